@@ -1,0 +1,1 @@
+"""Reproductions of OTAS and CEDO, two methods for medical visual question answering."""

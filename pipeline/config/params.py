@@ -1,0 +1,134 @@
+"""The schema of params.yaml, and reading it."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveInt,
+    ValidationError,
+)
+from ruamel.yaml import YAML, YAMLError
+
+from pipeline.config.base import Strict
+from pipeline.config.settings import Settings
+from pipeline.errors import UserError
+
+
+def _file_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", name):
+        raise ValueError("this names a file, so use only letters, digits, '_' and '-'")
+    return name
+
+
+def _as_list(value: Any) -> Any:
+    """Accept `only: cedo_cp` and a bare `only:` as well as lists."""
+    return [] if value is None else value if isinstance(value, list) else [value]
+
+
+def _distinct(values: list[Any]) -> list[Any]:
+    return list(dict.fromkeys(values))
+
+
+Name = Annotated[str, AfterValidator(_file_name)]
+Names = Annotated[list[str], BeforeValidator(_as_list), AfterValidator(_distinct)]
+Seeds = Annotated[
+    list[NonNegativeInt], Field(min_length=1), BeforeValidator(_as_list), AfterValidator(_distinct)
+]
+Reuse = bool | Literal["current"]
+
+
+class Method(Settings):
+    extends: str | None = None
+
+
+class Row(Settings):
+    method: str | None = None
+
+
+class Study(Strict):
+    title: str = ""
+    method: str | None = None
+    datasets: Annotated[Names, Field(min_length=1)]
+    settings: Settings = Settings()
+    rows: Annotated[dict[str, Row], Field(min_length=1)]
+
+
+class Synthetic(Strict):
+    frames: Annotated[int, Field(ge=1, le=1000)] = 16
+    scans: Annotated[int, Field(ge=20, le=10000)] = 160
+    seed: NonNegativeInt = 0
+
+
+class Profile(Strict):
+    description: str = ""
+    synthetic: Synthetic | None = None
+    datasets: Names
+    seeds: Seeds
+    methods: dict[str, Settings] = Field(default_factory=dict)
+
+
+class Slurm(Strict):
+    partition: str | None = None
+    minutes: PositiveInt = 240
+    gpus: NonNegativeInt = 1
+    memory_gb: PositiveInt = 16
+    jobs: PositiveInt = 64
+    requeues: NonNegativeInt = 10
+    extra: dict[str, str] = Field(default_factory=dict)
+
+
+class Execution(Strict):
+    """Where and how runs are trained. None of this is part of a run's name."""
+
+    executor: Literal["local", "slurm"] = "local"
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    workers: PositiveInt | None = None
+    threads: PositiveInt = 1
+    runs_per_gpu: PositiveInt = 1
+    bfloat16: bool = True
+    cuda_graphs: bool = False
+    checkpoint_seconds: NonNegativeFloat = 120
+    slurm: Slurm = Slurm()
+
+
+class Params(Strict):
+    profile: str
+    only: Names = Field(default_factory=list)
+    reuse: Reuse = True
+    download: bool = True
+    keep_weights: Names = Field(default_factory=list)
+    execution: Execution = Execution()
+    methods: dict[str, Method]
+    profiles: dict[Name, Profile]
+    studies: dict[Name, Study]
+
+
+def load_params(path: Path) -> Params:
+    """Read params.yaml as DVC does: YAML 1.2, in which `1e-4` is a number and `no` is text."""
+    if not path.exists():
+        raise UserError(f"There is no {path} here; run this from the project's folder.")
+    try:
+        with path.open("rb") as file:
+            return Params.model_validate(YAML(typ="safe", pure=True).load(file))
+    except YAMLError as error:
+        raise UserError(f"{path} is not valid YAML: {error}") from None
+    except ValidationError as error:
+        raise UserError(explain(error, str(path))) from None
+
+
+def explain(error: ValidationError, where: str) -> str:
+    """One line for each mistake, with the path of its key."""
+    lines = []
+    for item in error.errors():
+        key = ".".join(str(part) for part in item["loc"] if part != "[key]")
+        message = item["msg"].removeprefix("Value error, ")
+        if item["type"] != "value_error" and not isinstance(item["input"], dict):
+            message += f", not {item['input']!r}"
+        lines.append(": ".join(filter(None, [where, key, message])))
+    return "\n".join(lines)

@@ -1,0 +1,122 @@
+"""Everything that decides the result of a run. docs/settings.md explains each key.
+
+A run's name leaves out the settings that are at their default, so a default must never change.
+"""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from pipeline.config.base import Strict
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Side = Annotated[int, Field(ge=32, le=2048)]
+
+
+class Features(Strict):
+    encoder: str = "timm/resnet18.a1_in1k"
+    size: tuple[Side, Side] = (224, 224)
+    grid: Annotated[int, Field(ge=1, le=64)] = 6
+
+
+class Text(Strict):
+    tokenizer: Literal["words", "wordpiece"] = "words"
+    pieces: PositiveInt = 1000
+    length: Annotated[int, Field(ge=1, le=512)] = 21
+    embedding: PositiveInt = 300
+
+
+class CpSplit(Strict):
+    commonest: Share = 0.975
+    second: Share = 0.025
+    rest: Share = 0.75
+    rounding: Literal["nearest", "down"] = "nearest"
+    seed: NonNegativeInt = 0
+
+
+class Train(Strict):
+    epochs: PositiveInt = 40
+    batch_size: PositiveInt = 64
+    learning_rate: PositiveFloat = 0.002
+    schedule: Literal["constant", "plateau", "one_cycle"] = "constant"
+    clip: PositiveFloat | None = None
+
+
+class Coattention(Strict):
+    layers: NonNegativeInt = 3
+    heads: PositiveInt = 8
+
+
+class Transport(Strict):
+    enabled: bool = False
+    weight: NonNegativeFloat = 0.5
+    solver: Literal["relaxed"] = "relaxed"
+    direction: Literal["both", "image_to_question", "question_to_image"] = "both"
+    position: Literal["after", "before"] = "after"
+
+
+class Trunk(Strict):
+    layers: PositiveInt = 12
+    heads: PositiveInt = 12
+    weights: str | None = None
+
+
+class Asam(Strict):
+    enabled: bool = False
+    layers: PositiveInt = 2
+    heads: PositiveInt = 8
+    size: PositiveFloat = 1.0
+
+
+class Margin(Strict):
+    enabled: bool = False
+    scale: PositiveFloat = 16.0
+    noise: NonNegativeFloat = 0.1
+    temperature: PositiveFloat = 0.2
+    entropy_limit: NonNegativeFloat = 4.5
+    learned_step: Share = 0.1
+    learned_every: PositiveInt = 15
+
+
+class Contrastive(Strict):
+    enabled: bool = False
+    form: Literal["released", "paper"] = "released"
+    temperature: PositiveFloat = 1.0
+
+
+class Mho(Strict):
+    enabled: bool = False
+    question: PositiveFloat = 0.002
+    image: PositiveFloat = 0.003
+    classifier: PositiveFloat = 0.003
+
+
+class Gms(Strict):
+    enabled: bool = False
+    others: Literal["joint", "all"] = "joint"
+
+
+class Dlr(Strict):
+    enabled: bool = False
+
+
+class Settings(Strict):
+    network: str = "updn"
+    prior: Literal["commonest", "rarer"] | None = None
+    blind: bool = False
+    width: PositiveInt = 1024
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    positions: Literal["learned", "shared"] = "learned"
+    features: Features = Features()
+    text: Text = Text()
+    cp_split: CpSplit = CpSplit()
+    train: Train = Train()
+    coattention: Coattention = Coattention()
+    transport: Transport = Transport()
+    trunk: Trunk = Trunk()
+    asam: Asam = Asam()
+    margin: Margin = Margin()
+    contrastive: Contrastive = Contrastive()
+    mho: Mho = Mho()
+    gms: Gms = Gms()
+    dlr: Dlr = Dlr()

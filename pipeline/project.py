@@ -1,0 +1,73 @@
+"""Where a project keeps its files. dvc.yaml names the same paths."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Project:
+    """The paths of one profile, under the folder that holds params.yaml."""
+
+    profile: str
+    root: Path = Path()
+
+    @property
+    def data(self) -> Path:
+        return self.root / "data" / self.profile
+
+    @property
+    def data_plan(self) -> Path:
+        return self.data / "plan" / "data.json"
+
+    @property
+    def report_plan(self) -> Path:
+        return self.data / "plan" / "report.json"
+
+    def study_plan(self, study: str) -> Path:
+        return self.data / "plan" / "studies" / f"{study}.json"
+
+    @property
+    def downloads(self) -> Path:
+        """Real datasets, shared by every profile."""
+        return self.root / "data" / "raw"
+
+    @property
+    def generated(self) -> Path:
+        return self.data / "generated"
+
+    @property
+    def sources(self) -> Path:
+        return self.data / "sources.json"
+
+    @property
+    def prepared(self) -> Path:
+        return self.data / "prepared"
+
+    @property
+    def features(self) -> Path:
+        return self.data / "features"
+
+    @property
+    def prepared_status(self) -> Path:
+        return self.prepared / "status.json"
+
+    @property
+    def features_status(self) -> Path:
+        return self.features / "status.json"
+
+    def trained(self, study: str) -> Path:
+        return self.data / "trained" / f"{study}.json"
+
+    @property
+    def reports(self) -> Path:
+        return self.root / "reports" / self.profile
+
+    @property
+    def records(self) -> Path:
+        return self.reports / "runs"
+
+    @property
+    def store(self) -> Path:
+        """Checkpoints and weights, which worktrees can share."""
+        return Path(os.environ.get("MEDVQA_STORE") or self.root / ".store")
