@@ -1,0 +1,1 @@
+"""Sources and their readers, which all give one table of samples."""

@@ -1,0 +1,45 @@
+"""Unpacking ZIP archives without letting them write outside their folder."""
+
+import re
+import shutil
+import zipfile
+import zlib
+from pathlib import Path, PureWindowsPath
+
+from pipeline.errors import UserError
+from pipeline.files import atomic
+
+MAX_UNPACKED_BYTES = 32 * 2**30
+
+
+def unpack(archive: Path, members: str, folder: Path) -> None:
+    """Write each member whose path ends in the pattern `members` to `folder`, under that ending.
+
+    Members become plain files, never links. An archive with a path that leads outside is refused
+    before anything is written.
+    """
+    ending = re.compile(rf"(?:^|/)({members})$")
+    try:
+        with zipfile.ZipFile(archive) as zipped:
+            wanted = {}
+            for member in zipped.infolist():
+                path = PureWindowsPath(member.filename)  # takes both kinds of slash as separators
+                if path.anchor or ".." in path.parts:
+                    raise UserError(
+                        f"{archive} holds '{member.filename}', a path outside its folder"
+                    )
+                if "__MACOSX" not in path.parts and (match := ending.search(path.as_posix())):
+                    wanted[match[1]] = member
+            if not wanted:
+                raise UserError(f"{archive} holds none of the expected files; fetch it again")
+            if sum(member.file_size for member in wanted.values()) > MAX_UNPACKED_BYTES:
+                raise UserError(f"{archive} unpacks to over {MAX_UNPACKED_BYTES // 2**30} GiB")
+            for name, member in wanted.items():
+                with (
+                    atomic(folder / name) as scratch,
+                    zipped.open(member) as packed,
+                    scratch.open("wb") as file,
+                ):
+                    shutil.copyfileobj(packed, file)
+    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise UserError(f"{archive} is not a whole ZIP archive ({error}); fetch it again") from None

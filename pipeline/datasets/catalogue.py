@@ -1,0 +1,51 @@
+"""The datasets that params.yaml can name."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """How to get one table of samples.
+
+    Attributes:
+        reader: A function that takes the folder of each of `sources`.
+        sources: The first one holds the images.
+        built: The table goes through the CP builder.
+        test_only: It has no training rows.
+        also_scored: Test sets on which models trained on this dataset are scored too.
+    """
+
+    title: str
+    reader: str
+    sources: tuple[str, ...]
+    boxes: bool = False
+    built: bool = False
+    test_only: bool = False
+    also_scored: tuple[str, ...] = ()
+
+
+_SLAKE = "pipeline.datasets.slake:read"
+_CEDO = "pipeline.datasets.cedo_splits:read_"
+_ENDOVIS = "pipeline.datasets.endovis:read_"
+_RAD = ("vqa-rad", "cedo-splits")
+
+DATASETS = {
+    "endovis18": Dataset(
+        "EndoVis-18", f"{_ENDOVIS}2018", ("endovis18",), boxes=True, also_scored=("endovis17",)
+    ),
+    "endovis17": Dataset(
+        "EndoVis-17", f"{_ENDOVIS}2017", ("endovis17",), boxes=True, test_only=True
+    ),
+    "slake": Dataset("SLAKE", _SLAKE, ("slake",)),
+    "slake-cp": Dataset("SLAKE-CP", f"{_CEDO}slake_cp", ("slake", "cedo-splits")),
+    "slake-cp-built": Dataset("SLAKE-CP (our split)", _SLAKE, ("slake",), built=True),
+    "slake-vqla": Dataset(
+        "SLAKE-VQLA", "pipeline.datasets.slake_vqla:read", ("slake",), boxes=True
+    ),
+    "vqa-rad": Dataset("VQA-RAD", f"{_CEDO}vqa_rad", _RAD),
+    "vqa-rad-cp": Dataset("VQA-RAD-CP", f"{_CEDO}vqa_rad_cp", _RAD),
+    "vqa-rad-cp-built": Dataset("VQA-RAD-CP (our split)", f"{_CEDO}vqa_rad", _RAD, built=True),
+    "vqa-rad-original": Dataset(
+        "VQA-RAD (original)", "pipeline.datasets.vqa_rad:read", ("vqa-rad",)
+    ),
+}

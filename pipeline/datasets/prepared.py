@@ -1,0 +1,45 @@
+"""Prepared tables: made by a dataset's reader, and stored as Parquet."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from pkgutil import resolve_name
+
+import pandas as pd
+
+from pipeline.config.plan import TableRef
+from pipeline.datasets.catalogue import DATASETS
+from pipeline.datasets.cp import build_cp
+from pipeline.datasets.table import sizes
+from pipeline.errors import UserError
+from pipeline.files import atomic
+
+FORMAT = 1
+
+
+def make_table(ref: TableRef, folders: Mapping[str, str]) -> pd.DataFrame:
+    dataset = DATASETS[ref.dataset]
+    table = resolve_name(dataset.reader)(*(Path(folders[source]) for source in dataset.sources))
+    if dataset.built:
+        table = build_cp(table, ref.cp_split)
+    for split in ("test",) if dataset.test_only else ("train", "test"):
+        if split not in sizes(table):
+            raise UserError(f"it has no {split} rows")
+    return table
+
+
+def table_path(folder: Path, ref: TableRef) -> Path:
+    return folder / f"{ref.key}.parquet"
+
+
+def write_table(folder: Path, ref: TableRef, table: pd.DataFrame) -> None:
+    table.attrs["format"] = FORMAT
+    with atomic(table_path(folder, ref)) as scratch:
+        table.to_parquet(scratch, index=False)
+
+
+def read_table(folder: Path, ref: TableRef) -> pd.DataFrame:
+    path = table_path(folder, ref)
+    table = pd.read_parquet(path)
+    if table.attrs.pop("format") > FORMAT:
+        raise UserError(f"{path} was written by a newer medvqa-repro; upgrade to read it.")
+    return table

@@ -1,0 +1,1 @@
+"""The demo's generated data, written in the real datasets' file layouts."""

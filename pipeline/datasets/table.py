@@ -1,0 +1,98 @@
+"""The table of samples that every reader gives.
+
+| Column | Meaning |
+|---|---|
+| split | `train`, `validation` or `test` |
+| image | Path inside the folder of the dataset's image source |
+| question | With single spaces |
+| answer | With case and spacing folded |
+| answer_typed | As in the source file |
+| answer_type | `open`, `closed`, or empty where the dataset has no such label |
+| question_type | `yes/no`, or the question word |
+| x1, y1, x2, y2 | The box, scaled to 0..1; only in datasets that have boxes |
+"""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from pipeline.errors import UserError
+from pipeline.files import digest
+
+BOX = ["x1", "y1", "x2", "y2"]
+YES_NO = "yes/no"
+_AUXILIARIES = "is|are|was|were|do|does|did|can|could|has|have|will|would|should"
+
+
+def fold(text: object) -> str:
+    """Text without differences of letter case or spacing."""
+    return " ".join(str(text).casefold().split())
+
+
+def question_type(question: str) -> str:
+    """The type that a question's first word gives, as in the CEDO authors' SLAKE files."""
+    word = next(iter(re.findall(r"\w+", question.casefold())), "")
+    if re.fullmatch(_AUXILIARIES, word):
+        return YES_NO
+    return "what" if word == "in" else word
+
+
+def sample(
+    split: str, image: str, question: str, answer: object, answer_type: str = "", kind: str = ""
+) -> dict[str, Any]:
+    """One row. `kind` is the question type, where the file states one."""
+    return {
+        "split": split,
+        "image": image,
+        "question": " ".join(question.split()),
+        "answer": fold(answer),
+        "answer_typed": str(answer),
+        "answer_type": fold(answer_type),
+        "question_type": fold(kind).replace("yes_no", YES_NO) or question_type(question),
+    }
+
+
+def as_table(samples: Iterable[dict[str, Any]]) -> pd.DataFrame:
+    table = pd.DataFrame(list(samples))
+    if table.empty:
+        raise UserError("the files hold no questions")
+    return table
+
+
+def has_boxes(table: pd.DataFrame) -> bool:
+    return BOX[0] in table.columns
+
+
+def part(table: pd.DataFrame, split: str) -> pd.DataFrame:
+    return table[table["split"] == split].reset_index(drop=True)
+
+
+def sizes(table: pd.DataFrame) -> dict[str, int]:
+    counts = table["split"].value_counts()
+    return {name: int(counts[name]) for name in ("train", "validation", "test") if name in counts}
+
+
+def table_hash(table: pd.DataFrame) -> str:
+    """Names the rows and their order, since other papers give other splits the same names."""
+    columns = ["split", "image", "question", "answer", *(BOX if has_boxes(table) else [])]
+    return digest(table[columns].round(4).to_numpy().tolist())
+
+
+def read_rows(path: Path, keys: Sequence[str] = ()) -> list[dict[str, Any]]:
+    """A JSON list of objects, each of which has `keys`."""
+    try:
+        rows = json.loads(path.read_bytes())
+    except FileNotFoundError:
+        raise UserError(f"{path} is missing") from None
+    except ValueError as error:
+        raise UserError(f"{path} is not valid JSON: {error}") from None
+    if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
+        raise UserError(f"{path} should hold a list of objects")
+    for number, row in enumerate(rows, 1):
+        if missing := [key for key in keys if row.get(key) is None]:
+            raise UserError(f"{path}, entry {number}: no '{missing[0]}'")
+    return rows

@@ -1,0 +1,1 @@
+"""Frozen encoders and the memory-mapped store of their outputs."""

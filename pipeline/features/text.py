@@ -1,0 +1,52 @@
+"""Tokenisers, learnt from the training questions alone."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
+
+from pipeline.config.settings import Text
+
+PAD, UNKNOWN = "[PAD]", "[UNK]"  # ids 0 and 1
+
+
+def _tokenizer(model: models.Model) -> Tokenizer:
+    tokenizer = Tokenizer(model)
+    tokenizer.normalizer = normalizers.BertNormalizer(lowercase=True)
+    punctuation = "isolated" if isinstance(model, models.WordPiece) else "removed"
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
+        [pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Punctuation(punctuation)]
+    )
+    return tokenizer
+
+
+def _words(splitter: Tokenizer, questions: Sequence[str]) -> list[str]:
+    texts = map(splitter.normalizer.normalize_str, set(questions))
+    return sorted(
+        {word for text in texts for word, _ in splitter.pre_tokenizer.pre_tokenize_str(text)}
+    )
+
+
+def train_tokenizer(questions: Sequence[str], settings: Text) -> Tokenizer:
+    if settings.tokenizer == "words":
+        words = _words(_tokenizer(models.WordLevel()), questions)
+        vocabulary = {word: index for index, word in enumerate([PAD, UNKNOWN, *words])}
+        return _tokenizer(models.WordLevel(vocabulary, unk_token=UNKNOWN))
+    learner = _tokenizer(models.WordPiece(unk_token=UNKNOWN))
+    # The trainer numbers its `##x` pieces in hash order and breaks ties by those numbers, so it
+    # learns another vocabulary in every process unless they are listed beforehand.
+    inner = sorted({f"##{letter}" for word in _words(learner, questions) for letter in word[1:]})
+    trainer = trainers.WordPieceTrainer(
+        vocab_size=settings.pieces, special_tokens=[PAD, UNKNOWN, *inner], show_progress=False
+    )
+    learner.train_from_iterator(questions, trainer)
+    return _tokenizer(models.WordPiece(learner.get_vocab(), unk_token=UNKNOWN))
+
+
+def tokenize(tokenizer: Tokenizer, questions: Sequence[str], length: int) -> np.ndarray:
+    """(questions, length) token ids, cut at `length` and padded on the right with 0."""
+    tokens = np.zeros((len(questions), length), dtype=np.int64)
+    for row, question in zip(tokens, questions, strict=True):
+        ids = tokenizer.encode(question).ids[:length] or [1]  # never empty
+        row[: len(ids)] = ids
+    return tokens
