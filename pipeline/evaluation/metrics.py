@@ -1,0 +1,75 @@
+"""Scores of predicted answers and boxes, in percent."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from pipeline.datasets.table import BOX
+
+
+@dataclass(frozen=True)
+class Predicted:
+    """Folded answers and, from a model that localises, (rows, 4) corner boxes in 0..1."""
+
+    answers: np.ndarray
+    boxes: np.ndarray | None = None
+
+
+def _sides(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Width and height of the overlap (negative where there is none), and of both boxes."""
+    overlap = np.minimum(first[:, 2:], second[:, 2:]) - np.maximum(first[:, :2], second[:, :2])
+    return overlap, first[:, 2:] - first[:, :2], second[:, 2:] - second[:, :2]
+
+
+def iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    shared, area1, area2 = (sides.clip(min=0).prod(1) for sides in _sides(first, second))
+    return shared / np.maximum(area1 + area2 - shared, 1e-12)
+
+
+def iou_published(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The "mIoU" of the surgical baselines' code, which adds one pixel to sides scaled to 0..1.
+
+    It is not an IoU: two 0.2 × 0.2 boxes that only touch score 0.714.
+    """
+    shared, area1, area2 = ((sides + 1).prod(1) for sides in _sides(first, second))
+    return shared / np.maximum(area1 + area2 - shared, 1)
+
+
+def f1_macro(truth: np.ndarray, predicted: np.ndarray) -> float:
+    """The mean F1 of all answers that are true or predicted somewhere."""
+    codes, _ = pd.factorize(np.concatenate([truth, predicted]))
+    true, said = np.split(codes, 2)
+    hits = np.bincount(true[true == said], minlength=codes.max() + 1)
+    return float(np.mean(2 * hits / np.bincount(codes)))
+
+
+def score(truth: pd.DataFrame, predicted: Predicted) -> dict[str, float]:
+    """Every metric that applies. An answer that the model never saw simply counts as wrong."""
+    answers = truth["answer"].to_numpy(dtype=object)
+    correct = answers == predicted.answers
+    scores = {"accuracy": correct.mean()}
+    for kind in ("open", "closed"):
+        if (chosen := (truth["answer_type"] == kind).to_numpy()).any():
+            scores[f"accuracy_{kind}"] = correct[chosen].mean()
+    yes, no = answers == "yes", answers == "no"
+    if yes.any() and no.any():
+        scores["yes_no_balanced"] = (correct[yes].mean() + correct[no].mean()) / 2
+    scores["f1_macro"] = f1_macro(answers, predicted.answers)
+    if predicted.boxes is not None:
+        boxes = truth[BOX].to_numpy()
+        scores["iou"] = iou(boxes, predicted.boxes).mean()
+        scores["iou_published"] = iou_published(boxes, predicted.boxes).mean()
+    return {name: round(100 * float(value), 4) for name, value in scores.items()}
+
+
+def question_counts(truth: pd.DataFrame) -> dict[str, int]:
+    """How many questions stand behind each accuracy."""
+    counts = {
+        "all": len(truth),
+        "open": (truth["answer_type"] == "open").sum(),
+        "closed": (truth["answer_type"] == "closed").sum(),
+        "yes": (truth["answer"] == "yes").sum(),
+        "no": (truth["answer"] == "no").sum(),
+    }
+    return {name: int(count) for name, count in counts.items() if count}

@@ -1,0 +1,32 @@
+"""Rules that choose the epoch to report, applied to a run's history.
+
+A history maps names such as `validation/accuracy` to one value an epoch.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+
+History = Mapping[str, Sequence[float]]
+ORACLE = "test_best"  # It looks at the test set, as the papers' code does.
+
+
+def _best(history: History, split: str, box_metric: str) -> int:
+    """By accuracy or, with boxes, by its mean with `box_metric`. The earliest epoch wins a tie."""
+    names = [f"{split}/{metric}" for metric in ("accuracy", box_metric)]
+    return int(np.mean([history[name] for name in names if name in history], axis=0).argmax())
+
+
+def select_epochs(history: History) -> dict[str, int]:
+    """The epoch, counted from 0, that each applicable rule chooses."""
+    chosen = {}
+    if "validation/accuracy" in history:
+        chosen["validation"] = _best(history, "validation", "iou")
+    chosen["last"] = len(history["test/accuracy"]) - 1
+    chosen[ORACLE] = _best(history, "test", "iou_published")
+    return chosen
+
+
+def held_out(rules: Collection[str]) -> str:
+    """The rule behind the headline figure, which never sees the test set."""
+    return "validation" if "validation" in rules else "last"

@@ -1,0 +1,1 @@
+"""Networks: tensors in, one typed output out."""

@@ -1,0 +1,29 @@
+"""A network with the heads that its settings add."""
+
+from pkgutil import resolve_name
+
+from torch import Tensor, nn
+
+from pipeline.config.registry import NETWORKS
+from pipeline.config.settings import Settings
+from pipeline.models.contract import Network, Output, Questions, Shapes
+from pipeline.models.margin_head import MarginHead
+
+
+class Model(nn.Module):
+    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+        super().__init__()
+        self.network: Network = resolve_name(NETWORKS[settings.network].code)(settings, shapes)
+        self.margin_head = MarginHead(settings, shapes) if settings.margin.enabled else None
+
+    def forward(self, image: Tensor, questions: Questions) -> Output:
+        output: Output = self.network(image, questions)
+        if self.margin_head is not None:
+            output.cosine = self.margin_head(output.joint)
+        return output
+
+    def probabilities(self, output: Output) -> Tensor:
+        """(batch, answers). The prediction is the largest."""
+        if self.margin_head is not None:
+            return self.margin_head.probabilities(output)
+        return output.logits.float().softmax(-1)

@@ -1,0 +1,28 @@
+"""Dropout that is quick on a CPU."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+def keep_mask(like: Tensor, rate: float) -> Tensor:
+    """Ones, with zeros at a share `rate` of the places (to within 2⁻¹⁶).
+
+    PyTorch's CPU generator is serial and makes one draw for each element. This cuts each 64-bit
+    draw into four.
+    """
+    count = like.numel()
+    draws = torch.empty((count + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
+    pieces = draws.view(torch.int16)[:count].view(like.shape)
+    return pieces.ge_(min(round(rate * 2**16), 2**16 - 1) - 2**15).to(like.dtype)
+
+
+class Dropout(nn.Module):
+    def __init__(self, rate: float) -> None:
+        super().__init__()
+        self.rate = rate
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.training or self.rate == 0 or x.device.type != "cpu":
+            return F.dropout(x, self.rate, self.training)
+        return x * keep_mask(x, self.rate).mul_(1 / (1 - self.rate))

@@ -1,0 +1,25 @@
+"""Image cells and words as tokens of one width: the input of every surgical network."""
+
+import torch
+from torch import Tensor, nn
+
+from pipeline.config.settings import Settings
+from pipeline.models.contract import Questions, Shapes
+
+
+class Tokens(nn.Module):
+    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+        super().__init__()
+        width = settings.width
+        self.word = nn.Embedding(shapes.vocabulary, width)
+        self.word_position = nn.Embedding(settings.text.length, width)
+        self.cell = nn.Linear(shapes.channels, width)
+        places = shapes.cells if settings.positions == "learned" else 1
+        self.cell_position = nn.Parameter(torch.randn(places, width))
+        self.kind = nn.Parameter(torch.zeros(2, width))
+
+    def forward(self, image: Tensor, questions: Questions) -> tuple[Tensor, Tensor]:
+        """(batch, cells, width), and the packed words."""
+        words = self.word(questions.tokens.flatten().index_select(0, questions.words))
+        words = words + self.word_position(questions.words % questions.tokens.shape[1])
+        return self.cell(image) + (self.cell_position + self.kind[0]), words + self.kind[1]

@@ -1,0 +1,62 @@
+"""UpDn (Anderson et al. 2018), the network under RMLVQA and CEDO."""
+
+import torch
+from torch import Tensor, nn
+
+from pipeline.config.settings import Settings
+from pipeline.models.contract import Network, Output, Questions, Shapes
+from pipeline.models.dropout import Dropout
+from pipeline.models.gru import last_state
+from pipeline.models.normed import NormedLinear, classifier, fc
+
+
+class UpDn(Network):
+    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+        super().__init__(settings, shapes)
+        width = settings.width
+        self.embedding = nn.Embedding(shapes.vocabulary, settings.text.embedding, padding_idx=0)
+        self.gru = nn.GRU(settings.text.embedding, width, batch_first=True)
+        self.question_fc = fc(width, width)
+        self.key_fc = fc(shapes.channels, width)
+        self.query_fc = fc(width, width)
+        self.attention_dropout = Dropout(0.2)
+        self.score = NormedLinear(width, 1)
+        self.image_fc = fc(shapes.channels, width)
+        self.head = classifier(width, shapes.answers)
+
+    def modalities(self) -> dict[str, list[nn.Parameter]]:
+        groups: dict[str, list[nn.Module]] = {
+            "question": [self.gru, self.question_fc],
+            "image": [self.key_fc, self.query_fc, self.score, self.image_fc],
+            "classifier": [self.head],
+        }
+        return {name: list(nn.ModuleList(parts).parameters()) for name, parts in groups.items()}
+
+    def _look(self, image: Tensor, keys: Tensor, query: Tensor) -> tuple[Tensor, Tensor]:
+        """The attended image feature, and the attention.
+
+        The score `w · dropout(key * query)` equals `dropout(key) · (w * query)`, which never forms
+        the (batch, cells, width) product. Its bias cancels in the softmax.
+        """
+        direction = self.score.weight * (self.score.gain / self.score.weight.norm())
+        scores = (query * direction)[:, None] @ self.attention_dropout(keys).transpose(1, 2)
+        attention = scores.softmax(-1)
+        return self.image_fc((attention @ image).squeeze(1)), attention.squeeze(1)
+
+    def forward(self, image: Tensor, questions: Questions) -> Output:
+        state = last_state(self.gru, self.embedding, questions.tokens, questions.mask)
+        question = self.question_fc(state).index_select(0, questions.rows)
+        keys = self.key_fc(image.flatten(0, 1)).unflatten(0, image.shape[:2])
+        seen, attention = self._look(
+            image, keys, self.query_fc(state).index_select(0, questions.rows)
+        )
+        joint = question * seen
+        output = Output(self.head(joint), joint, attention=attention)
+
+        if self.training and self.settings.gms.enabled:  # the branches of CEDO Eq. 5-7
+            padding = questions.tokens.new_zeros(1, self.settings.text.length)
+            blank = last_state(self.gru, self.embedding, padding, torch.ones_like(padding).bool())
+            seen, _ = self._look(image, keys, self.query_fc(blank).expand(len(image), -1))
+            output.question_logits = self.head(question)
+            output.image_logits = self.head(self.question_fc(blank) * seen)
+        return output

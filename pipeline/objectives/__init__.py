@@ -1,0 +1,1 @@
+"""Loss terms, and the rule that combines their gradients."""

@@ -1,0 +1,105 @@
+"""GMS: Pareto weights and conflict removal for three losses (CEDO Eq. 8-13).
+
+Both steps give a linear combination of the three gradients, and need only their inner products. So
+they run on the 3 × 3 Gram matrix, on its device, with no branch on its values.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from pipeline.config.settings import Gms
+from pipeline.models.contract import Output
+
+TINY = 1e-30
+
+
+def pareto_weights(gram: Tensor) -> Tensor:
+    """The exact solution of Eq. 9: the point of the simplex that minimises αᵀ G α.
+
+    It lies on one of the three edges, or is the stationary point of the plane, α ∝ adj(G) 1.
+    """
+    gram = gram / gram.trace().clamp(min=TINY)
+    corners = torch.eye(3, dtype=gram.dtype, device=gram.device)
+    steps = corners.roll(1, 0) - corners
+    along = -((corners @ gram) * steps).sum(1) / ((steps @ gram) * steps).sum(1).clamp(min=TINY)
+    edges = corners + along.clamp(0, 1)[:, None] * steps
+    inner = torch.linalg.cross(gram.roll(2, 0), gram.roll(1, 0)).sum(1).clamp(min=TINY)
+    candidates = torch.cat([edges, (inner / inner.sum())[None]])
+    best = ((candidates @ gram) * candidates).sum(1).argmin(0, keepdim=True)
+    return candidates.index_select(0, best)[0]
+
+
+def without_conflicts(gram: Tensor, weights: Tensor) -> Tensor:
+    """Coefficients of the raw gradients in Eq. 13.
+
+    Each weighted gradient loses, in turn, its projection on each other one that it points against.
+    """
+    rows = torch.diag(weights)
+    corners = torch.eye(3, dtype=gram.dtype, device=gram.device)
+    for other in range(3):
+        overlap = (rows @ gram[other]).clamp(max=0) / gram[other, other].clamp(min=TINY)
+        overlap = overlap * (1 - corners[other]) * (weights[other] > 0)
+        rows = rows - overlap[:, None] * corners[other]
+    return rows.sum(0)
+
+
+def _gram(gradients: Sequence[Sequence[Tensor]]) -> Tensor:
+    def inner(first: int, second: int) -> Tensor:
+        pairs = zip(gradients[first], gradients[second], strict=True)
+        return torch.stack([a.flatten().dot(b.flatten()) for a, b in pairs]).sum()
+
+    upper = {(i, j): inner(i, j) for i in range(3) for j in range(i, 3)}
+    return torch.stack([upper[min(i, j), max(i, j)] for i in range(3) for j in range(3)]).view(3, 3)
+
+
+def synergy_backward(
+    joint_loss: Tensor,
+    output: Output,
+    answer: Tensor,
+    question: list[nn.Parameter],
+    others: list[nn.Parameter],
+    settings: Gms,
+) -> dict[str, Tensor]:
+    """Set every parameter's gradient, and return what is worth logging.
+
+    The unimodal losses are differentiated only as far as `settings.others` needs, so by default
+    the image side has one backward pass.
+    """
+    assert output.question_logits is not None and output.image_logits is not None
+    unimodal = [
+        F.cross_entropy(x.float(), answer) for x in (output.question_logits, output.image_logits)
+    ]
+    wanted = question + others if settings.others == "all" else question
+    gradients = [
+        torch.autograd.grad(loss, wanted, retain_graph=True, materialize_grads=True)
+        for loss in unimodal
+    ]
+    gradients.insert(0, torch.autograd.grad(joint_loss, question + others, materialize_grads=True))
+
+    count = len(question)
+    gram = _gram([gradient[:count] for gradient in gradients]).double()
+    losses = torch.stack([joint_loss, *unimodal]).detach()
+    scales = (gram.diagonal().sqrt() * losses).clamp(min=1e-12)
+    alpha = pareto_weights(gram / scales.outer(scales))
+    mix, share = without_conflicts(gram, alpha).float(), alpha[0].float()
+
+    for index, parameter in enumerate(question + others):
+        joint = gradients[0][index]
+        if index < count:
+            mixed = (joint * mix[0]).addcmul_(gradients[1][index], mix[1])
+            parameter.grad = mixed.addcmul_(gradients[2][index], mix[2])
+        elif settings.others == "all":
+            parameter.grad = joint + gradients[1][index] + gradients[2][index]
+        else:
+            parameter.grad = joint * share
+    return {
+        "gms_loss_question": losses[1],
+        "gms_loss_image": losses[2],
+        "gms_weight_joint": alpha[0],
+        "gms_weight_question": alpha[1],
+        "gms_weight_image": alpha[2],
+        "gms_conflict_rate": (gram < 0).sum() / 6,
+    }
