@@ -1,0 +1,69 @@
+# The profile is in each stage's name and paths, so dvc.lock remembers every profile that has run.
+# Outputs persist because stages replace them atomically, and redo only what has changed.
+# The plan holds hashes of the source code, so the stages need no dependency on it.
+stages:
+  plan:
+    matrix: {profile: ["${profile}"]}
+    cmd: python -m pipeline plan
+    always_changed: true  # it also looks at the code, and at which runs have records
+    deps: [params.yaml]
+    outs:
+      - data/${item.profile}/plan: {cache: false, persist: true}
+
+  download:
+    matrix: {profile: ["${profile}"]}
+    cmd: python -m pipeline download --profile ${item.profile}
+    always_changed: true  # a source that was missing may be there now
+    deps:
+      - data/${item.profile}/plan/data.json
+    outs:
+      - data/${item.profile}/sources.json: {cache: false, persist: true}
+
+  prepare:
+    matrix: {profile: ["${profile}"]}
+    cmd: python -m pipeline prepare --profile ${item.profile}
+    deps:
+      - data/${item.profile}/plan/data.json
+      - data/${item.profile}/sources.json
+    outs:
+      - data/${item.profile}/prepared: {persist: true}
+
+  features:
+    matrix: {profile: ["${profile}"]}
+    cmd: python -m pipeline features --profile ${item.profile}
+    deps:
+      - data/${item.profile}/plan/data.json
+      - data/${item.profile}/sources.json
+    outs:
+      - data/${item.profile}/features: {persist: true}
+
+  train:  # writes its records to reports/<profile>/runs, which all studies share
+    matrix: {profile: ["${profile}"], study: "${studies}"}
+    cmd: python -m pipeline train --profile ${item.profile} ${item.study}
+    deps:
+      - data/${item.profile}/plan/studies/${item.study}.json
+      - data/${item.profile}/prepared
+      - data/${item.profile}/features
+    outs:
+      - data/${item.profile}/trained/${item.study}.json: {cache: false, persist: true}
+
+  report:
+    matrix: {profile: ["${profile}"]}
+    cmd: python -m pipeline report --profile ${item.profile}
+    deps:
+      - data/${item.profile}/plan
+      - data/${item.profile}/trained
+      - reports/${item.profile}/runs
+    outs:
+      - reports/${item.profile}/index.html: {cache: false, persist: true}
+      - reports/${item.profile}/results.csv: {cache: false, persist: true}
+      - reports/${item.profile}/contents.json: {cache: false, persist: true}
+      - reports/${item.profile}/tables: {cache: false, persist: true}
+      - reports/${item.profile}/figures: {cache: false, persist: true}
+
+  publish:
+    matrix: {profile: ["${profile}"]}
+    cmd: python -m pipeline publish --profile ${item.profile}
+    always_changed: true  # MLflow's store is no output, so DVC cannot tell if it was deleted
+    deps:
+      - reports/${item.profile}/contents.json

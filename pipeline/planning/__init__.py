@@ -1,0 +1,1 @@
+"""From params.yaml to runs, each named by what it is made of."""

@@ -1,0 +1,75 @@
+"""Names for tables, feature grids and runs: hashes of what each is made of.
+
+None needs the data itself, so a clone without it still finds the committed records.
+"""
+
+from functools import cache
+
+from pipeline.config.params import Profile, Synthetic
+from pipeline.config.plan import DataRef, GridRef, Run, TableRef
+from pipeline.config.registry import own_modules
+from pipeline.config.settings import CpSplit, Settings
+from pipeline.datasets.catalogue import DATASETS
+from pipeline.datasets.sources import SOURCES
+from pipeline.files import digest
+from pipeline.planning.fingerprint import code_hash
+
+
+def generator_hash(synthetic: Synthetic) -> str:
+    return digest(
+        [synthetic.changed(), code_hash(["pipeline.datasets.synthetic.generate"], ["datasets"])]
+    )
+
+
+def _source(name: str, profile: Profile) -> object:
+    return generator_hash(profile.synthetic) if profile.synthetic else SOURCES[name].identity
+
+
+def _data(dataset: str, settings: Settings, profile: Profile) -> DataRef:
+    entry = DATASETS[dataset]
+    rule = settings.cp_split if entry.built else CpSplit()
+    sources = [_source(name, profile) for name in entry.sources]
+    table = TableRef(
+        key=f"{dataset}-{digest([sources, rule.changed()])}", dataset=dataset, cp_split=rule
+    )
+    images, features = entry.sources[0], settings.features
+    grid = GridRef(
+        key=f"{images}-{digest([sources[0], features.changed()])}", source=images, features=features
+    )
+    return DataRef(table=table, grid=None if settings.prior else grid)
+
+
+@cache
+def shared_code(dataset: str) -> str:
+    """Code that bears on results but is no part of a run's name: loop, metrics and readers."""
+    modules = [
+        "pipeline.training.loop",
+        "pipeline.models.assemble",
+        "pipeline.features.encoder",
+        "pipeline.datasets.cp",
+        DATASETS[dataset].reader.partition(":")[0],
+    ]
+    return code_hash(modules, ["training", "evaluation", "features", "datasets"])
+
+
+def make_run(
+    row: str, settings: Settings, dataset: str, seed: int, profile: Profile, keep: bool
+) -> Run:
+    scored = [
+        dataset,
+        *(name for name in DATASETS[dataset].also_scored if name in profile.datasets),
+    ]
+    data = [_data(name, settings, profile) for name in scored]
+    settings = settings.model_copy(update={"cp_split": data[0].table.cp_split})
+    own_code = code_hash(own_modules(settings), ["models", "objectives"])
+    return Run(
+        id=digest([settings.changed(), seed, data[0].table.key, own_code]),
+        row=row,
+        seed=seed,
+        settings=settings,
+        data=data,
+        synthetic=profile.synthetic is not None,
+        own_code=own_code,
+        shared_code=shared_code(dataset),
+        keep_weights=keep,
+    )

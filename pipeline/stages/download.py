@@ -1,0 +1,62 @@
+"""download: find, fetch or generate each source, and check it."""
+
+import os
+import shutil
+from pathlib import Path
+
+from pipeline.config.plan import DataPlan, SourceStatus
+from pipeline.console import say
+from pipeline.datasets.checks import check
+from pipeline.datasets.sources import SOURCES
+from pipeline.errors import UserError
+from pipeline.project import Project
+
+
+def _generated(project: Project, plan: DataPlan) -> Path:
+    from pipeline.datasets.synthetic.generate import generate
+
+    folder = project.generated / plan.code["generator"]
+    if plan.synthetic and not folder.exists():
+        say("Generating synthetic data")
+        shutil.rmtree(project.generated, ignore_errors=True)
+        generate(folder, plan.synthetic)
+    return folder
+
+
+def _given_folder() -> Path | None:
+    given = os.environ.get("MEDVQA_DATA")
+    if not given:
+        return None
+    if not (folder := Path(given).expanduser()).is_dir():
+        raise UserError(f"MEDVQA_DATA is '{given}', which is not a folder; correct or unset it.")
+    return folder
+
+
+def _obtain(name: str, folder: Path, download: bool, known: str | None) -> str:
+    try:
+        return check(SOURCES[name], folder, known)
+    except UserError:
+        from pipeline.datasets.download import fetch
+
+        fetch(SOURCES[name], folder, download)
+        return check(SOURCES[name], folder)
+
+
+def run(project: Project) -> None:
+    plan = DataPlan.read(project.data_plan)
+    known = (SourceStatus.find(project.sources) or SourceStatus()).ready
+    given = _generated(project, plan) if plan.synthetic else _given_folder()
+    status = SourceStatus()
+    for name in plan.sources:
+        try:
+            if given and (folder := given / name).exists():
+                found = check(SOURCES[name], folder, known.get(name), genuine=not plan.synthetic)
+            else:
+                folder = project.downloads / name
+                found = _obtain(name, folder, plan.download, known.get(name))
+            status.ready[name], status.folders[name] = found, str(folder)
+        except UserError as error:
+            status.problems[name] = str(error)
+            say(f"{name} is unavailable: {error}")
+    status.write(project.sources)
+    say(f"Sources ready: {', '.join(status.ready) or 'none'}")

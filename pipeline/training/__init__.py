@@ -1,0 +1,1 @@
+"""One training loop for every method, its records and its executors."""

@@ -1,0 +1,128 @@
+"""Batches, cut from text that is tokenised once and features that stay on the device."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+from tokenizers import Tokenizer
+from torch import Tensor
+
+from pipeline.config.settings import Text
+from pipeline.datasets.table import BOX, has_boxes
+from pipeline.features.text import tokenize, train_tokenizer
+from pipeline.models.contract import Questions
+from pipeline.objectives.contract import Targets
+
+
+@dataclass
+class Batch:
+    image: Tensor
+    questions: Questions
+    targets: Targets
+
+    def tensors(self) -> list[Tensor]:
+        parts = [self.image, *vars(self.questions).values(), *vars(self.targets).values()]
+        return [tensor for tensor in parts if tensor is not None]
+
+
+def send(array: np.ndarray, device: torch.device) -> Tensor:
+    """Copy to the device without waiting for its queued work."""
+    tensor = torch.from_numpy(array)
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
+
+
+class Vocabulary:
+    """What the training rows alone decide: the tokens, the answers and their counts."""
+
+    def __init__(self, train: pd.DataFrame, text: Text) -> None:
+        self.length = text.length
+        self.tokenizer: Tokenizer = train_tokenizer(train["question"].tolist(), text)
+        counts = pd.crosstab(train["question_type"], train["answer"])
+        self.types, self.answers = counts.index, counts.columns
+        self.counts = torch.tensor(counts.to_numpy(), dtype=torch.float32)
+
+
+class Images:
+    """Stored features. A GPU holds them if they take under a quarter of its free memory."""
+
+    def __init__(self, array: np.ndarray, rows: dict[str, int], device: torch.device) -> None:
+        self.array, self.rows, self.device = array, rows, device
+        self.resident = None
+        if device.type == "cuda" and array.nbytes < torch.cuda.mem_get_info(device)[0] / 4:
+            self.resident = torch.tensor(array, device=device)
+
+    def take(self, rows: np.ndarray) -> Tensor:
+        if self.resident is not None:
+            return self.resident.index_select(0, send(rows, self.device)).float()
+        return send(np.asarray(self.array[rows]), self.device).float()
+
+    def mean(self, names: pd.Series) -> Tensor:
+        """The mean of the named images' features, which is all that a blind run sees."""
+        rows = names.drop_duplicates().map(self.rows).to_numpy()
+        total = np.zeros(self.array.shape[1:])
+        for row in rows:
+            total += self.array[row]
+        return send((total / len(rows)).astype(np.float32), self.device)
+
+
+class Split:
+    """The rows of one split, ready to be batched.
+
+    Args:
+        stand_in: Features that replace every image.
+        fixed_shapes: Keep duplicate questions and padding, as a CUDA graph needs.
+    """
+
+    def __init__(
+        self,
+        table: pd.DataFrame,
+        vocabulary: Vocabulary,
+        images: Images,
+        stand_in: Tensor | None = None,
+        fixed_shapes: bool = False,
+    ) -> None:
+        self.table, self.images = table, images
+        self.stand_in, self.fixed_shapes = stand_in, fixed_shapes
+        text_rows, texts = pd.factorize(table["question"])
+        tokens = tokenize(vocabulary.tokenizer, list(texts), vocabulary.length)
+        tokens = tokens[:, : (tokens > 0).sum(1).max()]
+        # Sorted, so that questions with a common prefix are neighbours in every batch.
+        self.tokens, token_rows = np.unique(tokens, axis=0, return_inverse=True)
+        self.question = token_rows.reshape(-1)[text_rows]
+        self.image = table["image"].map(images.rows).to_numpy(dtype=np.int64)
+        self.answer = vocabulary.answers.get_indexer(table["answer"])
+        self.question_type = vocabulary.types.get_indexer(table["question_type"])
+        self.box = table[BOX].to_numpy(dtype=np.float32) if has_boxes(table) else None
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def _questions(self, chosen: np.ndarray) -> Questions:
+        if self.fixed_shapes:
+            tokens, rows = self.tokens[chosen], np.arange(len(chosen))
+            words = np.arange(tokens.size)
+        else:
+            distinct, rows = np.unique(chosen, return_inverse=True)
+            tokens = self.tokens[distinct]
+            tokens = np.ascontiguousarray(tokens[:, : (tokens > 0).sum(1).max()])
+            words = np.flatnonzero(tokens)
+        return Questions(*(send(x, self.images.device) for x in (tokens, tokens > 0, words, rows)))
+
+    def batch(self, rows: np.ndarray) -> Batch:
+        device = self.images.device
+        if self.stand_in is None:
+            image = self.images.take(self.image[rows])
+        else:
+            image = self.stand_in.repeat(len(rows), 1, 1)
+        targets = Targets(
+            send(self.answer[rows], device),
+            send(self.question_type[rows], device),
+            None if self.box is None else send(self.box[rows], device),
+        )
+        return Batch(image, self._questions(self.question[rows]), targets)
+
+    def batches(self, order: np.ndarray, size: int) -> Iterator[Batch]:
+        for start in range(0, len(order), size):
+            yield self.batch(order[start : start + size])

@@ -1,0 +1,107 @@
+"""The training loop of every method."""
+
+import math
+import time
+
+import numpy as np
+import torch
+
+from pipeline.config.params import Execution
+from pipeline.config.plan import Run
+from pipeline.evaluation.metrics import score
+from pipeline.evaluation.selection import held_out, select_epochs
+from pipeline.files import write_text
+from pipeline.models.assemble import Model
+from pipeline.training.checkpoint import Weights, resume, save_checkpoint, save_tensors
+from pipeline.training.data import RunData
+from pipeline.training.graphs import make_stepper
+from pipeline.training.inference import predict
+from pipeline.training.record import Outcome, Result
+from pipeline.training.schedule import rate_factor
+from pipeline.training.step import Stepper
+from pipeline.training.store import RunFiles
+
+
+def _train_epoch(
+    run: Run, stepper: Stepper, data: RunData, epoch: int, outcome: Outcome
+) -> dict[str, float]:
+    """The epoch's mean of each logged scalar. Raises `FloatingPointError` if one is not finite."""
+    train = run.settings.train
+    random = np.random.default_rng([run.seed, epoch])
+    torch.manual_seed(int(random.integers(2**63)))
+    stepper.start_epoch(epoch)
+    steps = math.ceil(len(data.train) / train.batch_size)
+    total = torch.zeros((), device=data.train.images.device)
+    for index, batch in enumerate(
+        data.train.batches(random.permutation(len(data.train)), train.batch_size)
+    ):
+        progress = (epoch + index / steps) / train.epochs
+        stepper.scale_rates(rate_factor(train.schedule, progress, outcome.history))
+        logged = stepper.step(batch)
+        total = total + torch.stack(list(logged.values())) * len(batch.image)
+    means = (total / len(data.train)).tolist()
+    if not all(map(math.isfinite, means)):
+        raise FloatingPointError
+    return {f"train/{name}": float(f"{mean:.5g}") for name, mean in zip(logged, means, strict=True)}
+
+
+def _score_epoch(
+    stepper: Stepper, data: RunData, logged: dict[str, float], outcome: Outcome
+) -> None:
+    """Add the epoch to the history, and keep its predictions for as long as a rule selects it."""
+    answers = data.vocabulary.answers
+    with stepper.autocast():
+        results = {
+            dataset: Result.of(split.table, predict(stepper.model, split, answers))
+            for dataset, split in data.tests.items()
+        }
+        scores = {"test": next(iter(results.values())).metrics}
+        if data.validation:
+            predicted = predict(stepper.model, data.validation, answers)
+            scores["validation"] = score(data.validation.table, predicted)
+    scored = {f"{split}/{name}": x for split, named in scores.items() for name, x in named.items()}
+    for name, value in (logged | scored).items():
+        outcome.history.setdefault(name, []).append(value)
+    outcome.selected = {rule: epoch + 1 for rule, epoch in select_epochs(outcome.history).items()}
+    outcome.results[outcome.selected["last"]] = results
+    outcome.results = {epoch: outcome.results[epoch] for epoch in sorted(outcome.selected.values())}
+
+
+def fit(run: Run, data: RunData, files: RunFiles, execution: Execution) -> Outcome:
+    """Train `run`, from its checkpoint if it has one. A loss that is not finite ends it."""
+    device = data.train.images.device
+    torch.manual_seed(run.seed)
+    model = Model(run.settings, data.shapes)
+    model.network.load_pretrained()
+    stepper = make_stepper(model.to(device), run.settings, data.vocabulary.counts, execution)
+
+    facts = {"parameters": float(sum(parameter.numel() for parameter in model.parameters()))}
+    facts |= {name: value for term in stepper.terms for name, value in term.facts().items()}
+    signature = f"{run.shared_code} {list(data.tests)} {run.keep_weights}"
+    kept: Weights
+    outcome, kept = resume(files.checkpoint, stepper, signature) or (Outcome(facts=facts), {})
+
+    epochs, saved = run.settings.train.epochs, time.monotonic()
+    for epoch in range(outcome.selected.get("last", 0), epochs):
+        started = time.monotonic()
+        try:
+            _score_epoch(stepper, data, _train_epoch(run, stepper, data, epoch, outcome), outcome)
+        except FloatingPointError:
+            return outcome.model_copy(update={"state": "diverged", "selected": {}, "results": {}})
+        outcome.seconds = round(outcome.seconds + time.monotonic() - started, 3)
+        if run.keep_weights and outcome.selected[held_out(outcome.selected)] == epoch + 1:
+            kept = {name: tensor.clone() for name, tensor in model.state_dict().items()}
+        if time.monotonic() - saved >= execution.checkpoint_seconds:
+            save_checkpoint(files.checkpoint, stepper, outcome, kept, signature)
+            saved = time.monotonic()
+        write_text(files.progress, str((epoch + 1) / epochs))
+
+    if kept:
+        notes = {
+            "settings": run.settings.changed(),
+            "shapes": vars(data.shapes),
+            "answers": list(data.vocabulary.answers),
+            "tokenizer": data.vocabulary.tokenizer.to_str(),
+        }
+        save_tensors(files.weights, kept, notes)
+    return outcome

@@ -1,0 +1,113 @@
+"""The record of a finished run: all that reports and MLflow know about it."""
+
+import base64
+import zlib
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, Field
+
+from pipeline.config.base import Document
+from pipeline.evaluation.metrics import Predicted, score
+
+_BOX_STEPS = 2**16 - 1
+
+
+def _pack(array: np.ndarray) -> str:
+    return base64.b64encode(zlib.compress(array.tobytes(), 9)).decode()
+
+
+def _unpack(text: str, dtype: str) -> np.ndarray:
+    return np.frombuffer(zlib.decompress(base64.b64decode(text)), dtype)
+
+
+class Result(BaseModel):
+    """One epoch's scores and predictions on one test set, in the order of its rows.
+
+    `choices` (uint16 indices into `answers`), `correct` (one byte a row) and `boxes` (uint16
+    corners, 65535 being 1) are little-endian arrays, deflated and in base64.
+    """
+
+    metrics: dict[str, float]
+    answers: list[str]
+    choices: str
+    correct: str
+    boxes: str | None = None
+
+    @classmethod
+    def of(cls, truth: pd.DataFrame, predicted: Predicted) -> Self:
+        choices, answers = pd.factorize(predicted.answers)
+        boxes = predicted.boxes
+        return cls(
+            metrics=score(truth, predicted),
+            answers=list(answers),
+            choices=_pack(choices.astype("<u2")),
+            correct=_pack(truth["answer"].to_numpy(dtype=object) == predicted.answers),
+            boxes=None if boxes is None else _pack((boxes * _BOX_STEPS).round().astype("<u2")),
+        )
+
+    def predicted(self) -> Predicted:
+        answers = np.array(self.answers, dtype=object)[_unpack(self.choices, "<u2")]
+        boxes = _unpack(self.boxes, "<u2").reshape(-1, 4) / _BOX_STEPS if self.boxes else None
+        return Predicted(answers, boxes)
+
+    def is_correct(self) -> np.ndarray:
+        return _unpack(self.correct, "?")
+
+
+class DataSummary(BaseModel):
+    """A table's hash, its rows in each split, and its test questions of each kind."""
+
+    hash: str
+    sizes: dict[str, int]
+    questions: dict[str, int]
+
+
+class Outcome(BaseModel):
+    """What training has found so far. Epochs count from 1.
+
+    Attributes:
+        history: One value an epoch for each logged name.
+        selected: The epoch that each selection rule chooses. Empty if the run diverged.
+        results: By epoch and scored dataset, for the selected epochs.
+    """
+
+    state: Literal["finished", "diverged"] = "finished"
+    seconds: float = 0
+    facts: dict[str, float] = Field(default_factory=dict)
+    history: dict[str, list[float]] = Field(default_factory=dict)
+    selected: dict[str, int] = Field(default_factory=dict)
+    results: dict[int, dict[str, Result]] = Field(default_factory=dict)
+
+    def metrics(self, selection: str, dataset: str) -> dict[str, float]:
+        """Empty where the rule does not apply, or the dataset was not scored."""
+        result = self.results.get(self.selected.get(selection, -1), {}).get(dataset)
+        return result.metrics if result else {}
+
+
+class Earlier(BaseModel):
+    """The record that a retrained run replaced, with its scores by selection rule."""
+
+    commit: str
+    metrics: dict[str, dict[str, float]]
+
+
+class Origin(Document):
+    """What a run was made of, and where. `settings` is plain data, to outlive the schema."""
+
+    id: str
+    dataset: str
+    seed: int
+    synthetic: bool
+    settings: dict[str, Any]
+    data: dict[str, DataSummary]
+    own_code: str
+    shared_code: str
+    commit: str
+    hardware: dict[str, str]
+    finished: str
+
+
+class Record(Outcome, Origin):
+    earlier: Earlier | None = None

@@ -1,0 +1,79 @@
+"""Carrying out one run, from its plan and features to its record."""
+
+import traceback
+from datetime import UTC, datetime
+
+import pandas as pd
+from filelock import FileLock
+
+from pipeline.config.params import Execution, Reuse
+from pipeline.config.plan import Run
+from pipeline.datasets.prepared import read_table
+from pipeline.datasets.table import part, sizes, table_hash
+from pipeline.errors import UserError
+from pipeline.evaluation.metrics import question_counts
+from pipeline.evaluation.priors import predict_prior
+from pipeline.evaluation.selection import ORACLE
+from pipeline.files import write_text
+from pipeline.project import Project
+from pipeline.training.data import load_data
+from pipeline.training.loop import fit
+from pipeline.training.machine import commit, hardware, use_device, uses_graphs
+from pipeline.training.record import DataSummary, Outcome, Record, Result
+from pipeline.training.store import RunFiles
+
+
+def _apply_prior(rule: str, dataset: str, tables: dict[str, pd.DataFrame]) -> Outcome:
+    """There is nothing to select, so every rule gives the same result, at epoch 0."""
+    train = part(tables[dataset], "train")
+    tests = {name: part(table, "test") for name, table in tables.items()}
+    rules = ["validation"] * ("validation" in sizes(tables[dataset])) + ["last", ORACLE]
+    results = {
+        name: Result.of(rows, predict_prior(train, rows, rule)) for name, rows in tests.items()
+    }
+    return Outcome(selected=dict.fromkeys(rules, 0), results={0: results})
+
+
+def train_run(project: Project, run: Run, execution: Execution, gpu: int = 0) -> Record:
+    device, started_at = use_device(execution.device, execution.threads, gpu), commit()
+    tables = {ref.table.dataset: read_table(project.prepared, ref.table) for ref in run.data}
+    if run.settings.prior:
+        outcome = _apply_prior(run.settings.prior, run.dataset, tables)
+    else:
+        data = load_data(run, tables, project.features, device, uses_graphs(execution, device))
+        outcome = fit(run, data, RunFiles.of(project, run), execution)
+    return Record(
+        **dict(outcome),
+        **run.model_dump(include={"id", "seed", "synthetic", "own_code", "shared_code"}),
+        dataset=run.dataset,
+        settings=run.settings.model_dump(mode="json"),
+        data={
+            name: DataSummary(
+                hash=table_hash(table),
+                sizes=sizes(table),
+                questions=question_counts(part(table, "test")),
+            )
+            for name, table in tables.items()
+        },
+        commit=started_at,
+        hardware=hardware(execution, device),
+        finished=datetime.now(UTC).isoformat(timespec="milliseconds"),
+    )
+
+
+def carry_out(project: Project, run: Run, execution: Execution, reuse: Reuse, gpu: int = 0) -> None:
+    """Leave a record, or else a failure note. If another worktree has the run, wait."""
+    files = RunFiles.of(project, run)
+    files.folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(files.lock):
+        try:
+            record = files.usable_record(run, reuse, [ref.table.dataset for ref in run.data])
+            if record is None:
+                record = train_run(project, run, execution, gpu)
+                record.write(files.own_record)
+            files.adopt(record)
+            files.checkpoint.unlink(missing_ok=True)
+        except Exception as error:  # one run's fault must not cost the others
+            kind = "" if isinstance(error, UserError) else f"{type(error).__name__}: "
+            summary = " ".join(f"{kind}{error}".split())
+            write_text(files.failure, f"{summary}\n\n{traceback.format_exc()}")
