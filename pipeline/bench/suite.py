@@ -1,0 +1,61 @@
+"""The `bench` command. Each measurement has its own process, so that its peak memory is its own."""
+
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+
+from pipeline.config.params import Execution
+from pipeline.console import say
+from pipeline.errors import UserError, unknown
+
+STEPS = ("rmlvqa", "cedo", "otas")
+DEFAULT = (*STEPS, "features")
+SCALES = ("1x", "10x")
+
+
+def _measure(
+    name: str, execution: Execution, seconds: float
+) -> tuple[dict[str, str], dict[str, float]]:
+    from pipeline.bench.scaling import time_epoch
+    from pipeline.bench.steps import time_features, time_step
+    from pipeline.training.machine import hardware, use_device
+
+    device = use_device(execution.device)
+    if name in STEPS:
+        result = time_step(name, execution, device, seconds)
+    elif name in SCALES:
+        result = time_epoch(int(name.removesuffix("x")), execution, device)
+    else:
+        result = time_features(device, seconds)
+    return hardware(execution, device), {key: round(value, 5) for key, value in result.items()}
+
+
+def run_bench(only: str | None, execution: Execution, seconds: float) -> dict[str, Any]:
+    choices = {name: (name,) for name in DEFAULT} | {"scaling": SCALES}
+    if only and only not in choices:
+        raise UserError(unknown("benchmark", only, choices))
+    results: dict[str, Any] = {"format": 1, "steps": {}}
+    for name in choices[only] if only else DEFAULT:
+        say(f"Timing {name}")
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            results["hardware"], result = pool.submit(_measure, name, execution, seconds).result()
+        if name == "features":
+            results[name] = result
+        else:
+            results.setdefault("steps" if name in STEPS else "scaling", {})[name] = result
+    return results
+
+
+def show(results: dict[str, Any]) -> None:
+    rows = results["steps"] | results.get("scaling", {})
+    if "features" in results:
+        rows["features"] = results["features"]
+    table = Table(
+        "", *rows, caption=", ".join(f"{key} {x}" for key, x in results["hardware"].items())
+    )
+    for key in dict.fromkeys(key for row in rows.values() for key in row):
+        table.add_row(key, *(f"{row[key]:.5g}" if key in row else "" for row in rows.values()))
+    Console().print(table)

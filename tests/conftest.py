@@ -1,0 +1,26 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+os.environ.pop("MEDVQA_STORE", None)
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # pytest-xdist already runs one process a core
+DATA = Path(given).resolve() if (given := os.environ.pop("MEDVQA_DATA", None)) else None
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if DATA is None:
+        pytest.skip("needs the real SLAKE and VQA-RAD: set MEDVQA_DATA")
+    return DATA
+
+
+@pytest.fixture(scope="session")
+def endovis_sample(real_data):
+    folder = real_data.parent / "samples" / "endovis-18"
+    if not folder.exists():
+        pytest.skip("needs samples/endovis-18 beside the MEDVQA_DATA folder")
+    return folder

@@ -1,0 +1,49 @@
+"""Tiny models and batches."""
+
+import numpy as np
+import torch
+
+from pipeline.bench.workloads import Workload, make_data
+from pipeline.config.settings import Settings
+from pipeline.models.assemble import Model
+from pipeline.models.dropout import Dropout
+
+# Few words, so that questions repeat and share prefixes.
+WORKLOAD = Workload({1: 20, 3: 30, 4: 40, 7: 30}, 14, 3, 6, images=20, cells=9, channels=10)
+UPDN = {
+    "width": 24,
+    "text": {"embedding": 8, "length": 8},
+    "train": {"batch_size": 16, "clip": 0.25},
+}
+RMLVQA = UPDN | {"margin": {"enabled": True, "noise": 0}, "contrastive": True}
+CEDO = RMLVQA | {"mho": True, "gms": True, "dlr": True}
+OTAS = {
+    "network": "otas",
+    "width": 16,
+    "text": {"length": 8},
+    "train": {"batch_size": 16},
+    "coattention": {"layers": 2, "heads": 2},
+    "transport": True,
+    "trunk": {"layers": 2, "heads": 4},
+    "asam": {"enabled": True, "heads": 2},
+}
+ROWS = np.arange(16)
+
+
+def build(values, device="cpu", fixed_shapes=False):
+    """Settings, data, and a model without dropout."""
+    settings = Settings.model_validate(values)
+    data = make_data(settings, WORKLOAD, torch.device(device), fixed_shapes)
+    torch.manual_seed(0)
+    model = Model(settings, data.shapes)
+    for module in model.modules():
+        if isinstance(module, Dropout):
+            module.rate = 0
+    return settings, data, model.to(device)
+
+
+def gradients(model):
+    return {
+        name: torch.zeros(x.shape) if x.grad is None else x.grad.cpu().clone()
+        for name, x in model.named_parameters()
+    }
