@@ -1,6 +1,7 @@
 """The `medvqa-repro` command. Modules are imported where they are used, since some take seconds."""
 
 import json
+import os
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -119,6 +120,7 @@ def bench(
 
 
 def main() -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     try:
         app(prog_name="medvqa-repro")
     except (UserError, OSError) as error:

@@ -13,7 +13,6 @@ from pydantic import (
     PositiveInt,
     ValidationError,
 )
-from ruamel.yaml import YAML, YAMLError
 
 from pipeline.config.base import Strict
 from pipeline.config.settings import Settings
@@ -111,6 +110,8 @@ class Params(Strict):
 
 def load_params(path: Path) -> Params:
     """Read params.yaml as DVC does: YAML 1.2, in which `1e-4` is a number and `no` is text."""
+    from ruamel.yaml import YAML, YAMLError  # a machine that only trains need not have it
+
     if not path.exists():
         raise UserError(f"There is no {path} here; run this from the project's folder.")
     try:

@@ -16,7 +16,7 @@ def _generated(project: Project, plan: DataPlan) -> Path:
     from pipeline.datasets.synthetic.generate import generate
 
     folder = project.generated / plan.code["generator"]
-    if plan.synthetic and not folder.exists():
+    if plan.synthetic and not all((folder / name).exists() for name in plan.sources):
         say("Generating synthetic data")
         shutil.rmtree(project.generated, ignore_errors=True)
         generate(folder, plan.synthetic)

@@ -1,0 +1,23 @@
+"""contents.json: what a report holds, so that MLflow can be filled from `reports/` alone."""
+
+from pydantic import BaseModel
+
+from pipeline.config.base import Document
+
+CONTENTS = "contents.json"
+
+
+class StudyContents(BaseModel):
+    """`files` are relative to the report's folder; `runs` maps each recorded run to its row."""
+
+    title: str
+    files: list[str]
+    runs: dict[str, str]
+
+
+class Contents(Document):
+    """`summary` is what `dvc repro` ends on."""
+
+    synthetic: bool
+    studies: dict[str, StudyContents]
+    summary: list[str]

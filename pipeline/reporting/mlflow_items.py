@@ -1,0 +1,79 @@
+"""What MLflow should hold for a report: one MLflow run for each record, each table and the page."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from pipeline.evaluation.selection import held_out
+from pipeline.files import digest, sha256
+from pipeline.reporting.contents import CONTENTS, Contents
+from pipeline.reporting.tables import SYNTHETIC
+from pipeline.training.record import Record
+
+
+@dataclass
+class Item:
+    """`metrics` holds names, values and steps; `span` the start and the end in milliseconds."""
+
+    key: str
+    name: str
+    files: list[Path]
+    tags: dict[str, str]
+    params: dict[str, str] = field(default_factory=dict)
+    metrics: list[tuple[str, float, int]] = field(default_factory=list)
+    span: tuple[int, int] | None = None
+
+    @property
+    def content(self) -> str:
+        return digest([(path.name, sha256(path)) for path in self.files])
+
+
+def _flat(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, str(value)
+
+
+def _metrics(record: Record) -> Iterator[tuple[str, float, int]]:
+    rules = {rule: rule for rule in record.selected} | {"held_out": held_out(record.selected)}
+    for name, rule in rules.items():
+        for dataset in record.data:
+            prefix = name if dataset == record.dataset else f"{dataset}/{name}"
+            for metric, value in record.metrics(rule, dataset).items():
+                yield f"{prefix}/{metric}", value, record.selected[rule]
+    for name, values in record.history.items():
+        yield from ((f"curve/{name}", value, epoch) for epoch, value in enumerate(values, 1))
+    yield from (
+        (name, value, 0) for name, value in (record.facts | {"seconds": record.seconds}).items()
+    )
+
+
+def report_items(folder: Path) -> Iterator[Item]:
+    contents = Contents.read(folder / CONTENTS)
+    data = {"data": SYNTHETIC if contents.synthetic else "real data"}
+    mark = f" ({SYNTHETIC})" * contents.synthetic
+    rows = {run: row for study in contents.studies.values() for run, row in study.runs.items()}
+    for run, row in rows.items():
+        path = folder / "runs" / f"{run}.json"
+        record = Record.read(path)
+        studies = ", ".join(name for name, study in contents.studies.items() if run in study.runs)
+        end = round(1000 * datetime.fromisoformat(record.finished).timestamp())
+        about = {"row": row, "studies": studies, "state": record.state, "commit": record.commit}
+        yield Item(
+            run,
+            f"{row} on {record.dataset}, seed {record.seed}{mark}",
+            [path],
+            data | about | record.hardware | {"kind": "run"},
+            dict(_flat(record.settings | {"dataset": record.dataset, "seed": record.seed})),
+            list(_metrics(record)),
+            (end - round(1000 * record.seconds), end),
+        )
+    for name, study in reversed(contents.studies.items()):  # MLflow lists the newest first
+        tags = data | {"kind": "table", "studies": name, "title": study.title}
+        yield Item(f"table/{name}", f"Table: {name}{mark}", [folder / x for x in study.files], tags)
+    page = [folder / "index.html", folder / "results.csv"]
+    yield Item("report", f"Report{mark}", page, data | {"kind": "report"})

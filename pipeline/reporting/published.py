@@ -1,0 +1,27 @@
+"""The papers' figures, read from published.yaml."""
+
+from functools import cache
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+from pipeline.config.base import Strict
+
+
+class PublishedTable(Strict):
+    """`datasets` holds, by dataset and row, one figure for each of `metrics`."""
+
+    source: str
+    metrics: list[str]
+    datasets: dict[str, dict[str, list[float]]]
+
+    def figures(self, dataset: str, row: str) -> dict[str, float]:
+        values = self.datasets.get(dataset, {}).get(row)
+        return dict(zip(self.metrics, values, strict=True)) if values else {}
+
+
+@cache
+def published() -> dict[str, PublishedTable]:
+    """By the name of the study that reproduces each table."""
+    tables = YAML(typ="safe").load(Path(__file__).with_suffix(".yaml"))
+    return {study: PublishedTable.model_validate(table) for study, table in tables.items()}
