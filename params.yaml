@@ -9,12 +9,22 @@ download: true  # false: use only datasets that are on disk, and say what is mis
 keep_weights: [otas, cedo]  # rows whose held-out weights stay in the store
 
 execution:  # where and how runs are trained; none of it is part of a run's name
+  executor: local  # local (processes on this machine) or slurm (one job array a study)
   device: auto  # auto, cpu or cuda
   workers: null  # runs at a time; null means one a core, or runs_per_gpu on each GPU
   threads: 1  # CPU threads a run; the count changes rounding, so keep it to repeat a result exactly
   runs_per_gpu: 1  # runs that share one card
   bfloat16: true  # mixed precision, on GPUs that have it
+  cuda_graphs: false  # replay the step as a CUDA graph; see docs/performance.md before turning it on
   checkpoint_seconds: 120  # save after the first epoch that ends this long after the last save
+  slurm:  # what each job asks for
+    partition: null  # null means the cluster's default
+    minutes: 240  # a job that runs out of time is requeued, and resumes
+    gpus: 1  # 0 trains on the node's CPU
+    memory_gb: 16  # of the host
+    jobs: 64  # at most this many run at a time
+    requeues: 10  # after this many time-outs a run counts as failed
+    extra: {}  # other sbatch options, such as {account: lab}
 
 methods:  # what each paper or its released code states
   otas:  # Zhu et al. 2024
@@ -108,8 +118,8 @@ profiles:  # each lists its datasets and seeds, and scales the methods
   demo:  # any machine, no account
     description: Tiny models on generated pictures. It shows that the pipeline works, and nothing about the papers.  # opens the report
     synthetic:  # generate the data instead of fetching it
-      frames: 14  # for each surgical sequence
-      scans: 150  # phantoms for SLAKE; VQA-RAD gets half as many
+      frames: 12  # for each surgical sequence
+      scans: 96  # phantoms for SLAKE; VQA-RAD gets half as many
       seed: 0  # of the generator
     datasets: [endovis18, endovis17, slake, slake-cp, vqa-rad, vqa-rad-cp]  # studies leave out any others
     seeds: [0, 1]  # one run for each
@@ -122,12 +132,14 @@ profiles:  # each lists its datasets and seeds, and scales the methods
         coattention: {layers: 1, heads: 2}  # published: 3 and 8
         trunk: {layers: 1, heads: 2, weights: null}  # random weights
         asam: {layers: 1, heads: 2}  # published: 2 and 8
-        train: {epochs: 12, batch_size: 32, learning_rate: 0.005, schedule: one_cycle}  # short and steep
+        train: {epochs: 12, batch_size: 32, learning_rate: 0.002, schedule: one_cycle}  # short and steep
       updn:  # 1/16 of the width
         width: 64  # published: 1024
         features: {encoder: timm/resnet18.a1_in1k, size: [128, 128], grid: 4}  # small pictures
         text: {embedding: 32, length: 8}  # short questions
-        train: {epochs: 10, batch_size: 32}  # published: 40 and 64
+        train: {epochs: 8, learning_rate: 0.005}  # published: 40 and 0.002
+      cedo:  # MHO's rates keep their ratios to that one
+        mho: {question: 0.005, image: 0.0075, classifier: 0.0075}  # published: 0.002, 0.003 and 0.003
 
   cpu:  # real evidence on a laptop
     description: Real data, with narrower models than the papers' and other image features.  # opens the report

@@ -6,6 +6,7 @@ from pipeline.evaluation.selection import held_out
 from pipeline.project import Project
 from pipeline.training.local import run_locally
 from pipeline.training.record import Record
+from pipeline.training.slurm import run_on_slurm
 from pipeline.training.store import RunFiles
 
 
@@ -42,9 +43,10 @@ def _execute(project: Project, plan: StudyPlan, runs: list[Run], status: Status)
         run_files.failure.unlink(missing_ok=True)
         if not run_files.checkpoint.exists():
             run_files.progress.unlink(missing_ok=True)
+    execute = run_on_slurm if plan.execution.executor == "slurm" else run_locally
     with progress_bar() as bar:
         task = bar.add_task(plan.name, total=len(runs))
-        for ended in run_locally(project, runs, plan.execution, plan.reuse):
+        for ended in execute(project, runs, plan.execution, plan.reuse):
             for run, how in ended:
                 own = files.pop(run.id)
                 record = own.usable_record(run, plan.reuse, [ref.table.dataset for ref in run.data])

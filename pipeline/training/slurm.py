@@ -1,0 +1,72 @@
+"""The Slurm executor: one job array a study, through submitit."""
+
+import shutil
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import submitit
+
+from pipeline.config.params import Execution, Reuse
+from pipeline.config.plan import Run
+from pipeline.console import say
+from pipeline.errors import UserError
+from pipeline.project import Project
+from pipeline.training.local import Ended
+
+POLL_SECONDS = 2
+
+
+class Task(submitit.helpers.Checkpointable):
+    """After pre-emption or a time-out submitit requeues the call, which finds its checkpoint."""
+
+    def __call__(self, project: Project, run: Run, execution: Execution, reuse: Reuse) -> None:
+        from pipeline.training.worker import carry_out
+
+        carry_out(project, run, execution, reuse)
+
+
+def _executor(project: Project, execution: Execution, cluster: str) -> Any:
+    if cluster == "slurm" and not shutil.which("sbatch"):
+        raise UserError("execution.executor is `slurm`, but this machine has no `sbatch` command.")
+    slurm = execution.slurm
+    executor = submitit.AutoExecutor(
+        project.store / "slurm", cluster, slurm_max_num_timeout=slurm.requeues
+    )
+    executor.update_parameters(
+        name="medvqa",
+        timeout_min=slurm.minutes,
+        cpus_per_task=execution.threads,
+        gpus_per_node=0 if execution.device == "cpu" else slurm.gpus,
+        mem_gb=slurm.memory_gb,
+        slurm_partition=slurm.partition,
+        slurm_array_parallelism=slurm.jobs,
+        slurm_additional_parameters=slurm.extra,
+    )
+    return executor
+
+
+def run_on_slurm(
+    project: Project, runs: list[Run], execution: Execution, reuse: Reuse, cluster: str = "slurm"
+) -> Iterator[Ended]:
+    """The nodes must share the project's folder and its environment."""
+    executor = _executor(project, execution, cluster)
+    try:
+        with executor.batch():
+            jobs = [executor.submit(Task(), project, run, execution, reuse) for run in runs]
+    except submitit.core.utils.FailedJobError as error:
+        raise UserError(f"Slurm refused the jobs; check execution.slurm. {error}") from None
+    say(f"Submitted {jobs[0].job_id.partition('_')[0]}; its logs are in {executor.folder}")
+    active = list(zip(runs, jobs, strict=True))
+    try:
+        while active:
+            time.sleep(POLL_SECONDS)
+            ended = [(run, job) for run, job in active if job.done()]
+            active = [pair for pair in active if pair not in ended]
+            yield [
+                (run, f"job {job.job_id} ended {job.state}; see {job.paths.stderr}")
+                for run, job in ended
+            ]
+    finally:
+        for _, job in active:
+            job.cancel(check=False)
