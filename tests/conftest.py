@@ -8,6 +8,7 @@ settings.register_profile("quick", max_examples=40, deadline=None, derandomize=T
 settings.load_profile("quick")
 os.environ.pop("MEDVQA_STORE", None)
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # pytest-xdist already runs one process a core
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 DATA = Path(given).resolve() if (given := os.environ.pop("MEDVQA_DATA", None)) else None
 
 
@@ -24,3 +25,10 @@ def endovis_sample(real_data):
     if not folder.exists():
         pytest.skip("needs samples/endovis-18 beside the MEDVQA_DATA folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    from projects import write_encoder
+
+    return write_encoder(tmp_path_factory.mktemp("encoder"))

@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(PATH)
+
+.PHONY: install repro ui test lint lock
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml requirements.lock
+	test -d .venv || $(PYTHON) -m venv .venv
+	.venv/bin/pip install --constraint requirements.lock --editable '.[dev]'
+	touch $@
+
+repro: install
+	.venv/bin/dvc repro
+
+ui: install
+	.venv/bin/medvqa-repro ui
+
+test: install
+	.venv/bin/pytest --numprocesses 2 --dist loadfile
+
+lint: install
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/lint-imports
+	.venv/bin/mypy
+
+# Pins what a fresh install picks today.
+lock:
+	$(PYTHON) -m venv --clear build/lock
+	build/lock/bin/pip install --editable '.[dev]'
+	{ head -n 1 requirements.lock; build/lock/bin/pip freeze --exclude-editable; } > requirements.tmp
+	mv requirements.tmp requirements.lock

@@ -1,0 +1,87 @@
+"""Tiny projects on generated data, with a tiny random encoder in a local folder."""
+
+import copy
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+from pipeline.stages import download, features, plan, prepare
+from pipeline.training.record import Record
+
+REPOSITORY = Path(__file__).parents[1]
+
+
+def shipped_params():
+    return YAML(typ="safe").load(REPOSITORY / "params.yaml")
+
+
+def tiny_params(encoder="encoder"):
+    params = shipped_params()
+    grid = {"encoder": str(encoder), "size": [64, 64], "grid": 3}
+    demo = params["profiles"]["demo"]
+    demo.update(seeds=[0], synthetic={"frames": 1, "scans": 24})
+    demo["methods"]["updn"].update(width=16, features=grid, train={"epochs": 2})
+    demo["methods"]["otas"].update(width=16, features=grid, train={"epochs": 2}, text={"length": 9})
+    rows = {"prior": {"method": "prior"}, "cedo": {}}
+    params.update(
+        download=False,
+        keep_weights=["cedo"],
+        studies={"tiny": {"method": "cedo", "datasets": ["slake"], "rows": rows}},
+    )
+    params["execution"]["device"] = "cpu"
+    return copy.deepcopy(params)
+
+
+def write_params(root, params):
+    yaml = YAML()
+    yaml.representer.ignore_aliases = lambda _: True
+    yaml.dump(params, root / "params.yaml")
+
+
+def write_encoder(folder):
+    import timm
+    import torch
+    from safetensors.torch import save_file
+
+    torch.manual_seed(0)
+    model = timm.create_model("test_resnet")
+    folder.mkdir(exist_ok=True)
+    save_file(model.state_dict(), folder / "model.safetensors")
+    config = {"architecture": "test_resnet", "pretrained_cfg": model.pretrained_cfg}
+    (folder / "config.json").write_text(json.dumps(config))
+    return folder
+
+
+def prepare_project(root, params):
+    """Run the stages before `train`, in this process."""
+    write_params(root, params)
+    project = plan.run(root)
+    for stage in (download, prepare, features):
+        stage.run(project)
+    return project
+
+
+def environment():
+    """As if the virtual environment were active, with this checkout's code."""
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    return os.environ | {"PATH": path, "PYTHONPATH": str(REPOSITORY), "DVC_NO_ANALYTICS": "1"}
+
+
+def command(root, *arguments):
+    """Run `python -m ...`. Standard error is part of `.stdout`."""
+    return subprocess.run(
+        [sys.executable, "-m", *arguments],
+        cwd=root,
+        env=environment(),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+def records(project):
+    return {path.stem: Record.read(path) for path in project.records.glob("*.json")}

@@ -1,0 +1,89 @@
+"""Image features, tokenisers and vocabularies."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from PIL import Image
+from projects import prepare_project, tiny_params
+
+from pipeline.config.plan import Status
+from pipeline.config.settings import Features, Text
+from pipeline.datasets.table import sample
+from pipeline.features.encoder import ImageEncoder
+from pipeline.features.store import read_grid, write_grid
+from pipeline.features.text import tokenize, train_tokenizer
+from pipeline.training.batches import Images, Split, Vocabulary
+
+QUESTIONS = [
+    "Where is the left lung?",
+    "Is the liver larger than the lungs?",
+    "What is this x-ray?",
+]
+
+
+def test_grids_equal_timms_own_and_are_memory_mapped(tmp_path):
+    import timm
+    from torchvision.transforms import v2
+
+    paths = [tmp_path / f"{index}.png" for index in range(3)]
+    for index, path in enumerate(paths):
+        pixels = np.random.default_rng(index).integers(256, size=(70, 50, 3), dtype=np.uint8)
+        Image.fromarray(pixels).save(path)
+    encoder = ImageEncoder(Features(size=(128, 96), grid=2), torch.device("cpu"))
+    encoder.batch_size = 2
+    write_grid(tmp_path, "grid", ["a", "b", "c"], encoder.encode_files(paths))
+    array, rows = read_grid(tmp_path, "grid")
+    assert isinstance(array, np.memmap) and array.shape == (3, 4, 512)
+
+    normalise = v2.Normalize(timm.data.IMAGENET_DEFAULT_MEAN, timm.data.IMAGENET_DEFAULT_STD)
+    image = v2.functional.pil_to_tensor(v2.Resize((128, 96))(Image.open(paths[2]))) / 255
+    with torch.no_grad():
+        maps = (
+            timm.create_model("resnet18.a1_in1k", pretrained=True)
+            .eval()
+            .forward_features(normalise(image)[None])
+        )
+    top_right = maps[0, :, :2, 1:].mean((1, 2)).numpy()
+    assert array[rows["c"], 1] == pytest.approx(top_right, abs=5e-3) and top_right.max() > 0.1
+
+
+def test_datasets_that_share_images_encode_them_once(tmp_path, encoder, capfd):
+    params = tiny_params(encoder)
+    params["studies"]["tiny"]["datasets"] = ["slake", "slake-cp"]
+    for _ in range(2):
+        prepare_project(tmp_path, params)
+    assert capfd.readouterr().err.count("Encoding 24 images") == 1
+
+
+def test_an_encoder_that_cannot_be_had_leaves_a_status(tmp_path):
+    project = prepare_project(tmp_path, tiny_params(tmp_path))
+    (problem,) = Status.read(project.features_status).problems.values()
+    assert "could not be loaded" in problem
+
+
+def test_wordpiece_is_the_same_every_time_and_splits_unseen_words():
+    first, *others = (
+        train_tokenizer(QUESTIONS, Text(tokenizer="wordpiece", pieces=60)) for _ in range(8)
+    )
+    assert all(other.get_vocab() == first.get_vocab() for other in others)
+    pieces = first.encode("LIVERS").tokens
+    assert len(pieces) > 1 and "".join(pieces).replace("##", "") == "livers"
+
+
+def test_words_are_cut_padded_and_never_empty():
+    tokenizer = train_tokenizer(QUESTIONS, Text())
+    where, is_, the = map(tokenizer.token_to_id, ("where", "is", "the"))
+    tokens = tokenize(tokenizer, ["Where is the left lung?", "IS spleen?", "?"], 3)
+    assert tokens.tolist() == [[where, is_, the], [is_, 1, 0], [1, 0, 0]]
+
+
+def test_an_answer_unseen_in_training_has_no_class():
+    train = pd.DataFrame(
+        [sample("train", "a", "Is it?", answer) for answer in ("Yes", "yes ", "No")]
+    )
+    test = pd.DataFrame([sample("test", "a", "Is it new?", "Maybe")])
+    vocabulary = Vocabulary(train, Text())
+    split = Split(test, vocabulary, Images(np.zeros((1, 1, 1)), {"a": 0}, torch.device("cpu")))
+    assert list(vocabulary.answers) == ["no", "yes"] and vocabulary.counts.tolist() == [[1, 2]]
+    assert split.answer.tolist() == [-1] and split.tokens[0, -1] == 1

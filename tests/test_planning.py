@@ -1,0 +1,185 @@
+"""params.yaml: its checks, the order of its settings, and the names of runs."""
+
+import re
+import shutil
+
+import pytest
+from projects import REPOSITORY, shipped_params, tiny_params, write_params
+
+from pipeline.bench.workloads import PUBLISHED
+from pipeline.config.params import Execution, Params, load_params
+from pipeline.config.registry import own_modules
+from pipeline.config.settings import Settings
+from pipeline.errors import UserError
+from pipeline.planning.expand import plan_data, plan_studies
+from pipeline.planning.fingerprint import PACKAGE, code_hash
+
+
+def runs(params):
+    return [run for study in plan_studies(Params.model_validate(params)) for run in study.runs]
+
+
+def change(params, path, value):
+    *parents, key = path.split(".")
+    place = params
+    for parent in parents:
+        place = place.setdefault(parent, {})
+    place[key] = value
+    return params
+
+
+ROW = "studies.tiny.rows.cedo"
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "message"),
+    [
+        ("profil", "cpu", "unknown key 'profil'; did you mean 'profile'?"),
+        ("profile", "CPU", "unknown profile 'CPU'; did you mean 'cpu'?"),
+        ("only", ["tinny"], "only: unknown study 'tinny'; did you mean 'tiny'?"),
+        ("keep_weights", ["cedoo"], "did you mean 'cedo'?"),
+        (
+            "methods.otas.transport.wieght",
+            1,
+            "methods.otas.transport: unknown key 'wieght'; did you mean 'weight'?",
+        ),
+        ("profiles.paper.methods.otas.Width", 8, "did you mean 'width'?"),
+        ("profiles.paper.methods.ota.width", 8, "unknown method 'ota'; did you mean 'otas'?"),
+        ("methods.updn.extends", "cedo", "extends itself"),
+        (f"{ROW}.epochs", 3, "did you mean 'train: {epochs: ...}'?"),
+        (f"{ROW}.method", "rmlvq", f"{ROW}: unknown method 'rmlvq'; did you mean 'rmlvqa'?"),
+        (f"{ROW}.network", "updown", "did you mean 'updn'?"),
+        (f"{ROW}.train.epochs", 0, f"{ROW}.train.epochs: Input should be greater than 0, not 0"),
+        (f"{ROW}.train.learning_rate", "0,002", "valid number"),
+        (f"{ROW}.asam", True, "'updn' does not support `asam`"),
+        (f"{ROW}.contrastive", False, "needs `contrastive: true`"),
+        (f"{ROW}.method", "otas", "learns boxes, and slake has none"),
+        (ROW, {"method": "otas", "width": 15}, "not a multiple of trunk.heads"),
+        (ROW, {"method": "otas", "text": {"length": 10}}, "must not exceed 9"),
+        ("studies.tiny.datasets", ["slake_cp"], "did you mean 'slake-cp'?"),
+        ("studies.tiny.datasets", ["endovis17"], "only a test set"),
+        ("studies.tiny.datasets", ["vqa-rad-original"], "has no dataset of the chosen studies"),
+        ("studies.a b;c", {"datasets": ["slake"], "rows": {"x": {}}}, "use only letters"),
+    ],
+)
+def test_mistakes_are_named(tmp_path, path, value, message):
+    write_params(tmp_path, change(tiny_params(), path, value))
+    with pytest.raises(UserError, match=re.escape(message)):
+        plan_studies(load_params(tmp_path / "params.yaml"))
+
+
+def test_yaml_is_read_as_dvc_reads_it(tmp_path):
+    text = (REPOSITORY / "params.yaml").read_text(encoding="utf-8")
+    path = tmp_path / "params.yaml"
+    added = "      no: {train: {learning_rate: 1e-4}}\n      0.5:\n"
+    path.write_text(
+        text.replace("only: []", "only: cedo_cp") + added, encoding="utf-8-sig", newline="\r\n"
+    )
+    params = load_params(path)
+    rows = list(params.studies.values())[-1].rows
+    assert params.only == ["cedo_cp"] and rows["no"].train.learning_rate == 0.0001 and "0.5" in rows
+    path.write_text(text + "profile: cpu\n", encoding="utf-8")
+    with pytest.raises(UserError, match="duplicate key"):
+        load_params(path)
+
+
+def test_settings_apply_in_the_order_method_profile_study_row():
+    params = tiny_params()
+    layers = ["methods.cedo", "profiles.demo.methods.updn", "studies.tiny.settings", ROW]
+    for number, layer in enumerate(layers, 1):
+        settings = runs(change(params, f"{layer}.train.batch_size", number))[-1].settings
+        assert (settings.train.batch_size, settings.train.clip) == (number, 0.25)
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "same"),
+    [
+        ("execution", {"executor": "slurm", "threads": 4}, True),
+        ("studies.tiny.title", "Another", True),
+        ("keep_weights", [], True),
+        (f"{ROW}.margin.scale", 16.0, True),
+        (f"{ROW}.cp_split.seed", 3, True),  # SLAKE is not a built split
+        (f"{ROW}.margin.scale", 8, False),
+        (f"{ROW}.features.grid", 2, False),
+        ("profiles.demo.seeds", [1], False),
+        ("profiles.demo.synthetic.seed", 1, False),
+        ("profiles.demo.synthetic", None, False),
+    ],
+)
+def test_what_names_a_run(path, value, same):
+    assert (runs(change(tiny_params(), path, value))[-1].id == runs(tiny_params())[-1].id) == same
+
+
+def test_rows_with_equal_settings_are_one_run():
+    rows = {"cedo": {"mho": False, "gms": False, "dlr": False}, "rmlvqa": {"method": "rmlvqa"}}
+    params = change(
+        shipped_params() | {"profile": "cpu", "only": ["cedo_cp"]}, "studies.cedo_cp.rows", rows
+    )
+    planned = runs(params)
+    assert len(planned) == 2 * len({run.id for run in planned})
+
+
+def test_only_narrows_the_data_too():
+    params = Params.model_validate(shipped_params() | {"profile": "cpu", "only": ["otas_main"]})
+    data = plan_data(params, plan_studies(params))
+    assert data.sources == ["slake"] and [table.dataset for table in data.tables] == ["slake-vqla"]
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "renamed"),
+    [
+        ("models/updn.py", "Dropout(0.2)", "Dropout(\n0.2)  # a comment", set()),
+        ("models/updn.py", "The attended image feature", "Another docstring", set()),
+        ("models/gru.py", "start == 0", "start <= 0", {"rmlvqa", "cedo"}),
+        ("models/asam.py", "randn", "rand", {"otas"}),
+        ("objectives/synergy.py", "1e-30", "1e-20", {"cedo"}),
+        ("training/schedule.py", "0.8", "0.7", set()),
+    ],
+)
+def test_editing_code_renames_only_the_runs_that_use_it(tmp_path, file, old, new, renamed):
+    copy = shutil.copytree(PACKAGE, tmp_path / "pipeline")
+    text = (copy / file).read_text(encoding="utf-8")
+    assert old in text
+    (copy / file).write_text(text.replace(old, new), encoding="utf-8")
+
+    def names(package):
+        modules = {name: own_modules(settings) for name, (settings, _) in PUBLISHED.items()}
+        return {
+            (name, code_hash(x, ["models", "objectives"], package)) for name, x in modules.items()
+        }
+
+    assert {name for name, _ in names(copy) - names(PACKAGE)} == renamed
+
+
+def test_the_benchmark_times_the_paper_profiles_methods():
+    planned = {run.row: run.settings for run in runs(shipped_params() | {"profile": "paper"})}
+    weights = {"features": True, "trunk": {"weights"}}
+    for name, (settings, workload) in PUBLISHED.items():
+        assert settings.model_dump(exclude=weights) == planned[name].model_dump(exclude=weights)
+        assert workload.cells == planned[name].features.grid ** 2
+
+
+def test_every_line_of_params_yaml_has_a_comment():
+    lines = (REPOSITORY / "params.yaml").read_text(encoding="utf-8").splitlines()
+    assert [line for line in lines if line.strip() and "# " not in line] == []
+
+
+def test_the_manual_lists_every_setting():
+    def keys(values, prefix):
+        for key, value in values.items():
+            yield from (
+                keys(value, f"{prefix}{key}.")
+                if isinstance(value, dict) and value
+                else [prefix + key]
+            )
+
+    manual = (REPOSITORY / "docs" / "settings.md").read_text(encoding="utf-8")
+    names = [*keys(Settings().model_dump(), ""), *keys(Execution().model_dump(), "")]
+    assert [name for name in names if f"`{name}`" not in manual] == []
+
+
+def test_the_committed_results_belong_to_the_current_plan():
+    """An edit that renames these runs must come with their new records."""
+    planned = {run.id for run in runs(shipped_params() | {"profile": "cpu"})}
+    committed = {path.stem for path in (REPOSITORY / "reports/cpu/runs").glob("*.json")}
+    assert committed and committed <= planned

@@ -1,0 +1,173 @@
+"""Tables and MLflow, from records that the tests make up."""
+
+import json
+import re
+import shutil
+
+import pandas as pd
+import pytest
+from projects import REPOSITORY, tiny_params, write_params
+
+from pipeline.config.plan import StudyPlan
+from pipeline.errors import UserError
+from pipeline.reporting.mlflow_store import publish_reports, tracking_uri
+from pipeline.reporting.published import published
+from pipeline.stages import plan, report
+from pipeline.training.record import Record
+
+ODD = "=a&b_%<i>|$x$"
+
+
+def write_record(project, run, accuracy):
+    results = {
+        epoch: {
+            run.dataset: {
+                "metrics": {"accuracy": accuracy + gain},
+                "answers": [],
+                "choices": "",
+                "correct": "",
+            }
+        }
+        for epoch, gain in ((1, 0), (2, 10))
+    }
+    Record(
+        **run.model_dump(
+            mode="json", include={"id", "seed", "synthetic", "own_code", "shared_code", "settings"}
+        ),
+        dataset=run.dataset,
+        data={run.dataset: {"hash": "abc", "sizes": {"test": 5}, "questions": {"all": 5}}},
+        commit="c0ffee",
+        hardware={"device": "abacus", "torch": "2"},
+        finished="2026-01-01T00:00:00+00:00",
+        history={"test/accuracy": [accuracy, accuracy + 10]},
+        selected={"validation": 1, "last": 2, "test_best": 2},
+        results=results,
+    ).write(project.records / f"{run.id}.json")
+
+
+@pytest.fixture
+def project(tmp_path):
+    params = tiny_params()
+    params["profiles"]["demo"]["seeds"] = [0, 1, 2]
+    study = {
+        "title": ODD,
+        "method": "cedo",
+        "datasets": ["slake"],
+        "rows": {"cedo": {}, ODD: {"gms": False}},
+    }
+    write_params(tmp_path, params | {"studies": {"cedo_standard": study}})
+    project = plan.run(tmp_path)
+    for run in StudyPlan.read(project.study_plan("cedo_standard")).runs:
+        write_record(project, run, 50 + 2 * run.seed)
+    report.run(project)
+    return project
+
+
+def table(project, kind):
+    return (project.reports / "tables" / f"cedo_standard.{kind}").read_text(encoding="utf-8")
+
+
+def test_cells_hold_the_mean_and_deviation_beside_the_published_figure(project):
+    cells = pd.read_csv(project.reports / "tables/cedo_standard.csv").query(
+        "row == 'cedo' and metric == 'accuracy'"
+    )
+    found = cells.set_index("selection")[["mean", "std", "seeds", "published"]]
+    assert found.loc["validation"].tolist() == [52, 2, 3, 83.41]
+    assert found.loc["test_best"].tolist() == [62, 2, 3, 83.41]
+    assert re.search(
+        r"\| cedo \| 3 \| 52.0 ± 2.0 \|.*\| 62.0 ± 2.0 \|.*\| 83.41 \|", table(project, "md")
+    )
+
+
+@pytest.mark.parametrize(
+    ("kind", "escaped"),
+    [
+        ("csv", f",'{ODD},"),
+        ("md", r"=a\&b\_%\<i\>\|\$x\$"),
+        ("tex", r"=a\&b\_\%\textless{}i\textgreater{}\textbar{}\$x\$"),
+        ("html", "=a&amp;b_%&lt;i&gt;|$x$"),
+    ],
+)
+def test_names_stay_text_and_synthetic_data_is_marked(project, kind, escaped):
+    assert escaped in table(project, kind) and "synthetic data" in table(project, kind)
+
+
+def test_a_removed_study_takes_its_tables_along(project):
+    params = tiny_params()
+    params["studies"]["tiny"]["rows"] = {"cedo": {}}
+    write_params(project.root, params)
+    report.run(plan.run(project.root))
+    assert {path.stem for path in (project.reports / "tables").iterdir()} == {"tiny"}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [('{"format": 2}', "newer medvqa-repro"), ('{"form', "is damaged")]
+)
+def test_an_unreadable_record_is_named(tmp_path, text, message):
+    (tmp_path / "run.json").write_text(text)
+    with pytest.raises(UserError, match=message):
+        Record.read(tmp_path / "run.json")
+
+
+def test_mlflow_gets_everything_once_and_keeps_notes_when_a_run_is_replaced(project, capfd):
+    from mlflow import MlflowClient
+
+    experiment = publish_reports(project.root)["demo"]
+    publish_reports(project.root)
+    assert capfd.readouterr().err.count("Publishing") == 1
+    client = MlflowClient(tracking_uri(project.root))
+
+    def logged():
+        runs = client.search_runs([experiment])
+        assert len(runs) == 6 + 2
+        return {run.data.tags["medvqa.key"]: run for run in runs}
+
+    run = StudyPlan.read(project.study_plan("cedo_standard")).runs[0]
+    first = logged()[run.id]
+    assert (
+        first.data.params["mho.enabled"] == "True" and first.data.metrics["held_out/accuracy"] == 50
+    )
+    assert [
+        x.value for x in client.get_metric_history(first.info.run_id, "curve/test/accuracy")
+    ] == [50, 60]
+    files = {
+        file.path for file in client.list_artifacts(logged()["table/cedo_standard"].info.run_id)
+    }
+    assert {"cedo_standard.html", "cedo_standard.csv", "cedo_standard_curves.png"} <= files
+
+    client.set_tag(first.info.run_id, "mlflow.note.content", "mine")
+    write_record(project, run, 70)
+    report.run(project)
+    publish_reports(project.root)
+    second = logged()[run.id]
+    assert (
+        second.data.metrics["held_out/accuracy"] == 70
+        and second.data.tags["mlflow.note.content"] == "mine"
+    )
+
+
+def test_the_committed_results_open_in_mlflow_without_any_data(tmp_path):
+    from mlflow import MlflowClient
+
+    folder = shutil.copytree(REPOSITORY / "reports/cpu", tmp_path / "reports/cpu")
+    experiment = publish_reports(tmp_path)["cpu"]
+    runs = MlflowClient(tracking_uri(tmp_path)).search_runs([experiment], "tags.kind = 'run'")
+    results = pd.read_csv(folder / "results.csv", dtype={"run_id": str})
+    expected = results.query("selection == 'last' and metric == 'accuracy'").set_index("run_id")[
+        "value"
+    ]
+    assert {
+        run.data.tags["medvqa.key"]: run.data.metrics["last/accuracy"] for run in runs
+    } == expected.to_dict()
+    assert not json.loads((folder / "contents.json").read_text())["synthetic"]
+
+
+def test_published_figures_stand_in_the_papers(real_data):
+    papers = real_data.parent / "papers"
+    if not papers.exists():
+        pytest.skip("needs the papers' text beside the MEDVQA_DATA folder")
+    for paper in published().values():
+        text = (papers / f"{paper.source.split()[0].lower()}.txt").read_text(encoding="utf-8")
+        lines = [[float(x) for x in re.findall(r"\d+\.\d\d", line)] for line in text.splitlines()]
+        for row in next(iter(paper.datasets.values())):
+            assert [x for rows in paper.datasets.values() for x in rows[row]] in lines
