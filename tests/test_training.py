@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -27,7 +28,7 @@ from pipeline.training.data import load_data
 from pipeline.training.inference import predict
 from pipeline.training.local import run_locally, worker_slots
 from pipeline.training.record import Record
-from pipeline.training.slurm import run_on_slurm
+from pipeline.training.slurm import run_on_slurm, unfinished
 from pipeline.training.store import RunFiles
 from pipeline.training.worker import train_run
 
@@ -242,6 +243,19 @@ def test_submitit_gives_the_same_record_as_the_local_executor(replan, monkeypatc
     assert records(project)[expected.id].model_dump(include=RESULT) == expected.model_dump(
         include=RESULT
     )
+
+
+@pytest.mark.parametrize(
+    ("squeue", "left"), [("echo 7_1 8_0", {"7_1"}), ("exit 1", {"7_0", "7_1"})]
+)
+def test_a_job_that_slurm_requeued_is_awaited_though_submitit_calls_it_done(
+    tmp_path, monkeypatch, squeue, left
+):
+    (tmp_path / "squeue").write_text(f"#!/bin/sh\n{squeue}\n")
+    (tmp_path / "squeue").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    jobs = [SimpleNamespace(job_id=name, done=lambda: True) for name in ("7_0", "7_1")]
+    assert unfinished(jobs, "slurm") == left
 
 
 def test_slurm_without_sbatch_is_refused(replan, monkeypatch):

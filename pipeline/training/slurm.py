@@ -1,6 +1,7 @@
 """The Slurm executor: one job array a study, through submitit."""
 
 import shutil
+import subprocess
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -14,7 +15,7 @@ from pipeline.errors import UserError
 from pipeline.project import Project
 from pipeline.training.local import Ended
 
-POLL_SECONDS = 2
+POLL_SECONDS = 5
 
 
 class Task(submitit.helpers.Checkpointable):
@@ -46,6 +47,20 @@ def _executor(project: Project, execution: Execution, cluster: str) -> Any:
     return executor
 
 
+def unfinished(jobs: list[Any], cluster: str) -> set[str]:
+    """The ids of the jobs that are running or waiting, which a requeued job is too.
+
+    On Slurm the queue decides. submitit's `done()` would not do: when Slurm itself requeues a
+    pre-empted job, submitit's own attempt to do so is killed and leaves a result file behind.
+    """
+    if cluster != "slurm":
+        return {job.job_id for job in jobs if not job.done()}
+    command = ["squeue", "--me", "--all", "--array", "--noheader", "--format=%i"]
+    answer = subprocess.run(command, capture_output=True, text=True)
+    ids = {job.job_id for job in jobs}
+    return ids if answer.returncode else ids & set(answer.stdout.split())  # a busy Slurm times out
+
+
 def run_on_slurm(
     project: Project, runs: list[Run], execution: Execution, reuse: Reuse, cluster: str = "slurm"
 ) -> Iterator[Ended]:
@@ -57,16 +72,13 @@ def run_on_slurm(
     except submitit.core.utils.FailedJobError as error:
         raise UserError(f"Slurm refused the jobs; check execution.slurm. {error}") from None
     say(f"Submitted {jobs[0].job_id.partition('_')[0]}; its logs are in {executor.folder}")
-    active = list(zip(runs, jobs, strict=True))
+    active = {job.job_id: (run, job) for run, job in zip(runs, jobs, strict=True)}
     try:
         while active:
             time.sleep(POLL_SECONDS)
-            ended = [(run, job) for run, job in active if job.done()]
-            active = [pair for pair in active if pair not in ended]
-            yield [
-                (run, f"job {job.job_id} ended {job.state}; see {job.paths.stderr}")
-                for run, job in ended
-            ]
+            gone = active.keys() - unfinished([job for _, job in active.values()], cluster)
+            ended = [active.pop(job_id) for job_id in sorted(gone)]
+            yield [(run, f"its job ended early; see {job.paths.stderr}") for run, job in ended]
     finally:
-        for _, job in active:
+        for _, job in active.values():
             job.cancel(check=False)
