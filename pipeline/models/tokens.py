@@ -6,6 +6,9 @@ from torch import Tensor, nn
 from pipeline.config.settings import Settings
 from pipeline.models.contract import Questions, Shapes
 
+# At PyTorch's default of 1, positions drown the projected image features, and boxes learn slowly.
+POSITION_SCALE = 0.1
+
 
 class Tokens(nn.Module):
     def __init__(self, settings: Settings, shapes: Shapes) -> None:
@@ -13,9 +16,10 @@ class Tokens(nn.Module):
         width = settings.width
         self.word = nn.Embedding(shapes.vocabulary, width)
         self.word_position = nn.Embedding(settings.text.length, width)
+        nn.init.normal_(self.word_position.weight, std=POSITION_SCALE)
         self.cell = nn.Linear(shapes.channels, width)
         places = shapes.cells if settings.positions == "learned" else 1
-        self.cell_position = nn.Parameter(torch.randn(places, width))
+        self.cell_position = nn.Parameter(POSITION_SCALE * torch.randn(places, width))
         self.kind = nn.Parameter(torch.zeros(2, width))
 
     def forward(self, image: Tensor, questions: Questions) -> tuple[Tensor, Tensor]:
