@@ -39,6 +39,7 @@ Names = Annotated[list[str], BeforeValidator(_as_list), AfterValidator(_distinct
 Seeds = Annotated[
     list[NonNegativeInt], Field(min_length=1), BeforeValidator(_as_list), AfterValidator(_distinct)
 ]
+Prose = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
 Reuse = bool | Literal["current"]
 
 
@@ -51,7 +52,7 @@ class Row(Settings):
 
 
 class Study(Strict):
-    title: str = ""
+    title: Prose = ""
     method: str | None = None
     datasets: Annotated[Names, Field(min_length=1)]
     settings: Settings = Settings()
@@ -65,7 +66,7 @@ class Synthetic(Strict):
 
 
 class Profile(Strict):
-    description: str = ""
+    description: Prose = ""
     synthetic: Synthetic | None = None
     datasets: Names
     seeds: Seeds

@@ -1,5 +1,6 @@
 """Bringing every run of a study to a record, or to a reason why it has none."""
 
+from pipeline.config.params import Reuse
 from pipeline.config.plan import Run, Status, StudyPlan
 from pipeline.console import progress_bar, say
 from pipeline.evaluation.selection import held_out
@@ -37,30 +38,42 @@ def _share_done(files: RunFiles) -> float:
     return float(files.progress.read_text()) if files.progress.exists() else 0.0
 
 
+def _time_left(seconds: float | None) -> str:
+    return f"; about {seconds / 60:.0f} min left" if seconds and seconds >= 60 else ""
+
+
+def _note_ending(run: Run, files: RunFiles, how: str, reuse: Reuse, status: Status) -> str:
+    """Enter a run whose process has ended in `status`, and say how it went."""
+    if record := files.usable_record(run, reuse, [ref.table.dataset for ref in run.data]):
+        status.ready[run.id] = record.finished
+        return _summary(record)
+    cause = files.failure.read_text("utf-8").splitlines()[0] if files.failure.exists() else how
+    status.problems[run.id] = f"failed: {cause}"
+    return f"failed: {cause} (see {files.folder})"
+
+
 def _execute(project: Project, plan: StudyPlan, runs: list[Run], status: Status) -> None:
-    files = {run.id: RunFiles.of(project, run) for run in runs}
-    for run_files in files.values():
-        run_files.failure.unlink(missing_ok=True)
-        if not run_files.checkpoint.exists():
-            run_files.progress.unlink(missing_ok=True)
+    unfinished = {run.id: RunFiles.of(project, run) for run in runs}
+    for files in unfinished.values():
+        files.failure.unlink(missing_ok=True)
+        if not files.checkpoint.exists():
+            files.progress.unlink(missing_ok=True)
+    # Controls end at once, so they would make the time left look shorter than it is.
+    weights = {run.id: 0 if run.settings.prior else run.settings.train.epochs for run in runs}
     execute = run_on_slurm if plan.execution.executor == "slurm" else run_locally
+    done = 0
     with progress_bar() as bar:
-        task = bar.add_task(plan.name, total=len(runs))
+        task = bar.add_task(plan.name, total=sum(weights.values()))
         for ended in execute(project, runs, plan.execution, plan.reuse):
             for run, how in ended:
-                own = files.pop(run.id)
-                record = own.usable_record(run, plan.reuse, [ref.table.dataset for ref in run.data])
-                if record:
-                    status.ready[run.id], news = record.finished, _summary(record)
-                else:
-                    cause = own.failure.read_text().splitlines()[0] if own.failure.exists() else how
-                    status.problems[run.id] = f"failed: {cause}"
-                    news = f"failed: {cause} (see {own.folder})"
-                say(f"[{len(runs) - len(files)}/{len(runs)}] {run.label}: {news}")
-            done = len(runs) - len(files)
+                done += 1
+                news = _note_ending(run, unfinished.pop(run.id), how, plan.reuse, status)
+                left = _time_left(bar.tasks[0].time_remaining) if unfinished else ""
+                say(f"[{done}/{len(runs)}] {run.label}: {news}{left}")
+            shares = {name: _share_done(files) for name, files in unfinished.items()}
             bar.update(
                 task,
-                completed=done + sum(map(_share_done, files.values())),
+                completed=sum(weight * shares.get(name, 1) for name, weight in weights.items()),
                 description=f"{plan.name}: {done} of {len(runs)} runs done",
             )
 
