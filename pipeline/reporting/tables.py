@@ -21,7 +21,7 @@ _HEADINGS = {
     "yes_no_balanced": "Yes/no balanced",
     "f1_macro": "Macro F1",
     "iou": "IoU",
-    "iou_published": "IoU, paper's formula",
+    "iou_published": "IoU, published formula",
 }
 
 
@@ -156,6 +156,11 @@ def _about(dataset: str, entries: list[Entry]) -> str:
             )
     if (trained_on := entries[0].run.dataset) != dataset:
         sentences.append(f"Trained on {DATASETS[trained_on].title}.")
+    facts = [entry.record.facts for entry in entries if entry.record]
+    if weights := [
+        x for found in facts for name, x in found.items() if name.startswith("dlr_weight")
+    ]:
+        sentences.append(f"DLR's weights range from {min(weights):.3f} to {max(weights):.3f}.")
     return " ".join(sentences)
 
 
@@ -179,11 +184,6 @@ def _notes(results: StudyResults) -> list[str]:
     for row, settings in {entry.run.row: entry.run.settings for entry in results.entries}.items():
         rows.setdefault(_conditions(settings), []).append(row)
     notes += [f"{', '.join(names)}: {conditions}." for conditions, names in rows.items()]
-    facts = [entry.record.facts for entry in results.entries if entry.record]
-    if weights := [
-        x for found in facts for name, x in found.items() if name.startswith("dlr_weight")
-    ]:
-        notes.append(f"DLR's weights range from {min(weights):.3f} to {max(weights):.3f}.")
     if results.plan.left_out:
         titles = ", ".join(DATASETS[name].title for name in results.plan.left_out)
         notes.append(f"Not run, because this profile leaves it out: {titles}.")
