@@ -126,12 +126,12 @@ profiles:  # each lists its datasets and seeds, and scales the methods
     methods:  # the keys are those under `methods`; a change reaches the methods that extend it
       otas:  # 1/24 of the width, and no pretrained trunk
         width: 32  # published: 768
-        dropout: 0.0  # published: 0.1
+        dropout: 0.0  # too few steps to need it
         features: {encoder: timm/resnet18.a1_in1k, size: [128, 128], grid: 4}  # small pictures
         text: {length: 16}  # one word a cell
-        coattention: {layers: 1, heads: 2}  # published: 3 and 8
+        coattention: {layers: 1, heads: 2}  # 3 and 8 at full size
         trunk: {layers: 1, heads: 2, weights: null}  # random weights
-        asam: {layers: 1, heads: 2}  # published: 2 and 8
+        asam: {layers: 1, heads: 2}  # 2 and 8 at full size
         train: {epochs: 12, batch_size: 32, learning_rate: 0.002, schedule: one_cycle}  # short and steep
       updn:  # 1/16 of the width
         width: 64  # published: 1024
@@ -146,11 +146,13 @@ profiles:  # each lists its datasets and seeds, and scales the methods
     datasets: [slake, slake-cp, slake-vqla, vqa-rad, vqa-rad-cp]  # those that need no sign-up
     seeds: [0]  # the committed records; add seeds to get standard deviations
     methods:  # as in demo
-      otas:  # 1/6 of the width, and no pretrained trunk
-        width: 128  # published: 768
+      otas:  # 1/12 of the width, and no pretrained trunk; chosen on SLAKE-VQLA's validation split
+        width: 64  # published: 768
         features: {encoder: timm/resnet18.a1_in1k, size: [224, 224], grid: 6}  # the same as updn's
+        coattention: {heads: 4}  # 8 at full width
         trunk: {layers: 2, heads: 4, weights: null}  # random weights
-        train: {epochs: 30, learning_rate: 0.001, schedule: one_cycle}  # a random trunk needs a higher rate
+        asam: {heads: 4}  # 8 at full width
+        train: {epochs: 40, batch_size: 16, learning_rate: 0.002, schedule: one_cycle}  # a random trunk needs more and larger steps
       updn:  # 1/4 of the width
         width: 256  # published: 1024
         features: {encoder: timm/resnet18.a1_in1k}  # a newer training of the same architecture
