@@ -88,6 +88,17 @@ def test_google_drive_files_go_through_gdown(server, tmp_path, monkeypatch):
     assert files_in(tmp_path) == ["a.jpg", "set.zip"]
 
 
+@pytest.mark.parametrize("error", ["DownloadError", "FileURLRetrievalError"])
+def test_google_drives_refusal_says_what_to_fetch(tmp_path, monkeypatch, error):
+    def refuse(*_, **__):
+        raise getattr(downloads.gdown.exceptions, error)
+
+    monkeypatch.setattr(pooch.core.time, "sleep", lambda _: None)
+    monkeypatch.setattr(downloads.gdown, "download", refuse)
+    with pytest.raises(UserError, match=r"Google Drive did not give.*EndoVis-17-VQLA\.zip from"):
+        fetch(SOURCES["endovis17"], tmp_path)
+
+
 def test_a_source_that_needs_a_sign_up_is_explained_before_any_download(tmp_path, monkeypatch):
     monkeypatch.setattr(downloads, "_retrieve", lambda *_: pytest.fail("downloaded"))
     with pytest.raises(

@@ -45,7 +45,7 @@ def _retrieve(remote: Remote, folder: Path) -> None:
         if url.startswith(DRIVE):
             try:
                 gdown.download(url, target, quiet=not console.is_terminal, use_cookies=False)
-            except gdown.exceptions.FileURLRetrievalError:
+            except gdown.exceptions.DownloadError:
                 raise ValueError("Google Drive did not give the file") from None
         else:
             http = pooch.HTTPDownloader(progressbar=console.is_terminal, timeout=TIMEOUT_SECONDS)
