@@ -124,15 +124,15 @@ profiles:  # each lists its datasets and seeds, and scales the methods
     datasets: [endovis18, endovis17, slake, slake-cp, vqa-rad, vqa-rad-cp]  # studies leave out any others
     seeds: [0, 1]  # one run for each
     methods:  # the keys are those under `methods`; a change reaches the methods that extend it
-      otas:  # 1/24 of the width, and no pretrained trunk
-        width: 32  # published: 768
+      otas:  # 1/16 of the width, and no pretrained trunk
+        width: 48  # published: 768
         dropout: 0.0  # too few steps to need it
         features: {encoder: timm/resnet18.a1_in1k, size: [128, 128], grid: 4}  # small pictures
         text: {length: 16}  # one word a cell
         coattention: {layers: 1, heads: 2}  # 3 and 8 at full size
         trunk: {layers: 1, heads: 2, weights: null}  # random weights
         asam: {layers: 1, heads: 2}  # 2 and 8 at full size
-        train: {epochs: 12, batch_size: 32, learning_rate: 0.002, schedule: one_cycle}  # short and steep
+        train: {epochs: 20, batch_size: 32, learning_rate: 0.001, schedule: one_cycle}  # short and steep
       updn:  # 1/16 of the width
         width: 64  # published: 1024
         features: {encoder: timm/resnet18.a1_in1k, size: [128, 128], grid: 4}  # small pictures

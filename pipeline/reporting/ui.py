@@ -15,6 +15,7 @@ from pipeline.errors import UserError
 from pipeline.reporting.mlflow_store import PRIVATE, publish_reports, tracking_uri
 
 HOST = "127.0.0.1"
+UNUSED = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}
 
 
 def _listening(port: int) -> bool:
@@ -35,10 +36,9 @@ def serve(root: Path, asked: str | None, current: str, port: int, browser: bool)
 
     command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", tracking_uri(root)]
     command += ["--host", HOST, "--port", str(port), "--workers", "1", "--no-serve-artifacts"]
-    quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}  # it would start a dozen idle processes
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with subprocess.Popen(
-        [*command, "--uvicorn-opts", "--log-level warning"], env=os.environ | PRIVATE | quiet
+        [*command, "--uvicorn-opts", "--log-level warning"], env=os.environ | PRIVATE | UNUSED
     ) as server:
         with contextlib.suppress(KeyboardInterrupt):
             while server.poll() is None and not _listening(port):
