@@ -1,6 +1,7 @@
 """Training curves: one line of panels for each dataset."""
 
 from pathlib import Path
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -21,7 +22,7 @@ _PANELS = {
     "test/accuracy": "Test accuracy (%)",
     "test/iou": "Test IoU (%)",
 }
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "text.parse_math": False,
     "axes.spines.top": False,
     "axes.spines.right": False,
