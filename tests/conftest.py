@@ -9,7 +9,13 @@ settings.load_profile("quick")
 os.environ.pop("MEDVQA_STORE", None)
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # pytest-xdist already runs one process a core
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
-DATA = Path(given).resolve() if (given := os.environ.pop("MEDVQA_DATA", None)) else None
+DATA = Path(given).resolve() if (given := os.environ.get("MEDVQA_DATA")) else None
+
+
+@pytest.fixture(scope="session", autouse=True)
+def projects_see_no_real_data():
+    """Not done on import, since pytest-xdist's workers must inherit the variable."""
+    os.environ.pop("MEDVQA_DATA", None)
 
 
 @pytest.fixture(scope="session")
