@@ -46,6 +46,10 @@ class Run(BaseModel):
         return self.data[0].table.dataset
 
     @property
+    def scored(self) -> list[str]:
+        return [ref.table.dataset for ref in self.data]
+
+    @property
     def label(self) -> str:
         return f"{self.row} on {self.dataset}, seed {self.seed}"
 

@@ -82,14 +82,14 @@ class StudyResults:
         """The seeds of each row, for each dataset that is scored."""
         groups: dict[str, dict[str, list[Entry]]] = {}
         for entry in self.entries:
-            for ref in entry.run.data:
-                groups.setdefault(ref.table.dataset, {}).setdefault(entry.run.row, []).append(entry)
+            for dataset in entry.run.scored:
+                groups.setdefault(dataset, {}).setdefault(entry.run.row, []).append(entry)
         return groups
 
     def problems(self) -> Iterator[tuple[str, str]]:
         """Each run's label with each thing that is wrong with it."""
         for entry in self.entries:
-            reasons = {entry.problem(ref.table.dataset) for ref in entry.run.data}
+            reasons = {entry.problem(dataset) for dataset in entry.run.scored}
             if entry.record and (cause := entry.status.problems.get(entry.run.id)):
                 reasons.add(
                     f"shown from its earlier record, since it could not be retrained: {cause}"
@@ -102,7 +102,7 @@ class StudyResults:
             run, record = entry.run, entry.record
             if record is None:
                 continue
-            for dataset in (ref.table.dataset for ref in run.data):
+            for dataset in run.scored:
                 start = (self.plan.name, run.row, run.id, run.dataset, dataset, run.seed)
                 for rule in record.selected:
                     for metric, value in record.metrics(rule, dataset).items():

@@ -11,11 +11,8 @@ from pipeline.training.slurm import run_on_slurm
 from pipeline.training.store import RunFiles
 
 
-def _missing_data(project: Project, run: Run) -> dict[str, str]:
+def _missing_data(run: Run, tables: Status, grids: Status) -> dict[str, str]:
     """Why each of the run's datasets that is not ready is not."""
-    tables, grids = (
-        Status.find(path) or Status() for path in (project.prepared_status, project.features_status)
-    )
     reasons = {}
     for ref in run.data:
         for status, wanted in ((grids, ref.grid), (tables, ref.table)):
@@ -44,7 +41,7 @@ def _time_left(seconds: float | None) -> str:
 
 def _note_ending(run: Run, files: RunFiles, how: str, reuse: Reuse, status: Status) -> str:
     """Enter a run whose process has ended in `status`, and say how it went."""
-    if record := files.usable_record(run, reuse, [ref.table.dataset for ref in run.data]):
+    if record := files.usable_record(run, reuse, run.scored):
         status.ready[run.id] = record.finished
         return _summary(record)
     cause = files.failure.read_text("utf-8").splitlines()[0] if files.failure.exists() else how
@@ -80,21 +77,23 @@ def _execute(project: Project, plan: StudyPlan, runs: list[Run], status: Status)
 
 def train_study(project: Project, plan: StudyPlan) -> Status:
     """Train what has no usable record. Problems are keyed by run, or by run and scored dataset."""
-    status, pending, read = Status(), [], 0
+    tables = Status.find(project.prepared_status) or Status()
+    grids = Status.find(project.features_status) or Status()
+    status, pending = Status(), []
     for run in plan.distinct_runs:
-        missing, files = _missing_data(project, run), RunFiles.of(project, run)
+        missing, files = _missing_data(run, tables, grids), RunFiles.of(project, run)
         ready = [ref for ref in run.data if ref.table.dataset not in missing]
         for dataset, reason in missing.items():
             status.problems[f"{run.id}/{dataset}"] = f"{dataset} is unavailable: {reason}"
         if record := files.usable_record(run, plan.reuse, [ref.table.dataset for ref in ready]):
             files.adopt(record)
             status.ready[run.id] = record.finished
-            read += 1
         elif run.dataset in missing:
             status.problems[run.id] = status.problems[f"{run.id}/{run.dataset}"]
         else:
             pending.append(run.model_copy(update={"data": ready}))
     if plan.runs:
+        read = len(status.ready)
         blocked = len(plan.distinct_runs) - read - len(pending)
         without = f", {blocked} without data" if blocked else ""
         say(f"{plan.name}: {read} runs read from records, {len(pending)} to train{without}")

@@ -67,7 +67,7 @@ def carry_out(project: Project, run: Run, execution: Execution, reuse: Reuse, gp
     files.folder.mkdir(parents=True, exist_ok=True)
     with FileLock(files.lock):
         try:
-            record = files.usable_record(run, reuse, [ref.table.dataset for ref in run.data])
+            record = files.usable_record(run, reuse, run.scored)
             if record is None:
                 record = train_run(project, run, execution, gpu)
                 record.write(files.own_record)
