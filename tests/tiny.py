@@ -1,5 +1,7 @@
 """Tiny models and batches."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 
@@ -27,19 +29,41 @@ OTAS = {
     "trunk": {"layers": 2, "heads": 4},
     "asam": {"enabled": True, "heads": 2},
 }
+SURGICAL = OTAS | {
+    "transport": False,
+    "asam": False,
+    "fusion": {"size": 12, "rank": 3, "chunks": 4},
+}
+RADIOLOGY = UPDN | {"fusion": {"size": 12, "rank": 5}}
+MEVF = UPDN | {"network": "mevf_san", "mevf": {"channels": 8}}
 ROWS = np.arange(16)
 
 
 def build(values, device="cpu", fixed_shapes=False):
     """Settings, data, and a model without dropout."""
     settings = Settings.model_validate(values)
-    data = make_data(settings, WORKLOAD, torch.device(device), fixed_shapes)
+    pixels = settings.network.startswith("mevf")
+    workload = replace(WORKLOAD, cells=32, channels=32) if pixels else WORKLOAD
+    data = make_data(settings, workload, torch.device(device), fixed_shapes)
     torch.manual_seed(0)
     model = Model(settings, data.shapes)
     for module in model.modules():
         if isinstance(module, Dropout):
             module.rate = 0
     return settings, data, model.to(device)
+
+
+def inputs_of(module):
+    """A list that collects the first argument of each call of `module`."""
+    seen = []
+    module.register_forward_pre_hook(lambda _, arguments: seen.append(arguments[0]))
+    return seen
+
+
+def outputs_of(module):
+    seen = []
+    module.register_forward_hook(lambda _, __, output: seen.append(output))
+    return seen
 
 
 def gradients(model):

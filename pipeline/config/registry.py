@@ -12,29 +12,78 @@ SWITCHES = ("transport", "asam", "mho", "gms")
 
 @dataclass(frozen=True)
 class NetworkEntry:
-    """A network's class, whether it predicts a box, and which of `SWITCHES` it supports."""
+    """What planning must know about a network.
+
+    Attributes:
+        code: Its class.
+        boxes: It predicts a box.
+        switches: Which of `SWITCHES` it supports.
+        parts: Which of these it has: `coattention`, `trunk` (ViT blocks), `bert` (as many blocks,
+            never pretrained), `pairs` (word i meets cell i), `chunks`, `tokens` (which a text
+            encoder can feed), `attention` (over the image), `branch` (for `debias`) and `mevf`.
+        margin: Its fused feature is `width` wide, as the margin head needs.
+    """
 
     code: str
     boxes: bool = False
     switches: tuple[str, ...] = ()
+    parts: tuple[str, ...] = ()
+    margin: bool = True
+
+
+def _surgical(
+    code: str, *parts: str, switches: tuple[str, ...] = (), margin: bool = True
+) -> NetworkEntry:
+    return NetworkEntry(f"pipeline.models.{code}", True, switches, ("tokens", *parts), margin)
 
 
 NETWORKS = {
-    "otas": NetworkEntry("pipeline.models.otas:Otas", boxes=True, switches=("transport", "asam")),
-    "updn": NetworkEntry("pipeline.models.updn:UpDn", switches=("mho", "gms")),
+    "otas": _surgical("otas:Otas", "coattention", "trunk", "pairs", switches=("transport", "asam")),
+    "mutan": _surgical("bilinear:Mutan", "trunk", "pairs"),
+    "mfh": _surgical("bilinear:Mfh", "trunk", "pairs"),
+    "block_tucker": _surgical("bilinear:BlockTucker", "trunk", "pairs", "chunks"),
+    "mcan": _surgical("mcan:Mcan", "coattention", margin=False),
+    "visualbert": _surgical("visualbert:VisualBert", "bert"),
+    "visualbert_resmlp": _surgical("visualbert:VisualBertResMlp", "bert"),
+    "vqa_deit": _surgical("vqa_deit:VqaDeit", "trunk"),
+    "gvle_lvit": _surgical("gated:GvleLvit", "trunk", "pairs"),
+    "cat_vil": _surgical("gated:CatVil", "coattention", "trunk", "pairs"),
+    "updn": NetworkEntry(
+        "pipeline.models.updn:UpDn", switches=("mho", "gms"), parts=("attention",)
+    ),
+    "updn_with_branch": NetworkEntry(
+        "pipeline.models.branch:UpDnWithBranch", switches=("mho",), parts=("attention", "branch")
+    ),
+    "san": NetworkEntry("pipeline.models.san:San", parts=("attention",)),
+    "mfb": NetworkEntry("pipeline.models.mfb:Mfb", parts=("attention",), margin=False),
+    "ban": NetworkEntry("pipeline.models.ban:Ban", parts=("attention",)),
+    "mevf_san": NetworkEntry("pipeline.models.mevf:MevfSan", parts=("mevf",)),
+    "mevf_ban": NetworkEntry("pipeline.models.mevf:MevfBan", parts=("mevf",)),
 }
+PRETRAINING = "pipeline.training.pretrain"
+_DEBIAS = {"rubi": "debias:RubiLoss", "lpf": "debias:LpfLoss", "gge_iter": "debias:GgeLoss"}
+
+
+def _answer_term(settings: Settings) -> str:
+    if settings.debias.method:
+        return _DEBIAS[settings.debias.method]
+    if settings.answers.loss == "binary":
+        return "binary:BinaryLoss"
+    return "soft:SoftAnswerLoss" if settings.answers.soft else "answer:AnswerLoss"
 
 
 def loss_terms(settings: Settings) -> list[str]:
     """The classes whose losses add up to the objective."""
+    network, soft = NETWORKS[settings.network], settings.answers.soft
     terms = {
-        "pipeline.objectives.answer:AnswerLoss": True,
-        "pipeline.objectives.boxes:BoxLoss": NETWORKS[settings.network].boxes,
-        "pipeline.objectives.transport:TransportLoss": settings.transport.enabled,
-        "pipeline.objectives.margins:MarginLoss": settings.margin.enabled,
-        "pipeline.objectives.contrastive:ContrastiveLoss": settings.contrastive.enabled,
+        _answer_term(settings): True,
+        "boxes:BoxLoss": network.boxes,
+        "transport:TransportLoss": settings.transport.enabled,
+        "soft:SoftMarginLoss" if soft else "margins:MarginLoss": settings.margin.enabled,
+        "contrastive:ContrastiveLoss": settings.contrastive.enabled,
+        "reconstruction:ReconstructionLoss": "mevf" in network.parts,
     }
-    return [code for code, used in terms.items() if used]
+    return [f"pipeline.objectives.{code}" for code, used in terms.items() if used]
 
 
 def own_modules(settings: Settings) -> list[str]:
@@ -46,4 +95,6 @@ def own_modules(settings: Settings) -> list[str]:
         codes.append("pipeline.models.margin_head")
     if settings.gms.enabled:
         codes.append("pipeline.objectives.synergy")
+    if "mevf" in NETWORKS[settings.network].parts:
+        codes.append(PRETRAINING)
     return [code.partition(":")[0] for code in codes]

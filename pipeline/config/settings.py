@@ -11,12 +11,14 @@ from pipeline.config.base import Strict
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Side = Annotated[int, Field(ge=32, le=2048)]
+PIXELS = "pixels"  # as `features.encoder`: the grey image itself
 
 
 class Features(Strict):
     encoder: str = "timm/resnet18.a1_in1k"
     size: tuple[Side, Side] = (224, 224)
     grid: Annotated[int, Field(ge=1, le=64)] = 6
+    regions: str | None = None
 
 
 class Text(Strict):
@@ -24,6 +26,13 @@ class Text(Strict):
     pieces: PositiveInt = 1000
     length: Annotated[int, Field(ge=1, le=512)] = 21
     embedding: PositiveInt = 300
+    encoder: str | None = None
+
+
+class Answers(Strict):
+    loss: Literal["cross_entropy", "binary"] = "cross_entropy"
+    soft: bool = False
+    least_rows: PositiveInt = 1
 
 
 class CpSplit(Strict):
@@ -38,7 +47,8 @@ class Train(Strict):
     epochs: PositiveInt = 40
     batch_size: PositiveInt = 64
     learning_rate: PositiveFloat = 0.002
-    schedule: Literal["constant", "plateau", "one_cycle"] = "constant"
+    schedule: Literal["constant", "plateau", "one_cycle", "warm_decay"] = "constant"
+    optimizer: Literal["adam", "adamax"] = "adam"
     clip: PositiveFloat | None = None
 
 
@@ -50,7 +60,10 @@ class Coattention(Strict):
 class Transport(Strict):
     enabled: bool = False
     weight: NonNegativeFloat = 0.5
-    solver: Literal["relaxed"] = "relaxed"
+    solver: Literal["relaxed", "sinkhorn", "ipot"] = "relaxed"
+    epsilon: PositiveFloat = 0.1
+    beta: PositiveFloat = 0.5
+    rounds: PositiveInt = 50
     direction: Literal["both", "image_to_question", "question_to_image"] = "both"
     position: Literal["after", "before"] = "after"
 
@@ -66,6 +79,25 @@ class Asam(Strict):
     layers: PositiveInt = 2
     heads: PositiveInt = 8
     size: PositiveFloat = 1.0
+
+
+class Fusion(Strict):
+    size: PositiveInt = 1600
+    rank: PositiveInt = 15
+    chunks: PositiveInt = 20
+
+
+class Mevf(Strict):
+    channels: Annotated[int, Field(ge=4)] = 64
+    reconstruction: NonNegativeFloat = 0.001
+    noise: NonNegativeFloat = 0.1
+    denoising_steps: PositiveInt = 2000
+    maml_steps: PositiveInt = 2000
+
+
+class Debias(Strict):
+    method: Literal["rubi", "lpf", "gge_iter"] | None = None
+    gamma: NonNegativeFloat = 5.0
 
 
 class Margin(Strict):
@@ -109,12 +141,17 @@ class Settings(Strict):
     positions: Literal["learned", "shared"] = "learned"
     features: Features = Features()
     text: Text = Text()
+    answers: Answers = Answers()
     cp_split: CpSplit = CpSplit()
     train: Train = Train()
     coattention: Coattention = Coattention()
     transport: Transport = Transport()
     trunk: Trunk = Trunk()
     asam: Asam = Asam()
+    glimpses: PositiveInt = 2
+    fusion: Fusion = Fusion()
+    mevf: Mevf = Mevf()
+    debias: Debias = Debias()
     margin: Margin = Margin()
     contrastive: Contrastive = Contrastive()
     mho: Mho = Mho()

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from pipeline.config.settings import Settings
 from pipeline.models.attention import CrossAttention, FeedForward, SelfAttention
 from pipeline.models.contract import Shapes
+from pipeline.models.tokens import FromStates
 
 
 class _DecoderLayer(nn.Module):
@@ -21,18 +22,27 @@ class _DecoderLayer(nn.Module):
 
 
 class Asam(nn.Module):
+    """With a text encoder, `answers` holds its frozen embeddings of the answers' names."""
+
+    answers: Tensor
+
     def __init__(self, settings: Settings, shapes: Shapes) -> None:
         super().__init__()
         asam = settings.asam
         size = asam.heads * max(1, round(asam.size * settings.width / asam.heads))
-        self.answers = nn.Parameter(torch.randn(shapes.answers, size))
+        self.entry: nn.Module = nn.Identity()
+        if settings.text.encoder:
+            self.register_buffer("answers", torch.zeros(shapes.answers, shapes.text_channels))
+            self.entry = FromStates(shapes.text_channels, size)
+        else:
+            self.answers = nn.Parameter(torch.randn(shapes.answers, size))
         self.layers = nn.ModuleList(_DecoderLayer(size, settings) for _ in range(asam.layers))
         self.logit = nn.Linear(size, 1)
 
     def forward(self, fused: Tensor) -> Tensor:
         """(batch, tokens, width) to (batch, answers) logits."""
         # The answers are alike for all samples until they first read `fused`: a batch of one.
-        answers = self.answers[None]
+        answers = self.entry(self.answers)[None]
         for layer in self.layers:
             answers = layer(answers, fused)
         return self.logit(answers).squeeze(-1)

@@ -1,5 +1,7 @@
 """Multi-head attention, and the residual sub-layers `LayerNorm(x + dropout(f(x)))` built on it."""
 
+from collections.abc import Callable
+
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -33,11 +35,13 @@ class SelfAttention(_SubLayer):
         self.heads = heads
         self.qkv = nn.Linear(width, 3 * width)
 
-    def forward(self, x: Tensor, questions: Questions | None = None) -> Tensor:
-        """`x` is (batch, tokens, width) or, with `questions`, their packed words."""
+    def forward(
+        self, x: Tensor, questions: Questions | None = None, mask: Tensor | None = None
+    ) -> Tensor:
+        """`x` is (batch, tokens, width) with `mask` or, with `questions`, their packed words."""
         if questions is None:
             query, key, value = self.qkv(x).chunk(3, -1)
-            return self.finish(x, attend(query, key, value, self.heads))
+            return self.finish(x, attend(query, key, value, self.heads, mask))
         query, key, value = questions.padded(self.qkv(x)).chunk(3, -1)
         return self.finish(
             x, questions.packed(attend(query, key, value, self.heads, questions.mask))
@@ -62,9 +66,16 @@ class CrossAttention(_SubLayer):
 
 
 class FeedForward(_SubLayer):
-    def __init__(self, width: int, inner: int, dropout: float) -> None:
+    def __init__(
+        self,
+        width: int,
+        inner: int,
+        dropout: float,
+        activation: Callable[[Tensor], Tensor] = F.relu,
+    ) -> None:
         super().__init__(inner, width, dropout)
+        self.activation = activation
         self.inner = nn.Linear(width, inner)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.finish(x, self.inner(x).relu())
+        return self.finish(x, self.activation(self.inner(x)))

@@ -9,12 +9,13 @@ from pipeline.config.settings import Settings
 
 @dataclass(frozen=True)
 class Shapes:
-    """The sizes that the data decides."""
+    """The sizes that the data decides. `text_channels` is a frozen text encoder's width."""
 
     vocabulary: int
     answers: int
     cells: int
     channels: int
+    text_channels: int = 0
 
 
 @dataclass
@@ -28,12 +29,15 @@ class Questions:
         mask: (questions, length), false at padding.
         words: (words,) where each packed state lies in `tokens.flatten()`.
         rows: (batch,) the question of each sample.
+        states: (words, text channels), packed, from a frozen text encoder. `tokens` then only
+            tells the questions apart.
     """
 
     tokens: Tensor
     mask: Tensor
     words: Tensor
     rows: Tensor
+    states: Tensor | None = None
 
     def padded(self, packed: Tensor) -> Tensor:
         """(words, width) to (questions, length, width)."""
@@ -74,6 +78,9 @@ class Output:
         cosine: (batch, answers), from the margin head.
         question_logits: From the question alone, for GMS.
         image_logits: From the image and a blank question, for GMS.
+        branch: (batch, answers), the hidden scores of a question-only branch.
+        branch_logits: That branch's own prediction.
+        pixel_error: (batch, height, width), an auto-encoder's output minus its input.
     """
 
     logits: Tensor
@@ -84,6 +91,9 @@ class Output:
     cosine: Tensor | None = None
     question_logits: Tensor | None = None
     image_logits: Tensor | None = None
+    branch: Tensor | None = None
+    branch_logits: Tensor | None = None
+    pixel_error: Tensor | None = None
 
 
 class Network(nn.Module):
@@ -99,6 +109,9 @@ class Network(nn.Module):
 
     def load_pretrained(self) -> None:
         """Load the pretrained weights that the settings name, if any."""
+
+    def start_from(self, made: dict[str, Tensor]) -> None:
+        """Take what earlier stages made for this run: `answer_states`, or MEVF's weights."""
 
     def modalities(self) -> dict[str, list[nn.Parameter]]:
         """The `question`, `image` and `classifier` parameters, which MHO and GMS tell apart."""

@@ -56,6 +56,10 @@ class Otas(Network):
     def load_pretrained(self) -> None:
         self.trunk.load_pretrained()
 
+    def start_from(self, made: dict[str, Tensor]) -> None:
+        if self.settings.text.encoder and isinstance(self.head, Asam):
+            self.head.answers.copy_(made["answer_states"])
+
     def forward(self, image: Tensor, questions: Questions) -> Output:
         cells, words = self.tokens(image, questions)
         cam_first = self.settings.transport.position == "after"

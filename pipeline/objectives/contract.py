@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor, nn
 
 from pipeline.config.settings import Settings
@@ -10,11 +11,21 @@ from pipeline.models.contract import Output
 
 @dataclass
 class Targets:
-    """Class numbers of the answer and the question type, and the box as x1, y1, x2, y2 in 0..1."""
+    """Class numbers of the answer and the question type, and the box as x1, y1, x2, y2 in 0..1.
+
+    `soft` is (batch, answers), the scores that several people's votes give.
+    """
 
     answer: Tensor
     question_type: Tensor
     box: Tensor | None = None
+    soft: Tensor | None = None
+
+    def scores(self, logits: Tensor) -> Tensor:
+        """The soft targets if there are any, else 1 at the answer; shaped like `logits`."""
+        if self.soft is not None:
+            return self.soft
+        return torch.zeros_like(logits).scatter_(1, self.answer[:, None], 1.0)
 
 
 class Term(nn.Module):
@@ -22,7 +33,14 @@ class Term(nn.Module):
 
     Args:
         counts: (question types, answers), the number of training rows of each.
+
+    Attributes:
+        updates: How many optimiser steps it needs on each batch, each with its own forward pass.
+        update: Which of them is under way, from 0.
     """
+
+    updates = 1
+    update = 0
 
     def __init__(self, settings: Settings, counts: Tensor) -> None:
         super().__init__()

@@ -4,8 +4,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from pipeline.models.contract import Output
+from pipeline.config.settings import Transport
+from pipeline.models.contract import Aligned, Output
 from pipeline.objectives.contract import Targets, Term
+from pipeline.objectives.solvers import ipot, relaxed_plan, sinkhorn
 
 
 def relaxed_transport(cost: Tensor, words: Tensor, direction: str = "both") -> Tensor:
@@ -23,16 +25,44 @@ def relaxed_transport(cost: Tensor, words: Tensor, direction: str = "both") -> T
     return from_cells if direction == "image_to_question" else from_words
 
 
+def transport_plan(cost: Tensor, words: Tensor, settings: Transport) -> Tensor:
+    """(batch, cells, length): the mass that the chosen solver moves between each cell and word."""
+    if settings.solver == "sinkhorn":
+        return sinkhorn(cost, words, settings.epsilon, settings.rounds)
+    if settings.solver == "ipot":
+        return ipot(cost, words, settings.beta, settings.rounds)
+    return relaxed_plan(cost, words, settings.direction)
+
+
+def transport_distance(cost: Tensor, words: Tensor, settings: Transport) -> Tensor:
+    """(batch,) costs. The plan is a constant, so the gradient flows through `cost` alone."""
+    if settings.solver == "relaxed":
+        return relaxed_transport(cost, words, settings.direction)
+    return (cost * transport_plan(cost, words, settings)).sum((1, 2))
+
+
+def cosine_cost(aligned: Aligned) -> Tensor:
+    """(batch, cells, length), by Eq. 5."""
+    cells, words = (F.normalize(x.float(), dim=-1) for x in (aligned.cells, aligned.words))
+    return 1 - cells @ words.mT
+
+
+@torch.no_grad()
+def similarity(tokens: Tensor, mask: Tensor) -> Tensor:
+    """The mean cosine between two different tokens of a sample: 1 once they have collapsed."""
+    total, count = (F.normalize(tokens.float(), dim=-1) * mask[..., None]).sum(1), mask.sum(1)
+    return (total.square().sum(-1) - count).sum() / (count * (count - 1)).sum().clamp(min=1)
+
+
 class TransportLoss(Term):
     def forward(self, output: Output, targets: Targets) -> dict[str, Tensor]:
-        assert output.aligned is not None
-        transport, mask = self.settings.transport, output.aligned.mask
-        cells = F.normalize(output.aligned.cells.float(), dim=-1)
-        words = F.normalize(output.aligned.words.float(), dim=-1)
-        distance = relaxed_transport(1 - cells @ words.mT, mask, transport.direction).mean()
+        aligned, transport = output.aligned, self.settings.transport
+        assert aligned is not None
+        distance = transport_distance(cosine_cost(aligned), aligned.mask, transport).mean()
         return {
             "loss_transport": transport.weight * distance,
-            # The mean cosine between a sample's cells. At 1 they have collapsed to one direction,
-            # which is the cheap way for the distance to reach 0.
-            "cell_similarity": cells.detach().mean(1).square().sum(-1).mean(),
+            "transport_cost": distance,
+            # Making all embeddings alike is the cheap way for the cost to reach 0.
+            "cell_similarity": similarity(aligned.cells, torch.ones_like(aligned.cells[..., 0])),
+            "word_similarity": similarity(aligned.words, aligned.mask),
         }

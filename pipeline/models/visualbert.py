@@ -1,0 +1,60 @@
+"""VisualBERT (Li et al. 2019), and its ResMLP variant (Seenivasan et al. 2022)."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from pipeline.config.settings import Settings
+from pipeline.models.attention import FeedForward, SelfAttention
+from pipeline.models.contract import Questions, Shapes
+from pipeline.models.dropout import Dropout
+from pipeline.models.surgical import Baseline
+from pipeline.models.tokens import with_padding
+
+
+class VisualBert(Baseline):
+    """A BERT encoder over the words and the cells, from random weights. Padding is masked."""
+
+    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+        width, layers = settings.width, range(settings.trunk.layers)
+        super().__init__(settings, shapes, width)
+        self.entry = nn.Sequential(nn.LayerNorm(width), Dropout(settings.dropout))
+        self.attention = nn.ModuleList(
+            SelfAttention(width, settings.trunk.heads, settings.dropout) for _ in layers
+        )
+        self.mixers = nn.ModuleList(self.mixer() for _ in layers)
+        self.pooler = nn.Linear(width, width)
+
+    def mixer(self) -> nn.Module:
+        """What follows each attention."""
+        width = self.settings.width
+        return FeedForward(width, 3 * width // 2, self.settings.dropout, F.gelu)
+
+    def pool(self, image: Tensor, questions: Questions) -> Tensor:
+        padded = with_padding(questions, self.settings.text.length)
+        cells, words = self.tokens(image, padded)
+        x = self.entry(torch.cat([padded.per_sample(words), cells], 1))
+        mask = F.pad(padded.tokens > 0, (0, cells.shape[1]), value=True)[questions.rows]
+        for attention, mixer in zip(self.attention, self.mixers, strict=True):
+            x = mixer(attention(x, mask=mask))
+        return self.pooler(x[:, 0]).tanh()
+
+
+class _AcrossTokens(nn.Module):
+    def __init__(self, tokens: int, width: int) -> None:
+        super().__init__()
+        self.mix = nn.Linear(tokens, tokens)
+        self.norm = nn.LayerNorm(width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.norm(x + self.mix(x.mT).mT)
+
+
+class VisualBertResMlp(VisualBert):
+    """Each feed-forward layer becomes a linear map across the tokens, then an MLP on each."""
+
+    def mixer(self) -> nn.Module:
+        width, tokens = self.settings.width, self.settings.text.length + self.shapes.cells
+        return nn.Sequential(
+            _AcrossTokens(tokens, width), FeedForward(width, width, self.settings.dropout, F.gelu)
+        )
