@@ -56,6 +56,17 @@ class Project:
     def features_status(self) -> Path:
         return self.features / "status.json"
 
+    def pretrained_weights(self, key: str) -> Path:
+        return self.data / "pretrained" / f"{key}.safetensors"
+
+    @property
+    def pretrained_status(self) -> Path:
+        return self.data / "pretrained" / "status.json"
+
+    @property
+    def measured(self) -> Path:
+        return self.data / "measured.json"
+
     def trained(self, study: str) -> Path:
         return self.data / "trained" / f"{study}.json"
 
@@ -66,6 +77,12 @@ class Project:
     @property
     def records(self) -> Path:
         return self.reports / "runs"
+
+    def details(self, run: str) -> Path:
+        return self.reports / "details" / f"{run}.json"
+
+    def timing(self, study: str, dataset: str) -> Path:
+        return self.reports / "timings" / f"{study}.{dataset}.json"
 
     @property
     def store(self) -> Path:

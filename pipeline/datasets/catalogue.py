@@ -13,6 +13,7 @@ class Dataset:
         built: The table goes through the CP builder.
         test_only: It has no training rows.
         also_scored: Test sets on which models trained on this dataset are scored too.
+        pictures: False if the source has only region features.
     """
 
     title: str
@@ -22,6 +23,7 @@ class Dataset:
     built: bool = False
     test_only: bool = False
     also_scored: tuple[str, ...] = ()
+    pictures: bool = True
 
 
 _SLAKE = "pipeline.datasets.slake:read"
@@ -48,4 +50,5 @@ DATASETS = {
     "vqa-rad-original": Dataset(
         "VQA-RAD (original)", "pipeline.datasets.vqa_rad:read", ("vqa-rad",)
     ),
+    "vqa-ce": Dataset("VQA-CE", "pipeline.datasets.vqa_ce:read", ("vqa-ce",), pictures=False),
 }

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from pipeline.datasets import slake, vqa_rad
-from pipeline.datasets.table import as_table, part, read_rows, sample
+from pipeline.datasets.table import as_table, image_class, part, read_rows, sample
 
 _KEYS = ("question", "answer", "answer_type", "question_type")
 
@@ -19,6 +19,7 @@ def _read(folder: Path, image_key: str, image_folder: str) -> pd.DataFrame:
             row["answer"],
             row["answer_type"],
             row["question_type"],
+            image_class(row),
         )
         for split in ("train", "test")
         for row in read_rows(folder / f"{split}.json", (image_key, *_KEYS))

@@ -3,7 +3,10 @@
 from pathlib import Path
 from pkgutil import resolve_name
 
+import pandas as pd
+
 from pipeline.datasets.images import open_image
+from pipeline.datasets.regions import region_files
 from pipeline.datasets.sources import Remote, Source
 from pipeline.datasets.table import sizes
 from pipeline.errors import UserError
@@ -29,6 +32,27 @@ def image_names(source: Source, folder: Path) -> list[str]:
     return sorted(set(resolve_name(source.reader)(folder)["image"])) if source.reader else []
 
 
+def _check_sizes(source: Source, folder: Path, table: pd.DataFrame) -> None:
+    if sizes(table) != source.sizes:
+        raise UserError(
+            f"{folder} has {sizes(table)} questions; the published set has {source.sizes}"
+        )
+
+
+def _check_regions(source: Source, folder: Path, known: str | None, genuine: bool) -> str:
+    """A source without pictures. Its region files are too large to read here; `features` does."""
+    remotes = [remote for remote in source.remotes if remote.regions]
+    if {file.name for file in region_files(folder)} < {remote.name for remote in remotes}:
+        addresses = " and ".join(str(remote.url) for remote in remotes)
+        raise UserError(f"{folder} lacks region features; they come in {addresses}")
+    found = digest([sha256(path) for path in sorted(folder.glob("*.json"))])
+    if found != known and source.reader:
+        table = resolve_name(source.reader)(folder)
+        if genuine:
+            _check_sizes(source, folder, table)
+    return found
+
+
 def check(source: Source, folder: Path, known: str | None = None, genuine: bool = True) -> str:
     """Refuse a folder that is incomplete or altered, and return a hash of its content.
 
@@ -36,6 +60,8 @@ def check(source: Source, folder: Path, known: str | None = None, genuine: bool 
         known: The hash from an earlier check. If it still holds, images are not decoded again.
         genuine: False for generated data, which has other checksums and sizes.
     """
+    if any(remote.regions for remote in source.remotes):
+        return _check_regions(source, folder, known, genuine)
     labels = [remote for remote in source.remotes if not remote.members]
     if genuine:
         for remote in labels:
@@ -56,10 +82,8 @@ def check(source: Source, folder: Path, known: str | None = None, genuine: bool 
             f"{len(missing):,} of {len(images):,} images are missing, such as {missing[0]}. "
             f"The dataset comes in {archives}"
         )
-    if genuine and sizes(table) != source.sizes:
-        raise UserError(
-            f"{folder} has {sizes(table)} questions; the published set has {source.sizes}"
-        )
+    if genuine:
+        _check_sizes(source, folder, table)
     beside = sorted({path for image in images for path in image.parent.glob("detection.json")})
     found = digest([content, table.to_json(), [sha256(path) for path in images + beside]])
     if found != known:

@@ -50,7 +50,7 @@ def _retrieve(remote: Remote, folder: Path) -> None:
         else:
             http = pooch.HTTPDownloader(progressbar=console.is_terminal, timeout=TIMEOUT_SECONDS)
             http(url, target, None)
-        if remote.members and not zipfile.is_zipfile(target):
+        if (remote.members or remote.regions) and not zipfile.is_zipfile(target):
             raise ValueError("the answer was not a whole ZIP archive")
 
     say(f"Downloading {folder / remote.name}")

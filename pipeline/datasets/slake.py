@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from pipeline.datasets.table import as_table, fold, read_rows, sample
+from pipeline.datasets.table import as_table, fold, image_class, read_rows, sample
 
 _KEYS = ("qid", "q_lang", "img_name", "question", "answer", "answer_type")
 # The one empty answer. The CEDO authors' files give it as "No", and their split sizes count it.
@@ -26,6 +26,7 @@ def read(folder: Path) -> pd.DataFrame:
             row["question"],
             _CORRECTIONS.get(row["qid"], "") if row["answer"] == "" else row["answer"],
             row["answer_type"],
+            image_class=image_class(row),
         )
         for split in ("train", "validation", "test")
         for row in read_rows(split_file(folder, split), _KEYS)

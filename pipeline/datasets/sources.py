@@ -13,6 +13,7 @@ class Remote:
         members: For a ZIP archive, a pattern that finds the end of each wanted member's path.
             What it matches is the member's path under `into`.
         aliases: Other names that the file goes by.
+        regions: It holds region features, which are read from the archive without unpacking it.
     """
 
     name: str
@@ -21,6 +22,7 @@ class Remote:
     members: str | None = None
     into: str = ""
     aliases: tuple[str, ...] = ()
+    regions: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,15 @@ _ENDOVIS_FRAMES = (
     "miccai_challenge_2018_release_1.zip",
     *(f"miccai_challenge_release_{number}.zip" for number in (2, 3, 4)),
 )
+
+_VQA = "https://s3.amazonaws.com/cvmlp/vqa/mscoco/vqa"
+_SHORTCUTS = "https://github.com/cdancette/detect-shortcuts/releases/download/v1.0"
+_LXMERT = "https://nlp.cs.unc.edu/data/lxmert_data/mscoco_imgfeat"
+_VQA_ARCHIVES = [
+    f"v2_{kind}_{part}_mscoco.zip"
+    for kind in ("Questions", "Annotations")
+    for part in ("Train", "Val")
+]
 
 SOURCES = {
     "slake": Source(
@@ -142,5 +153,21 @@ SOURCES = {
         "pipeline.datasets.endovis:read_2017",
         {"test": 472},
         images=97,
+    ),
+    "vqa-ce": Source(
+        (
+            *(Remote(name, f"{_VQA}/{name}", members=r"v2_\w+\.json") for name in _VQA_ARCHIVES),
+            *(
+                Remote(name, f"{_SHORTCUTS}/{name}")
+                for name in ("counterexamples.json", "hard.json")
+            ),
+            *(
+                Remote(name, f"{_LXMERT}/{name}", regions=True)
+                for name in ("train2014_obj36.zip", "val2014_obj36.zip")
+            ),
+        ),
+        "pipeline.datasets.vqa_ce:read",
+        {"train": 443_757, "test": 214_354},
+        images=123_287,
     ),
 }

@@ -9,6 +9,8 @@
 | answer_typed | As in the source file |
 | answer_type | `open`, `closed`, or empty where the dataset has no such label |
 | question_type | `yes/no`, or the question word |
+| image_class | The body part and, in SLAKE, the modality; empty where the files give none |
+| votes, subset | Only in VQA-CE; see `votes` |
 | x1, y1, x2, y2 | The box, scaled to 0..1; only in datasets that have boxes |
 """
 
@@ -42,7 +44,13 @@ def question_type(question: str) -> str:
 
 
 def sample(
-    split: str, image: str, question: str, answer: object, answer_type: str = "", kind: str = ""
+    split: str,
+    image: str,
+    question: str,
+    answer: object,
+    answer_type: str = "",
+    kind: str = "",
+    image_class: str = "",
 ) -> dict[str, Any]:
     """One row. `kind` is the question type, where the file states one."""
     return {
@@ -53,7 +61,13 @@ def sample(
         "answer_typed": str(answer),
         "answer_type": fold(answer_type),
         "question_type": fold(kind).replace("yes_no", YES_NO) or question_type(question),
+        "image_class": image_class,
     }
+
+
+def image_class(row: dict[str, Any]) -> str:
+    """From the metadata of a row in SLAKE's or VQA-RAD's files."""
+    return fold(" ".join(row.get(key) or "" for key in ("image_organ", "location", "modality")))
 
 
 def as_table(samples: Iterable[dict[str, Any]]) -> pd.DataFrame:

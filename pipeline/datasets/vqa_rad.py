@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from pipeline.datasets.table import as_table, read_rows, sample
+from pipeline.datasets.table import as_table, image_class, read_rows, sample
 
 LABELS = "VQA_RAD Dataset Public.json"
 IMAGES = "VQA_RAD Image Folder"
@@ -22,7 +22,7 @@ def read(folder: Path) -> pd.DataFrame:
             questions.append(("train", row["question_frame"]))
         image = f"{IMAGES}/{row['image_name']}"
         samples += [
-            sample(split, image, text, row["answer"], row["answer_type"])
+            sample(split, image, text, row["answer"], row["answer_type"], "", image_class(row))
             for split, text in questions
         ]
     return as_table(samples)

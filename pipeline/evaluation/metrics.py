@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 from pipeline.datasets.table import BOX
+from pipeline.datasets.votes import SUBSET, SUBSETS, VOTES
+from pipeline.evaluation.vqa_accuracy import vqa_accuracy
 
 
 @dataclass(frozen=True)
@@ -44,14 +46,27 @@ def f1_macro(truth: np.ndarray, predicted: np.ndarray) -> float:
     return float(np.mean(2 * hits / np.bincount(codes)))
 
 
+def credit(truth: pd.DataFrame, answers: np.ndarray) -> np.ndarray:
+    """What each answer earns, in 0..1: all or nothing, or with votes its VQA accuracy."""
+    if VOTES in truth:
+        return vqa_accuracy(truth[VOTES], answers)
+    return truth["answer"].to_numpy(dtype=object) == answers
+
+
+def _kinds(truth: pd.DataFrame) -> dict[str, np.ndarray]:
+    """The rows of each kind of question that has its own accuracy."""
+    kinds = {kind: truth["answer_type"] == kind for kind in ("open", "closed")}
+    if SUBSET in truth:
+        kinds |= {kind: truth[SUBSET] == kind for kind in SUBSETS}
+    return {kind: rows.to_numpy() for kind, rows in kinds.items() if rows.any()}
+
+
 def score(truth: pd.DataFrame, predicted: Predicted) -> dict[str, float]:
     """Every metric that applies. An answer that the model never saw simply counts as wrong."""
     answers = truth["answer"].to_numpy(dtype=object)
-    correct = answers == predicted.answers
+    correct = credit(truth, predicted.answers)
     scores = {"accuracy": correct.mean()}
-    for kind in ("open", "closed"):
-        if (chosen := (truth["answer_type"] == kind).to_numpy()).any():
-            scores[f"accuracy_{kind}"] = correct[chosen].mean()
+    scores |= {f"accuracy_{kind}": correct[rows].mean() for kind, rows in _kinds(truth).items()}
     yes, no = answers == "yes", answers == "no"
     if yes.any() and no.any():
         scores["yes_no_balanced"] = (correct[yes].mean() + correct[no].mean()) / 2
@@ -67,8 +82,7 @@ def question_counts(truth: pd.DataFrame) -> dict[str, int]:
     """How many questions stand behind each accuracy."""
     counts = {
         "all": len(truth),
-        "open": (truth["answer_type"] == "open").sum(),
-        "closed": (truth["answer_type"] == "closed").sum(),
+        **{kind: rows.sum() for kind, rows in _kinds(truth).items()},
         "yes": (truth["answer"] == "yes").sum(),
         "no": (truth["answer"] == "no").sum(),
     }

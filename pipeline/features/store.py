@@ -1,6 +1,8 @@
 """Stored features: one float16 .npy array, memory-mapped, beside a JSON index of its images."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -18,19 +20,29 @@ def grid_files(folder: Path, key: str) -> tuple[Path, Path]:
     return folder / f"{key}.npy", folder / f"{key}.json"
 
 
+def write_rows(
+    folder: Path, key: str, images: Sequence[str], rows: Iterable[tuple[int, np.ndarray]]
+) -> None:
+    """Stream each image's place and features to disk, in any order, so that memory stays flat."""
+    array, index = grid_files(folder, key)
+    with atomic(array) as scratch, scratch.open("wb") as file:
+        start = 0
+        for place, features in rows:
+            if not start:
+                shape = (len(images), *features.shape)
+                header = {"descr": "<f2", "fortran_order": False, "shape": shape}
+                np.lib.format.write_array_header_1_0(file, header)
+                start = file.tell()
+            file.seek(start + 2 * features.size * place)
+            file.write(features.astype("<f2").tobytes())
+    Index(images=list(images)).write(index)
+
+
 def write_grid(
     folder: Path, key: str, images: Sequence[str], batches: Iterable[np.ndarray]
 ) -> None:
-    """Stream `batches` to disk, so that memory does not grow with the number of images."""
-    array, index = grid_files(folder, key)
-    with atomic(array) as scratch, scratch.open("wb") as file:
-        for number, batch in enumerate(batches):
-            if number == 0:
-                shape = (len(images), *batch.shape[1:])
-                header = {"descr": "<f2", "fortran_order": False, "shape": shape}
-                np.lib.format.write_array_header_1_0(file, header)
-            file.write(batch.astype("<f2").tobytes())
-    Index(images=list(images)).write(index)
+    """`batches` follow the order of `images`."""
+    write_rows(folder, key, images, enumerate(chain.from_iterable(batches)))
 
 
 def read_grid(folder: Path, key: str) -> tuple[np.ndarray, dict[str, int]]:
@@ -41,3 +53,26 @@ def read_grid(folder: Path, key: str) -> tuple[np.ndarray, dict[str, int]]:
         return np.load(array, mmap_mode="r"), rows
     except ValueError:
         raise UserError(f"{array} is damaged; delete it and run `dvc repro`.") from None
+
+
+@dataclass(frozen=True)
+class TextStates:
+    """A stored (texts, length, channels) array that is zero at padding, and each text's row."""
+
+    array: np.ndarray
+    rows: dict[str, int]
+
+    def tokens(self, texts: Sequence[str]) -> np.ndarray:
+        """(texts, length) stand-ins for token ids: the text's row plus 1, and 0 at padding."""
+        rows = [self.rows[text] for text in texts]
+        return np.stack([(row + 1) * self.array[row].any(-1) for row in rows]).astype(np.int64)
+
+    def states(self, tokens: np.ndarray) -> np.ndarray:
+        """(tokens.size, channels): the state behind each of those stand-ins."""
+        found = self.array[tokens[:, 0] - 1, : tokens.shape[1]]
+        return np.asarray(found, dtype=np.float32).reshape(tokens.size, -1)
+
+    def pooled(self, texts: Sequence[str]) -> np.ndarray:
+        """(texts, channels): the mean of each text's states."""
+        found = np.asarray(self.array[[self.rows[text] for text in texts]], dtype=np.float32)
+        return found.sum(1) / found.any(-1).sum(1, keepdims=True, dtype=np.float32)

@@ -1,5 +1,6 @@
 """Batches, cut from text that is tokenised once and features that stay on the device."""
 
+import mmap
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -11,9 +12,13 @@ from torch import Tensor
 
 from pipeline.config.settings import Text
 from pipeline.datasets.table import BOX, has_boxes
+from pipeline.datasets.votes import VOTES, soft_targets, split_votes
+from pipeline.features.store import TextStates
 from pipeline.features.text import tokenize, train_tokenizer
 from pipeline.models.contract import Questions
 from pipeline.objectives.contract import Targets
+
+MAPPED_BYTES = 2**30
 
 
 @dataclass
@@ -45,7 +50,11 @@ class Vocabulary:
 
 
 class Images:
-    """Stored features. A GPU holds them if they take under a quarter of its free memory."""
+    """Stored features. A GPU holds them if they take under a quarter of its free memory.
+
+    The pages of a file over `MAPPED_BYTES` are handed back to the system's cache after each read,
+    so that a run's own memory does not grow with the file.
+    """
 
     def __init__(self, array: np.ndarray, rows: dict[str, int], device: torch.device) -> None:
         self.array, self.rows, self.device = array, rows, device
@@ -53,17 +62,23 @@ class Images:
         if device.type == "cuda" and array.nbytes < torch.cuda.mem_get_info(device)[0] / 4:
             self.resident = torch.tensor(array, device=device)
 
+    def _read(self, rows: np.ndarray) -> np.ndarray:
+        found, file = np.asarray(self.array[rows]), self.array.base
+        if isinstance(file, mmap.mmap) and len(file) > MAPPED_BYTES:
+            file.madvise(mmap.MADV_DONTNEED)
+        return found
+
     def take(self, rows: np.ndarray) -> Tensor:
         if self.resident is not None:
             return self.resident.index_select(0, send(rows, self.device)).float()
-        return send(np.asarray(self.array[rows]), self.device).float()
+        return send(self._read(rows), self.device).float()
 
     def mean(self, names: pd.Series) -> Tensor:
         """The mean of the named images' features, which is all that a blind run sees."""
         rows = names.drop_duplicates().map(self.rows).to_numpy()
         total = np.zeros(self.array.shape[1:])
-        for row in rows:
-            total += self.array[row]
+        for row in rows[:, None]:
+            total += self._read(row)[0]
         return send((total / len(rows)).astype(np.float32), self.device)
 
 
@@ -73,6 +88,8 @@ class Split:
     Args:
         stand_in: Features that replace every image.
         fixed_shapes: Keep duplicate questions and padding, as a CUDA graph needs.
+        text: A frozen encoder's states, which replace the tokens.
+        soft: Give soft targets, if the table has votes.
     """
 
     def __init__(
@@ -82,11 +99,16 @@ class Split:
         images: Images,
         stand_in: Tensor | None = None,
         fixed_shapes: bool = False,
+        text: TextStates | None = None,
+        soft: bool = False,
     ) -> None:
-        self.table, self.images = table, images
+        self.table, self.images, self.text = table, images, text
         self.stand_in, self.fixed_shapes = stand_in, fixed_shapes
         text_rows, texts = pd.factorize(table["question"])
-        tokens = tokenize(vocabulary.tokenizer, list(texts), vocabulary.length)
+        if text is None:
+            tokens = tokenize(vocabulary.tokenizer, list(texts), vocabulary.length)
+        else:
+            tokens = text.tokens(list(texts))
         tokens = tokens[:, : (tokens > 0).sum(1).max()]
         # Sorted, so that questions with a common prefix are neighbours in every batch.
         self.tokens, token_rows = np.unique(tokens, axis=0, return_inverse=True)
@@ -95,6 +117,10 @@ class Split:
         self.answer = vocabulary.answers.get_indexer(table["answer"])
         self.question_type = vocabulary.types.get_indexer(table["question_type"])
         self.box = table[BOX].to_numpy(dtype=np.float32) if has_boxes(table) else None
+        self.answers, self.votes = len(vocabulary.answers), None
+        if soft and VOTES in table:
+            votes, names = split_votes(table[VOTES])
+            self.votes = vocabulary.answers.get_indexer(names)[votes]
 
     def __len__(self) -> int:
         return len(self.table)
@@ -108,7 +134,10 @@ class Split:
             tokens = self.tokens[distinct]
             tokens = np.ascontiguousarray(tokens[:, : (tokens > 0).sum(1).max()])
             words = np.flatnonzero(tokens)
-        return Questions(*(send(x, self.images.device) for x in (tokens, tokens > 0, words, rows)))
+        arrays = [tokens, tokens > 0, words, rows]
+        if self.text is not None:
+            arrays.append(self.text.states(tokens)[words])
+        return Questions(*(send(x, self.images.device) for x in arrays))
 
     def batch(self, rows: np.ndarray) -> Batch:
         device = self.images.device
@@ -120,6 +149,9 @@ class Split:
             send(self.answer[rows], device),
             send(self.question_type[rows], device),
             None if self.box is None else send(self.box[rows], device),
+            None
+            if self.votes is None
+            else send(soft_targets(self.votes[rows], self.answers), device),
         )
         return Batch(image, self._questions(self.question[rows]), targets)
 

@@ -73,6 +73,7 @@ def fit(run: Run, data: RunData, files: RunFiles, execution: Execution) -> Outco
     torch.manual_seed(run.seed)
     model = Model(run.settings, data.shapes)
     model.network.load_pretrained()
+    model.network.start_from(data.made)
     stepper = make_stepper(model.to(device), run.settings, data.vocabulary.counts, execution)
 
     facts = {"parameters": float(sum(parameter.numel() for parameter in model.parameters()))}

@@ -33,8 +33,15 @@ def plateau(history: History) -> float:
     return factor
 
 
+def warm_decay(epoch: int) -> float:
+    """MEVF's: 0.5, 1, 1.5 and 2 in epochs 0 to 3, then × 0.75 in every second epoch from 10."""
+    return min(epoch + 1, 4) / 2 * 0.75 ** max(0, (epoch - 8) // 2)
+
+
 def rate_factor(schedule: str, progress: float, history: History) -> float:
     """What to multiply the rates by once a share `progress` of all steps is done."""
     if schedule == "one_cycle":
         return one_cycle(progress)
+    if schedule == "warm_decay":
+        return warm_decay(len(history.get("train/loss", [])))
     return plateau(history) if schedule == "plateau" else 1.0

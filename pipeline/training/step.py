@@ -41,7 +41,12 @@ class Stepper:
         self.terms: list[Term] = [
             resolve_name(code)(settings, counts).to(device) for code in loss_terms(settings)
         ]
-        self.optimizer = torch.optim.Adam(parameter_groups(model, settings), fused=True)
+        groups = parameter_groups(model, settings)
+        self.optimizer = (
+            torch.optim.Adamax(groups, foreach=True)
+            if settings.train.optimizer == "adamax"
+            else torch.optim.Adam(groups, fused=True)
+        )
         self.clipped = list(model.network.parameters())  # as released, not the margin head
         self.question = model.network.modalities()["question"] if settings.gms.enabled else []
         question = set(self.question)
@@ -59,16 +64,23 @@ class Stepper:
         for group in self.optimizer.param_groups:
             group["lr"] = group["base_rate"] * factor
 
-    def backward(self, batch: Batch) -> dict[str, Tensor]:
-        """Set every parameter's gradient, and return the scalars to log."""
-        self.optimizer.zero_grad()
+    def backward(self, batch: Batch, update: int = 0) -> dict[str, Tensor]:
+        """Set every parameter's gradient, and return the scalars to log.
+
+        A batch's later updates add to the gradients of its first, as GGE's released code does.
+        """
+        if update == 0:
+            self.optimizer.zero_grad()
+        for term in self.terms:
+            term.update = update
         with self.autocast():
             output = self.model(batch.image, batch.questions)
         logged = {name: x for term in self.terms for name, x in term(output, batch.targets).items()}
         loss = torch.stack([x for name, x in logged.items() if name.startswith("loss_")]).sum()
         if self.settings.gms.enabled:
+            labels = batch.targets.answer if batch.targets.soft is None else batch.targets.soft
             logged |= synergy_backward(
-                loss, output, batch.targets.answer, self.question, self.others, self.settings.gms
+                loss, output, labels, self.question, self.others, self.settings.gms
             )
         else:
             loss.backward()
@@ -77,6 +89,8 @@ class Stepper:
         return {name: x.detach().float() for name, x in {"loss": loss, **logged}.items()}
 
     def step(self, batch: Batch) -> dict[str, Tensor]:
-        logged = self.backward(batch)
-        self.optimizer.step()
+        logged: dict[str, Tensor] = {}
+        for update in range(max(term.updates for term in self.terms)):
+            logged |= self.backward(batch, update)
+            self.optimizer.step()
         return logged

@@ -11,11 +11,23 @@ from pipeline.training.slurm import run_on_slurm
 from pipeline.training.store import RunFiles
 
 
-def _missing_data(run: Run, tables: Status, grids: Status) -> dict[str, str]:
-    """Why each of the run's datasets that is not ready is not."""
+def read_inputs(project: Project) -> list[Status]:
+    """What `prepare`, `features` and `pretrain` made."""
+    paths = (project.prepared_status, project.features_status, project.pretrained_status)
+    return [Status.find(path) or Status() for path in paths]
+
+
+def missing_data(run: Run, inputs: list[Status]) -> dict[str, str]:
+    """Why each of the run's datasets that is not ready is not. The earliest stage's cause wins."""
+    tables, features, pretrained = inputs
     reasons = {}
     for ref in run.data:
-        for status, wanted in ((grids, ref.grid), (tables, ref.table)):
+        for status, wanted in (
+            (pretrained, ref.pretraining),
+            (features, ref.text),
+            (features, ref.grid),
+            (tables, ref.table),
+        ):
             if wanted and wanted.key not in status.ready:
                 reason = status.problems.get(
                     wanted.key, "it has not been prepared; run `dvc repro`"
@@ -77,11 +89,9 @@ def _execute(project: Project, plan: StudyPlan, runs: list[Run], status: Status)
 
 def train_study(project: Project, plan: StudyPlan) -> Status:
     """Train what has no usable record. Problems are keyed by run, or by run and scored dataset."""
-    tables = Status.find(project.prepared_status) or Status()
-    grids = Status.find(project.features_status) or Status()
-    status, pending = Status(), []
+    inputs, status, pending = read_inputs(project), Status(), []
     for run in plan.distinct_runs:
-        missing, files = _missing_data(run, tables, grids), RunFiles.of(project, run)
+        missing, files = missing_data(run, inputs), RunFiles.of(project, run)
         ready = [ref for ref in run.data if ref.table.dataset not in missing]
         for dataset, reason in missing.items():
             status.problems[f"{run.id}/{dataset}"] = f"{dataset} is unavailable: {reason}"

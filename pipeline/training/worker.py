@@ -4,6 +4,7 @@ import traceback
 from datetime import UTC, datetime
 
 import pandas as pd
+import torch
 from filelock import FileLock
 
 from pipeline.config.params import Execution, Reuse
@@ -16,7 +17,7 @@ from pipeline.evaluation.priors import predict_prior
 from pipeline.evaluation.selection import ORACLE
 from pipeline.files import write_text
 from pipeline.project import Project
-from pipeline.training.data import load_data
+from pipeline.training.data import RunData, load_data
 from pipeline.training.loop import fit
 from pipeline.training.machine import commit, hardware, use_device, uses_graphs
 from pipeline.training.record import DataSummary, Outcome, Record, Result
@@ -34,13 +35,29 @@ def _apply_prior(rule: str, dataset: str, tables: dict[str, pd.DataFrame]) -> Ou
     return Outcome(selected=dict.fromkeys(rules, 0), results={0: results})
 
 
+def run_tables(project: Project, run: Run) -> dict[str, pd.DataFrame]:
+    return {ref.table.dataset: read_table(project.prepared, ref.table) for ref in run.data}
+
+
+def run_data(
+    project: Project,
+    run: Run,
+    tables: dict[str, pd.DataFrame],
+    device: torch.device,
+    graphs: bool = False,
+) -> RunData:
+    pretraining = run.data[0].pretraining
+    weights = project.pretrained_weights(pretraining.key) if pretraining else None
+    return load_data(run, tables, project.features, device, graphs, weights)
+
+
 def train_run(project: Project, run: Run, execution: Execution, gpu: int = 0) -> Record:
     device, started_at = use_device(execution.device, execution.threads, gpu), commit()
-    tables = {ref.table.dataset: read_table(project.prepared, ref.table) for ref in run.data}
+    tables = run_tables(project, run)
     if run.settings.prior:
         outcome = _apply_prior(run.settings.prior, run.dataset, tables)
     else:
-        data = load_data(run, tables, project.features, device, uses_graphs(execution, device))
+        data = run_data(project, run, tables, device, uses_graphs(execution, device))
         outcome = fit(run, data, RunFiles.of(project, run), execution)
     return Record(
         **dict(outcome),

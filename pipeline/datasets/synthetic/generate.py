@@ -6,17 +6,18 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.config.params import Synthetic
-from pipeline.datasets.synthetic import radiology, surgery
+from pipeline.datasets.synthetic import radiology, surgery, vqa_v2
 
 
 def generate(folder: Path, settings: Synthetic) -> None:
     """Fill `folder` like MEDVQA_DATA. It appears whole or not at all."""
     scratch = folder.with_suffix(".tmp")
     shutil.rmtree(scratch, ignore_errors=True)
-    first, second, third, fourth = np.random.default_rng(settings.seed).spawn(4)
+    first, second, third, fourth, fifth = np.random.default_rng(settings.seed).spawn(5)
     surgery.write_endovis18(scratch / "endovis18", settings.frames, first)
     surgery.write_endovis17(scratch / "endovis17", settings.frames, second)
     radiology.write_slake(scratch / "slake", settings.scans, third)
     radiology.write_vqa_rad(scratch / "vqa-rad", settings.scans // 2, fourth)
     radiology.write_cedo_splits(scratch / "cedo-splits", scratch / "slake", scratch / "vqa-rad")
+    vqa_v2.write_vqa_ce(scratch / "vqa-ce", settings.scans, fifth)
     scratch.rename(folder)

@@ -29,6 +29,7 @@ class Phantom:
     image: Image.Image
     detections: list[dict[str, list[int]]]
     questions: list[tuple[str, str]]
+    body: str
 
 
 def _yes_no(truth: bool) -> str:
@@ -70,4 +71,6 @@ def phantom(random: np.random.Generator) -> Phantom:
     ]
     if len(places) == 1:
         questions.append(("Where is the nodule?", str(places[0])))
-    return Phantom(Image.fromarray(noisy.clip(0, 255).astype(np.uint8)), detections, questions)
+    return Phantom(
+        Image.fromarray(noisy.clip(0, 255).astype(np.uint8)), detections, questions, body
+    )

@@ -29,7 +29,8 @@ def write_slake(folder: Path, scans: int, random: np.random.Generator) -> None:
         write_text(image.with_name("detection.json"), json.dumps(scan.detections))
         scan.image.save(image, quality=92)
         files[{0: "validation", 1: "test"}.get(index % 6, "train")] += [
-            _entry(10 * index + number, *pair) | {"img_name": name, "q_lang": "en"}
+            _entry(10 * index + number, *pair)
+            | {"img_name": name, "q_lang": "en", "location": scan.body}
             for number, pair in enumerate(scan.questions)
         ]
     for split, rows in files.items():
@@ -47,6 +48,7 @@ def write_vqa_rad(folder: Path, scans: int, random: np.random.Generator) -> None
             _entry(10 * index + number, *pair)
             | {
                 "image_name": name,
+                "image_organ": scan.body.upper(),
                 "phrase_type": "test_freeform" if random.random() < 0.2 else "freeform",
                 "question_frame": "NULL",
             }
@@ -64,6 +66,7 @@ def _write_split(folder: Path, table: pd.DataFrame, image_key: str) -> None:
                 "answer": row.answer_typed,
                 "answer_type": row.answer_type.upper(),
                 "question_type": row.question_type,
+                "image_organ": row.image_class,
             }
             for row in part(table, split).itertuples()
         ]
