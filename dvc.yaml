@@ -34,8 +34,19 @@ stages:
     deps:
       - data/${item.profile}/plan/data.json
       - data/${item.profile}/sources.json
+      - data/${item.profile}/prepared
     outs:
       - data/${item.profile}/features: {persist: true}
+
+  pretrain:
+    matrix: {profile: ["${profile}"]}
+    cmd: python -m pipeline pretrain --profile ${item.profile}
+    deps:
+      - data/${item.profile}/plan/data.json
+      - data/${item.profile}/prepared
+      - data/${item.profile}/features
+    outs:
+      - data/${item.profile}/pretrained: {persist: true}
 
   train:  # writes its records to reports/<profile>/runs, which all studies share
     matrix: {profile: ["${profile}"], study: "${studies}"}
@@ -44,8 +55,19 @@ stages:
       - data/${item.profile}/plan/studies/${item.study}.json
       - data/${item.profile}/prepared
       - data/${item.profile}/features
+      - data/${item.profile}/pretrained
     outs:
       - data/${item.profile}/trained/${item.study}.json: {cache: false, persist: true}
+
+  measure:  # writes to reports/<profile>/details and timings, which are kept like records
+    matrix: {profile: ["${profile}"]}
+    cmd: python -m pipeline measure --profile ${item.profile}
+    always_changed: true  # it looks at which of those are missing
+    deps:
+      - data/${item.profile}/plan
+      - data/${item.profile}/trained
+    outs:
+      - data/${item.profile}/measured.json: {cache: false, persist: true}
 
   report:
     matrix: {profile: ["${profile}"]}
@@ -53,6 +75,7 @@ stages:
     deps:
       - data/${item.profile}/plan
       - data/${item.profile}/trained
+      - data/${item.profile}/measured.json
       - reports/${item.profile}/runs
     outs:
       - reports/${item.profile}/index.html: {cache: false, persist: true}

@@ -46,7 +46,10 @@ methods:  # what each paper or its released code states
     transport:  # OTAM
       enabled: true  # false leaves out the module and its loss
       weight: 0.5  # λ in Eq. 15
-      solver: relaxed  # the lower bound of Eq. 6-9
+      solver: relaxed  # the lower bound of Eq. 6-9; or sinkhorn, or ipot
+      epsilon: 0.1  # Sinkhorn's regularisation
+      beta: 0.5  # IPOT's proximal weight
+      rounds: 50  # of either
       direction: both  # both, image_to_question (Eq. 7) or question_to_image (Eq. 8)
       position: after  # after or before the co-attention
     trunk:  # DeiT-Base
@@ -63,6 +66,45 @@ methods:  # what each paper or its released code states
       batch_size: 64  # questions a step
       learning_rate: 1.0e-5  # before the schedule
       schedule: plateau  # constant, one_cycle, or plateau (× 0.8 after 5 epochs without a gain)
+
+  vqa_deit:  # OTAS's baselines share its features, text, trunk and training; this one has no fusion
+    extends: otas  # start from that method's settings
+    network: vqa_deit  # words and cells side by side through DeiT
+    transport: false  # no OTAM
+    asam: false  # a linear head
+  mutan:  # Ben-Younes et al. 2017
+    extends: vqa_deit  # as all the surgical baselines do
+    network: mutan  # Tucker fusion of word i and cell i
+    fusion: {size: 1600, rank: 15}  # width of both projections, and rank of the core
+  mfh:  # Yu et al. 2018
+    extends: vqa_deit  # as above
+    network: mfh  # two factorised stages
+    fusion: {size: 1200, rank: 2}  # outputs of a stage, and products that each one sums
+  block_tucker:  # Ben-Younes et al. 2019
+    extends: vqa_deit  # as above
+    network: block_tucker  # a full tensor for each chunk
+    fusion: {size: 1600, chunks: 20}  # width of both projections, and their chunks
+  mcan:  # Yu et al. 2019, the small model
+    extends: vqa_deit  # as above
+    network: mcan  # co-attention and pooling, with no trunk
+    width: 512  # its own
+    coattention: {layers: 6}  # for the words, and as many for the cells
+  visualbert:  # Li et al. 2019
+    extends: vqa_deit  # as above
+    network: visualbert  # a BERT encoder takes the trunk's place
+    width: 2048  # its own
+    trunk: {layers: 6, heads: 8, weights: null}  # from random weights
+  visualbert_resmlp:  # Seenivasan et al. 2022
+    extends: visualbert  # its base model
+    network: visualbert_resmlp  # with a linear map across the tokens
+  gvle_lvit:  # Bai et al. 2023; its gate alone has 737 M parameters
+    extends: vqa_deit  # as above
+    network: gvle_lvit  # one gate between all words and all cells
+    trunk: {weights: google/vit-base-patch16-224}  # ViT-Base, not DeiT
+  cat_vil:  # Bai et al. 2023
+    extends: vqa_deit  # as above
+    network: cat_vil  # co-attention, then GVLE's gate
+    coattention: {layers: 6}  # for the words, and as many for the cells
 
   updn:  # Anderson et al. 2018, with the settings of the CEDO release
     network: updn  # a GRU and one attention over the image
@@ -109,6 +151,46 @@ methods:  # what each paper or its released code states
     dlr:  # weights for the contrastive loss, from training counts
       enabled: true  # false means equal weights
 
+  rubi:  # Cadene et al. 2019; it, LPF and GGE differ from UpDn in their loss alone
+    extends: updn  # its base model
+    network: updn_with_branch  # adds a question-only branch
+    debias: {method: rubi}  # the branch masks the logits
+  lpf:  # Liang et al. 2021
+    extends: rubi  # the same network
+    debias: {method: lpf, gamma: 5}  # the branch weights each sample, by (1 - its confidence)^γ
+  gge_iter:  # Han et al. 2021
+    extends: rubi  # the same network
+    debias: {method: gge_iter}  # two updates a batch, on pseudo-labels
+
+  san:  # Yang et al. 2016, with the settings of the MEVF release
+    extends: updn  # for its features and width
+    network: san  # an LSTM and stacked attention
+    glimpses: 2  # attention hops
+    text: {length: 12, embedding: 600}  # as wide as two GloVe embeddings
+    answers: {loss: binary}  # binary cross-entropy on every answer
+    train: {epochs: 20, batch_size: 32, optimizer: adamax, learning_rate: 0.005, schedule: warm_decay}  # as released
+  ban:  # Kim et al. 2018
+    extends: san  # the same release
+    network: ban  # attention over pairs of a region and a word
+  mfb:  # Yu et al. 2017
+    extends: updn  # for its features, width and epochs
+    network: mfb  # factorised bilinear pooling
+    fusion: {size: 1000, rank: 5}  # outputs, and products that each one sums
+    train: {learning_rate: 0.0007, clip: null}  # as in OpenVQA
+  mevf_san:  # Nguyen et al. 2019
+    extends: san  # which gets MEVF's one token
+    network: mevf_san  # a MAML branch and an auto-encoder
+    features: {encoder: pixels, size: [128, 128]}  # the grey image itself
+    mevf:  # both branches are pre-trained on each dataset's training images
+      channels: 64  # of their widest convolutions, and of each one's half of the token
+      reconstruction: 0.001  # weight of the auto-encoder's error while fine-tuning
+      noise: 0.1  # standard deviation of the noise that it learns to remove
+      denoising_steps: 2000  # of 32 images
+      maml_steps: 2000  # of 5 tasks
+  mevf_ban:  # the same
+    extends: mevf_san  # with its branches
+    network: mevf_ban  # before BAN
+
   prior:  # a control with no image and no training
     prior: commonest  # each question's commonest training answer, and its median box
   rarer_prior:  # the control that a CP split rewards
@@ -121,8 +203,8 @@ profiles:  # each lists its datasets and seeds, and scales the methods
       frames: 12  # for each surgical sequence
       scans: 96  # phantoms for SLAKE; VQA-RAD gets half as many
       seed: 0  # of the generator
-    datasets: [endovis18, endovis17, slake, slake-cp, vqa-rad, vqa-rad-cp]  # studies leave out any others
-    seeds: [0, 1]  # one run for each
+    datasets: [endovis18, endovis17, slake, slake-cp, slake-cp-built, vqa-rad, vqa-rad-cp, vqa-ce]  # studies leave out any others
+    seeds: [0]  # one run for each
     methods:  # the keys are those under `methods`; a change reaches the methods that extend it
       otas:  # 1/16 of the width, and no pretrained trunk
         width: 48  # published: 768
@@ -132,35 +214,50 @@ profiles:  # each lists its datasets and seeds, and scales the methods
         coattention: {layers: 1, heads: 2}  # 3 and 8 at full size
         trunk: {layers: 1, heads: 2, weights: null}  # random weights
         asam: {layers: 1, heads: 2}  # 2 and 8 at full size
-        train: {epochs: 20, batch_size: 32, learning_rate: 0.001, schedule: one_cycle}  # short and steep
+        train: {epochs: 8, batch_size: 32, learning_rate: 0.003, schedule: one_cycle}  # short and steep
+      mutan: {fusion: {size: 40}}  # published: 1600
+      mfh: {fusion: {size: 40}}  # published: 1200
+      block_tucker: {fusion: {size: 80}}  # published: 1600
       updn:  # 1/16 of the width
         width: 64  # published: 1024
         features: {encoder: timm/resnet18.a1_in1k, size: [128, 128], grid: 4}  # small pictures
         text: {embedding: 32, length: 8}  # short questions
-        train: {epochs: 8, learning_rate: 0.005}  # published: 40 and 0.002
+        train: {epochs: 6, learning_rate: 0.005}  # published: 40 and 0.002
+      mfb: {fusion: {size: 32}, train: {learning_rate: 0.01}}  # published: 1000 and 0.0007
+      mevf_san:  # and mevf_ban, which extends it
+        features: {encoder: pixels, size: [32, 32]}  # published: 128
+        mevf: {channels: 8, denoising_steps: 20, maml_steps: 5}  # a token amount
       cedo:  # MHO's rates keep their ratios to that one
         mho: {question: 0.005, image: 0.0075, classifier: 0.0075}  # published: 0.002, 0.003 and 0.003
 
   cpu:  # real evidence on a laptop
     description: Real data, with narrower models than the papers' and other image features.  # opens the report
-    datasets: [slake, slake-cp, slake-vqla, vqa-rad, vqa-rad-cp]  # those that need no sign-up
+    datasets: [slake, slake-cp, slake-cp-built, slake-vqla, vqa-rad, vqa-rad-cp, vqa-rad-cp-built]  # small, with no sign-up
     seeds: [0]  # the committed records; add seeds to get standard deviations
     methods:  # as in demo
       otas:  # 1/12 of the width, and no pretrained trunk; chosen on SLAKE-VQLA's validation split
         width: 64  # published: 768
-        features: {encoder: timm/resnet18.a1_in1k, size: [224, 224], grid: 6}  # the same as updn's
+        features: {encoder: timm/resnet18.a1_in1k, size: [224, 224]}  # a newer training of the same architecture
         coattention: {heads: 4}  # 8 at full width
         trunk: {layers: 2, heads: 4, weights: null}  # random weights
-        asam: {heads: 4}  # 8 at full width
-        train: {epochs: 40, batch_size: 16, learning_rate: 0.002, schedule: one_cycle}  # a random trunk needs more and larger steps
+        asam: {layers: 1, heads: 4}  # 2 and 8 at full size
+        train: {epochs: 30, batch_size: 16, learning_rate: 0.002, schedule: one_cycle}  # a random trunk needs more and larger steps
+      mutan: {fusion: {size: 128}}  # about 1/12 of 1600
+      mfh: {fusion: {size: 100}}  # 1/12 of 1200
+      block_tucker: {fusion: {size: 160}}  # chunks of 8; published: 80
       updn:  # 1/4 of the width
         width: 256  # published: 1024
-        features: {encoder: timm/resnet18.a1_in1k}  # a newer training of the same architecture
+        features: {encoder: timm/resnet18.a1_in1k}  # as for otas
         train: {epochs: 20}  # published: 40
+      san: {width: 128, text: {embedding: 128}}  # and BAN and MEVF, which extend it; they cost more for their width
+      mfb: {width: 128, text: {embedding: 128}, fusion: {size: 128}, train: {learning_rate: 0.005}}  # likewise; a short unit vector needs larger steps
+      mevf_san:  # and mevf_ban
+        features: {encoder: pixels, size: [32, 32]}  # published: 128
+        mevf: {channels: 16, denoising_steps: 300, maml_steps: 100}  # 1/4 of the channels
 
   paper:  # for a GPU or a cluster
     description: The papers' model sizes and training settings.  # opens the report
-    datasets: [endovis18, endovis17, slake, slake-cp, slake-vqla, vqa-rad, vqa-rad-cp]  # EndoVis-18 needs a sign-up
+    datasets: [endovis18, endovis17, slake, slake-cp, slake-cp-built, slake-vqla, vqa-rad, vqa-rad-cp, vqa-rad-cp-built, vqa-ce]  # EndoVis-18 needs a sign-up; VQA-CE is 25 GB
     seeds: [0, 1, 2, 3, 4]  # five, as in OTAS
 
 studies:  # each is one table and one DVC stage, and runs rows × datasets × seeds
@@ -168,20 +265,103 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
     title: Surgical question answering with localisation (OTAS Table 1)  # heads the table
     method: otas  # for rows that name none
     datasets: [endovis18, slake-vqla]  # to train on; EndoVis-18 models are also scored on EndoVis-17
+    columns: [parameters]  # beside the scores
+    figures:  # each kind, with the rows that it shows
+      cases: [otas, gvle_lvit, cat_vil]  # Figure 4, in cases.html
+      transport_plans: [otas]  # from words to image cells, in cases.html
     rows:  # each is a name and the settings that it changes
       prior: {method: prior}  # no image, no training
       question_only: {blind: true}  # the same network, with every image replaced by the mean image
+      mutan: {method: mutan}  # the nine baselines, in the paper's order
+      mfh: {method: mfh}  # cascaded factorised fusion
+      visualbert: {method: visualbert}  # BERT over words and cells
+      mcan: {method: mcan}  # deep co-attention
+      block_tucker: {method: block_tucker}  # block-diagonal fusion
+      vqa_deit: {method: vqa_deit}  # DeiT over words and cells
+      visualbert_resmlp: {method: visualbert_resmlp}  # VisualBERT with token mixing
+      gvle_lvit: {method: gvle_lvit}  # a gate, then ViT
+      cat_vil: {method: cat_vil}  # co-attention, the gate, then DeiT
       otas: {}  # the method as it is
+
+  otas_modules:  # what each module adds
+    title: Removing one module at a time (OTAS Table 2)  # heads the table
+    method: otas  # for rows that name none
+    datasets: [endovis18, slake-vqla]  # as in otas_main
+    columns: [parameters, collapse]  # collapse: how alike OTAM's outputs end up
+    figures: {collapse: [otas, without_transport_loss]}  # the same, for each epoch
+    rows:  # add a line here for an ablation
+      otas: {}  # all modules
+      without_otam: {transport: false}  # neither its two maps nor its loss
+      without_otam_more_parameters: {transport: false, coattention: {layers: 6}}  # and twice the CAM
+      without_cam: {coattention: {layers: 0}}  # no co-attention
+      without_asam: {asam: false}  # a linear head on the mean token
+      without_transport_loss: {transport: {weight: 0}}  # not in the paper: the control for collapse
+
+  otas_solvers:  # the lower bound against two iterative solvers
+    title: Optimal transport solvers (OTAS Table 3)  # heads the table
+    method: otas  # for rows that name none
+    datasets: [endovis18, slake-vqla]  # as in otas_main
+    columns: [timing, collapse]  # timing: the rows' steps take turns in one process
+    rows:  # methods.otas.transport has their settings
+      sinkhorn: {transport: {solver: sinkhorn}}  # in the log domain
+      ipot: {transport: {solver: ipot}}  # proximal steps toward the exact plan
+      relaxed: {}  # OTAS
+
+  otas_order:  # where OTAM sits, and which way it transports
+    title: Position and direction of the transport (OTAS Table 4)  # heads the table
+    method: otas  # for rows that name none
+    datasets: [endovis18, slake-vqla]  # as in otas_main
+    columns: [collapse]  # as in otas_modules
+    rows:  # Q is the question and V the image
+      otam_before_cam: {transport: {position: before}}  # the two modules swapped
+      otas: {}  # CAM, then OTAM in both directions
+      without_q_to_v: {transport: {direction: image_to_question}}  # drops Eq. 8
+      without_v_to_q: {transport: {direction: question_to_image}}  # drops Eq. 7
+
+  otas_text_encoders:  # where word and answer embeddings come from
+    title: Question and answer embeddings (OTAS Table 5)  # heads the table
+    method: otas  # for rows that name none
+    datasets: [endovis18, slake-vqla]  # as in otas_main
+    rows:  # text.encoder takes any Hugging Face encoder, or a folder with one
+      none: {asam: false}  # no answer embeddings
+      random: {}  # learnt from scratch
+      minilm: {text: {encoder: sentence-transformers/all-MiniLM-L6-v2}}  # not in the paper: small and general
+      clinicalbert: {text: {encoder: emilyalsentzer/Bio_ClinicalBERT}, profiles: [paper]}  # other profiles say "not run"
+      pubmedbert: {text: {encoder: microsoft/BiomedNLP-BiomedBERT-base-uncased-abstract-fulltext}, profiles: [paper]}  # likewise
+
+  otas_answer_size:  # a sweep makes a row of each value, and a plot
+    title: Size of the answer embeddings (OTAS Figure 5)  # heads the table
+    method: otas  # what is swept
+    datasets: [endovis18, slake-vqla]  # as in otas_main
+    columns: [parameters]  # beside the scores
+    sweeps:  # a setting and its values
+      asam.size: [0.167, 0.5, 1.0, 1.333, 2.667]  # × the width: 128, 384, 768, 1024 and 2048 as published
 
   cedo_cp:  # answer priors differ between train and test
     title: Radiology VQA under changing priors (CEDO Table 1)  # heads the table
     method: cedo  # for rows that name none
     datasets: [slake-cp, vqa-rad-cp]  # the authors' splits
+    figures:  # each kind, with the rows that it shows
+      answer_shares: [cedo]  # Figure 3: the labels of the split that this row has
+      attention: [updn, cedo]  # Figure 5a, in cases.html
+      rare_answers: [updn, rmlvqa, cedo]  # Figure 5b
+      predicted_answers: [updn, rmlvqa, cedo]  # Figure 6
+      selection: [updn, rmlvqa, cedo]  # test accuracy for each epoch, with each rule's pick
+      gms: [cedo]  # its weights and conflict rate
+      dlr: [cedo]  # the spread of its weights
     rows:  # add a line here for an ablation
       prior: {method: prior}  # no image, no training
       rarer_prior: {method: rarer_prior}  # the same, with the rarer of yes and no
       question_only: {blind: true}  # CEDO, with every image replaced by the mean image
+      san: {method: san}  # stacked attention
+      mfb: {method: mfb}  # factorised bilinear pooling
+      ban: {method: ban}  # bilinear attention
       updn: {method: updn}  # the plain network
+      mevf_san: {method: mevf_san}  # SAN on MEVF's token
+      mevf_ban: {method: mevf_ban}  # BAN on MEVF's token
+      rubi: {method: rubi}  # UpDn with masked logits
+      lpf: {method: lpf}  # UpDn with reweighted samples
+      gge_iter: {method: gge_iter}  # UpDn with pseudo-labels
       rmlvqa: {method: rmlvqa}  # CEDO's base model
       cedo: {}  # with MHO, GMS and DLR
 
@@ -189,9 +369,67 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
     title: Radiology VQA on the standard splits (CEDO Table 2)  # heads the table
     method: cedo  # for rows that name none
     datasets: [slake, vqa-rad]  # vqa-rad is the authors' file; vqa-rad-original is read from the source
+    figures: {selection: [updn, rmlvqa, cedo]}  # as in cedo_cp
     rows:  # as in cedo_cp
       prior: {method: prior}  # no image, no training
       question_only: {blind: true}  # CEDO, with every image replaced by the mean image
+      san: {method: san}  # stacked attention
+      mfb: {method: mfb}  # factorised bilinear pooling
+      ban: {method: ban}  # bilinear attention
       updn: {method: updn}  # the plain network
+      mevf_san: {method: mevf_san}  # SAN on MEVF's token
+      mevf_ban: {method: mevf_ban}  # BAN on MEVF's token
+      rubi: {method: rubi}  # UpDn with masked logits
+      lpf: {method: lpf}  # UpDn with reweighted samples
+      gge_iter: {method: gge_iter}  # UpDn with pseudo-labels
       rmlvqa: {method: rmlvqa}  # CEDO's base model
       cedo: {}  # with MHO, GMS and DLR
+
+  cedo_vqa_ce:  # natural images, with ten answers to each question
+    title: Counterexamples to shortcuts in VQA v2 (CEDO Table 3)  # heads the table
+    method: cedo  # for rows that name none
+    datasets: [vqa-ce]  # trained on VQA v2's train split, and scored on its validation split
+    settings:  # for every row
+      features: {regions: .}  # the region files in the dataset's own folder
+      answers: {soft: true, least_rows: 9}  # targets from the votes; rarer answers are no class
+      train: {batch_size: 512}  # as in the CEDO release
+    rows:  # in the paper's order
+      prior: {method: prior}  # no image, no training
+      san: {method: san}  # stacked attention
+      updn: {method: updn, answers: {loss: binary}}  # with its usual loss for soft targets
+      rmlvqa: {method: rmlvqa}  # CEDO's base model
+      mscd: {not_implemented: "only an abstract of MSCD is public, which defines neither its losses nor its sizes"}  # shows the published figures
+      cedo: {}  # with MHO, GMS and DLR
+
+  cedo_modules:  # what each module adds
+    title: MHO, GMS and DLR, alone and left out (CEDO Table 4)  # heads the table
+    method: cedo  # for rows that name none
+    datasets: [slake-cp]  # as in the paper
+    rows:  # the last three are not in the paper
+      baseline: {mho: false, gms: false, dlr: false}  # RMLVQA
+      with_mho: {gms: false, dlr: false}  # MHO alone
+      with_gms: {mho: false, dlr: false}  # GMS alone
+      with_dlr: {mho: false, gms: false}  # DLR alone
+      cedo: {}  # all three
+      without_mho: {mho: false}  # GMS and DLR
+      without_gms: {gms: false}  # MHO and DLR
+      without_dlr: {dlr: false}  # MHO and GMS
+
+  cedo_learning_rates:  # MHO's three rates
+    title: MHO's learning rates (CEDO Figure 4)  # heads the table
+    method: cedo  # what is swept
+    datasets: [slake-cp]  # as in the paper
+    sweeps:  # one at a time; the other two rates stay as they are
+      mho.question: [0.001, 0.002, 0.003, 0.004]  # the paper chose 0.002
+      mho.image: [0.001, 0.002, 0.003, 0.004]  # 0.003
+      mho.classifier: [0.001, 0.002, 0.003, 0.004]  # 0.003
+
+  cedo_built_splits:  # how much of a result belongs to one split
+    title: CP splits built anew by the paper's 3:1 rule (beyond the paper)  # heads the table
+    datasets: [slake-cp-built, vqa-rad-cp-built]  # from our builder
+    sweeps:  # applied to every row
+      cp_split.seed: [0, 1, 2]  # decides which questions go to train and which to test
+    rows:  # as in cedo_cp
+      updn: {method: updn}  # the plain network
+      rmlvqa: {method: rmlvqa}  # CEDO's base model
+      cedo: {method: cedo}  # with MHO, GMS and DLR

@@ -62,11 +62,27 @@ def features(profile: Profile = None) -> None:
 
 
 @app.command(rich_help_panel=STAGES)
+def pretrain(profile: Profile = None) -> None:
+    """Pre-train MEVF's two branches on each dataset that it needs."""
+    from pipeline.stages import pretrain
+
+    pretrain.run(_project(profile))
+
+
+@app.command(rich_help_panel=STAGES)
 def train(study: str, profile: Profile = None) -> None:
     """Train the runs of one study that have no record."""
     from pipeline.stages import train
 
     train.run(_project(profile), study)
+
+
+@app.command(rich_help_panel=STAGES)
+def measure(profile: Profile = None) -> None:
+    """Record what figures and timing columns need beyond a run's record."""
+    from pipeline.stages import measure
+
+    measure.run(_project(profile))
 
 
 @app.command(rich_help_panel=STAGES)

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -12,6 +12,7 @@ from pydantic import (
     NonNegativeInt,
     PositiveInt,
     ValidationError,
+    model_validator,
 )
 
 from pipeline.config.base import Strict
@@ -41,6 +42,8 @@ Seeds = Annotated[
 ]
 Prose = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
 Reuse = bool | Literal["current"]
+Values = Annotated[list[Any], Field(min_length=1, max_length=100), BeforeValidator(_as_list)]
+Extra = Literal["parameters", "collapse", "timing"]
 
 
 class Method(Settings):
@@ -49,6 +52,33 @@ class Method(Settings):
 
 class Row(Settings):
     method: str | None = None
+    profiles: Names = Field(default_factory=list)
+    not_implemented: str | None = None
+
+
+class Figures(Strict):
+    """The rows that each kind of figure shows; none means no such figure."""
+
+    cases: Names = Field(default_factory=list)
+    transport_plans: Names = Field(default_factory=list)
+    collapse: Names = Field(default_factory=list)
+    attention: Names = Field(default_factory=list)
+    answer_shares: Names = Field(default_factory=list)
+    rare_answers: Names = Field(default_factory=list)
+    predicted_answers: Names = Field(default_factory=list)
+    selection: Names = Field(default_factory=list)
+    gms: Names = Field(default_factory=list)
+    dlr: Names = Field(default_factory=list)
+
+    @property
+    def mapped(self) -> list[str]:
+        """The rows whose weights are needed, to see where they look."""
+        return self.transport_plans + self.attention
+
+    @property
+    def counted(self) -> list[str]:
+        """The rows whose predictions must be set beside the labels."""
+        return self.answer_shares + self.rare_answers + self.predicted_answers + self.dlr
 
 
 class Study(Strict):
@@ -56,7 +86,16 @@ class Study(Strict):
     method: str | None = None
     datasets: Annotated[Names, Field(min_length=1)]
     settings: Settings = Settings()
-    rows: Annotated[dict[str, Row], Field(min_length=1)]
+    rows: dict[str, Row] = Field(default_factory=dict)
+    sweeps: dict[str, Values] = Field(default_factory=dict)
+    columns: Annotated[list[Extra], BeforeValidator(_as_list)] = Field(default_factory=list)
+    figures: Figures = Figures()
+
+    @model_validator(mode="after")
+    def _not_empty(self) -> Self:
+        if not self.rows and not self.sweeps:
+            raise ValueError("it needs `rows` or `sweeps`")
+        return self
 
 
 class Synthetic(Strict):

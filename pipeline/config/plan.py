@@ -3,8 +3,8 @@
 from pydantic import BaseModel, Field
 
 from pipeline.config.base import Document
-from pipeline.config.params import Execution, Reuse, Synthetic
-from pipeline.config.settings import CpSplit, Features, Settings
+from pipeline.config.params import Execution, Extra, Figures, Reuse, Synthetic
+from pipeline.config.settings import CpSplit, Features, Mevf, Settings
 
 
 class TableRef(BaseModel):
@@ -23,9 +23,37 @@ class GridRef(BaseModel):
     features: Features
 
 
+class TextRef(BaseModel):
+    """A table's questions and answers, as a frozen encoder's states. `key` is its files' name."""
+
+    key: str
+    table: TableRef
+    encoder: str
+    length: int
+
+
+class PretrainRef(BaseModel):
+    """MEVF's branches, pre-trained on one table's training images. `key` is its file's name."""
+
+    key: str
+    table: TableRef
+    grid: GridRef
+    mevf: Mevf
+
+
 class DataRef(BaseModel):
     table: TableRef
     grid: GridRef | None
+    text: TextRef | None = None
+    pretraining: PretrainRef | None = None
+
+
+class SweepPoint(BaseModel):
+    """The row that a sweep varies, the setting, and its value here."""
+
+    row: str
+    key: str
+    value: str
 
 
 class Run(BaseModel):
@@ -58,6 +86,12 @@ class StudyPlan(Document):
     """One study's runs; there are none if `only` or the profile leaves it out.
 
     `attempt` rises whenever runs are missing, which makes DVC run the study's stage again.
+
+    Attributes:
+        left_out: The datasets that the profile does not list.
+        rows: Every row's name, in order.
+        absent: Why each row that has no runs has none.
+        points: The rows that a sweep made.
     """
 
     name: str
@@ -67,6 +101,17 @@ class StudyPlan(Document):
     reuse: Reuse
     execution: Execution
     attempt: int = 0
+    rows: list[str] = Field(default_factory=list)
+    absent: dict[str, str] = Field(default_factory=dict)
+    points: dict[str, SweepPoint] = Field(default_factory=dict)
+    columns: list[Extra] = Field(default_factory=list)
+    figures: Figures = Figures()
+
+    def first_runs(self, rows: list[str]) -> list[Run]:
+        """The first seed of each of `rows` on each dataset: what figures and timings use."""
+        found = {(run.row, run.dataset): run for run in reversed(self.runs)}
+        datasets = dict.fromkeys(run.dataset for run in self.runs)
+        return [found[row, name] for name in datasets for row in rows if (row, name) in found]
 
     @property
     def distinct_runs(self) -> list[Run]:
@@ -89,6 +134,8 @@ class DataPlan(Document):
     grids: list[GridRef]
     code: dict[str, str]
     attempt: int = 0
+    texts: list[TextRef] = Field(default_factory=list)
+    pretrainings: list[PretrainRef] = Field(default_factory=list)
 
 
 class ReportPlan(Document):

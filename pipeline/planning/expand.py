@@ -3,14 +3,15 @@
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 
-from pipeline.config.params import Params
+from pipeline.config.params import Params, Row
 from pipeline.config.plan import DataPlan, Run, StudyPlan
-from pipeline.config.registry import NETWORKS
 from pipeline.datasets.catalogue import DATASETS
 from pipeline.errors import UserError, unknown
+from pipeline.planning.conflicts import FIGURE_NEEDS, dataset_conflict
 from pipeline.planning.fingerprint import code_hash, folder_hash
 from pipeline.planning.identity import generator_hash, make_run
 from pipeline.planning.merge import lineage, row_settings
+from pipeline.planning.sweeps import swept_rows
 
 
 @contextmanager
@@ -30,8 +31,6 @@ def _require(key: str, kind: str, names: Iterable[str], valid: Collection[str]) 
 def _check_names(params: Params) -> None:
     _require("profile", "profile", [params.profile], params.profiles)
     _require("only", "study", params.only, params.studies)
-    rows = {row for study in params.studies.values() for row in study.rows}
-    _require("keep_weights", "row", params.keep_weights, rows)
     for name in params.methods:
         with _at(f"methods.{name}.extends"):
             lineage(params, name)
@@ -40,6 +39,9 @@ def _check_names(params: Params) -> None:
         _require(f"profiles.{name}.methods", "method", profile.methods, params.methods)
     for name, study in params.studies.items():
         _require(f"studies.{name}.datasets", "dataset", study.datasets, DATASETS)
+        for row_name, row in study.rows.items():
+            key = f"studies.{name}.rows.{row_name}.profiles"
+            _require(key, "profile", row.profiles, params.profiles)
         for dataset in study.datasets:
             if DATASETS[dataset].test_only:
                 raise UserError(
@@ -47,38 +49,64 @@ def _check_names(params: Params) -> None:
                 )
 
 
-def _runs(params: Params, name: str) -> Iterator[Run]:
+def _absence(row: Row, profile: str) -> str | None:
+    if row.not_implemented:
+        return f"not implemented: {row.not_implemented}"
+    if row.profiles and profile not in row.profiles:
+        return f"not run: it belongs to the {' and '.join(row.profiles)} profile"
+    return None
+
+
+def _plan_study(params: Params, name: str) -> StudyPlan:
     profile, study = params.profiles[params.profile], params.studies[name]
-    for row_name, row in study.rows.items():
+    with _at(f"studies.{name}.sweeps"):
+        rows, points = swept_rows(study)
+    absent = {row: why for row in rows if (why := _absence(rows[row], params.profile))}
+    for kind, shown in study.figures:
+        _require(f"studies.{name}.figures.{kind}", "row", shown, rows)
+    runs: list[Run] = []
+    for row_name in (row for row in rows if row not in absent):
         with _at(f"studies.{name}.rows.{row_name}"):
-            settings = row_settings(params, profile, study, row)
+            settings = row_settings(params, profile, study, rows[row_name])
             for dataset in study.datasets:
-                if NETWORKS[settings.network].boxes and not DATASETS[dataset].boxes:
-                    raise UserError(f"'{settings.network}' learns boxes, and {dataset} has none")
-        keep = row_name in params.keep_weights
-        for dataset in (dataset for dataset in study.datasets if dataset in profile.datasets):
-            for seed in [0] if settings.prior else profile.seeds:
-                yield make_run(row_name, settings, dataset, seed, profile, keep)
+                if conflict := dataset_conflict(settings, dataset):
+                    raise UserError(conflict)
+            for kind, (need, has) in FIGURE_NEEDS.items():
+                if row_name in getattr(study.figures, kind) and not has(settings):
+                    raise UserError(f"figures.{kind} shows this row, and needs {need}")
+        runs += [
+            make_run(row_name, settings, dataset, seed, profile, row_name in params.keep_weights)
+            for dataset in study.datasets
+            if dataset in profile.datasets
+            for seed in ([0] if settings.prior else profile.seeds)
+        ]
+    return StudyPlan(
+        name=name,
+        title=study.title or name,
+        runs=runs if name in (params.only or params.studies) else [],
+        left_out=[dataset for dataset in study.datasets if dataset not in profile.datasets],
+        reuse=params.reuse,
+        execution=params.execution,
+        rows=list(rows),
+        absent=absent,
+        points=points,
+        columns=study.columns,
+        figures=study.figures,
+    )
 
 
 def plan_studies(params: Params) -> list[StudyPlan]:
     """One plan for every study. Mistakes are refused in all of them, whatever `only` says."""
     _check_names(params)
-    profile = params.profiles[params.profile]
-    plans = []
-    for name, study in params.studies.items():
-        runs = list(_runs(params, name))
-        plans.append(
-            StudyPlan(
-                name=name,
-                title=study.title or name,
-                runs=runs if name in (params.only or params.studies) else [],
-                left_out=[dataset for dataset in study.datasets if dataset not in profile.datasets],
-                reuse=params.reuse,
-                execution=params.execution,
-            )
-        )
-    if not any(plan.runs for plan in plans):
+    plans = [_plan_study(params, name) for name in params.studies]
+    _require("keep_weights", "row", params.keep_weights, {x for plan in plans for x in plan.rows})
+    runs = [run for plan in plans for run in plan.runs]
+    # Whichever study trains a run first must keep the weights that another one wants.
+    kept = {run.id for plan in plans for run in plan.first_runs(plan.figures.mapped)}
+    kept |= {run.id for run in runs if run.keep_weights}
+    for run in runs:
+        run.keep_weights = run.id in kept
+    if not runs:
         raise UserError(
             f"params.yaml: the {params.profile} profile has no dataset of the chosen studies"
         )
@@ -89,6 +117,8 @@ def plan_data(params: Params, studies: list[StudyPlan]) -> DataPlan:
     refs = [ref for study in studies for run in study.runs for ref in run.data]
     tables = {ref.table.key: ref.table for ref in refs}
     grids = {ref.grid.key: ref.grid for ref in refs if ref.grid}
+    texts = {ref.text.key: ref.text for ref in refs if ref.text}
+    pretrainings = {ref.pretraining.key: ref.pretraining for ref in refs if ref.pretraining}
     synthetic = params.profiles[params.profile].synthetic
     return DataPlan(
         synthetic=synthetic,
@@ -99,9 +129,14 @@ def plan_data(params: Params, studies: list[StudyPlan]) -> DataPlan:
         ),
         tables=[tables[key] for key in sorted(tables)],
         grids=[grids[key] for key in sorted(grids)],
+        texts=[texts[key] for key in sorted(texts)],
+        pretrainings=[pretrainings[key] for key in sorted(pretrainings)],
         code={
             "generator": generator_hash(synthetic) if synthetic else "",
             "readers": folder_hash("datasets"),
             "encoder": code_hash(["pipeline.features.encoder"], ["datasets", "features"]),
+            "pixels": code_hash(["pipeline.features.pixels"], []),
+            "regions": code_hash(["pipeline.datasets.regions"], []),
+            "text_encoder": code_hash(["pipeline.features.text_encoder"], []),
         },
     )

@@ -6,8 +6,8 @@ None needs the data itself, so a clone without it still finds the committed reco
 from functools import cache
 
 from pipeline.config.params import Profile, Synthetic
-from pipeline.config.plan import DataRef, GridRef, Run, TableRef
-from pipeline.config.registry import own_modules
+from pipeline.config.plan import DataRef, GridRef, PretrainRef, Run, TableRef, TextRef
+from pipeline.config.registry import NETWORKS, PRETRAINING, own_modules
 from pipeline.config.settings import CpSplit, Settings
 from pipeline.datasets.catalogue import DATASETS
 from pipeline.datasets.sources import SOURCES
@@ -36,7 +36,19 @@ def _data(dataset: str, settings: Settings, profile: Profile) -> DataRef:
     grid = GridRef(
         key=f"{images}-{digest([sources[0], features.changed()])}", source=images, features=features
     )
-    return DataRef(table=table, grid=None if settings.prior else grid)
+    text = None
+    if encoder := settings.text.encoder:
+        key = f"{dataset}-text-{digest([table.key, encoder, settings.text.length])}"
+        text = TextRef(key=key, table=table, encoder=encoder, length=settings.text.length)
+    return DataRef(table=table, grid=None if settings.prior else grid, text=text)
+
+
+def _pretraining(data: DataRef, settings: Settings) -> PretrainRef | None:
+    if data.grid is None or "mevf" not in NETWORKS[settings.network].parts:
+        return None
+    made_of = [data.table.key, data.grid.key, settings.mevf.changed()]
+    key = f"{data.table.dataset}-{digest([made_of, code_hash([PRETRAINING], ['models'])])}"
+    return PretrainRef(key=key, table=data.table, grid=data.grid, mevf=settings.mevf)
 
 
 @cache
@@ -46,6 +58,9 @@ def shared_code(dataset: str) -> str:
         "pipeline.training.loop",
         "pipeline.models.assemble",
         "pipeline.features.encoder",
+        "pipeline.features.pixels",
+        "pipeline.features.text_encoder",
+        "pipeline.datasets.regions",
         "pipeline.datasets.cp",
         DATASETS[dataset].reader.partition(":")[0],
     ]
@@ -60,6 +75,7 @@ def make_run(
         *(name for name in DATASETS[dataset].also_scored if name in profile.datasets),
     ]
     data = [_data(name, settings, profile) for name in scored]
+    data[0].pretraining = _pretraining(data[0], settings)
     settings = settings.model_copy(update={"cp_split": data[0].table.cp_split})
     own_code = code_hash(own_modules(settings), ["models", "objectives"])
     return Run(

@@ -1,40 +1,88 @@
-"""features: encode each source's images once for each set of encoder settings."""
+"""features: encode each source's images, and each table's text, once for each encoder."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
-import numpy as np
-
-from pipeline.config.plan import DataPlan, GridRef, SourceStatus, Status
+from pipeline.config.plan import DataPlan, GridRef, SourceStatus, Status, TextRef
+from pipeline.config.settings import PIXELS
 from pipeline.console import progress_bar, say
 from pipeline.datasets.checks import image_names
+from pipeline.datasets.prepared import read_table
+from pipeline.datasets.regions import read_regions, region_files
 from pipeline.datasets.sources import SOURCES
+from pipeline.datasets.table import part
 from pipeline.errors import UserError
-from pipeline.features.store import grid_files, write_grid
+from pipeline.features.pixels import grey_pixels
+from pipeline.features.store import grid_files, write_grid, write_rows
 from pipeline.files import digest
 from pipeline.project import Project
 
+Item = TypeVar("Item")
+Job = tuple[str, Callable[[], None]]
+"""A hash of what the stored features depend on, and the call that makes them."""
+
+
+def _tracked(items: Iterable[Item], label: str, total: int) -> Iterator[Item]:
+    with progress_bar() as bar:
+        yield from bar.track(items, total, description=label)
+
 
 def _encode(project: Project, grid: GridRef, folder: Path, device: str) -> None:
-    from pipeline.features.encoder import ImageEncoder
+    features, names = grid.features, image_names(SOURCES[grid.source], folder)
+    paths = [folder / name for name in names]
+    if features.regions:
+        say(f"Reading the regions of {len(names):,} images of {grid.source}")
+        rows = read_regions(region_files(folder / features.regions), names)
+    elif features.encoder == PIXELS:
+        rows = enumerate(grey_pixels(path, features.size) for path in paths)
+    else:
+        from pipeline.features.encoder import ImageEncoder
+        from pipeline.training.machine import use_device
+
+        encoder = ImageEncoder(features, use_device(device))
+        say(f"Encoding {len(names):,} images of {grid.source} with {features.encoder}")
+        rows = enumerate(row for batch in encoder.encode_files(paths) for row in batch)
+    write_rows(project.features, grid.key, names, _tracked(rows, grid.source, len(names)))
+
+
+def _encode_text(project: Project, ref: TextRef, device: str) -> None:
+    from pipeline.features.text_encoder import TextEncoder
     from pipeline.training.machine import use_device
 
-    encoder = ImageEncoder(grid.features, use_device(device))
-    names = image_names(SOURCES[grid.source], folder)
-    say(f"Encoding {len(names):,} images of {grid.source} with {grid.features.encoder}")
+    table = read_table(project.prepared, ref.table)
+    texts = sorted({*table["question"], *part(table, "train")["answer"]})
+    encoder = TextEncoder(ref.encoder, ref.length, use_device(device))
+    say(f"Encoding {len(texts):,} questions and answers of {ref.table.dataset} with {ref.encoder}")
+    write_grid(project.features, ref.key, texts, encoder.encode_all(texts))
 
-    def batches() -> Iterator[np.ndarray]:
-        with progress_bar() as bar:
-            task = bar.add_task(grid.source, total=len(names))
-            for batch in encoder.encode_files([folder / name for name in names]):
-                bar.advance(task, len(batch))
-                yield batch
 
-    write_grid(project.features, grid.key, names, batches())
+def _grid_job(project: Project, plan: DataPlan, grid: GridRef) -> Job:
+    sources = SourceStatus.read(project.sources)
+    if grid.source not in sources.ready:
+        raise UserError(sources.problems[grid.source])
+    folder = Path(sources.folders[grid.source])
+    stamp: list[object] = [sources.ready[grid.source], plan.code["encoder"]]
+    if regions := grid.features.regions:
+        if not (files := region_files(folder / regions)):
+            raise UserError(f"features.regions: there is no TSV or ZIP file at {folder / regions}")
+        stamp += [plan.code["regions"], [(file.name, file.stat().st_size) for file in files]]
+    elif grid.features.encoder == PIXELS:
+        stamp.append(plan.code["pixels"])
+    return digest(stamp), partial(_encode, project, grid, folder, plan.device)
+
+
+def _text_job(project: Project, plan: DataPlan, ref: TextRef) -> Job:
+    tables = Status.read(project.prepared_status)
+    if ref.table.key not in tables.ready:
+        raise UserError(tables.problems[ref.table.key])
+    stamp = digest([tables.ready[ref.table.key], plan.code["text_encoder"]])
+    return stamp, partial(_encode_text, project, ref, plan.device)
 
 
 def run(project: Project) -> None:
-    plan, sources = DataPlan.read(project.data_plan), SourceStatus.read(project.sources)
+    plan = DataPlan.read(project.data_plan)
     made = (Status.find(project.features_status) or Status()).ready
     # Grids that this plan does not need stay listed, so that `only` never costs an encoding.
     status = Status(
@@ -44,17 +92,17 @@ def run(project: Project) -> None:
             if all(path.exists() for path in grid_files(project.features, key))
         }
     )
-    for grid in plan.grids:
+    jobs = [(x.key, x.source, partial(_grid_job, project, plan, x)) for x in plan.grids]
+    jobs += [(x.key, x.table.dataset, partial(_text_job, project, plan, x)) for x in plan.texts]
+    for key, name, job in jobs:
         try:
-            if grid.source in sources.ready:
-                stamp = digest([sources.ready[grid.source], plan.code["encoder"]])
-                if status.ready.pop(grid.key, None) != stamp:
-                    _encode(project, grid, Path(sources.folders[grid.source]), plan.device)
-                status.ready[grid.key] = stamp
-            elif grid.key not in status.ready:  # one made earlier still holds
-                raise UserError(sources.problems[grid.source])
+            stamp, make = job()
+            if status.ready.pop(key, None) != stamp:
+                make()
+            status.ready[key] = stamp
         except UserError as error:
-            status.problems[grid.key] = str(error)
-            say(f"No features for {grid.source}: {error}")
+            if key not in status.ready:  # one made earlier still holds without its source
+                status.problems[key] = str(error)
+                say(f"No features for {name}: {error}")
         status.write(project.features_status)
     status.write(project.features_status)

@@ -40,13 +40,13 @@ def run(root: Path = Path()) -> Project:
         _write(study, project.study_plan(study.name), unsettled)
 
     data = plan_data(params, studies)
-    features = Status.find(project.features_status)
-    _write(data, project.data_plan, again=bool(features and features.problems))
+    made = [Status.find(path) for path in (project.features_status, project.pretrained_status)]
+    _write(data, project.data_plan, again=any(status and status.problems for status in made))
     profile = params.profiles[params.profile]
     ReportPlan(
         description=profile.description,
         synthetic=profile.synthetic is not None,
-        studies=[study.name for study in studies if study.runs],
+        studies=[study.name for study in studies if study.name in (params.only or params.studies)],
         all_studies=list(params.studies),
         code=folder_hash("reporting"),
     ).write(project.report_plan)

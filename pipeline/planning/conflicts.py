@@ -1,0 +1,74 @@
+"""Settings that are each valid, but cannot work together."""
+
+from collections.abc import Callable, Iterator
+
+from pipeline.config.registry import NETWORKS, SWITCHES
+from pipeline.config.settings import PIXELS, Settings
+from pipeline.datasets.catalogue import DATASETS
+from pipeline.errors import unknown
+
+FIGURE_NEEDS: dict[str, tuple[str, Callable[[Settings], bool]]] = {
+    "cases": ("boxes", lambda x: bool(x.prior) or NETWORKS[x.network].boxes),
+    "transport_plans": ("`transport`", lambda x: x.transport.enabled and not x.features.regions),
+    "collapse": ("`transport`", lambda x: x.transport.enabled),
+    "attention": (
+        "attention over a grid",
+        lambda x: "attention" in NETWORKS[x.network].parts and not (x.prior or x.features.regions),
+    ),
+    "selection": ("training", lambda x: not x.prior),
+    "gms": ("`gms`", lambda x: x.gms.enabled),
+    "dlr": ("`dlr`", lambda x: x.dlr.enabled),
+}
+
+
+def _unsupported(settings: Settings) -> Iterator[str]:
+    """The settings that are on, and that the network would ignore."""
+    network = NETWORKS[settings.network]
+    yield from (x for x in SWITCHES if getattr(settings, x).enabled and x not in network.switches)
+    for name, used, supported in (
+        ("margin", settings.margin.enabled, network.margin),
+        ("text.encoder", settings.text.encoder, "tokens" in network.parts),
+        ("debias", settings.debias.method, "branch" in network.parts),
+        ("trunk.weights", settings.trunk.weights, "bert" not in network.parts),
+    ):
+        if used and not supported:
+            yield name
+
+
+def _sizes(settings: Settings) -> Iterator[str]:
+    parts, features, fusion = NETWORKS[settings.network].parts, settings.features, settings.fusion
+    for part, name in (("coattention", "coattention"), ("trunk", "trunk"), ("bert", "trunk")):
+        if part in parts and settings.width % (heads := getattr(settings, name).heads):
+            yield f"width {settings.width} is not a multiple of {name}.heads, {heads}"
+    if "pairs" in parts and settings.text.length > (cells := features.grid**2):
+        yield f"each word is paired with an image cell, so text.length must not exceed {cells}"
+    if "chunks" in parts and fusion.size % fusion.chunks:
+        yield f"fusion.size {fusion.size} is not a multiple of fusion.chunks, {fusion.chunks}"
+    if ("mevf" in parts) != (features.encoder == PIXELS):
+        yield f"`features.encoder: {PIXELS}` and the MEVF networks go only with each other"
+    if "mevf" in parts and any(side % 4 for side in features.size):
+        yield "MEVF's auto-encoder halves the image twice, so features.size must be multiples of 4"
+
+
+def conflicts(settings: Settings) -> Iterator[str]:
+    if settings.network not in NETWORKS:
+        yield unknown("network", settings.network, NETWORKS)
+        return
+    for name in _unsupported(settings):
+        yield f"the network '{settings.network}' does not support `{name}`"
+    yield from _sizes(settings)
+    if settings.dlr.enabled and not settings.contrastive.enabled:
+        yield "`dlr` reweights the contrastive loss, so it needs `contrastive: true`"
+    transport = settings.transport
+    if transport.enabled and transport.solver != "relaxed" and transport.direction != "both":
+        yield "only the relaxed solver has a transport.direction"
+    if settings.debias.method and settings.answers.loss == "binary":
+        yield "`debias` has its own answer loss, so answers.loss cannot be `binary`"
+
+
+def dataset_conflict(settings: Settings, dataset: str) -> str | None:
+    if NETWORKS[settings.network].boxes and not DATASETS[dataset].boxes:
+        return f"'{settings.network}' learns boxes, and {dataset} has none"
+    if not (DATASETS[dataset].pictures or settings.features.regions or settings.prior):
+        return f"{dataset} has no pictures to encode; set `features: {{regions: .}}`"
+    return None

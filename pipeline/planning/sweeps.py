@@ -1,0 +1,37 @@
+"""A study's sweeps as rows."""
+
+from typing import Any
+
+from pydantic import ValidationError
+
+from pipeline.config.params import Row, Study, explain
+from pipeline.config.plan import SweepPoint
+from pipeline.errors import UserError
+from pipeline.planning.merge import merged
+
+
+def _with(row: Row, key: str, value: Any) -> Row:
+    for part in reversed(key.split(".")):
+        value = {part: value}
+    try:
+        change = Row.model_validate(value).model_dump(exclude_unset=True)
+    except ValidationError as error:
+        raise UserError(explain(error, "")) from None
+    return Row.model_validate(merged(row.model_dump(exclude_unset=True), change))
+
+
+def swept_rows(study: Study) -> tuple[dict[str, Row], dict[str, SweepPoint]]:
+    """Every row at every value of each sweep, one setting at a time.
+
+    A study without rows sweeps its method, and the new rows are named by setting and value alone.
+    """
+    if not study.sweeps:
+        return study.rows, {}
+    rows, points = {}, {}
+    for base, row in (study.rows or {"": Row()}).items():
+        for key, values in study.sweeps.items():
+            for value in values:
+                name = f"{base} {key}={value}".lstrip()
+                rows[name] = _with(row, key, value)
+                points[name] = SweepPoint(row=base or study.method or "", key=key, value=str(value))
+    return rows, points
