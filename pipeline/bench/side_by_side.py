@@ -1,0 +1,71 @@
+"""Timing the training steps of a study's rows in turns, so that a busy machine slows all alike."""
+
+import statistics
+import time
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from pipeline.bench.timing import clock
+from pipeline.config.params import Execution
+from pipeline.config.plan import Run
+from pipeline.models.assemble import Model
+from pipeline.objectives.transport import cosine_cost, transport_distance
+from pipeline.project import Project
+from pipeline.training.extras import Timing
+from pipeline.training.graphs import make_stepper
+from pipeline.training.machine import hardware, use_device, uses_graphs
+from pipeline.training.worker import run_data, run_tables
+
+ROUNDS, LEAST_ROUNDS, SECONDS = 25, 3, 30
+
+
+def _work(
+    project: Project, run: Run, execution: Execution, device: torch.device
+) -> dict[str, Callable[[], object]]:
+    """A whole step on one real batch and, with transport, the solver and its gradient alone."""
+    settings = run.settings
+    data = run_data(project, run, run_tables(project, run), device, uses_graphs(execution, device))
+    torch.manual_seed(0)
+    model = Model(settings, data.shapes)
+    model.network.start_from(data.made)
+    stepper = make_stepper(model.to(device), settings, data.vocabulary.counts, execution)
+    rows = np.random.default_rng(0).permutation(len(data.train))[: settings.train.batch_size]
+    batch = data.train.batch(rows)
+    work: dict[str, Callable[[], object]] = {"step_ms": lambda: stepper.step(batch)}
+    with torch.no_grad():
+        aligned = model(batch.image, batch.questions).aligned
+    if aligned is not None:
+        cost = cosine_cost(aligned).requires_grad_()
+        work["solver_ms"] = lambda: torch.autograd.grad(
+            transport_distance(cost, aligned.mask, settings.transport).mean(), cost
+        )
+    return work
+
+
+def time_runs(
+    project: Project, runs: list[Run], finished: dict[str, str], execution: Execution
+) -> Timing:
+    """The first round warms up, and is not counted."""
+    device = use_device(execution.device, execution.threads)
+    works = {run.id: _work(project, run, execution, device) for run in runs}
+    rounds: list[dict[tuple[str, str], float]] = []
+    end = time.monotonic() + SECONDS
+    while len(rounds) <= LEAST_ROUNDS or (len(rounds) <= ROUNDS and time.monotonic() < end):
+        rounds.append(
+            {(run, name): clock(works[run][name], device) for run in works for name in works[run]}
+        )
+    milliseconds = {
+        run: {
+            name: round(1000 * statistics.median(spent[run, name] for spent in rounds[1:]), 3)
+            for name in names
+        }
+        for run, names in works.items()
+    }
+    return Timing(
+        runs=finished,
+        milliseconds=milliseconds,
+        rounds=len(rounds) - 1,
+        hardware=hardware(execution, device),
+    )
