@@ -3,13 +3,14 @@
 import copy
 import json
 import os
+import string
 import subprocess
 import sys
 from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from pipeline.stages import download, features, plan, prepare
+from pipeline.stages import download, features, plan, prepare, pretrain
 from pipeline.training.record import Record
 
 REPOSITORY = Path(__file__).parents[1]
@@ -26,6 +27,7 @@ def tiny_params(encoder="encoder"):
     demo.update(seeds=[0], synthetic={"frames": 1, "scans": 24})
     demo["methods"]["updn"].update(width=16, features=grid, train={"epochs": 2})
     demo["methods"]["otas"].update(width=16, features=grid, train={"epochs": 2}, text={"length": 9})
+    demo["methods"]["mevf_san"]["mevf"].update(denoising_steps=2, maml_steps=1)
     rows = {"prior": {"method": "prior"}, "cedo": {}}
     params.update(
         download=False,
@@ -56,11 +58,27 @@ def write_encoder(folder):
     return folder
 
 
+def write_text_encoder(folder):
+    """A tiny random BERT that spells words out, since it knows only letters."""
+    import torch
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "what", "is", "the", "where"]
+    pieces += [start + letter for start in ("", "##") for letter in string.ascii_lowercase]
+    BertTokenizer({piece: number for number, piece in enumerate(pieces)}).save_pretrained(folder)
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 12, "num_hidden_layers": 1, "num_attention_heads": 2}
+    BertModel(BertConfig(vocab_size=len(pieces), intermediate_size=8, **sizes)).save_pretrained(
+        folder
+    )
+    return folder
+
+
 def prepare_project(root, params):
     """Run the stages before `train`, in this process."""
     write_params(root, params)
     project = plan.run(root)
-    for stage in (download, prepare, features):
+    for stage in (download, prepare, features, pretrain):
         stage.run(project)
     return project
 

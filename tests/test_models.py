@@ -7,11 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from projects import shipped_params
 from safetensors.torch import save_file
-from tiny import CEDO, OTAS, ROWS, build
+from tiny import CEDO, EVERY_NETWORK, ROWS, build
 from torch import nn
 
 from pipeline.bench.workloads import ENDOVIS, make_data
 from pipeline.config.params import Params
+from pipeline.config.registry import NETWORKS
 from pipeline.config.settings import Settings
 from pipeline.errors import UserError
 from pipeline.models.assemble import Model
@@ -59,9 +60,9 @@ def test_dropout_drops_its_share_and_keeps_the_mean(rate):
     assert Dropout(rate).eval()(ones).equal(ones)
 
 
-@pytest.mark.parametrize("values", [CEDO, OTAS])
-def test_a_samples_output_does_not_depend_on_its_batch(values):
-    _, data, model = build(values)
+@pytest.mark.parametrize("name", NETWORKS)
+def test_a_samples_output_does_not_depend_on_its_batch(name):
+    _, data, model = build(EVERY_NETWORK[name])
     logits = [model.eval()(x.image, x.questions).logits for x in data.train.batches(ROWS, 1)]
     batch = data.train.batch(ROWS)
     torch.testing.assert_close(torch.cat(logits), model(batch.image, batch.questions).logits)

@@ -29,6 +29,7 @@ def change(params, path, value):
 
 
 ROW = "studies.tiny.rows.cedo"
+IPOT_ONE_WAY = {"solver": "ipot", "direction": "image_to_question"}
 
 
 @pytest.mark.parametrize(
@@ -56,6 +57,21 @@ ROW = "studies.tiny.rows.cedo"
         (f"{ROW}.method", "otas", "learns boxes, and slake has none"),
         (ROW, {"method": "otas", "width": 15}, "not a multiple of trunk.heads"),
         (ROW, {"method": "otas", "text": {"length": 10}}, "must not exceed 9"),
+        (ROW, {"method": "block_tucker", "fusion": {"size": 41}}, "multiple of fusion.chunks"),
+        (ROW, {"method": "visualbert", "trunk": {"weights": "a/b"}}, "support `trunk.weights`"),
+        (ROW, {"method": "otas", "transport": IPOT_ONE_WAY}, "only the relaxed solver has"),
+        (ROW, {"method": "mfb", "margin": True}, "'mfb' does not support `margin`"),
+        (ROW, {"method": "mevf_ban", "features": {"size": [33, 32]}}, "multiples of 4"),
+        (f"{ROW}.text.encoder", "a/b", "'updn' does not support `text.encoder`"),
+        (f"{ROW}.debias.method", "lpf", "'updn' does not support `debias`"),
+        (f"{ROW}.features.encoder", "pixels", "go only with each other"),
+        (f"{ROW}.profiles", ["papers"], "did you mean 'paper'?"),
+        ("studies.tiny.rows", {}, "needs `rows` or `sweeps`"),
+        ("studies.tiny.sweeps", {"mho.questoin": [1]}, "sweeps: mho: unknown key 'questoin'"),
+        ("studies.tiny.sweeps", {"train.epochs": [1, 0]}, "train.epochs: Input should be greater"),
+        ("studies.tiny.figures.gms", "cedp", "unknown row 'cedp'; did you mean 'cedo'?"),
+        ("studies.tiny.figures.collapse", "cedo", "figures.collapse shows this row, and needs"),
+        ("studies.tiny.datasets", ["vqa-ce"], "has no pictures to encode"),
         ("studies.tiny.datasets", ["slake_cp"], "did you mean 'slake-cp'?"),
         ("studies.tiny.datasets", ["endovis17"], "only a test set"),
         ("studies.tiny.datasets", ["vqa-rad-original"], "has no dataset of the chosen studies"),
@@ -112,11 +128,23 @@ def test_what_names_a_run(path, value, same):
 
 def test_rows_with_equal_settings_are_one_run():
     rows = {"cedo": {"mho": False, "gms": False, "dlr": False}, "rmlvqa": {"method": "rmlvqa"}}
-    params = change(
-        shipped_params() | {"profile": "cpu", "only": ["cedo_cp"]}, "studies.cedo_cp.rows", rows
-    )
-    planned = runs(params)
+    planned = runs(change(tiny_params(), "studies.tiny.rows", rows))
     assert len(planned) == 2 * len({run.id for run in planned})
+    assert all(run.keep_weights for run in planned)
+
+
+def test_a_sweep_varies_one_setting_at_a_time_on_top_of_each_row():
+    params = change(tiny_params(), "studies.tiny.rows", {"cedo": {"mho": {"image": 0.5}}})
+    params["studies"]["tiny"]["sweeps"] = {"mho.question": [0.1, 0.2], "gms": False}
+    found = {
+        run.row: (run.settings.mho.question, run.settings.mho.image, run.settings.gms.enabled)
+        for run in runs(params | {"keep_weights": []})
+    }
+    assert found == {
+        "cedo mho.question=0.1": (0.1, 0.5, True),
+        "cedo mho.question=0.2": (0.2, 0.5, True),
+        "cedo gms=False": (0.005, 0.5, False),
+    }
 
 
 def test_only_narrows_the_data_too():
@@ -152,7 +180,8 @@ def test_editing_code_renames_only_the_runs_that_use_it(tmp_path, file, old, new
 
 
 def test_the_benchmark_times_the_paper_profiles_methods():
-    planned = {run.row: run.settings for run in runs(shipped_params() | {"profile": "paper"})}
+    params = shipped_params() | {"profile": "paper", "only": ["otas_main", "cedo_cp"]}
+    planned = {run.row: run.settings for run in runs(params)}
     weights = {"features": True, "trunk": {"weights"}}
     for name, (settings, workload) in PUBLISHED.items():
         assert settings.model_dump(exclude=weights) == planned[name].model_dump(exclude=weights)
@@ -182,4 +211,5 @@ def test_the_committed_results_belong_to_the_current_plan():
     """An edit that renames these runs must come with their new records."""
     planned = {run.id for run in runs(shipped_params() | {"profile": "cpu"})}
     committed = {path.stem for path in (REPOSITORY / "reports/cpu/runs").glob("*.json")}
-    assert committed and committed <= planned
+    detailed = {path.stem for path in (REPOSITORY / "reports/cpu/details").glob("*.json")}
+    assert committed == planned and detailed <= planned

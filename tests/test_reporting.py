@@ -168,6 +168,13 @@ def test_published_figures_stand_in_the_papers(real_data):
         pytest.skip("needs the papers' text beside the MEDVQA_DATA folder")
     for paper in published().values():
         text = (papers / f"{paper.source.split()[0].lower()}.txt").read_text(encoding="utf-8")
-        lines = [[float(x) for x in re.findall(r"\d+\.\d\d", line)] for line in text.splitlines()]
-        for row in next(iter(paper.datasets.values())):
-            assert [x for rows in paper.datasets.values() for x in rows[row]] in lines
+        text = re.sub(r"\(↓[\d.]+\)", "", text).replace("/8.23", "78.23")  # a scanning error
+        figures = r"\d+\.\d\d|(?<=\t)\d{3}$"
+        lines = [[float(x) for x in re.findall(figures, line)] for line in text.splitlines()]
+        table = [
+            [x for rows in paper.datasets.values() for x in rows[row]]
+            for row in next(iter(paper.datasets.values()))
+        ]
+        if paper.source == "CEDO Table 3":  # its first four rows were scanned as one line
+            table = [[x for column in zip(*table[:4], strict=True) for x in column], table[4]]
+        assert any(lines[start : start + len(table)] == table for start in range(len(lines))), paper

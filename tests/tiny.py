@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from pipeline.bench.workloads import Workload, make_data
+from pipeline.config.registry import NETWORKS
 from pipeline.config.settings import Settings
 from pipeline.models.assemble import Model
 from pipeline.models.dropout import Dropout
@@ -36,6 +37,11 @@ SURGICAL = OTAS | {
 }
 RADIOLOGY = UPDN | {"fusion": {"size": 12, "rank": 5}}
 MEVF = UPDN | {"network": "mevf_san", "mevf": {"channels": 8}}
+EVERY_NETWORK = {
+    name: (SURGICAL if entry.boxes else MEVF if "mevf" in entry.parts else RADIOLOGY)
+    | {"network": name}
+    for name, entry in NETWORKS.items()
+} | {"otas": OTAS, "updn": CEDO}
 ROWS = np.arange(16)
 
 

@@ -18,9 +18,9 @@ class NetworkEntry:
         code: Its class.
         boxes: It predicts a box.
         switches: Which of `SWITCHES` it supports.
-        parts: Which of these it has: `coattention`, `trunk` (ViT blocks), `bert` (as many blocks,
-            never pretrained), `pairs` (word i meets cell i), `chunks`, `tokens` (which a text
-            encoder can feed), `attention` (over the image), `branch` (for `debias`) and `mevf`.
+        parts: Which of these it has: `tokens` (which a text encoder can feed), `coattention`,
+            `trunk` (ViT blocks), `bert` (as many blocks, never pretrained), `pairs` (word i meets
+            cell i), `chunks`, `gate` (GVLE's), `attention` (over the image), `branch` and `mevf`.
         margin: Its fused feature is `width` wide, as the margin head needs.
     """
 
@@ -46,8 +46,8 @@ NETWORKS = {
     "visualbert": _surgical("visualbert:VisualBert", "bert"),
     "visualbert_resmlp": _surgical("visualbert:VisualBertResMlp", "bert"),
     "vqa_deit": _surgical("vqa_deit:VqaDeit", "trunk"),
-    "gvle_lvit": _surgical("gated:GvleLvit", "trunk", "pairs"),
-    "cat_vil": _surgical("gated:CatVil", "coattention", "trunk", "pairs"),
+    "gvle_lvit": _surgical("gated:GvleLvit", "trunk", "pairs", "gate"),
+    "cat_vil": _surgical("gated:CatVil", "coattention", "trunk", "pairs", "gate"),
     "updn": NetworkEntry(
         "pipeline.models.updn:UpDn", switches=("mho", "gms"), parts=("attention",)
     ),

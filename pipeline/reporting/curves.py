@@ -1,91 +1,117 @@
-"""Training curves: one line of panels for each dataset."""
+"""Figures of what runs log for each epoch: one line of panels for each dataset."""
 
 from pathlib import Path
 from typing import Any
 
-import matplotlib as mpl
-import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
 
 from pipeline.datasets.catalogue import DATASETS
-from pipeline.files import atomic
+from pipeline.reporting.drawing import Drawing, band, colours, legend, panels, write_figure
 from pipeline.reporting.results import StudyResults
-from pipeline.reporting.tables import SYNTHETIC
 from pipeline.training.record import Record
 
-_PANELS = {
-    "train/loss_answer": "Training cross-entropy",
+_TRAINING = {
+    "train/loss_answer": "Training answer loss",
     "validation/accuracy": "Validation accuracy (%)",
     "test/accuracy": "Test accuracy (%)",
     "test/iou": "Test IoU (%)",
 }
-_STYLE: dict[Any, Any] = {
-    "text.parse_math": False,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "grid.alpha": 0.25,
+_COLLAPSE = {
+    "train/transport_cost": "Transport cost",
+    "train/cell_similarity": "Mean cosine between cells",
+    "train/word_similarity": "Mean cosine between words",
 }
+_GMS = {
+    "train/gms_weight_joint": "Weight of the joint loss",
+    "train/gms_weight_question": "Weight of the question loss",
+    "train/gms_weight_image": "Weight of the image loss",
+    "train/gms_conflict_rate": "Conflicting gradient pairs",
+}
+_SELECTION = {"test/accuracy": "Test accuracy (%)", "test/yes_no_balanced": "Yes/no balanced (%)"}
+_PICKS: dict[str, tuple[str, dict[str, Any]]] = {
+    "validation": ("best validation epoch", {"marker": "o", "markersize": 10}),
+    "last": ("last epoch", {"marker": "s", "markersize": 6}),
+    "test_best": ("best test epoch (oracle)", {"marker": "^", "markersize": 8}),
+}
+_SEEDS = "With several seeds, lines are their means and bands span them."
 
 
-def _draw(axes: Axes, records: list[Record], series: str, colour: object) -> None:
-    """The mean over seeds, in a band from the lowest to the highest."""
+def _draw(axes: Axes, records: list[Record], series: str, colour: str, picks: bool) -> None:
     first = records[0]
     if series in first.history:
-        values = np.array([record.history[series] for record in records])
-        epochs = np.arange(1, values.shape[1] + 1)
-        axes.plot(epochs, values.mean(0), color=colour, marker="o" if len(epochs) == 1 else None)
-        axes.fill_between(
-            epochs, values.min(0), values.max(0), color=colour, alpha=0.15, linewidth=0
-        )
+        band(axes, [record.history[series] for record in records], colour)
+        for record in records if picks else ():
+            for rule, epoch in record.selected.items():
+                value = record.history[series][epoch - 1]
+                axes.plot(epoch, value, color=colour, fillstyle="none", mew=1.5, **_PICKS[rule][1])
     elif series.startswith("test/") and not first.history:  # a control that needs no training
         level = first.metrics("last", first.dataset).get(series.removeprefix("test/"))
         if level is not None:
             axes.axhline(level, color=colour, linestyle="--")
 
 
+def _curves(
+    results: StudyResults,
+    rows: list[str],
+    labels: dict[str, str],
+    title: str,
+    caption: str,
+    picks: bool = False,
+) -> Drawing | None:
+    datasets = results.records(rows)
+    firsts = {row: found[row][0] for row in rows for found in datasets.values() if row in found}
+    logged = {name for found in datasets.values() for x in found.values() for name in x[0].history}
+    if not (shown := [series for series in labels if series in logged]):
+        return None
+    colour = colours(rows)
+    figure, grid = panels(len(datasets), len(shown))
+    for line, (dataset, found) in zip(grid, datasets.items(), strict=True):
+        for axes, series in zip(line, shown, strict=True):
+            for row, records in found.items():
+                _draw(axes, records, series, colour[row], picks)
+            axes.set(title=DATASETS[dataset].title, xlabel="Epoch", ylabel=labels[series])
+            if not axes.lines:
+                axes.set_title("")
+                axes.set_axis_off()
+                axes.text(0.5, 0.5, f"No {series.partition('/')[0]} curve", ha="center", c="grey")
+    handles = {
+        row: Line2D([], [], color=colour[row], linestyle="-" if first.history else "--")
+        for row, first in firsts.items()
+    }
+    for name, style in _PICKS.values() if picks else ():
+        handles[name] = Line2D([], [], color="black", linestyle="", fillstyle="none", **style)
+    legend(figure, handles)
+    return Drawing(figure, title, f"{caption} {_SEEDS}")
+
+
+def training_curves(results: StudyResults) -> Drawing | None:
+    caption = "Dashed lines are controls that need no training. Methods differ in their losses."
+    return _curves(results, results.rows, _TRAINING, results.plan.title, caption)
+
+
+def collapse(results: StudyResults) -> Drawing | None:
+    caption = (
+        "OTAM's outputs during training. The cost can reach 0 by making all of a sample's cells "
+        "and words point one way; the cosines then approach 1."
+    )
+    title = "Does the transport loss collapse the embeddings?"
+    return _curves(results, results.plan.figures.collapse, _COLLAPSE, title, caption)
+
+
+def gms(results: StudyResults) -> Drawing | None:
+    caption = (
+        "The three Pareto weights add up to 1. A pair conflicts if its gradients on the question "
+        "parameters have a negative inner product; the last panel is the share that do."
+    )
+    return _curves(results, results.plan.figures.gms, _GMS, "GMS during training", caption)
+
+
+def selection(results: StudyResults) -> Drawing | None:
+    title, caption = "Which epoch each rule reports", "Each seed's picks are marked."
+    return _curves(results, results.plan.figures.selection, _SELECTION, title, caption, picks=True)
+
+
 def write_curves(results: StudyResults, path: Path) -> bool:
     """Returns false, and writes nothing, if no run has a history."""
-    datasets: dict[str, dict[str, list[Record]]] = {}
-    for entry in results.entries:
-        if entry.record and entry.record.state == "finished":
-            datasets.setdefault(entry.run.dataset, {}).setdefault(entry.run.row, []).append(
-                entry.record
-            )
-    logged = {name for entry in results.entries if entry.record for name in entry.record.history}
-    panels = [series for series in _PANELS if series in logged]
-    if not panels or not datasets:
-        return False
-    firsts = {row: records[0] for rows in datasets.values() for row, records in rows.items()}
-    palette = mpl.colormaps["tab10" if len(firsts) <= 10 else "tab20"]
-    colours = {row: palette(index % palette.N) for index, row in enumerate(firsts)}
-
-    with mpl.rc_context(_STYLE):
-        figure = Figure(
-            (max(8, 3.6 * len(panels)), 2.7 * len(datasets) + 0.9), layout="constrained"
-        )
-        grid = figure.subplots(len(datasets), len(panels), squeeze=False)
-        for line, (dataset, rows) in zip(grid, datasets.items(), strict=True):
-            for axes, series in zip(line, panels, strict=True):
-                for row, records in rows.items():
-                    _draw(axes, records, series, colours[row])
-                axes.set(title=DATASETS[dataset].title, xlabel="Epoch", ylabel=_PANELS[series])
-                axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-                if not axes.lines:
-                    axes.set_title("")
-                    axes.set_axis_off()
-                    axes.text(
-                        0.5, 0.5, f"No {series.partition('/')[0]} curve", ha="center", color="grey"
-                    )
-        handles = [
-            Line2D([], [], color=colours[row], linestyle="-" if first.history else "--")
-            for row, first in firsts.items()
-        ]
-        figure.legend(handles, list(firsts), loc="outside lower center", ncols=6, frameon=False)
-        figure.suptitle(results.plan.title + f" – {SYNTHETIC}" * results.synthetic)
-        with atomic(path) as scratch:
-            figure.savefig(scratch, format="png", dpi=100, metadata={"Software": None})
-    return True
+    return write_figure(training_curves, results, path) is not None

@@ -75,5 +75,5 @@ def report_items(folder: Path) -> Iterator[Item]:
     for name, study in reversed(contents.studies.items()):  # MLflow lists the newest first
         tags = data | {"kind": "table", "studies": name, "title": study.title}
         yield Item(f"table/{name}", f"Table: {name}{mark}", [folder / x for x in study.files], tags)
-    page = [folder / "index.html", folder / "results.csv"]
+    page = [folder / "index.html", folder / "results.csv", *folder.glob("cases.html")]
     yield Item("report", f"Report{mark}", page, data | {"kind": "report"})

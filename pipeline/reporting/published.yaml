@@ -29,6 +29,52 @@ otas_main:
       cat_vil: [44.91, 36.22, 73.22]
       otas: [48.62, 37.50, 75.83]
 
+otas_modules:
+  source: OTAS Table 2
+  metrics: [accuracy, f1_macro, iou_published]
+  datasets:
+    endovis18:
+      otas: [68.48, 37.81, 78.89]
+      without_otam: [67.65, 37.06, 77.68]
+      without_otam_more_parameters: [67.76, 37.22, 77.81]
+      without_cam: [67.83, 37.28, 77.93]
+      without_asam: [67.41, 36.91, 77.97]
+    endovis17:
+      otas: [48.62, 37.50, 75.83]
+      without_otam: [47.35, 36.94, 74.16]
+      without_otam_more_parameters: [47.48, 37.02, 74.40]
+      without_cam: [47.54, 37.10, 74.44]
+      without_asam: [47.10, 36.71, 74.25]
+
+otas_solvers:  # the step's milliseconds are from a V100
+  source: OTAS Table 3
+  metrics: [accuracy, f1_macro, iou_published, step_ms]
+  datasets:
+    endovis18:
+      sinkhorn: [65.57, 35.95, 76.56, 567]
+      ipot: [68.53, 37.80, 78.92, 543]
+      relaxed: [68.48, 37.81, 78.89, 280]
+
+otas_order:
+  source: OTAS Table 4
+  metrics: [accuracy, f1_macro, iou_published]
+  datasets:
+    endovis18:
+      otam_before_cam: [67.90, 37.28, 77.56]
+      otas: [68.48, 37.81, 78.89]
+      without_q_to_v: [67.95, 37.37, 78.15]
+      without_v_to_q: [68.06, 37.40, 78.23]
+
+otas_text_encoders:
+  source: OTAS Table 5
+  metrics: [accuracy, f1_macro, iou_published]
+  datasets:
+    endovis18:
+      none: [67.41, 36.91, 77.97]
+      random: [68.48, 37.81, 78.89]
+      clinicalbert: [70.72, 40.65, 79.54]
+      pubmedbert: [71.62, 39.06, 79.60]
+
 cedo_cp:
   source: CEDO Table 1
   metrics: [accuracy, accuracy_open, accuracy_closed]
@@ -86,3 +132,25 @@ cedo_standard:
       gge_iter: [65.19, 49.16, 75.74]
       rmlvqa: [65.41, 49.16, 76.10]
       cedo: [67.41, 58.66, 73.16]
+
+cedo_vqa_ce:  # SAN's "easy" figure is as printed; its other two imply about 68
+  source: CEDO Table 3
+  metrics: [accuracy, accuracy_counterexample, accuracy_easy]
+  datasets:
+    vqa-ce:
+      san: [55.61, 26.64, 24.96]
+      updn: [63.52, 33.91, 76.69]
+      rmlvqa: [58.05, 35.01, 68.21]
+      mscd: [58.82, 35.67, 69.12]
+      cedo: [60.05, 35.71, 71.03]
+
+cedo_modules:
+  source: CEDO Table 4
+  metrics: [accuracy, accuracy_open, accuracy_closed]
+  datasets:
+    slake-cp:
+      baseline: [76.42, 60.50, 90.41]
+      with_mho: [78.01, 64.10, 90.24]
+      with_gms: [78.33, 64.60, 90.41]
+      with_dlr: [78.94, 65.70, 90.59]
+      cedo: [79.27, 66.70, 90.33]

@@ -1,10 +1,11 @@
 """A study's runs joined with their records: the input of every table, figure and page."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pipeline.config.plan import Run, Status, StudyPlan
 from pipeline.project import Project
+from pipeline.training.extras import Details, Timing
 from pipeline.training.record import Record
 from pipeline.training.store import RunFiles
 
@@ -12,6 +13,12 @@ RESULT_COLUMNS = (
     *("study", "row", "run_id", "trained_on", "dataset", "seed"),
     *("selection", "metric", "value", "unit"),
 )
+EXTRAS = {
+    "parameters": {"parameters": "count"},
+    "collapse": dict.fromkeys(("transport_cost", "cell_similarity", "word_similarity"), "cosine"),
+    "timing": {"step_ms": "ms", "solver_ms": "ms"},
+}
+"""The quantities, with their units, that each entry of a study's `columns` adds."""
 DIVERGED = "diverged: its loss stopped being finite; try a lower learning rate"
 
 
@@ -60,8 +67,13 @@ class Entry:
 
 @dataclass(frozen=True)
 class StudyResults:
+    """`counted` is by run and `timings` by dataset; `measured` has the problems of `measure`."""
+
     plan: StudyPlan
     entries: list[Entry]
+    counted: dict[str, Details] = field(default_factory=dict)
+    timings: dict[str, Timing] = field(default_factory=dict)
+    measured: Status = field(default_factory=Status)
 
     @classmethod
     def load(cls, project: Project, study: str) -> "StudyResults":
@@ -72,7 +84,48 @@ class StudyResults:
             files = RunFiles.of(project, run)
             record = Record.find(files.record)
             entries.append(Entry(run, record, status, bool(record and files.trained_here(record))))
-        return cls(plan, entries)
+        finished = {entry.run.id: entry.record.finished for entry in entries if entry.record}
+        counted = {
+            run.id: details
+            for run in plan.first_runs(plan.figures.mapped + plan.figures.counted)
+            if (details := Details.find(project.details(run.id)))
+            and details.finished == finished.get(run.id)
+        }
+        timings = {
+            dataset: timing
+            for dataset in {run.dataset for run in plan.runs if "timing" in plan.columns}
+            if (timing := Timing.find(project.timing(study, dataset)))
+        }
+        return cls(plan, entries, counted, timings, Status.find(project.measured) or Status())
+
+    @property
+    def rows(self) -> list[str]:
+        return self.plan.rows or list(dict.fromkeys(entry.run.row for entry in self.entries))
+
+    def records(self, rows: list[str]) -> dict[str, dict[str, list[Record]]]:
+        """The finished seeds of each of `rows`, in that order, by the dataset trained on."""
+        found: dict[str, dict[str, list[Record]]] = {}
+        for row in rows:
+            for entry in self.entries:
+                if entry.run.row == row and entry.record and entry.record.state == "finished":
+                    found.setdefault(entry.run.dataset, {}).setdefault(row, []).append(entry.record)
+        return found
+
+    def details(self, rows: list[str]) -> dict[str, dict[str, Details]]:
+        """Those of the first seed of each of `rows`, by dataset."""
+        found: dict[str, dict[str, Details]] = {}
+        for run in self.plan.first_runs(rows):
+            if run.id in self.counted:
+                found.setdefault(run.dataset, {})[run.row] = self.counted[run.id]
+        return found
+
+    def extras(self, record: Record) -> dict[str, float]:
+        """A run's value of each quantity in `EXTRAS` that it has. Only first seeds are timed."""
+        timing = self.timings.get(record.dataset)
+        last = {name.removeprefix("train/"): values[-1] for name, values in record.history.items()}
+        found = record.facts | last | (timing.milliseconds.get(record.id, {}) if timing else {})
+        names = (name for extra in self.plan.columns for name in EXTRAS[extra])
+        return {name: found[name] for name in names if name in found}
 
     @property
     def synthetic(self) -> bool:
@@ -94,6 +147,12 @@ class StudyResults:
                 reasons.add(
                     f"shown from its earlier record, since it could not be retrained: {cause}"
                 )
+            for key, lacking in (
+                (entry.run.id, "left out of a figure"),
+                (f"{self.plan.name}/{entry.run.dataset}", "not timed"),
+            ):
+                if cause := self.measured.problems.get(key):
+                    reasons.add(f"{lacking}: {cause}")
             yield from ((entry.run.label, reason) for reason in sorted(filter(None, reasons)))
 
     def result_rows(self) -> Iterator[tuple[object, ...]]:
@@ -107,3 +166,7 @@ class StudyResults:
                 for rule in record.selected:
                     for metric, value in record.metrics(rule, dataset).items():
                         yield *start, rule, metric, value, "percent"
+                if dataset == run.dataset and record.state == "finished":
+                    units = {name: unit for x in EXTRAS.values() for name, unit in x.items()}
+                    for name, value in self.extras(record).items():
+                        yield *start, "last", name, value, units[name]

@@ -1,4 +1,4 @@
-"""report: tables, figures, results.csv and index.html, from the records alone."""
+"""report: tables, figures, results.csv and index.html from the records alone, and cases.html."""
 
 from pathlib import Path
 
@@ -6,8 +6,9 @@ from pipeline.config.plan import ReportPlan
 from pipeline.errors import UserError
 from pipeline.files import write_text
 from pipeline.project import Project
+from pipeline.reporting.cases import galleries
 from pipeline.reporting.contents import CONTENTS, Contents, StudyContents
-from pipeline.reporting.curves import write_curves
+from pipeline.reporting.figures import write_figures
 from pipeline.reporting.formats import as_csv, table_csv, table_latex, table_markdown
 from pipeline.reporting.page import render
 from pipeline.reporting.results import RESULT_COLUMNS, StudyResults
@@ -49,21 +50,27 @@ def run(project: Project) -> None:
     tables, figures = [build_table(study) for study in studies], {}
     (folder / "figures").mkdir(exist_ok=True)
     for study, table in zip(studies, tables, strict=True):
-        files, curves = _write_table(table, folder), f"figures/{table.study}_curves.png"
-        if write_curves(study, folder / curves):
-            files.append(curves)
-            figures[table.study] = folder / curves
+        figures[table.study] = write_figures(study, folder / "figures")
+        files = _write_table(table, folder)
+        files += [f"figures/{picture.path.name}" for picture in figures[table.study]]
         runs = {entry.run.id: entry.run.row for entry in study.entries if entry.record}
         contents.studies[table.study] = StudyContents(title=table.title, files=files, runs=runs)
 
     rows = [row for study in studies for row in study.result_rows()]
     write_text(folder / "results.csv", as_csv(RESULT_COLUMNS, rows))
+    cases = [gallery for study in studies for gallery in galleries(project, study)]
+    if cases:
+        page = render("cases", profile=project.profile, plan=plan, galleries=cases)
+        write_text(folder / "cases.html", page)
+    else:
+        (folder / "cases.html").unlink(missing_ok=True)
     page = render(
         "index",
         profile=project.profile,
         plan=plan,
         tables=tables,
         figures=figures,
+        cases=bool(cases),
         recorded=recorded_entries(studies),
     )
     write_text(folder / "index.html", page)

@@ -1,0 +1,111 @@
+"""The sentences around a table: which data, which sizes and which weights stand behind it."""
+
+from statistics import fmean
+
+from pipeline.config.registry import NETWORKS
+from pipeline.config.settings import PIXELS, Settings
+from pipeline.datasets.catalogue import DATASETS
+from pipeline.evaluation.selection import ORACLE, held_out
+from pipeline.reporting.results import Entry, StudyResults
+
+_EXTRAS = {
+    "collapse": "The transport cost and the cosines are means over the last training epoch, on "
+    "OTAM's outputs. A cosine near 1 means that a sample's cells, or its words, are all alike.",
+    "timing": "A step is the forward and backward pass and the update, on one batch. The solver "
+    "alone goes from the cost matrix to its gradient.",
+}
+
+
+def _splits(dataset: str, entries: list[Entry]) -> list[str]:
+    """The split's sizes and hash, since other papers give other splits the same names."""
+    found = {
+        summary.hash: summary
+        for entry in entries
+        if entry.record and (summary := entry.record.data.get(dataset))
+    }
+    sentences = [
+        ", ".join(f"{count:,} {split}" for split, count in summary.sizes.items())
+        + f" rows (hash {name})."
+        for name, summary in found.items()
+    ]
+    if len(found) == 1:
+        kinds = {k: n for k, n in next(iter(found.values())).questions.items() if k != "all"}
+        if kinds:
+            sentences.append(
+                "Test questions: " + ", ".join(f"{n:,} {k}" for k, n in kinds.items()) + "."
+            )
+    return sentences
+
+
+def _ranges(results: StudyResults, dataset: str) -> list[str]:
+    """How far each sweep moves each row's accuracy."""
+    means: dict[tuple[str, str], list[list[float]]] = {}
+    for row, records in results.records(list(results.plan.points)).get(dataset, {}).items():
+        point, rules = results.plan.points[row], (held_out(records[0].selected), ORACLE)
+        means.setdefault((point.row, point.key), []).append(
+            [fmean(x.metrics(rule, dataset)["accuracy"] for x in records) for rule in rules]
+        )
+    sentences = []
+    for (row, key), found in means.items():
+        held, oracle = (f"{min(x):.1f} to {max(x):.1f}" for x in zip(*found, strict=True))
+        sentences.append(f"Over {key}, {row} has an accuracy of {held} (oracle: {oracle}).")
+    return sentences
+
+
+def about(results: StudyResults, dataset: str, entries: list[Entry]) -> str:
+    sentences = _splits(dataset, entries)
+    if entries and (trained_on := entries[0].run.dataset) != dataset:
+        sentences.append(f"Trained on {DATASETS[trained_on].title}.")
+    facts = [entry.record.facts for entry in entries if entry.record]
+    if weights := [
+        x for found in facts for name, x in found.items() if name.startswith("dlr_weight")
+    ]:
+        sentences.append(f"DLR's weights range from {min(weights):.3f} to {max(weights):.3f}.")
+    if timing := results.timings.get(dataset):
+        sentences.append(
+            f"Times are medians of {timing.rounds} rounds, in which the rows took turns in one "
+            "process ({device}, {precision}, threads: {threads}).".format(**timing.hardware)
+        )
+    return " ".join(sentences + _ranges(results, dataset))
+
+
+def _conditions(settings: Settings) -> str:
+    """The size and the pretrained weights that a row really had."""
+    if settings.prior:
+        return "no image and no training"
+    features, parts = (
+        settings.features,
+        [f"width {settings.width}", f"{settings.train.epochs} epochs"],
+    )
+    if features.regions:
+        parts.append("features from region files")
+    elif features.encoder == PIXELS:
+        parts.append("{} × {} grey pixels".format(*features.size))
+        parts.append(f"{settings.mevf.channels} channels, pre-trained on the training images")
+    else:
+        parts.append(f"{features.grid} × {features.grid} features from {features.encoder}")
+    if {"trunk", "bert"} & set(NETWORKS[settings.network].parts):
+        trunk = settings.trunk
+        parts.append(f"a {trunk.layers}-layer trunk from {trunk.weights or 'random weights'}")
+    if settings.text.encoder:
+        parts.append(f"text from {settings.text.encoder}")
+    return ", ".join(parts)
+
+
+def notes(results: StudyResults) -> list[str]:
+    plan = results.plan
+    found = [
+        "Test scores in percent: the mean over seeds and, with several, ± their standard deviation."
+    ]
+    found += [text for extra, text in _EXTRAS.items() if extra in plan.columns]
+    rows: dict[str, list[str]] = {}
+    for row, settings in {entry.run.row: entry.run.settings for entry in results.entries}.items():
+        rows.setdefault(_conditions(settings), []).append(row)
+    found += [
+        f"{'All rows' if len(rows) == 1 else ', '.join(names)}: {conditions}."
+        for conditions, names in rows.items()
+    ]
+    if plan.left_out and plan.runs:
+        titles = ", ".join(DATASETS[name].title for name in plan.left_out)
+        found.append(f"Not run, because this profile leaves it out: {titles}.")
+    return found
