@@ -241,7 +241,7 @@ profiles:  # each lists its datasets and seeds, and scales the methods
         coattention: {heads: 4}  # 8 at full width
         trunk: {layers: 2, heads: 4, weights: null}  # random weights
         asam: {layers: 1, heads: 4}  # 2 and 8 at full size
-        train: {epochs: 30, batch_size: 16, learning_rate: 0.002, schedule: one_cycle}  # a random trunk needs more and larger steps
+        train: {epochs: 20, batch_size: 16, learning_rate: 0.002, schedule: one_cycle}  # a random trunk needs more and larger steps
       mutan: {fusion: {size: 128}}  # about 1/12 of 1600
       mfh: {fusion: {size: 100}}  # 1/12 of 1200
       block_tucker: {fusion: {size: 160}}  # chunks of 8; published: 80

@@ -38,6 +38,12 @@ class Asam(nn.Module):
             self.answers = nn.Parameter(torch.randn(shapes.answers, size))
         self.layers = nn.ModuleList(_DecoderLayer(size, settings) for _ in range(asam.layers))
         self.logit = nn.Linear(size, 1)
+        # A sample reaches the logits only through all these maps in a row. At PyTorch's smaller
+        # default scale that signal is so faint that the transport loss collapses the tokens first.
+        path = [part for layer in self.layers for part in (layer.read, layer.feed_forward)]
+        for module in nn.ModuleList([*path, self.logit]).modules():
+            if isinstance(module, nn.Linear):
+                nn.init.kaiming_normal_(module.weight)
 
     def forward(self, fused: Tensor) -> Tensor:
         """(batch, tokens, width) to (batch, answers) logits."""
