@@ -117,7 +117,9 @@ def ui(
 def bench(
     only: Annotated[
         str | None,
-        typer.Option(help="rmlvqa, cedo, otas or features; or scaling, which runs only if named."),
+        typer.Option(
+            help="rmlvqa, cedo, otas, features; or, only if named, scaling or vqa_memory."
+        ),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     device: Literal["auto", "cpu", "cuda"] = "auto",

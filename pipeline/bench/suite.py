@@ -14,6 +14,7 @@ from pipeline.errors import UserError, unknown
 STEPS = ("rmlvqa", "cedo", "otas")
 DEFAULT = (*STEPS, "features")
 SCALES = ("1x", "10x")
+ALONE = ("features", "vqa_memory")  # results that belong to no group
 
 
 def _measure(
@@ -21,6 +22,7 @@ def _measure(
 ) -> tuple[dict[str, str], dict[str, float]]:
     from pipeline.bench.scaling import time_epoch
     from pipeline.bench.steps import time_features, time_step
+    from pipeline.bench.vqa_memory import peak_memory
     from pipeline.training.machine import hardware, use_device
 
     device = use_device(execution.device)
@@ -28,13 +30,18 @@ def _measure(
         result = time_step(name, execution, device, seconds)
     elif name in SCALES:
         result = time_epoch(int(name.removesuffix("x")), execution, device)
+    elif name == "vqa_memory":
+        result = peak_memory(device)
     else:
         result = time_features(device, seconds)
     return hardware(execution, device), {key: round(value, 5) for key, value in result.items()}
 
 
 def run_bench(only: str | None, execution: Execution, seconds: float) -> dict[str, Any]:
-    choices = {name: (name,) for name in DEFAULT} | {"scaling": SCALES}
+    choices = {name: (name,) for name in DEFAULT} | {
+        "scaling": SCALES,
+        "vqa_memory": ("vqa_memory",),
+    }
     if only and only not in choices:
         raise UserError(unknown("benchmark", only, choices))
     results: dict[str, Any] = {"format": 1, "steps": {}}
@@ -42,7 +49,7 @@ def run_bench(only: str | None, execution: Execution, seconds: float) -> dict[st
         say(f"Timing {name}")
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             results["hardware"], result = pool.submit(_measure, name, execution, seconds).result()
-        if name == "features":
+        if name in ALONE:
             results[name] = result
         else:
             results.setdefault("steps" if name in STEPS else "scaling", {})[name] = result
@@ -51,8 +58,7 @@ def run_bench(only: str | None, execution: Execution, seconds: float) -> dict[st
 
 def show(results: dict[str, Any]) -> None:
     rows = results["steps"] | results.get("scaling", {})
-    if "features" in results:
-        rows["features"] = results["features"]
+    rows |= {name: results[name] for name in ALONE if name in results}
     table = Table(
         "", *rows, caption=", ".join(f"{key} {x}" for key, x in results["hardware"].items())
     )

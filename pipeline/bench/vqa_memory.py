@@ -1,0 +1,100 @@
+"""The peak memory of VQA-CE's stages, on generated files of the real sizes."""
+
+import base64
+import json
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from pipeline.bench.timing import peak_gib
+from pipeline.bench.workloads import PUBLISHED
+from pipeline.config.settings import Answers
+from pipeline.datasets import vqa_ce
+from pipeline.datasets.regions import read_regions
+from pipeline.datasets.sources import SOURCES
+from pipeline.datasets.table import part, table_hash
+from pipeline.evaluation.metrics import Predicted, score
+from pipeline.features.store import Index, grid_files, read_grid, write_rows
+from pipeline.models.assemble import Model
+from pipeline.training.batches import Images, Split, Vocabulary
+from pipeline.training.data import RunData
+from pipeline.training.step import Stepper
+
+SOURCE, SHAPE = SOURCES["vqa-ce"], (36, 2048)
+ANSWERS, WORDS, QUESTIONS, BATCH = 3000, 13_000, 200_000, 512
+STREAMED = 1000  # images, or 0.4 GB of text
+
+
+def _write_labels(folder: Path, random: np.random.Generator) -> None:
+    """Entry by entry, so that writing them does not set the peak."""
+    texts = [" ".join(f"w{x}" for x in row) for row in random.integers(WORDS, size=(QUESTIONS, 7))]
+    for split, name in vqa_ce.PARTS.items():
+        paths = (folder / x.format(name) for x in (vqa_ce.QUESTIONS, vqa_ce.ANNOTATIONS))
+        with next(paths).open("w") as questions, next(paths).open("w") as annotations:
+            questions.write('{"questions": [')
+            annotations.write('{"annotations": [')
+            for number in range(SOURCE.sizes[split]):
+                ids = {"question_id": number, "image_id": number % SOURCE.images}
+                vote = {
+                    "answer": f"a{number % ANSWERS}",
+                    "answer_confidence": "yes",
+                    "answer_id": 1,
+                }
+                labels = {
+                    "question_type": f"type {number % 65}",
+                    "answer_type": "other",
+                    "multiple_choice_answer": vote["answer"],
+                    "answers": [vote] * 10,
+                }
+                comma = "," * bool(number)
+                questions.write(comma + json.dumps(ids | {"question": texts[number % QUESTIONS]}))
+                annotations.write(comma + json.dumps(ids | labels))
+            for file in (questions, annotations):
+                file.write("]}")
+    for name in vqa_ce.LISTS.values():
+        (folder / name).write_text("[]")
+
+
+def _stream_regions(folder: Path, random: np.random.Generator) -> None:
+    features = base64.b64encode(random.random(SHAPE, np.float32).tobytes()).decode()
+    names = [str(number) for number in range(STREAMED)]
+    with (folder / "regions.tsv").open("w") as file:
+        file.writelines(f"{name}\t1\t1\t{SHAPE[0]}\t\t{features}\n" for name in names)
+    write_rows(folder, "streamed", names, read_regions([folder / "regions.tsv"], names))
+
+
+def _full_store(folder: Path, device: torch.device) -> Images:
+    """A sparse file of zeros: it takes no disk, and as much memory to read as a real one."""
+    array, index = grid_files(folder, "all")
+    np.lib.format.open_memmap(array, "w+", "<f2", (SOURCE.images, *SHAPE))
+    Index(images=[str(number) for number in range(SOURCE.images)]).write(index)
+    return Images(*read_grid(folder, "all"), device)
+
+
+def peak_memory(device: torch.device) -> dict[str, float]:
+    """The host's peak so far after each stage. Training reads every image, and takes two steps."""
+    host, random, peaks = torch.device("cpu"), np.random.default_rng(0), {}
+    settings = PUBLISHED["cedo"][0].model_copy(update={"answers": Answers(soft=True)})
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        _stream_regions(folder, random)
+        peaks["streaming_gib"] = peak_gib(host)
+        _write_labels(folder, random)
+        table = vqa_ce.read(folder)
+        table_hash(table)
+        peaks["labels_gib"] = peak_gib(host)
+
+        images, train, test = _full_store(folder, device), part(table, "train"), part(table, "test")
+        vocabulary = Vocabulary(train, settings.text)
+        tests = {"vqa-ce": Split(test, vocabulary, images)}
+        data = RunData(vocabulary, Split(train, vocabulary, images, soft=True), None, tests)
+        stepper = Stepper(Model(settings, data.shapes).to(device), settings, vocabulary.counts)
+        for number, batch in enumerate(
+            data.train.batches(random.permutation(SOURCE.images), BATCH)
+        ):
+            if number % 200 == 0:
+                stepper.step(batch)
+        score(test, Predicted(test["answer"].to_numpy(dtype=object)))
+        return peaks | {"training_gib": peak_gib(host), "mapped_gib": images.array.nbytes / 2**30}
