@@ -222,7 +222,7 @@ profiles:  # each lists its datasets and seeds, and scales the methods
         width: 64  # published: 1024
         features: {encoder: timm/resnet18.a1_in1k, size: [128, 128], grid: 4}  # small pictures
         text: {embedding: 32, length: 8}  # short questions
-        train: {epochs: 6, learning_rate: 0.005}  # published: 40 and 0.002
+        train: {epochs: 8, learning_rate: 0.005}  # published: 40 and 0.002
       mfb: {fusion: {size: 32}, train: {learning_rate: 0.01}}  # published: 1000 and 0.0007
       mevf_san:  # and mevf_ban, which extends it
         features: {encoder: pixels, size: [32, 32]}  # published: 128

@@ -81,7 +81,9 @@ def rare_answers(results: StudyResults) -> Drawing | None:
             for row, details in found.items()
         }
         _groups(axes, names, bars, colours(rows))
-        axes.set(title=DATASETS[dataset].title, xlabel="Test accuracy (%)", xlim=(0, 100))
+        for series in axes.containers:
+            axes.bar_label(series, fmt="%.0f", padding=2, size=8)
+        axes.set(title=DATASETS[dataset].title, xlabel="Test accuracy (%)", xlim=(0, 105))
     grid[0, 0].set_ylabel("Training rows with the answer")
     legend(figure, {row: Patch(color=colour) for row, colour in colours(rows).items()})
     caption = (
@@ -127,6 +129,8 @@ def dlr(results: StudyResults) -> Drawing | None:
     for axes, (dataset, found) in zip(grid[0], datasets.items(), strict=True):
         weights, rows = np.array(next(iter(found.values())).dlr).T
         axes.hist(weights, 40, weights=rows, log=True)
+        axes.yaxis.set_major_formatter("{x:,g}")  # the default is mathtext, which is switched off
+        axes.yaxis.set_minor_formatter("")
         axes.axvline(np.log(2), color="black", linestyle="--", linewidth=1)
         near = rows[weights < 1.01 * np.log(2)].sum() / rows.sum()
         title = f"{DATASETS[dataset].title}: {near:.1%} of rows within 1% of ln 2"

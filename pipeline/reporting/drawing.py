@@ -58,8 +58,9 @@ def colours(rows: Iterable[str]) -> dict[str, str]:
 
 
 def legend(figure: Figure, handles: dict[str, Any]) -> None:
-    """Below the panels, with as many columns as the longest name leaves room for."""
-    columns = max(1, int(figure.get_figwidth() / (0.7 + 0.085 * max(map(len, handles)))))
+    """Below the panels, with as many columns as the longest names leave room for."""
+    inches = sorted((0.7 + 0.08 * len(name) for name in handles), reverse=True)
+    columns = max(1, int((np.cumsum(inches) < figure.get_figwidth()).sum()))
     figure.legend(
         handles.values(), list(handles), loc="outside lower center", ncols=columns, frameon=False
     )
