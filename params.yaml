@@ -225,7 +225,7 @@ profiles:  # each lists its datasets and seeds, and scales the methods
         train: {epochs: 8, learning_rate: 0.005}  # published: 40 and 0.002
       mfb: {fusion: {size: 32}, train: {learning_rate: 0.01}}  # published: 1000 and 0.0007
       mevf_san:  # and mevf_ban, which extends it
-        features: {encoder: pixels, size: [32, 32]}  # published: 128
+        features: {size: [32, 32]}  # published: 128
         mevf: {channels: 8, denoising_steps: 20, maml_steps: 5}  # a token amount
       cedo:  # MHO's rates keep their ratios to that one
         mho: {question: 0.005, image: 0.0075, classifier: 0.0075}  # published: 0.002, 0.003 and 0.003
@@ -252,7 +252,7 @@ profiles:  # each lists its datasets and seeds, and scales the methods
       san: {width: 128, text: {embedding: 128}}  # and BAN and MEVF, which extend it; they cost more for their width
       mfb: {width: 128, text: {embedding: 128}, fusion: {size: 128}, train: {learning_rate: 0.005}}  # likewise; a short unit vector needs larger steps
       mevf_san:  # and mevf_ban
-        features: {encoder: pixels, size: [32, 32]}  # published: 128
+        features: {size: [32, 32]}  # published: 128
         mevf: {channels: 16, denoising_steps: 300, maml_steps: 100}  # 1/4 of the channels
 
   paper:  # for a GPU or a cluster
@@ -303,8 +303,8 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
     datasets: [endovis18, slake-vqla]  # as in otas_main
     columns: [timing, collapse]  # timing: the rows' steps take turns in one process
     rows:  # methods.otas.transport has their settings
-      sinkhorn: {transport: {solver: sinkhorn}}  # in the log domain
-      ipot: {transport: {solver: ipot}}  # proximal steps toward the exact plan
+      sinkhorn: {transport: {solver: sinkhorn, direction: both}}  # in the log domain
+      ipot: {transport: {solver: ipot, direction: both}}  # proximal steps toward the exact plan
       relaxed: {}  # OTAS
 
   otas_order:  # where OTAM sits, and which way it transports

@@ -8,11 +8,13 @@ from projects import REPOSITORY, shipped_params, tiny_params, write_params
 
 from pipeline.bench.workloads import PUBLISHED
 from pipeline.config.params import Execution, Params, load_params
+from pipeline.config.plan import StudyPlan
 from pipeline.config.registry import own_modules
 from pipeline.config.settings import Settings
 from pipeline.errors import UserError
 from pipeline.planning.expand import plan_data, plan_studies
 from pipeline.planning.fingerprint import PACKAGE, code_hash
+from pipeline.stages import plan
 
 
 def runs(params):
@@ -58,20 +60,17 @@ IPOT_ONE_WAY = {"solver": "ipot", "direction": "image_to_question"}
         (ROW, {"method": "otas", "width": 15}, "not a multiple of trunk.heads"),
         (ROW, {"method": "otas", "text": {"length": 10}}, "must not exceed 9"),
         (ROW, {"method": "block_tucker", "fusion": {"size": 41}}, "multiple of fusion.chunks"),
-        (ROW, {"method": "visualbert", "trunk": {"weights": "a/b"}}, "support `trunk.weights`"),
         (ROW, {"method": "otas", "transport": IPOT_ONE_WAY}, "only the relaxed solver has"),
         (ROW, {"method": "mfb", "margin": True}, "'mfb' does not support `margin`"),
         (ROW, {"method": "mevf_ban", "features": {"size": [33, 32]}}, "multiples of 4"),
         (f"{ROW}.text.encoder", "a/b", "'updn' does not support `text.encoder`"),
         (f"{ROW}.debias.method", "lpf", "'updn' does not support `debias`"),
-        (f"{ROW}.features.encoder", "pixels", "go only with each other"),
+        (f"{ROW}.features.encoder", "pixels", "does not support `features.encoder: pixels`"),
         (f"{ROW}.profiles", ["papers"], "did you mean 'paper'?"),
         ("studies.tiny.rows", {}, "needs `rows` or `sweeps`"),
         ("studies.tiny.sweeps", {"mho.questoin": [1]}, "sweeps: mho: unknown key 'questoin'"),
         ("studies.tiny.sweeps", {"train.epochs": [1, 0]}, "train.epochs: Input should be greater"),
-        ("studies.tiny.figures.gms", "cedp", "unknown row 'cedp'; did you mean 'cedo'?"),
-        ("studies.tiny.figures.collapse", "cedo", "figures.collapse shows this row, and needs"),
-        ("studies.tiny.datasets", ["vqa-ce"], "has no pictures to encode"),
+        ("studies.tiny.datasets", ["vqa-ce"], "has no pictures"),
         ("studies.tiny.datasets", ["slake_cp"], "did you mean 'slake-cp'?"),
         ("studies.tiny.datasets", ["endovis17"], "only a test set"),
         ("studies.tiny.datasets", ["vqa-rad-original"], "has no dataset of the chosen studies"),
@@ -128,7 +127,7 @@ def test_what_names_a_run(path, value, same):
 
 def test_rows_with_equal_settings_are_one_run():
     rows = {"cedo": {"mho": False, "gms": False, "dlr": False}, "rmlvqa": {"method": "rmlvqa"}}
-    planned = runs(change(tiny_params(), "studies.tiny.rows", rows))
+    planned = runs(change(tiny_params(), "studies.tiny.rows", rows) | {"profile": "cpu"})
     assert len(planned) == 2 * len({run.id for run in planned})
     assert all(run.keep_weights for run in planned)
 
@@ -145,6 +144,26 @@ def test_a_sweep_varies_one_setting_at_a_time_on_top_of_each_row():
         "cedo mho.question=0.2": (0.2, 0.5, True),
         "cedo gms=False": (0.005, 0.5, False),
     }
+
+
+def test_a_figure_leaves_out_rows_that_it_cannot_show_and_says_so(tmp_path, capfd):
+    figures = {"gms": ["cedp", "cedo"], "collapse": "cedo"}
+    write_params(tmp_path, change(tiny_params(), "studies.tiny.figures", figures))
+    planned = StudyPlan.read(plan.run(tmp_path).study_plan("tiny"))
+    assert planned.figures.changed() == {"gms": ["cedo"]}
+    said = capfd.readouterr().err
+    assert "tiny.figures.gms leaves out the unknown row 'cedp'; did you mean 'cedo'?" in said
+    assert "tiny.figures.collapse leaves out 'cedo', since it needs `transport`" in said
+
+
+def test_a_profiles_weights_and_regions_reach_only_the_rows_that_can_use_them():
+    methods = {"otas": {"trunk": {"weights": "mine"}}, "updn": {"features": {"regions": "mine"}}}
+    params = change(shipped_params(), "profiles.paper.methods", methods)
+    found = runs(params | {"profile": "paper", "only": ["otas_main", "cedo_cp"]})
+    rows = {run.row: run.settings for run in found}
+    assert (rows["cat_vil"].trunk.weights, rows["visualbert"].trunk.weights) == ("mine", None)
+    assert rows["ban"].features.changed() == {"regions": "mine"}
+    assert rows["mevf_ban"].features.changed() == {"encoder": "pixels", "size": [128, 128]}
 
 
 def test_only_narrows_the_data_too():

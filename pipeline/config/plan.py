@@ -92,6 +92,7 @@ class StudyPlan(Document):
         rows: Every row's name, in order.
         absent: Why each row that has no runs has none.
         points: The rows that a sweep made.
+        warnings: About rows that a figure names and cannot show.
     """
 
     name: str
@@ -106,6 +107,7 @@ class StudyPlan(Document):
     points: dict[str, SweepPoint] = Field(default_factory=dict)
     columns: list[Extra] = Field(default_factory=list)
     figures: Figures = Figures()
+    warnings: list[str] = Field(default_factory=list)
 
     def first_runs(self, rows: list[str]) -> list[Run]:
         """The first seed of each of `rows` on each dataset: what figures and timings use."""

@@ -1,24 +1,11 @@
 """Settings that are each valid, but cannot work together."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from pipeline.config.registry import NETWORKS, SWITCHES
 from pipeline.config.settings import PIXELS, Settings
 from pipeline.datasets.catalogue import DATASETS
 from pipeline.errors import unknown
-
-FIGURE_NEEDS: dict[str, tuple[str, Callable[[Settings], bool]]] = {
-    "cases": ("boxes", lambda x: bool(x.prior) or NETWORKS[x.network].boxes),
-    "transport_plans": ("`transport`", lambda x: x.transport.enabled and not x.features.regions),
-    "collapse": ("`transport`", lambda x: x.transport.enabled),
-    "attention": (
-        "attention over a grid",
-        lambda x: "attention" in NETWORKS[x.network].parts and not (x.prior or x.features.regions),
-    ),
-    "selection": ("training", lambda x: not x.prior),
-    "gms": ("`gms`", lambda x: x.gms.enabled),
-    "dlr": ("`dlr`", lambda x: x.dlr.enabled),
-}
 
 
 def _unsupported(settings: Settings) -> Iterator[str]:
@@ -29,7 +16,11 @@ def _unsupported(settings: Settings) -> Iterator[str]:
         ("margin", settings.margin.enabled, network.margin),
         ("text.encoder", settings.text.encoder, "tokens" in network.parts),
         ("debias", settings.debias.method, "branch" in network.parts),
-        ("trunk.weights", settings.trunk.weights, "bert" not in network.parts),
+        (
+            f"features.encoder: {PIXELS}",
+            settings.features.encoder == PIXELS,
+            "mevf" in network.parts,
+        ),
     ):
         if used and not supported:
             yield name
@@ -44,8 +35,6 @@ def _sizes(settings: Settings) -> Iterator[str]:
         yield f"each word is paired with an image cell, so text.length must not exceed {cells}"
     if "chunks" in parts and fusion.size % fusion.chunks:
         yield f"fusion.size {fusion.size} is not a multiple of fusion.chunks, {fusion.chunks}"
-    if ("mevf" in parts) != (features.encoder == PIXELS):
-        yield f"`features.encoder: {PIXELS}` and the MEVF networks go only with each other"
     if "mevf" in parts and any(side % 4 for side in features.size):
         yield "MEVF's auto-encoder halves the image twice, so features.size must be multiples of 4"
 
@@ -70,5 +59,5 @@ def dataset_conflict(settings: Settings, dataset: str) -> str | None:
     if NETWORKS[settings.network].boxes and not DATASETS[dataset].boxes:
         return f"'{settings.network}' learns boxes, and {dataset} has none"
     if not (DATASETS[dataset].pictures or settings.features.regions or settings.prior):
-        return f"{dataset} has no pictures to encode; set `features: {{regions: .}}`"
+        return f"{dataset} has no pictures: set `features: {{regions: .}}`, and leave MEVF out"
     return None

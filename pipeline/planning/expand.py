@@ -7,7 +7,8 @@ from pipeline.config.params import Params, Row
 from pipeline.config.plan import DataPlan, Run, StudyPlan
 from pipeline.datasets.catalogue import DATASETS
 from pipeline.errors import UserError, unknown
-from pipeline.planning.conflicts import FIGURE_NEEDS, dataset_conflict
+from pipeline.planning.conflicts import dataset_conflict
+from pipeline.planning.figure_rows import drawable
 from pipeline.planning.fingerprint import code_hash, folder_hash
 from pipeline.planning.identity import generator_hash, make_run
 from pipeline.planning.merge import lineage, row_settings
@@ -62,24 +63,21 @@ def _plan_study(params: Params, name: str) -> StudyPlan:
     with _at(f"studies.{name}.sweeps"):
         rows, points = swept_rows(study)
     absent = {row: why for row in rows if (why := _absence(rows[row], params.profile))}
-    for kind, shown in study.figures:
-        _require(f"studies.{name}.figures.{kind}", "row", shown, rows)
     runs: list[Run] = []
+    present = {}
     for row_name in (row for row in rows if row not in absent):
         with _at(f"studies.{name}.rows.{row_name}"):
-            settings = row_settings(params, profile, study, rows[row_name])
+            settings = present[row_name] = row_settings(params, profile, study, rows[row_name])
             for dataset in study.datasets:
                 if conflict := dataset_conflict(settings, dataset):
                     raise UserError(conflict)
-            for kind, (need, has) in FIGURE_NEEDS.items():
-                if row_name in getattr(study.figures, kind) and not has(settings):
-                    raise UserError(f"figures.{kind} shows this row, and needs {need}")
         runs += [
             make_run(row_name, settings, dataset, seed, profile, row_name in params.keep_weights)
             for dataset in study.datasets
             if dataset in profile.datasets
             for seed in ([0] if settings.prior else profile.seeds)
         ]
+    figures, warnings = drawable(study.figures, present)
     return StudyPlan(
         name=name,
         title=study.title or name,
@@ -91,7 +89,8 @@ def _plan_study(params: Params, name: str) -> StudyPlan:
         absent=absent,
         points=points,
         columns=study.columns,
-        figures=study.figures,
+        figures=figures,
+        warnings=warnings,
     )
 
 

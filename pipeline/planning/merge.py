@@ -3,7 +3,8 @@
 from typing import Any
 
 from pipeline.config.params import Params, Profile, Row, Study
-from pipeline.config.settings import Features, Settings
+from pipeline.config.registry import NETWORKS
+from pipeline.config.settings import PIXELS, Features, Settings
 from pipeline.errors import UserError, unknown
 from pipeline.planning.conflicts import conflicts
 
@@ -31,6 +32,19 @@ def lineage(params: Params, method: str) -> list[str]:
     return chain
 
 
+def _without_unused(settings: Settings) -> Settings:
+    """Drop the inherited encoders and weights that a row has no use for, so none is fetched."""
+    features, trunk = settings.features, settings.trunk
+    parts = NETWORKS[settings.network].parts if settings.network in NETWORKS else ()
+    if "mevf" in parts:
+        features = Features(encoder=PIXELS, size=features.size)
+    elif features.regions:
+        features = Features(regions=features.regions)
+    if "bert" in parts:
+        trunk = trunk.model_copy(update={"weights": None})
+    return settings.model_copy(update={"features": features, "trunk": trunk})
+
+
 def row_settings(params: Params, profile: Profile, study: Study, row: Row) -> Settings:
     method = row.method or study.method
     if method is None:
@@ -44,8 +58,7 @@ def row_settings(params: Params, profile: Profile, study: Study, row: Row) -> Se
     settings = Settings.model_validate(values)
     if settings.prior:  # no other setting bears on it
         return Settings(prior=settings.prior, cp_split=settings.cp_split)
-    if regions := settings.features.regions:  # they take the place of the encoder and its grid
-        settings = settings.model_copy(update={"features": Features(regions=regions)})
+    settings = _without_unused(settings)
     if found := list(conflicts(settings)):
         raise UserError("; ".join(found))
     return settings

@@ -108,4 +108,4 @@ def notes(results: StudyResults) -> list[str]:
     if plan.left_out and plan.runs:
         titles = ", ".join(DATASETS[name].title for name in plan.left_out)
         found.append(f"Not run, because this profile leaves it out: {titles}.")
-    return found
+    return found + plan.warnings

@@ -28,6 +28,8 @@ def run(root: Path = Path()) -> Project:
 
     pending: dict[str, Run] = {}
     for study in studies:
+        for warning in study.warnings if study.runs else ():
+            say(f"params.yaml: studies.{study.name}.{warning}")
         unsettled = False
         for planned in study.runs:
             files = RunFiles.of(project, planned)
