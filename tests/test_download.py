@@ -5,17 +5,22 @@ import io
 import re
 import threading
 import zipfile
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import numpy as np
 import pooch.core
 import pytest
 from projects import tiny_params, write_params
 
 from pipeline.config.plan import SourceStatus
-from pipeline.datasets import archives
+from pipeline.datasets import archives, vqa_ce
 from pipeline.datasets import download as downloads
+from pipeline.datasets.checks import check
 from pipeline.datasets.download import fetch
+from pipeline.datasets.regions import region_files
 from pipeline.datasets.sources import DRIVE, SOURCES, Remote, Source
+from pipeline.datasets.synthetic.vqa_v2 import write_vqa_ce
 from pipeline.errors import UserError
 from pipeline.stages import download, plan
 
@@ -76,6 +81,34 @@ def test_a_failed_download_leaves_nothing_and_says_what_to_fetch(server, tmp_pat
     ):
         fetch(Source((Remote("images.zip", server.url, members=r"\w+\.jpg"),)), tmp_path)
     assert files_in(tmp_path) == []
+
+
+def test_vqa_ce_is_fetched_whole_and_its_regions_stay_packed(server, tmp_path):
+    write_vqa_ce(made := tmp_path / "made", 20, np.random.default_rng(0))
+
+    def packed(name):
+        with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
+            archive.write(made / name, name)
+        return data.getvalue()
+
+    parts = vqa_ce.PARTS.values()
+    bodies = [
+        packed(x.format(part)) for x in (vqa_ce.QUESTIONS, vqa_ce.ANNOTATIONS) for part in parts
+    ]
+    bodies += [(made / name).read_bytes() for name in vqa_ce.LISTS.values()]
+    bodies += [
+        b"<html>Busy</html>",
+        *((made / f"{part}_regions.zip").read_bytes() for part in parts),
+    ]
+    server.answers = [(200, body) for body in bodies]
+    source, folder = SOURCES["vqa-ce"], tmp_path / "vqa-ce"
+    fetch(
+        replace(source, remotes=tuple(replace(x, url=server.url) for x in source.remotes)), folder
+    )
+    assert check(source, folder, genuine=False) == check(source, made, genuine=False)
+    assert [x.name for x in region_files(folder)] == ["train2014_obj36.zip", "val2014_obj36.zip"]
+    with pytest.raises(UserError, match=r"the published set has \{'train': 443757"):
+        check(source, folder)
 
 
 def test_google_drive_files_go_through_gdown(server, tmp_path, monkeypatch):

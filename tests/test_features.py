@@ -1,5 +1,7 @@
 """Image features, tokenisers and vocabularies."""
 
+from base64 import b64encode
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,13 +9,15 @@ import torch
 from PIL import Image
 from projects import prepare_project, tiny_params
 
-from pipeline.config.plan import Status
+from pipeline.config.plan import Status, StudyPlan
 from pipeline.config.settings import Features, Text
 from pipeline.datasets.table import sample
 from pipeline.features.encoder import ImageEncoder
 from pipeline.features.store import read_grid, write_grid
 from pipeline.features.text import tokenize, train_tokenizer
+from pipeline.stages import features
 from pipeline.training.batches import Images, Split, Vocabulary
+from pipeline.training.worker import run_data, run_tables
 
 QUESTIONS = [
     "Where is the left lung?",
@@ -54,6 +58,26 @@ def test_datasets_that_share_images_encode_them_once(tmp_path, encoder, capfd):
     for _ in range(2):
         prepare_project(tmp_path, params)
     assert capfd.readouterr().err.count("Encoding 24 images") == 1
+
+
+def test_region_files_replace_the_grid_on_slake_and_are_read_again_when_they_change(tmp_path):
+    params, file = tiny_params(), tmp_path / "regions.tsv"
+    params["studies"]["tiny"]["settings"] = {"features": {"regions": str(file)}}
+    project = prepare_project(tmp_path, params)
+    assert "no TSV or ZIP file at" in str(Status.read(project.features_status).problems)
+    for regions in (2, 3):
+        arrays = (np.full((regions, 5), number, "<f4").tobytes() for number in range(24))
+        file.write_text(
+            "".join(
+                f"{n}\t9\t9\t{regions}\t\t{b64encode(x).decode()}\n" for n, x in enumerate(arrays)
+            )
+        )
+        features.run(project)
+        run = StudyPlan.read(project.study_plan("tiny")).runs[-1]
+        train = run_data(project, run, run_tables(project, run), torch.device("cpu")).train
+        numbers = train.table["image"].str.extract(r"(\d+)")[0].astype(float).to_numpy()
+        images = train.batch(np.arange(len(train))).image
+        assert images.shape[1:] == (regions, 5) and (numbers == images.numpy().T).all()
 
 
 def test_an_encoder_that_cannot_be_had_leaves_a_status(tmp_path):

@@ -21,7 +21,7 @@ from pipeline.errors import UserError
 from pipeline.evaluation.metrics import score
 from pipeline.models.assemble import Model
 from pipeline.project import Project
-from pipeline.stages import download, features, plan, prepare, report, train
+from pipeline.stages import download, features, plan, prepare, pretrain, report, train
 from pipeline.training import loop
 from pipeline.training.checkpoint import load_tensors
 from pipeline.training.data import load_data
@@ -98,6 +98,21 @@ def test_resuming_skips_finished_epochs_unless_the_checkpoint_is_damaged(
     )
     assert train_run(project, runs["cedo"], CPU).results == whole.results
     assert epochs == ([0, 1] if damaged else [])
+
+
+@pytest.mark.parametrize("method", ["mevf_ban", "gge_iter"])
+def test_adamax_batch_norm_and_two_updates_resume_exactly(replan, method):
+    project, runs = replan({"cedo": {"method": method, "train": {"epochs": 2}}})
+    for stage in (features, pretrain):
+        stage.run(project)
+    run = runs["cedo"]
+    whole, first = train_run(project, run, CPU), run.model_copy(deep=True)
+    first.settings = run.settings.model_copy(
+        update={"train": run.settings.train.model_copy(update={"epochs": 1})}
+    )
+    started = train_run(project, first, Execution(device="cpu", checkpoint_seconds=0))
+    assert RunFiles.of(project, run).checkpoint.exists() and started.selected["last"] == 1
+    assert train_run(project, run, CPU).history == whole.history
 
 
 def test_kept_weights_and_stored_predictions_are_those_of_the_held_out_epoch(replan):
