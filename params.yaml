@@ -232,7 +232,7 @@ profiles:  # each lists its datasets and seeds, and scales the methods
 
   cpu:  # real evidence on a laptop
     description: Real data, with narrower models than the papers' and other image features.  # opens the report
-    datasets: [slake, slake-cp, slake-cp-built, slake-vqla, vqa-rad, vqa-rad-cp, vqa-rad-cp-built]  # small, with no sign-up
+    datasets: [slake, slake-cp, slake-vqla, vqa-rad, vqa-rad-cp, vqa-rad-cp-built]  # small, with no sign-up; slake-cp-built would add 9 runs a seed
     seeds: [0]  # the committed records; add seeds to get standard deviations
     methods:  # as in demo
       otas:  # 1/12 of the width, and no pretrained trunk; chosen on SLAKE-VQLA's validation split
