@@ -1,6 +1,7 @@
 """What every figure shares: its style, its grid of panels, its colours and its file."""
 
 import io
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,7 +61,8 @@ def colours(rows: Iterable[str]) -> dict[str, str]:
 def legend(figure: Figure, handles: dict[str, Any]) -> None:
     """Below the panels, with as many columns as the longest names leave room for."""
     inches = sorted((0.7 + 0.08 * len(name) for name in handles), reverse=True)
-    columns = max(1, int((np.cumsum(inches) < figure.get_figwidth()).sum()))
+    lines = math.ceil(len(handles) / max(1, (np.cumsum(inches) < figure.get_figwidth()).sum()))
+    columns = math.ceil(len(handles) / lines)
     figure.legend(
         handles.values(), list(handles), loc="outside lower center", ncols=columns, frameon=False
     )
