@@ -41,7 +41,7 @@ class Asam(nn.Module):
         # A sample reaches the logits only through all these maps in a row. At PyTorch's smaller
         # default scale that signal is so faint that the transport loss collapses the tokens first.
         path = [part for layer in self.layers for part in (layer.read, layer.feed_forward)]
-        for module in nn.ModuleList([*path, self.logit]).modules():
+        for module in nn.ModuleList([*path, self.logit]).modules():  # type: ignore[list-item]
             if isinstance(module, nn.Linear):
                 nn.init.kaiming_normal_(module.weight)
 

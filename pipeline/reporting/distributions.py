@@ -110,7 +110,7 @@ def predicted_answers(results: StudyResults) -> Drawing | None:
                 for name, x in counts.items()
             }
             ranked = (shares["training labels"] + shares["test labels"]).most_common(_ANSWERS)
-            bars = {name: [x[answer] for answer, _ in ranked] for name, x in shares.items()}
+            bars = {name: [float(x[answer]) for answer, _ in ranked] for name, x in shares.items()}
             _groups(axes, [short(answer) for answer, _ in ranked], bars, colour)
             asked = f"{counts['test labels'].total():,} “{kind.title()}” test questions"
             axes.set(title=f"{DATASETS[dataset].title}: {asked}", xlabel="Share of the answers (%)")

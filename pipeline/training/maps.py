@@ -59,7 +59,7 @@ def sample_maps(run: Run, model: Model, data: RunData) -> list[Map]:
             plan = transport_plan(cosine_cost(aligned), aligned.mask, run.settings.transport)
             found.plan, ids = _rounded(plan[0].T), batch.questions.tokens[0].tolist()
             found.words = [
-                f"token {place}" if test.text else data.vocabulary.tokenizer.id_to_token(token)
+                f"token {place}" if test.text else str(data.vocabulary.tokenizer.id_to_token(token))
                 for place, token in enumerate(ids, 1)
             ]
         maps.append(found)
