@@ -14,6 +14,7 @@ from pipeline.datasets.catalogue import DATASETS
 from pipeline.datasets.checks import check, image_names
 from pipeline.datasets.cp import build_cp
 from pipeline.datasets.prepared import make_table, read_table, write_table
+from pipeline.datasets.regions import read_regions, region_files
 from pipeline.datasets.slake_vqla import link
 from pipeline.datasets.sources import SOURCES
 from pipeline.datasets.synthetic import phantoms, surgery
@@ -132,9 +133,11 @@ def test_every_reader_reads_the_generated_data(tmp_path):
     for name, dataset in DATASETS.items():
         table = table_of(name, tmp_path / "data")
         assert has_boxes(table) == dataset.boxes
-        assert all(
-            (tmp_path / "data" / dataset.sources[0] / image).exists() for image in table["image"]
-        )
+        folder, images = tmp_path / "data" / dataset.sources[0], sorted(set(table["image"]))
+        if dataset.pictures:
+            assert all((folder / image).exists() for image in images)
+        else:
+            assert len(list(read_regions(region_files(folder), images))) == len(images)
 
 
 def test_stored_answers_stay_text(tmp_path):

@@ -169,7 +169,7 @@ def test_published_figures_stand_in_the_papers(real_data):
     for paper in published().values():
         text = (papers / f"{paper.source.split()[0].lower()}.txt").read_text(encoding="utf-8")
         text = re.sub(r"\(↓[\d.]+\)", "", text).replace("/8.23", "78.23")  # a scanning error
-        figures = r"\d+\.\d\d|(?<=\t)\d{3}$"
+        figures = r"\d+\.\d\d|(?<=\t)\d{3}(?=\t|$)"
         lines = [[float(x) for x in re.findall(figures, line)] for line in text.splitlines()]
         table = [
             [x for rows in paper.datasets.values() for x in rows[row]]
