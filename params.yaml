@@ -343,7 +343,7 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
     datasets: [slake-cp, vqa-rad-cp]  # the authors' splits
     figures:  # each kind, with the rows that it shows
       answer_shares: [cedo]  # Figure 3: the labels of the split that this row has
-      attention: [updn, cedo]  # Figure 5a, in cases.html
+      attention: [cedo]  # Figure 5a, in cases.html; more rows stand side by side
       rare_answers: [updn, rmlvqa, cedo]  # Figure 5b
       predicted_answers: [updn, rmlvqa, cedo]  # Figure 6
       selection: [updn, rmlvqa, cedo]  # test accuracy for each epoch, with each rule's pick
