@@ -422,7 +422,7 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
     sweeps:  # one at a time; the other two rates stay as they are
       mho.question: [0.001, 0.002, 0.003, 0.004]  # the paper chose 0.002
       mho.image: [0.001, 0.002, 0.003, 0.004]  # 0.003
-      mho.classifier: [0.001, 0.002, 0.003, 0.004]  # 0.003
+      mho.classifier: [0.002, 0.003, 0.004]  # 0.003
 
   cedo_built_splits:  # how much of a result belongs to one split
     title: CP splits built anew by the paper's 3:1 rule (beyond the paper)  # heads the table
