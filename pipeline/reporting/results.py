@@ -19,6 +19,7 @@ EXTRAS = {
     "timing": {"step_ms": "ms", "solver_ms": "ms"},
 }
 """The quantities, with their units, that each entry of a study's `columns` adds."""
+UNITS = {name: unit for quantities in EXTRAS.values() for name, unit in quantities.items()}
 DIVERGED = "diverged: its loss stopped being finite; try a lower learning rate"
 
 
@@ -167,6 +168,5 @@ class StudyResults:
                     for metric, value in record.metrics(rule, dataset).items():
                         yield *start, rule, metric, value, "percent"
                 if dataset == run.dataset and record.state == "finished":
-                    units = {name: unit for x in EXTRAS.values() for name, unit in x.items()}
                     for name, value in self.extras(record).items():
-                        yield *start, "last", name, value, units[name]
+                        yield *start, "last", name, value, UNITS[name]

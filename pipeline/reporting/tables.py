@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pipeline.datasets.catalogue import DATASETS
 from pipeline.evaluation.selection import ORACLE, held_out
 from pipeline.reporting.published import published
-from pipeline.reporting.results import EXTRAS, Entry, StudyResults
+from pipeline.reporting.results import EXTRAS, UNITS, Entry, StudyResults
 from pipeline.reporting.table_notes import about, notes
 
 PUBLISHED = "published"
@@ -152,7 +152,7 @@ def _line(
             figure = published()[results.plan.name].figures(dataset, row).get(name)
             return Cell([] if figure is None else [figure], digits=0 if name == "step_ms" else 2)
         if column.selection == RUN:
-            unit = next(found[name] for found in EXTRAS.values() if name in found)
+            unit = UNITS[name]
             values = [found[name] for found in map(results.extras, records) if name in found]
             return Cell(values[:1] if unit == "count" else values, digits=_DIGITS[unit])
         scores = [record.metrics(column.selection, dataset) for record in records]
