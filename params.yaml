@@ -205,6 +205,7 @@ profiles:  # each lists its datasets and seeds, and scales the methods
       seed: 0  # of the generator
     datasets: [endovis18, endovis17, slake, slake-cp, slake-cp-built, vqa-rad, vqa-rad-cp, vqa-ce]  # studies leave out any others
     seeds: [0]  # one run for each
+    robustness: {images: 4}  # of each test set; other profiles take them all
     methods:  # the keys are those under `methods`; a change reaches the methods that extend it
       otas:  # 1/16 of the width, and no pretrained trunk
         width: 48  # published: 768
@@ -233,7 +234,8 @@ profiles:  # each lists its datasets and seeds, and scales the methods
   cpu:  # real evidence on a laptop
     description: Real data, with narrower models than the papers' and other image features.  # opens the report
     datasets: [slake, slake-cp, slake-vqla, vqa-rad, vqa-rad-cp, vqa-rad-cp-built]  # small, with no sign-up; slake-cp-built would add 9 runs a seed
-    seeds: [0]  # the committed records; add seeds to get standard deviations
+    seeds: [0]  # for every row
+    claim_seeds: [0, 1, 2]  # for the rows behind a claim, since one seed gives no verdict
     methods:  # as in demo
       otas:  # 1/12 of the width, and no pretrained trunk; chosen on SLAKE-VQLA's validation split
         width: 64  # published: 768
@@ -269,6 +271,12 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
     figures:  # each kind, with the rows that it shows
       cases: [otas, gvle_lvit, cat_vil]  # Figure 4, in cases.html
       transport_plans: [otas]  # from words to image cells, in cases.html
+    robustness: {rows: [otas, gvle_lvit, cat_vil]}  # Figure 3: scored on corrupted test images too
+    claims:  # for the report's ledger; each says that `row` scores above `against`
+      OTAS answers better than CAT-ViL: {row: otas, against: cat_vil}  # by accuracy
+      OTAS localises better than CAT-ViL: {row: otas, against: cat_vil, metric: iou}  # the best baseline at it
+      OTAS answers better than CAT-ViL on corrupted images: {row: otas, against: cat_vil, corrupted: true}  # over the whole sweep
+      OTAS localises better than CAT-ViL on corrupted images: {row: otas, against: cat_vil, metric: iou, corrupted: true}  # likewise
     rows:  # each is a name and the settings that it changes
       prior: {method: prior}  # no image, no training
       question_only: {blind: true}  # the same network, with every image replaced by the mean image
@@ -289,6 +297,11 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
     datasets: [endovis18, slake-vqla]  # as in otas_main
     columns: [parameters, collapse]  # collapse: how alike OTAM's outputs end up
     figures: {collapse: [otas, without_transport_loss]}  # the same, for each epoch
+    claims:  # the paper's Answer 1
+      OTAM improves localisation: {row: otas, against: without_otam, metric: iou}  # its main effect there
+      OTAM improves answers: {row: otas, against: without_otam}  # its smaller one
+      CAM improves answers: {row: otas, against: without_cam}  # the one-way co-attention
+      ASAM improves answers: {row: otas, against: without_asam}  # its main effect there
     rows:  # add a line here for an ablation
       otas: {}  # all modules
       without_otam: {transport: false}  # neither its two maps nor its loss
@@ -302,6 +315,9 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
     method: otas  # for rows that name none
     datasets: [endovis18, slake-vqla]  # as in otas_main
     columns: [timing, collapse]  # timing: the rows' steps take turns in one process
+    claims:  # Answer 2; the bounds are our reading of "matches" and "half"
+      Relaxed transport matches IPOT's accuracy: {row: relaxed, against: ipot, at_least: -1}  # at most a point below
+      Relaxed transport takes about half of IPOT's step time: {row: relaxed, against: ipot, metric: step_ms, at_most: -40}  # in percent
     rows:  # methods.otas.transport has their settings
       sinkhorn: {transport: {solver: sinkhorn, direction: both}}  # in the log domain
       ipot: {transport: {solver: ipot, direction: both}}  # proximal steps toward the exact plan
@@ -312,6 +328,8 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
     method: otas  # for rows that name none
     datasets: [endovis18, slake-vqla]  # as in otas_main
     columns: [collapse]  # as in otas_modules
+    claims:  # Answer 3
+      OTAM localises better after CAM than before it: {row: otas, against: otam_before_cam, metric: iou}  # the larger effect there
     rows:  # Q is the question and V the image
       otam_before_cam: {transport: {position: before}}  # the two modules swapped
       otas: {}  # CAM, then OTAM in both directions
@@ -322,6 +340,8 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
     title: Question and answer embeddings (OTAS Table 5)  # heads the table
     method: otas  # for rows that name none
     datasets: [endovis18, slake-vqla]  # as in otas_main
+    claims:  # Answer 6
+      A medical text encoder improves answers: {row: pubmedbert, against: random}  # the better of the paper's two
     rows:  # text.encoder takes any Hugging Face encoder, or a folder with one
       none: {asam: false}  # no answer embeddings
       random: {}  # learnt from scratch
@@ -349,6 +369,8 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       selection: [updn, rmlvqa, cedo]  # test accuracy for each epoch, with each rule's pick
       gms: [cedo]  # its weights and conflict rate
       dlr: [cedo]  # the spread of its weights
+    claims:  # section 4.3
+      CEDO beats RMLVQA under changing priors: {row: cedo, against: rmlvqa}  # the best baseline on both
     rows:  # add a line here for an ablation
       prior: {method: prior}  # no image, no training
       rarer_prior: {method: rarer_prior}  # the same, with the rarer of yes and no
@@ -370,6 +392,9 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
     method: cedo  # for rows that name none
     datasets: [slake, vqa-rad]  # vqa-rad is the authors' file; vqa-rad-original is read from the source
     figures: {selection: [updn, rmlvqa, cedo]}  # as in cedo_cp
+    robustness: {rows: [updn, rmlvqa, cedo], datasets: [slake]}  # beyond the paper; VQA-RAD's test images are all in train
+    claims:  # section 4.3
+      CEDO beats RMLVQA on the standard splits: {row: cedo, against: rmlvqa}  # its base model
     rows:  # as in cedo_cp
       prior: {method: prior}  # no image, no training
       question_only: {blind: true}  # CEDO, with every image replaced by the mean image
@@ -393,6 +418,8 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       features: {regions: .}  # the region files in the dataset's own folder
       answers: {soft: true, least_rows: 9}  # targets from the votes; rarer answers are no class
       train: {batch_size: 512}  # as in the CEDO release
+    claims:  # section 4.3
+      CEDO beats RMLVQA on natural images: {row: cedo, against: rmlvqa}  # over all questions
     rows:  # in the paper's order
       prior: {method: prior}  # no image, no training
       san: {method: san}  # stacked attention
@@ -405,6 +432,10 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
     title: MHO, GMS and DLR, alone and left out (CEDO Table 4)  # heads the table
     method: cedo  # for rows that name none
     datasets: [slake-cp]  # as in the paper
+    claims:  # section 4.4
+      MHO helps: {row: with_mho, against: baseline}  # alone, on RMLVQA
+      GMS helps: {row: with_gms, against: baseline}  # likewise
+      DLR helps: {row: with_dlr, against: baseline}  # likewise
     rows:  # the last three are not in the paper
       baseline: {mho: false, gms: false, dlr: false}  # RMLVQA
       with_mho: {gms: false, dlr: false}  # MHO alone

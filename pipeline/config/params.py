@@ -1,11 +1,9 @@
 """The schema of params.yaml, and reading it."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    AfterValidator,
     BeforeValidator,
     Field,
     NonNegativeFloat,
@@ -16,33 +14,13 @@ from pydantic import (
 )
 
 from pipeline.config.base import Strict
+from pipeline.config.fields import Name, Names, Numbers, Prose, Seeds, as_list
+from pipeline.config.review import Claim, Robustness, Sweep
 from pipeline.config.settings import Settings
 from pipeline.errors import UserError
 
-
-def _file_name(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", name):
-        raise ValueError("this names a file, so use only letters, digits, '_' and '-'")
-    return name
-
-
-def _as_list(value: Any) -> Any:
-    """Accept `only: cedo_cp` and a bare `only:` as well as lists."""
-    return [] if value is None else value if isinstance(value, list) else [value]
-
-
-def _distinct(values: list[Any]) -> list[Any]:
-    return list(dict.fromkeys(values))
-
-
-Name = Annotated[str, AfterValidator(_file_name)]
-Names = Annotated[list[str], BeforeValidator(_as_list), AfterValidator(_distinct)]
-Seeds = Annotated[
-    list[NonNegativeInt], Field(min_length=1), BeforeValidator(_as_list), AfterValidator(_distinct)
-]
-Prose = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
 Reuse = bool | Literal["current"]
-Values = Annotated[list[Any], Field(min_length=1, max_length=100), BeforeValidator(_as_list)]
+Values = Annotated[list[Any], Field(min_length=1, max_length=100), BeforeValidator(as_list)]
 Extra = Literal["parameters", "collapse", "timing"]
 
 
@@ -88,8 +66,10 @@ class Study(Strict):
     settings: Settings = Settings()
     rows: dict[str, Row] = Field(default_factory=dict)
     sweeps: dict[str, Values] = Field(default_factory=dict)
-    columns: Annotated[list[Extra], BeforeValidator(_as_list)] = Field(default_factory=list)
+    columns: Annotated[list[Extra], BeforeValidator(as_list)] = Field(default_factory=list)
     figures: Figures = Figures()
+    claims: dict[str, Claim] = Field(default_factory=dict)
+    robustness: Robustness = Robustness()
 
     @model_validator(mode="after")
     def _not_empty(self) -> Self:
@@ -109,6 +89,8 @@ class Profile(Strict):
     synthetic: Synthetic | None = None
     datasets: Names
     seeds: Seeds
+    claim_seeds: Numbers = Field(default_factory=list)
+    robustness: Sweep = Sweep()
     methods: dict[str, Settings] = Field(default_factory=dict)
 
 

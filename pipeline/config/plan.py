@@ -4,6 +4,7 @@ from pydantic import BaseModel, Field
 
 from pipeline.config.base import Document
 from pipeline.config.params import Execution, Extra, Figures, Reuse, Synthetic
+from pipeline.config.review import Claim, Sweep
 from pipeline.config.settings import CpSplit, Features, Mevf, Settings
 
 
@@ -92,7 +93,9 @@ class StudyPlan(Document):
         rows: Every row's name, in order.
         absent: Why each row that has no runs has none.
         points: The rows that a sweep made.
-        warnings: About rows that a figure names and cannot show.
+        warnings: About rows that a figure, a claim or the sweep names and cannot show.
+        swept: The runs that go through the robustness sweep.
+        as_published: Each row's settings before the profile scaled them.
     """
 
     name: str
@@ -108,6 +111,10 @@ class StudyPlan(Document):
     columns: list[Extra] = Field(default_factory=list)
     figures: Figures = Figures()
     warnings: list[str] = Field(default_factory=list)
+    claims: dict[str, Claim] = Field(default_factory=dict)
+    swept: list[str] = Field(default_factory=list)
+    sweep: Sweep = Sweep()
+    as_published: dict[str, Settings] = Field(default_factory=dict)
 
     def first_runs(self, rows: list[str]) -> list[Run]:
         """The first seed of each of `rows` on each dataset: what figures and timings use."""

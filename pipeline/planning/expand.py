@@ -3,15 +3,16 @@
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 
-from pipeline.config.params import Params, Row
+from pipeline.config.params import Params, Profile, Row, Study
 from pipeline.config.plan import DataPlan, Run, StudyPlan
 from pipeline.datasets.catalogue import DATASETS
 from pipeline.errors import UserError, unknown
+from pipeline.planning.claim_rows import sweepable, testable
 from pipeline.planning.conflicts import dataset_conflict
 from pipeline.planning.figure_rows import drawable
 from pipeline.planning.fingerprint import code_hash, folder_hash
 from pipeline.planning.identity import generator_hash, make_run
-from pipeline.planning.merge import lineage, row_settings
+from pipeline.planning.merge import layered_settings, lineage, row_settings
 from pipeline.planning.sweeps import swept_rows
 
 
@@ -40,6 +41,8 @@ def _check_names(params: Params) -> None:
         _require(f"profiles.{name}.methods", "method", profile.methods, params.methods)
     for name, study in params.studies.items():
         _require(f"studies.{name}.datasets", "dataset", study.datasets, DATASETS)
+        key = f"studies.{name}.robustness.datasets"
+        _require(key, "dataset", study.robustness.datasets, study.datasets)
         for row_name, row in study.rows.items():
             key = f"studies.{name}.rows.{row_name}.profiles"
             _require(key, "profile", row.profiles, params.profiles)
@@ -56,6 +59,26 @@ def _absence(row: Row, profile: str) -> str | None:
     if row.profiles and profile not in row.profiles:
         return f"not run: it belongs to the {' and '.join(row.profiles)} profile"
     return None
+
+
+def _with_claim_seeds(plans: list[StudyPlan], profile: Profile) -> None:
+    """Add the further seeds to each row behind a claim, and to its twins in other studies."""
+    claimed = {
+        run.id
+        for plan in plans
+        for claim in plan.claims.values()
+        for run in plan.first_runs([claim.row, claim.against])
+        if not run.settings.prior
+    }
+    further = [seed for seed in profile.claim_seeds if seed not in profile.seeds]
+    for plan in plans:
+        runs = []
+        for run in plan.runs:
+            runs.append(run)
+            if run.id in claimed:
+                made_of = run.row, run.settings, run.dataset
+                runs += [make_run(*made_of, seed, profile, run.keep_weights) for seed in further]
+        plan.runs = runs
 
 
 def _plan_study(params: Params, name: str) -> StudyPlan:
@@ -78,10 +101,12 @@ def _plan_study(params: Params, name: str) -> StudyPlan:
             for seed in ([0] if settings.prior else profile.seeds)
         ]
     figures, warnings = drawable(study.figures, present)
+    claims, untestable = testable(study, rows)
+    unscaled = profile.model_copy(update={"methods": {}})
     return StudyPlan(
         name=name,
         title=study.title or name,
-        runs=runs if name in (params.only or params.studies) else [],
+        runs=runs,
         left_out=[dataset for dataset in study.datasets if dataset not in profile.datasets],
         reuse=params.reuse,
         execution=params.execution,
@@ -90,18 +115,34 @@ def _plan_study(params: Params, name: str) -> StudyPlan:
         points=points,
         columns=study.columns,
         figures=figures,
-        warnings=warnings,
+        warnings=warnings + untestable,
+        claims=claims,
+        sweep=profile.robustness,
+        as_published={row: layered_settings(params, unscaled, study, rows[row]) for row in present},
     )
+
+
+def _choose_swept(plan: StudyPlan, study: Study) -> None:
+    rows, warnings = sweepable(study, {run.row: run.settings for run in plan.runs})
+    datasets = study.robustness.datasets or study.datasets
+    plan.swept = [run.id for run in plan.runs if run.row in rows and run.dataset in datasets]
+    plan.warnings += warnings if plan.runs else []
 
 
 def plan_studies(params: Params) -> list[StudyPlan]:
     """One plan for every study. Mistakes are refused in all of them, whatever `only` says."""
     _check_names(params)
     plans = [_plan_study(params, name) for name in params.studies]
+    _with_claim_seeds(plans, params.profiles[params.profile])
+    for plan in plans:
+        if plan.name not in (params.only or params.studies):
+            plan.runs = []
+        _choose_swept(plan, params.studies[plan.name])
     _require("keep_weights", "row", params.keep_weights, {x for plan in plans for x in plan.rows})
     runs = [run for plan in plans for run in plan.runs]
     # Whichever study trains a run first must keep the weights that another one wants.
     kept = {run.id for plan in plans for run in plan.first_runs(plan.figures.mapped)}
+    kept |= {run for plan in plans for run in plan.swept}
     kept |= {run.id for run in runs if run.keep_weights}
     for run in runs:
         run.keep_weights = run.id in kept

@@ -45,7 +45,7 @@ def _without_unused(settings: Settings) -> Settings:
     return settings.model_copy(update={"features": features, "trunk": trunk})
 
 
-def row_settings(params: Params, profile: Profile, study: Study, row: Row) -> Settings:
+def layered_settings(params: Params, profile: Profile, study: Study, row: Row) -> Settings:
     method = row.method or study.method
     if method is None:
         raise UserError("it has no `method`, and neither has its study")
@@ -58,7 +58,12 @@ def row_settings(params: Params, profile: Profile, study: Study, row: Row) -> Se
     settings = Settings.model_validate(values)
     if settings.prior:  # no other setting bears on it
         return Settings(prior=settings.prior, cp_split=settings.cp_split)
-    settings = _without_unused(settings)
+    return _without_unused(settings)
+
+
+def row_settings(params: Params, profile: Profile, study: Study, row: Row) -> Settings:
+    """The layered settings, which must work together."""
+    settings = layered_settings(params, profile, study, row)
     if found := list(conflicts(settings)):
         raise UserError("; ".join(found))
     return settings

@@ -1,0 +1,35 @@
+"""Which of a study's claims and robustness rows can be measured."""
+
+from collections.abc import Collection
+
+from pipeline.config.params import Study
+from pipeline.config.review import Claim
+from pipeline.config.settings import Settings
+from pipeline.errors import unknown
+
+
+def testable(study: Study, rows: Collection[str]) -> tuple[dict[str, Claim], list[str]]:
+    """The claims whose rows exist, and a warning for each other one.
+
+    As with figures, removing a row never stops the tables.
+    """
+    claims, warnings = {}, []
+    for text, claim in study.claims.items():
+        if lacking := [name for name in (claim.row, claim.against) if name not in rows]:
+            warnings.append(f"claims leaves out '{text}': {unknown('row', lacking[0], rows)}")
+        else:
+            claims[text] = claim
+    return claims, warnings
+
+
+def sweepable(study: Study, rows: dict[str, Settings]) -> tuple[list[str], list[str]]:
+    """The robustness rows that read pictures, and a warning for each other one."""
+    kept, warnings = [], []
+    for name in study.robustness.rows:
+        if name not in rows:
+            warnings.append(f"robustness leaves out the {unknown('row', name, rows)}")
+        elif rows[name].prior or rows[name].features.regions:
+            warnings.append(f"robustness leaves out '{name}', since it reads no pictures.")
+        else:
+            kept.append(name)
+    return kept, warnings
