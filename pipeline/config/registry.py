@@ -60,6 +60,10 @@ NETWORKS = {
     "mevf_san": NetworkEntry("pipeline.models.mevf:MevfSan", parts=("mevf",)),
     "mevf_ban": NetworkEntry("pipeline.models.mevf:MevfBan", parts=("mevf",)),
 }
+IMAGE_ENCODERS = {
+    "timm": "pipeline.features.encoder:ImageEncoder",
+    "transformers": "pipeline.features.transformer:TransformerEncoder",
+}
 PRETRAINING = "pipeline.training.pretrain"
 _DEBIAS = {"rubi": "debias:RubiLoss", "lpf": "debias:LpfLoss", "gge_iter": "debias:GgeLoss"}
 
@@ -77,7 +81,7 @@ def loss_terms(settings: Settings) -> list[str]:
     network, soft = NETWORKS[settings.network], settings.answers.soft
     terms = {
         _answer_term(settings): True,
-        "boxes:BoxLoss": network.boxes,
+        "boxes:BoxLoss": network.boxes and settings.boxes,
         "transport:TransportLoss": settings.transport.enabled,
         "soft:SoftMarginLoss" if soft else "margins:MarginLoss": settings.margin.enabled,
         "contrastive:ContrastiveLoss": settings.contrastive.enabled,
@@ -86,11 +90,16 @@ def loss_terms(settings: Settings) -> list[str]:
     return [f"pipeline.objectives.{code}" for code, used in terms.items() if used]
 
 
+def row_makers(settings: Settings) -> list[str]:
+    """The functions that change the training rows. Each takes them, the settings and the seed."""
+    return []
+
+
 def own_modules(settings: Settings) -> list[str]:
     """The modules whose code, with what they import, is part of a run's name."""
     if settings.prior:
         return ["pipeline.evaluation.priors"]
-    codes = [NETWORKS[settings.network].code, *loss_terms(settings)]
+    codes = [NETWORKS[settings.network].code, *loss_terms(settings), *row_makers(settings)]
     if settings.margin.enabled:
         codes.append("pipeline.models.margin_head")
     if settings.gms.enabled:

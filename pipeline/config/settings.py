@@ -16,6 +16,7 @@ PIXELS = "pixels"  # as `features.encoder`: the grey image itself
 
 class Features(Strict):
     encoder: str = "timm/resnet18.a1_in1k"
+    library: Literal["timm", "transformers"] = "timm"
     size: tuple[Side, Side] = (224, 224)
     grid: Annotated[int, Field(ge=1, le=64)] = 6
     regions: str | None = None
@@ -49,6 +50,7 @@ class Train(Strict):
     learning_rate: PositiveFloat = 0.002
     schedule: Literal["constant", "plateau", "one_cycle", "warm_decay"] = "constant"
     optimizer: Literal["adam", "adamax"] = "adam"
+    weight_decay: NonNegativeFloat = 0.0
     clip: PositiveFloat | None = None
 
 
@@ -136,6 +138,7 @@ class Settings(Strict):
     network: str = "updn"
     prior: Literal["commonest", "rarer"] | None = None
     blind: bool = False
+    boxes: bool = True
     width: PositiveInt = 1024
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1
     positions: Literal["learned", "shared"] = "learned"

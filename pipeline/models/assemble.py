@@ -18,6 +18,8 @@ class Model(nn.Module):
 
     def forward(self, image: Tensor, questions: Questions) -> Output:
         output: Output = self.network(image, questions)
+        if not self.network.settings.boxes:
+            output.box = None
         if self.margin_head is not None:
             output.cosine = self.margin_head(output.joint)
         return output

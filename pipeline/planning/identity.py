@@ -7,8 +7,8 @@ from functools import cache
 
 from pipeline.config.params import Profile, Synthetic
 from pipeline.config.plan import DataRef, GridRef, PretrainRef, Run, TableRef, TextRef
-from pipeline.config.registry import NETWORKS, PRETRAINING, own_modules
-from pipeline.config.settings import CpSplit, Settings
+from pipeline.config.registry import IMAGE_ENCODERS, NETWORKS, PRETRAINING, own_modules
+from pipeline.config.settings import PIXELS, CpSplit, Settings
 from pipeline.datasets.catalogue import DATASETS
 from pipeline.datasets.sources import SOURCES
 from pipeline.files import digest
@@ -51,18 +51,29 @@ def _pretraining(data: DataRef, settings: Settings) -> PretrainRef | None:
     return PretrainRef(key=key, table=data.table, grid=data.grid, mevf=settings.mevf)
 
 
+def _feature_modules(settings: Settings) -> list[str]:
+    features = settings.features
+    if settings.prior:
+        return []
+    if features.regions:
+        module = "pipeline.datasets.regions"
+    elif features.encoder == PIXELS:
+        module = "pipeline.features.pixels"
+    else:
+        module = IMAGE_ENCODERS[features.library].partition(":")[0]
+    return [module, *["pipeline.features.text_encoder"] * bool(settings.text.encoder)]
+
+
 @cache
-def shared_code(dataset: str) -> str:
-    """Code that bears on results but is no part of a run's name: loop, metrics and readers."""
+def shared_code(dataset: str, settings: Settings | None = None) -> str:
+    """Code that bears on a run's results but is no part of its name: loop, metrics and readers."""
+    entry = DATASETS[dataset]
     modules = [
         "pipeline.training.loop",
         "pipeline.models.assemble",
-        "pipeline.features.encoder",
-        "pipeline.features.pixels",
-        "pipeline.features.text_encoder",
-        "pipeline.datasets.regions",
-        "pipeline.datasets.cp",
-        DATASETS[dataset].reader.partition(":")[0],
+        entry.reader.partition(":")[0],
+        *["pipeline.datasets.cp"] * entry.built,
+        *_feature_modules(settings or Settings()),
     ]
     return code_hash(modules, ["training", "evaluation", "features", "datasets"])
 
@@ -86,6 +97,6 @@ def make_run(
         data=data,
         synthetic=profile.synthetic is not None,
         own_code=own_code,
-        shared_code=shared_code(dataset),
+        shared_code=shared_code(dataset, settings),
         keep_weights=keep,
     )

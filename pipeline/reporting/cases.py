@@ -15,7 +15,6 @@ from pipeline.datasets.images import open_image
 from pipeline.datasets.prepared import read_table, table_path
 from pipeline.datasets.table import BOX, part
 from pipeline.evaluation.metrics import Predicted, iou
-from pipeline.evaluation.selection import held_out
 from pipeline.project import Project
 from pipeline.reporting.drawing import colours
 from pipeline.reporting.results import StudyResults
@@ -119,7 +118,7 @@ def _gallery(project: Project, results: StudyResults, kind: str, runs: list[Run]
     test = part(read_table(project.prepared, table), "test")
     if kind == "cases":
         predictions = {
-            row: first.results[first.selected[held_out(first.selected)]][dataset].predicted()
+            row: first.held_out_result(dataset).predicted()
             for row, (first, *_) in results.records(rows).get(dataset, {}).items()
         }
         cases = list(_box_cases(predictions, test, Path(folder))) if predictions else []

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from pipeline.datasets.table import part
-from pipeline.evaluation.selection import held_out
 from pipeline.training.extras import Counts, Details
 from pipeline.training.record import Record
 
@@ -32,7 +31,7 @@ def _dlr(train: pd.DataFrame) -> list[tuple[float, int]]:
 def count_details(record: Record, table: pd.DataFrame) -> Details:
     """`by_rarity` leaves out yes and no, which would fill a whole group by themselves."""
     train, test = part(table, "train"), part(table, "test")
-    result = record.results[record.selected[held_out(record.selected)]][record.dataset]
+    result = record.held_out_result(record.dataset)
     seen = test["answer"].map(train["answer"].value_counts())
     counted = seen.where(~test["answer"].isin(["yes", "no"]))
     groups = {name: counted.between(*limits).to_numpy() for name, limits in RARITY.items()}

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pandas as pd
 import torch
 from safetensors.torch import load_file
 
 from pipeline.config.plan import Run
+from pipeline.config.registry import row_makers
 from pipeline.datasets.table import part
 from pipeline.errors import UserError
 from pipeline.features.store import TextStates, read_grid
@@ -65,6 +67,8 @@ def load_data(
         if ref.text
     }
     train = _training_rows(tables[run.dataset], run.settings.answers.least_rows)
+    for code in row_makers(run.settings):
+        train = resolve_name(code)(train, run.settings, run.seed)
     vocabulary = Vocabulary(train, run.settings.text)
     stand_in = images[run.dataset].mean(train["image"]) if run.settings.blind else None
 

@@ -10,15 +10,16 @@ from pydantic import BaseModel, Field
 
 from pipeline.config.base import Document
 from pipeline.evaluation.metrics import Predicted, score
+from pipeline.evaluation.selection import held_out
 
 _BOX_STEPS = 2**16 - 1
 
 
-def _pack(array: np.ndarray) -> str:
+def pack(array: np.ndarray) -> str:
     return base64.b64encode(zlib.compress(array.tobytes(), 9)).decode()
 
 
-def _unpack(text: str, dtype: str) -> np.ndarray:
+def unpack(text: str, dtype: str) -> np.ndarray:
     return np.frombuffer(zlib.decompress(base64.b64decode(text)), dtype)
 
 
@@ -42,18 +43,18 @@ class Result(BaseModel):
         return cls(
             metrics=score(truth, predicted),
             answers=list(answers),
-            choices=_pack(choices.astype("<u2")),
-            correct=_pack(truth["answer"].to_numpy(dtype=object) == predicted.answers),
-            boxes=None if boxes is None else _pack((boxes * _BOX_STEPS).round().astype("<u2")),
+            choices=pack(choices.astype("<u2")),
+            correct=pack(truth["answer"].to_numpy(dtype=object) == predicted.answers),
+            boxes=None if boxes is None else pack((boxes * _BOX_STEPS).round().astype("<u2")),
         )
 
     def predicted(self) -> Predicted:
-        answers = np.array(self.answers, dtype=object)[_unpack(self.choices, "<u2")]
-        boxes = _unpack(self.boxes, "<u2").reshape(-1, 4) / _BOX_STEPS if self.boxes else None
+        answers = np.array(self.answers, dtype=object)[unpack(self.choices, "<u2")]
+        boxes = unpack(self.boxes, "<u2").reshape(-1, 4) / _BOX_STEPS if self.boxes else None
         return Predicted(answers, boxes)
 
     def is_correct(self) -> np.ndarray:
-        return _unpack(self.correct, "?")
+        return unpack(self.correct, "?")
 
 
 class DataSummary(BaseModel):
@@ -80,9 +81,15 @@ class Outcome(BaseModel):
     selected: dict[str, int] = Field(default_factory=dict)
     results: dict[int, dict[str, Result]] = Field(default_factory=dict)
 
+    def result(self, selection: str, dataset: str) -> Result | None:
+        """None where the rule does not apply, or the dataset was not scored."""
+        return self.results.get(self.selected.get(selection, -1), {}).get(dataset)
+
+    def held_out_result(self, dataset: str) -> Result:
+        return self.results[self.selected[held_out(self.selected)]][dataset]
+
     def metrics(self, selection: str, dataset: str) -> dict[str, float]:
-        """Empty where the rule does not apply, or the dataset was not scored."""
-        result = self.results.get(self.selected.get(selection, -1), {}).get(dataset)
+        result = self.result(selection, dataset)
         return result.metrics if result else {}
 
 

@@ -42,10 +42,13 @@ class Stepper:
             resolve_name(code)(settings, counts).to(device) for code in loss_terms(settings)
         ]
         groups = parameter_groups(model, settings)
+        decay = settings.train.weight_decay
         self.optimizer = (
-            torch.optim.Adamax(groups, foreach=True)
+            torch.optim.Adamax(groups, weight_decay=decay, foreach=True)
             if settings.train.optimizer == "adamax"
-            else torch.optim.Adam(groups, fused=True)
+            else torch.optim.Adam(
+                groups, weight_decay=decay, decoupled_weight_decay=True, fused=True
+            )
         )
         self.clipped = list(model.network.parameters())  # as released, not the margin head
         self.question = model.network.modalities()["question"] if settings.gms.enabled else []
