@@ -9,6 +9,8 @@ install: .venv/installed
 .venv/installed: pyproject.toml requirements.lock
 	test -d .venv || $(PYTHON) -m venv .venv
 	.venv/bin/pip install --constraint requirements.lock --editable '.[dev]'
+	@# imagecorruptions pulls in OpenCV's desktop build, which needs libGL. Both write one folder.
+	.venv/bin/pip install --constraint requirements.lock --force-reinstall --no-deps opencv-python-headless
 	touch $@
 
 repro: install
