@@ -79,10 +79,18 @@ def train(study: str, profile: Profile = None) -> None:
 
 @app.command(rich_help_panel=STAGES)
 def measure(profile: Profile = None) -> None:
-    """Record what figures and timing columns need beyond a run's record."""
+    """Record what figures, claims and audits need beyond the runs' records."""
     from pipeline.stages import measure
 
     measure.run(_project(profile))
+
+
+@app.command(rich_help_panel=STAGES)
+def robustness(profile: Profile = None) -> None:
+    """Score the chosen rows on corrupted, shuffled and blank test images."""
+    from pipeline.stages import robustness
+
+    robustness.run(_project(profile))
 
 
 @app.command(rich_help_panel=STAGES)

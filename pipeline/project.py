@@ -67,6 +67,10 @@ class Project:
     def measured(self) -> Path:
         return self.data / "measured.json"
 
+    @property
+    def robustness_status(self) -> Path:
+        return self.data / "robustness.json"
+
     def trained(self, study: str) -> Path:
         return self.data / "trained" / f"{study}.json"
 
@@ -81,6 +85,18 @@ class Project:
     def details(self, run: str) -> Path:
         return self.reports / "details" / f"{run}.json"
 
+    def evidence(self, run: str) -> Path:
+        return self.reports / "evidence" / f"{run}.json"
+
+    def added_scores(self, run: str) -> Path:
+        return self.reports / "added" / f"{run}.json"
+
+    def swept(self, run: str) -> Path:
+        return self.reports / "robustness" / f"{run}.json"
+
+    def audit(self, table: str) -> Path:
+        return self.reports / "audits" / f"{table}.json"
+
     def timing(self, study: str, dataset: str) -> Path:
         return self.reports / "timings" / f"{study}.{dataset}.json"
 
@@ -88,3 +104,8 @@ class Project:
     def store(self) -> Path:
         """Checkpoints and weights, which worktrees can share."""
         return Path(os.environ.get("MEDVQA_STORE") or self.root / ".store")
+
+    @property
+    def corrupted(self) -> Path:
+        """The features of corrupted test images."""
+        return self.store / "corrupted"

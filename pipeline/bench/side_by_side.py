@@ -66,6 +66,7 @@ def time_runs(
     return Timing(
         runs=finished,
         milliseconds=milliseconds,
+        steps={run: [round(1000 * x[run, "step_ms"], 3) for x in rounds[1:]] for run in works},
         rounds=len(rounds) - 1,
         hardware=hardware(execution, device),
     )

@@ -116,6 +116,10 @@ class StudyPlan(Document):
     sweep: Sweep = Sweep()
     as_published: dict[str, Settings] = Field(default_factory=dict)
 
+    @property
+    def timed(self) -> bool:
+        return "timing" in self.columns or any(x.metric == "step_ms" for x in self.claims.values())
+
     def first_runs(self, rows: list[str]) -> list[Run]:
         """The first seed of each of `rows` on each dataset: what figures and timings use."""
         found = {(run.row, run.dataset): run for run in reversed(self.runs)}

@@ -64,6 +64,8 @@ IMAGE_ENCODERS = {
     "timm": "pipeline.features.encoder:ImageEncoder",
     "transformers": "pipeline.features.transformer:TransformerEncoder",
 }
+METRICS: dict[str, str] = {}
+"""Further metrics by name. Each takes the test rows and a `Predicted`, and gives a share."""
 PRETRAINING = "pipeline.training.pretrain"
 _DEBIAS = {"rubi": "debias:RubiLoss", "lpf": "debias:LpfLoss", "gge_iter": "debias:GgeLoss"}
 

@@ -175,6 +175,10 @@ def plan_data(params: Params, studies: list[StudyPlan]) -> DataPlan:
             "generator": generator_hash(synthetic) if synthetic else "",
             "readers": folder_hash("datasets"),
             "encoder": code_hash(["pipeline.features.encoder"], ["datasets", "features"]),
+            "transformer": code_hash(["pipeline.features.transformer"], []),
+            "corruptions": code_hash(
+                ["pipeline.robustness.images", "pipeline.features.corruptions"], []
+            ),
             "pixels": code_hash(["pipeline.features.pixels"], []),
             "regions": code_hash(["pipeline.datasets.regions"], []),
             "text_encoder": code_hash(["pipeline.features.text_encoder"], []),

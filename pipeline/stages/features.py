@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TypeVar
 
 from pipeline.config.plan import DataPlan, GridRef, SourceStatus, Status, TextRef
+from pipeline.config.registry import IMAGE_ENCODERS
 from pipeline.config.settings import PIXELS
 from pipeline.console import progress_bar, say
 from pipeline.datasets.checks import image_names
@@ -38,10 +40,9 @@ def _encode(project: Project, grid: GridRef, folder: Path, device: str) -> None:
     elif features.encoder == PIXELS:
         rows = enumerate(grey_pixels(path, features.size) for path in paths)
     else:
-        from pipeline.features.encoder import ImageEncoder
         from pipeline.training.machine import use_device
 
-        encoder = ImageEncoder(features, use_device(device))
+        encoder = resolve_name(IMAGE_ENCODERS[features.library])(features, use_device(device))
         say(f"Encoding {len(names):,} images of {grid.source} with {features.encoder}")
         rows = enumerate(row for batch in encoder.encode_files(paths) for row in batch)
     write_rows(project.features, grid.key, names, _tracked(rows, grid.source, len(names)))
@@ -70,6 +71,8 @@ def _grid_job(project: Project, plan: DataPlan, grid: GridRef) -> Job:
         stamp += [plan.code["regions"], [(file.name, file.stat().st_size) for file in files]]
     elif grid.features.encoder == PIXELS:
         stamp.append(plan.code["pixels"])
+    elif grid.features.library == "transformers":
+        stamp.append(plan.code["transformer"])
     return digest(stamp), partial(_encode, project, grid, folder, plan.device)
 
 

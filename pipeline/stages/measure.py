@@ -1,75 +1,145 @@
-"""measure: the counts, maps and timings that the studies' figures and columns ask for."""
+"""measure: what the report needs from the data and the weights, beyond the runs' records."""
 
-from pipeline.config.plan import ReportPlan, Run, Status, StudyPlan
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import pandas as pd
+
+from pipeline.config.plan import ReportPlan, Run, Status, StudyPlan, TableRef
+from pipeline.config.registry import METRICS
 from pipeline.console import say
 from pipeline.datasets.prepared import read_table
+from pipeline.datasets.table import part, table_hash
 from pipeline.errors import UserError
+from pipeline.evaluation.added import added_scores
+from pipeline.evaluation.audit import Audit, audit
 from pipeline.files import sha256
+from pipeline.planning.fingerprint import code_hash
 from pipeline.project import Project
 from pipeline.training.counts import count_details
-from pipeline.training.extras import Details, Timing
+from pipeline.training.evidence import Evidence, stored_score, wanted_scores
+from pipeline.training.extras import AddedScores, Details, Timing
 from pipeline.training.record import Record
-from pipeline.training.store import RunFiles
-from pipeline.training.study import missing_data, read_inputs
+from pipeline.training.study import finished_record, missing_data, read_inputs, with_data
 
 
-def _record(project: Project, run: Run) -> Record | None:
-    record = Record.find(RunFiles.of(project, run).record)
-    return record if record and record.state == "finished" else None
-
-
-def _with_data(project: Project, run: Run) -> Run:
-    """The run without its further test sets, which may be absent."""
-    if reason := missing_data(run, read_inputs(project)).get(run.dataset):
-        raise UserError(f"{run.dataset} is unavailable: {reason}")
-    return run.model_copy(update={"data": run.data[:1]})
+def _test_rows(project: Project, run: Run, record: Record, dataset: str) -> pd.DataFrame:
+    if reason := missing_data(run, read_inputs(project), tables_only=True).get(dataset):
+        raise UserError(f"{dataset} is unavailable: {reason}")
+    table = read_table(project.prepared, run.data[run.scored.index(dataset)].table)
+    if table_hash(table) != record.data[dataset].hash:
+        raise UserError(f"{dataset} has changed since its record; `reuse: current` retrains it")
+    return part(table, "test")
 
 
 def _detail(project: Project, plan: StudyPlan, run: Run, record: Record) -> None:
     path = project.details(run.id)
     details = Details.find(path)
     if details is None or details.finished != record.finished:
-        table = read_table(project.prepared, _with_data(project, run).data[0].table)
+        table = read_table(project.prepared, with_data(project, run).data[0].table)
         details = count_details(record, table)
         details.write(path)
     if run.row in plan.figures.mapped and not details.maps:
         from pipeline.training.maps import sample_maps, trained_model
 
-        model, data = trained_model(project, _with_data(project, run), plan.execution)
+        model, data = trained_model(project, with_data(project, run), plan.execution)
         details.maps = sample_maps(run, model, data)
         details.write(path)
 
 
+def _gather(project: Project, run: Run, record: Record, metrics: set[str]) -> None:
+    """Split the claimed metrics by image."""
+    evidence = Evidence.find(path := project.evidence(run.id))
+    if evidence is None or evidence.finished != record.finished:
+        evidence = Evidence(finished=record.finished)
+    for dataset in (name for name in run.scored if name in record.data):
+        if keys := [
+            x for x in wanted_scores(record, dataset, sorted(metrics)) if x not in evidence.scores
+        ]:
+            test = _test_rows(project, run, record, dataset)
+            evidence.scores |= {key: stored_score(record, key, test) for key in keys}
+            evidence.write(path)
+
+
+def _add_metrics(project: Project, run: Run, record: Record) -> None:
+    """Score the stored predictions, so that a new metric retrains nothing."""
+    modules = [code.partition(":")[0] for code in METRICS.values()]
+    made_of = [record.finished, *METRICS, code_hash(modules, ["evaluation"])]
+    found = AddedScores.find(path := project.added_scores(run.id))
+    if found is None or found.made_of != made_of:
+        tests = {x: _test_rows(project, run, record, x) for x in run.scored if x in record.data}
+        scores = {
+            epoch: {x: added_scores(test, results[x].predicted()) for x, test in tests.items()}
+            for epoch, results in record.results.items()
+        }
+        AddedScores(made_of=made_of, scores=scores).write(path)
+
+
 def _time(project: Project, plan: StudyPlan, dataset: str) -> None:
     runs = [x for x in plan.first_runs(plan.rows) if x.dataset == dataset and not x.settings.prior]
-    finished = {run.id: record.finished for run in runs if (record := _record(project, run))}
+    finished = {x.id: record.finished for x in runs if (record := finished_record(project, x))}
     path = project.timing(plan.name, dataset)
     timing = Timing.find(path)
-    if finished and (timing is None or timing.runs != finished):
+    if finished and (timing is None or timing.runs != finished or not timing.steps):
         from pipeline.bench.side_by_side import time_runs
 
-        ready = [_with_data(project, run) for run in runs if run.id in finished]
+        ready = [with_data(project, run) for run in runs if run.id in finished]
         say(f"{plan.name}: timing {len(ready)} rows on {dataset}")
         time_runs(project, ready, finished, plan.execution).write(path)
+
+
+def _audit(project: Project, tables: list[TableRef]) -> None:
+    ready = (Status.find(project.prepared_status) or Status()).ready
+    for ref in (ref for ref in tables if ref.key in ready):
+        found = Audit.find(path := project.audit(ref.key))
+        if found is None or found.hash != ready[ref.key]:
+            table = read_table(project.prepared, ref)
+            if (table["split"] == "train").any():
+                audit(table).write(path)
+
+
+@contextmanager
+def _noting(status: Status, key: str) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        status.problems[key] = str(error)
+
+
+def _measure(project: Project, plan: StudyPlan, status: Status) -> None:
+    shown = plan.first_runs(plan.figures.mapped + plan.figures.counted)
+    for planned in plan.runs:
+        metrics = {
+            claim.metric
+            for claim in plan.claims.values()
+            if planned.row in (claim.row, claim.against) and not claim.corrupted
+        }
+        if (planned in shown or metrics or METRICS) and (
+            record := finished_record(project, planned)
+        ):
+            with _noting(status, planned.id):
+                _gather(project, planned, record, {*metrics})
+                if METRICS:
+                    _add_metrics(project, planned, record)
+                if planned in shown:
+                    _detail(project, plan, planned, record)
+    for dataset in dict.fromkeys(x.dataset for x in plan.runs if plan.timed):
+        with _noting(status, f"{plan.name}/{dataset}"):
+            _time(project, plan, dataset)
 
 
 def run(project: Project) -> None:
     """Problems are keyed by run, or by study and dataset for a timing."""
     status = Status()
-    for name in ReportPlan.read(project.report_plan).studies:
-        plan = StudyPlan.read(project.study_plan(name))
-        for shown in plan.first_runs(plan.figures.mapped + plan.figures.counted):
-            try:
-                if record := _record(project, shown):
-                    _detail(project, plan, shown, record)
-            except UserError as error:
-                status.problems[shown.id] = str(error)
-        for dataset in dict.fromkeys(x.dataset for x in plan.runs if "timing" in plan.columns):
-            try:
-                _time(project, plan, dataset)
-            except UserError as error:
-                status.problems[f"{name}/{dataset}"] = str(error)
-    for folder in ("details", "timings"):  # their hashes tell DVC when the report is out of date
+    plans = [
+        StudyPlan.read(project.study_plan(x)) for x in ReportPlan.read(project.report_plan).studies
+    ]
+    for plan in plans:
+        _measure(project, plan, status)
+    tables = {x.data[0].table.key: x.data[0].table for plan in plans for x in plan.runs}
+    _audit(project, list(tables.values()))
+    # Their hashes tell DVC when the report is out of date.
+    for folder in ("details", "timings", "evidence", "audits", "added"):
         for path in sorted((project.reports / folder).glob("*.json")):
             status.ready[f"{folder}/{path.name}"] = sha256(path)[:12]
     status.write(project.measured)

@@ -47,9 +47,18 @@ class Timing(Document):
     """Median milliseconds by run and name, taken in turns in one process.
 
     `runs` holds the `finished` of each run's record, so retraining one has all timed again.
+    `steps` holds each run's step time in every round.
     """
 
     runs: dict[str, str]
     milliseconds: dict[str, dict[str, float]]
     rounds: int
     hardware: dict[str, str]
+    steps: dict[str, list[float]] = Field(default_factory=dict)
+
+
+class AddedScores(Document):
+    """The registry's further metrics, by epoch and dataset. `made_of` starts with `finished`."""
+
+    made_of: list[str]
+    scores: dict[int, dict[str, dict[str, float]]]

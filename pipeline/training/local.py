@@ -18,7 +18,7 @@ Ended = list[tuple[Run, str]]
 """The runs that have just ended, each with how its process or job ended."""
 
 
-def _context() -> Any:
+def process_context() -> Any:
     """A fork server imports PyTorch once, and leaves CUDA untouched for its children."""
     if "forkserver" not in multiprocessing.get_all_start_methods():
         return multiprocessing.get_context("spawn")
@@ -33,18 +33,23 @@ def _count_gpus(device: str) -> int:
     return gpu_count(device)
 
 
-def _end_with_parent() -> None:
+def end_with_parent() -> None:
+    """Make this worker end when its parent does, and not on the Ctrl-C that the parent handles."""
     parent = multiprocessing.parent_process()
     assert parent is not None
-    parent.join()
-    os._exit(1)
+
+    def watch() -> None:
+        parent.join()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _work(*arguments: Any) -> None:
     from pipeline.training.worker import carry_out
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C the parent ends its workers
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    end_with_parent()
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
     carry_out(*arguments)
 
@@ -62,8 +67,8 @@ def worker_slots(execution: Execution, gpus: int) -> list[int]:
 def run_locally(
     project: Project, runs: list[Run], execution: Execution, reuse: Reuse
 ) -> Iterator[Ended]:
-    context = _context()
-    with ProcessPoolExecutor(1, context) as probe:
+    context = process_context()
+    with ProcessPoolExecutor(1, context, end_with_parent) as probe:
         free = worker_slots(execution, probe.submit(_count_gpus, execution.device).result())
     waiting = list(runs)
     active: dict[BaseProcess, tuple[Run, int]] = {}

@@ -27,7 +27,7 @@ def trained_model(project: Project, run: Run, execution: Execution) -> tuple[Mod
     files.folder.mkdir(parents=True, exist_ok=True)
     with FileLock(files.lock):
         if not files.weights.exists():
-            say(f"{run.label}: training again, since a figure needs its weights")
+            say(f"{run.label}: training again, since its weights are needed and were not kept")
             train_run(project, run.model_copy(update={"keep_weights": True}), execution)
             files.checkpoint.unlink(missing_ok=True)
     if not files.weights.exists():

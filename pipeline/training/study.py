@@ -3,6 +3,7 @@
 from pipeline.config.params import Reuse
 from pipeline.config.plan import Run, Status, StudyPlan
 from pipeline.console import progress_bar, say
+from pipeline.errors import UserError
 from pipeline.evaluation.selection import held_out
 from pipeline.project import Project
 from pipeline.training.local import run_locally
@@ -17,7 +18,7 @@ def read_inputs(project: Project) -> list[Status]:
     return [Status.find(path) or Status() for path in paths]
 
 
-def missing_data(run: Run, inputs: list[Status]) -> dict[str, str]:
+def missing_data(run: Run, inputs: list[Status], tables_only: bool = False) -> dict[str, str]:
     """Why each of the run's datasets that is not ready is not. The earliest stage's cause wins."""
     tables, features, pretrained = inputs
     reasons = {}
@@ -27,13 +28,25 @@ def missing_data(run: Run, inputs: list[Status]) -> dict[str, str]:
             (features, ref.text),
             (features, ref.grid),
             (tables, ref.table),
-        ):
+        )[-1 if tables_only else 0 :]:
             if wanted and wanted.key not in status.ready:
                 reason = status.problems.get(
                     wanted.key, "it has not been prepared; run `dvc repro`"
                 )
                 reasons[ref.table.dataset] = reason
     return reasons
+
+
+def with_data(project: Project, run: Run) -> Run:
+    """The run without its further test sets, which may be absent. Its own dataset must be there."""
+    if reason := missing_data(run, read_inputs(project)).get(run.dataset):
+        raise UserError(f"{run.dataset} is unavailable: {reason}")
+    return run.model_copy(update={"data": run.data[:1]})
+
+
+def finished_record(project: Project, run: Run) -> Record | None:
+    record = Record.find(RunFiles.of(project, run).record)
+    return record if record and record.state == "finished" else None
 
 
 def _summary(record: Record) -> str:

@@ -1,0 +1,62 @@
+"""What a table gives away: leaks between its splits, and scores that need no image."""
+
+import pandas as pd
+from pydantic import Field
+
+from pipeline.config.base import Document
+from pipeline.datasets.table import YES_NO, fold, part, sizes, table_hash
+from pipeline.evaluation.metrics import score
+from pipeline.evaluation.priors import predict_prior
+
+
+class Audit(Document):
+    """Counts from one table. Questions are compared whatever their case and spacing.
+
+    Attributes:
+        rows: By split, as is `images`.
+        shared_images: Test images that are in train too.
+        shared_questions: Test rows whose question is asked in train, of any image.
+        shared_pairs: Test rows whose question is asked in train of the same image.
+        unseen_answers: Test rows whose answer no training row has.
+        validation_images: Validation images that are in each other split.
+        blind: The test scores of each `prior` control.
+    """
+
+    hash: str
+    rows: dict[str, int]
+    images: dict[str, int]
+    shared_images: int
+    shared_questions: int
+    shared_pairs: int
+    unseen_answers: int
+    validation_images: dict[str, int] = Field(default_factory=dict)
+    blind: dict[str, dict[str, float]]
+
+
+def audit(table: pd.DataFrame) -> Audit:
+    """`table` must have training and test rows."""
+    train, test = part(table, "train"), part(table, "test")
+    images = {split: set(part(table, split)["image"]) for split in sizes(table)}
+    asked, tested = (
+        list(zip(x["image"], x["question"].map(fold), strict=True)) for x in (train, test)
+    )
+    pairs, questions = set(asked), {question for _, question in asked}
+    yes_no = (test["question_type"] == YES_NO).any() and train["answer"].isin(["yes", "no"]).any()
+    return Audit(
+        hash=table_hash(table),
+        rows=sizes(table),
+        images={split: len(names) for split, names in images.items()},
+        shared_images=len(images["test"] & images["train"]),
+        shared_questions=sum(question in questions for _, question in tested),
+        shared_pairs=sum(pair in pairs for pair in tested),
+        unseen_answers=int((~test["answer"].isin(train["answer"])).sum()),
+        validation_images={
+            split: len(images["validation"] & images[split])
+            for split in ("train", "test")
+            if "validation" in images
+        },
+        blind={
+            rule: score(test, predict_prior(train, test, rule))
+            for rule in ("commonest", "rarer")[: 1 + int(yes_no)]
+        },
+    )

@@ -1,0 +1,1 @@
+"""Scoring trained runs on corrupted, shuffled and blank test images."""

@@ -1,0 +1,47 @@
+"""What the sweep found for one run."""
+
+from statistics import fmean
+
+from pipeline.config.base import Document
+from pipeline.config.review import Sweep
+from pipeline.project import Project
+from pipeline.training.evidence import StoredScore
+from pipeline.training.record import Record
+
+CLEAN, SHUFFLED = "clean", "shuffled"
+
+
+class Swept(Document):
+    """The scores of a run's held-out weights.
+
+    Attributes:
+        finished: That of the run's record.
+        scores: By condition, severity and metric. `clean` and the two probes have severity 0.
+        corrupted: By metric, the mean over all corruptions and severities.
+    """
+
+    finished: str
+    sweep: Sweep
+    images: int
+    questions: int
+    commit: str
+    hardware: dict[str, str]
+    scores: dict[str, dict[int, dict[str, float]]]
+    corrupted: dict[str, StoredScore]
+
+    @classmethod
+    def current(cls, project: Project, record: Record, sweep: Sweep) -> "Swept | None":
+        """The stored result, unless the run was retrained or the sweep changed since."""
+        found = cls.find(project.swept(record.id))
+        return (
+            found if found and (found.finished, found.sweep) == (record.finished, sweep) else None
+        )
+
+    def at(self, condition: str, metric: str) -> float:
+        """The mean over the condition's severities."""
+        return fmean(scores[metric] for scores in self.scores[condition].values())
+
+    def at_severity(self, severity: int, metric: str) -> float:
+        """The mean over the corruptions; severity 0 is the clean score."""
+        names = self.sweep.corruptions if severity else [CLEAN]
+        return fmean(self.scores[name][severity][metric] for name in names)
