@@ -85,6 +85,12 @@ class Project:
     def details(self, run: str) -> Path:
         return self.reports / "details" / f"{run}.json"
 
+    def pinned(self, dataset: str) -> Path:
+        return self.reports / "datasets" / f"{dataset}.json"
+
+    def checked(self, dataset: str) -> Path:
+        return self.root / "data" / "checked" / f"{dataset}.json"
+
     def evidence(self, run: str) -> Path:
         return self.reports / "evidence" / f"{run}.json"
 

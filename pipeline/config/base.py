@@ -40,6 +40,20 @@ class Strict(BaseModel):
         """The settings that differ from the schema's defaults."""
         return self.model_dump(mode="json", exclude_defaults=True)
 
+    def unlike(self, other: Self) -> dict[str, Any]:
+        """This one's value of each setting in which the two differ, by dotted key."""
+        own, others = (flat(x.model_dump(mode="json")) for x in (self, other))
+        return {key: value for key, value in own.items() if value != others[key]}
+
+
+def flat(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings under keys such as `train.epochs`."""
+    found: dict[str, Any] = {}
+    for key, value in settings.items():
+        nested = isinstance(value, dict)
+        found |= flat(value, f"{prefix}{key}.") if nested else {prefix + key: value}
+    return found
+
 
 class Document(BaseModel):
     """A JSON file with a format version."""

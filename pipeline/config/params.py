@@ -15,6 +15,7 @@ from pydantic import (
 
 from pipeline.config.base import Strict
 from pipeline.config.fields import Name, Names, Numbers, Prose, Seeds, as_list
+from pipeline.config.own import OwnDataset
 from pipeline.config.review import Claim, Robustness, Sweep
 from pipeline.config.settings import Settings
 from pipeline.errors import UserError
@@ -28,8 +29,13 @@ class Method(Settings):
     extends: str | None = None
 
 
-class Row(Settings):
+class Recipe(Settings):
     method: str | None = None
+
+
+class Row(Recipe):
+    datasets: Names = Field(default_factory=list)
+    per_dataset: dict[str, Recipe] = Field(default_factory=dict)
     profiles: Names = Field(default_factory=list)
     not_implemented: str | None = None
 
@@ -125,6 +131,9 @@ class Params(Strict):
     download: bool = True
     keep_weights: Names = Field(default_factory=list)
     execution: Execution = Execution()
+    datasets: Annotated[dict[Name, OwnDataset], BeforeValidator(lambda x: x or {})] = Field(
+        default_factory=dict
+    )
     methods: dict[str, Method]
     profiles: dict[Name, Profile]
     studies: dict[Name, Study]

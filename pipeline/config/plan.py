@@ -1,8 +1,11 @@
 """The files that `plan` writes. Later stages read these, and never params.yaml."""
 
+from typing import Any
+
 from pydantic import BaseModel, Field
 
 from pipeline.config.base import Document
+from pipeline.config.own import Pinned
 from pipeline.config.params import Execution, Extra, Figures, Reuse, Synthetic
 from pipeline.config.review import Claim, Sweep
 from pipeline.config.settings import CpSplit, Features, Mevf, Settings
@@ -14,6 +17,7 @@ class TableRef(BaseModel):
     key: str
     dataset: str
     cp_split: CpSplit
+    own: Pinned | None = None
 
 
 class GridRef(BaseModel):
@@ -95,7 +99,7 @@ class StudyPlan(Document):
         points: The rows that a sweep made.
         warnings: About rows that a figure, a claim or the sweep names and cannot show.
         swept: The runs that go through the robustness sweep.
-        as_published: Each row's settings before the profile scaled them.
+        scaled: By run, the settings that the profile changed, with their methods' values.
     """
 
     name: str
@@ -114,7 +118,8 @@ class StudyPlan(Document):
     claims: dict[str, Claim] = Field(default_factory=dict)
     swept: list[str] = Field(default_factory=list)
     sweep: Sweep = Sweep()
-    as_published: dict[str, Settings] = Field(default_factory=dict)
+    scaled: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    own: dict[str, Pinned] = Field(default_factory=dict)
 
     @property
     def timed(self) -> bool:
@@ -149,6 +154,7 @@ class DataPlan(Document):
     attempt: int = 0
     texts: list[TextRef] = Field(default_factory=list)
     pretrainings: list[PretrainRef] = Field(default_factory=list)
+    own: dict[str, Pinned] = Field(default_factory=dict)
 
 
 class ReportPlan(Document):

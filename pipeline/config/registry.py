@@ -64,6 +64,8 @@ IMAGE_ENCODERS = {
     "timm": "pipeline.features.encoder:ImageEncoder",
     "transformers": "pipeline.features.transformer:TransformerEncoder",
 }
+READERS: dict[str, str] = {}
+"""Readers of other file formats. Each takes a path, and gives a dictionary for each row."""
 METRICS: dict[str, str] = {}
 """Further metrics by name. Each takes the test rows and a `Predicted`, and gives a share."""
 PRETRAINING = "pipeline.training.pretrain"

@@ -1,6 +1,11 @@
 """The datasets that params.yaml can name."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from pipeline.config.own import Pinned
+
+BUILT = "-cp-built"
 
 
 @dataclass(frozen=True)
@@ -14,6 +19,7 @@ class Dataset:
         test_only: It has no training rows.
         also_scored: Test sets on which models trained on this dataset are scored too.
         pictures: False if the source has only region features.
+        own: What `plan` found, if the dataset is the user's.
     """
 
     title: str
@@ -24,6 +30,7 @@ class Dataset:
     test_only: bool = False
     also_scored: tuple[str, ...] = ()
     pictures: bool = True
+    own: Pinned | None = None
 
 
 _SLAKE = "pipeline.datasets.slake:read"
@@ -52,3 +59,17 @@ DATASETS = {
     ),
     "vqa-ce": Dataset("VQA-CE", "pipeline.datasets.vqa_ce:read", ("vqa-ce",), pictures=False),
 }
+
+Catalogue = Mapping[str, Dataset]
+
+
+def catalogue(own: Mapping[str, Pinned]) -> Catalogue:
+    """`DATASETS`, and each of the user's datasets with its CP split."""
+    found = dict(DATASETS)
+    for name, pinned in own.items():
+        title = pinned.entry.title or name
+        found[name] = Dataset(
+            title, "pipeline.datasets.own:read", (name,), pinned.boxes, own=pinned
+        )
+        found[name + BUILT] = replace(found[name], title=f"{title} (CP split)", built=True)
+    return found

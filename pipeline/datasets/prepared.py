@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 import pandas as pd
 
 from pipeline.config.plan import TableRef
-from pipeline.datasets.catalogue import DATASETS
+from pipeline.datasets.catalogue import BUILT, Dataset, catalogue
 from pipeline.datasets.cp import build_cp
 from pipeline.datasets.table import sizes
 from pipeline.errors import UserError
@@ -16,9 +16,14 @@ from pipeline.files import atomic
 FORMAT = 1
 
 
+def dataset_of(ref: TableRef) -> Dataset:
+    return catalogue({ref.dataset.removesuffix(BUILT): ref.own} if ref.own else {})[ref.dataset]
+
+
 def make_table(ref: TableRef, folders: Mapping[str, str]) -> pd.DataFrame:
-    dataset = DATASETS[ref.dataset]
-    table = resolve_name(dataset.reader)(*(Path(folders[source]) for source in dataset.sources))
+    dataset = dataset_of(ref)
+    inputs = [ref.own.entry] if ref.own else [Path(folders[source]) for source in dataset.sources]
+    table = resolve_name(dataset.reader)(*inputs)
     if dataset.built:
         table = build_cp(table, ref.cp_split)
     for split in ("test",) if dataset.test_only else ("train", "test"):
@@ -39,7 +44,10 @@ def write_table(folder: Path, ref: TableRef, table: pd.DataFrame) -> None:
 
 def read_table(folder: Path, ref: TableRef) -> pd.DataFrame:
     path = table_path(folder, ref)
-    table = pd.read_parquet(path)
+    try:
+        table = pd.read_parquet(path)
+    except ValueError:
+        raise UserError(f"{path} is damaged; delete it and run `dvc repro`.") from None
     if table.attrs.pop("format") > FORMAT:
         raise UserError(f"{path} was written by a newer medvqa-repro; upgrade to read it.")
     return table

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pipeline.config.registry import NETWORKS, SWITCHES
 from pipeline.config.settings import PIXELS, Settings
-from pipeline.datasets.catalogue import DATASETS
+from pipeline.datasets.catalogue import DATASETS, Catalogue
 from pipeline.errors import unknown
 
 
@@ -55,9 +55,11 @@ def conflicts(settings: Settings) -> Iterator[str]:
         yield "`debias` has its own answer loss, so answers.loss cannot be `binary`"
 
 
-def dataset_conflict(settings: Settings, dataset: str) -> str | None:
-    if NETWORKS[settings.network].boxes and not DATASETS[dataset].boxes:
-        return f"'{settings.network}' learns boxes, and {dataset} has none"
-    if not (DATASETS[dataset].pictures or settings.features.regions or settings.prior):
+def dataset_conflict(
+    settings: Settings, dataset: str, datasets: Catalogue = DATASETS
+) -> str | None:
+    if NETWORKS[settings.network].boxes and settings.boxes and not datasets[dataset].boxes:
+        return f"'{settings.network}' learns boxes, and {dataset} has none; set `boxes: false`"
+    if not (datasets[dataset].pictures or settings.features.regions or settings.prior):
         return f"{dataset} has no pictures: set `features: {{regions: .}}`, and leave MEVF out"
     return None

@@ -41,7 +41,7 @@ def disk_bytes(data: DataPlan, pending: list[Run]) -> float:
     images = {
         name: 2 * data.synthetic.scans if data.synthetic else source.images
         for name, source in SOURCES.items()
-    }
+    } | {name: own.images for name, own in data.own.items()}
     features = sum(
         2 * _values(grid.features, data.synthetic is not None) * images[grid.source]
         for grid in data.grids

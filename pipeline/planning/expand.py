@@ -1,56 +1,21 @@
 """params.yaml to plans: every study becomes rows × datasets × seeds."""
 
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
-
+from pipeline.config.own import Pinned
 from pipeline.config.params import Params, Profile, Row, Study
 from pipeline.config.plan import DataPlan, Run, StudyPlan
-from pipeline.datasets.catalogue import DATASETS
-from pipeline.errors import UserError, unknown
+from pipeline.config.registry import NETWORKS
+from pipeline.config.settings import Settings
+from pipeline.datasets.catalogue import BUILT, Catalogue, catalogue
+from pipeline.datasets.prepared import dataset_of
+from pipeline.errors import UserError
 from pipeline.planning.claim_rows import sweepable, testable
 from pipeline.planning.conflicts import dataset_conflict
 from pipeline.planning.figure_rows import drawable
 from pipeline.planning.fingerprint import code_hash, folder_hash
 from pipeline.planning.identity import generator_hash, make_run
-from pipeline.planning.merge import layered_settings, lineage, row_settings
+from pipeline.planning.merge import layered_settings, row_settings
+from pipeline.planning.names import at, check_names, require
 from pipeline.planning.sweeps import swept_rows
-
-
-@contextmanager
-def _at(key: str) -> Iterator[None]:
-    try:
-        yield
-    except UserError as error:
-        raise UserError(f"params.yaml: {key}: {error}") from None
-
-
-def _require(key: str, kind: str, names: Iterable[str], valid: Collection[str]) -> None:
-    for name in names:
-        if name not in valid:
-            raise UserError(f"params.yaml: {key}: {unknown(kind, name, valid)}")
-
-
-def _check_names(params: Params) -> None:
-    _require("profile", "profile", [params.profile], params.profiles)
-    _require("only", "study", params.only, params.studies)
-    for name in params.methods:
-        with _at(f"methods.{name}.extends"):
-            lineage(params, name)
-    for name, profile in params.profiles.items():
-        _require(f"profiles.{name}.datasets", "dataset", profile.datasets, DATASETS)
-        _require(f"profiles.{name}.methods", "method", profile.methods, params.methods)
-    for name, study in params.studies.items():
-        _require(f"studies.{name}.datasets", "dataset", study.datasets, DATASETS)
-        key = f"studies.{name}.robustness.datasets"
-        _require(key, "dataset", study.robustness.datasets, study.datasets)
-        for row_name, row in study.rows.items():
-            key = f"studies.{name}.rows.{row_name}.profiles"
-            _require(key, "profile", row.profiles, params.profiles)
-        for dataset in study.datasets:
-            if DATASETS[dataset].test_only:
-                raise UserError(
-                    f"params.yaml: studies.{name}.datasets: {dataset} is only a test set"
-                )
 
 
 def _absence(row: Row, profile: str) -> str | None:
@@ -77,37 +42,51 @@ def _with_claim_seeds(plans: list[StudyPlan], profile: Profile) -> None:
             runs.append(run)
             if run.id in claimed:
                 made_of = run.row, run.settings, run.dataset
-                runs += [make_run(*made_of, seed, profile, run.keep_weights) for seed in further]
+                runs += [
+                    make_run(*made_of, seed, profile, run.keep_weights, catalogue(plan.own))
+                    for seed in further
+                ]
         plan.runs = runs
 
 
-def _plan_study(params: Params, name: str) -> StudyPlan:
-    profile, study = params.profiles[params.profile], params.studies[name]
-    with _at(f"studies.{name}.sweeps"):
+def _settings(
+    params: Params, study: Study, row: Row, dataset: str, datasets: Catalogue
+) -> Settings:
+    """On a user's table without boxes, a network that localises only answers."""
+    settings = row_settings(params, params.profiles[params.profile], study, row, dataset)
+    entry = datasets[dataset]
+    if entry.own and not entry.boxes and NETWORKS[settings.network].boxes:
+        settings = settings.model_copy(update={"boxes": False})
+    if conflict := dataset_conflict(settings, dataset, datasets):
+        raise UserError(conflict)
+    return settings
+
+
+def _plan_study(params: Params, name: str, own: dict[str, Pinned]) -> StudyPlan:
+    profile, study, datasets = params.profiles[params.profile], params.studies[name], catalogue(own)
+    unscaled = profile.model_copy(update={"methods": {}})
+    left_out = [x for x in study.datasets if x not in profile.datasets and not datasets[x].own]
+    with at(f"studies.{name}.sweeps"):
         rows, points = swept_rows(study)
     absent = {row: why for row in rows if (why := _absence(rows[row], params.profile))}
     runs: list[Run] = []
-    present = {}
-    for row_name in (row for row in rows if row not in absent):
-        with _at(f"studies.{name}.rows.{row_name}"):
-            settings = present[row_name] = row_settings(params, profile, study, rows[row_name])
-            for dataset in study.datasets:
-                if conflict := dataset_conflict(settings, dataset):
-                    raise UserError(conflict)
-        runs += [
-            make_run(row_name, settings, dataset, seed, profile, row_name in params.keep_weights)
-            for dataset in study.datasets
-            if dataset in profile.datasets
-            for seed in ([0] if settings.prior else profile.seeds)
-        ]
+    present, scaled = {}, {}
+    for row_name, row in rows.items():
+        for dataset in () if row_name in absent else row.datasets or study.datasets:
+            with at(f"studies.{name}.rows.{row_name}"):
+                settings = present[row_name] = _settings(params, study, row, dataset, datasets)
+            published = layered_settings(params, unscaled, study, row, dataset)
+            for seed in () if dataset in left_out else [0] if settings.prior else profile.seeds:
+                keep = row_name in params.keep_weights
+                runs.append(make_run(row_name, settings, dataset, seed, profile, keep, datasets))
+                scaled[runs[-1].id] = published.unlike(settings)
     figures, warnings = drawable(study.figures, present)
     claims, untestable = testable(study, rows)
-    unscaled = profile.model_copy(update={"methods": {}})
     return StudyPlan(
         name=name,
         title=study.title or name,
         runs=runs,
-        left_out=[dataset for dataset in study.datasets if dataset not in profile.datasets],
+        left_out=left_out,
         reuse=params.reuse,
         execution=params.execution,
         rows=list(rows),
@@ -118,7 +97,8 @@ def _plan_study(params: Params, name: str) -> StudyPlan:
         warnings=warnings + untestable,
         claims=claims,
         sweep=profile.robustness,
-        as_published={row: layered_settings(params, unscaled, study, rows[row]) for row in present},
+        scaled=scaled,
+        own={x: own[x] for x in own if x in study.datasets or x + BUILT in study.datasets},
     )
 
 
@@ -129,16 +109,16 @@ def _choose_swept(plan: StudyPlan, study: Study) -> None:
     plan.warnings += warnings if plan.runs else []
 
 
-def plan_studies(params: Params) -> list[StudyPlan]:
+def plan_studies(params: Params, own: dict[str, Pinned] | None = None) -> list[StudyPlan]:
     """One plan for every study. Mistakes are refused in all of them, whatever `only` says."""
-    _check_names(params)
-    plans = [_plan_study(params, name) for name in params.studies]
+    check_names(params)
+    plans = [_plan_study(params, name, own or {}) for name in params.studies]
     _with_claim_seeds(plans, params.profiles[params.profile])
     for plan in plans:
         if plan.name not in (params.only or params.studies):
             plan.runs = []
         _choose_swept(plan, params.studies[plan.name])
-    _require("keep_weights", "row", params.keep_weights, {x for plan in plans for x in plan.rows})
+    require("keep_weights", "row", params.keep_weights, {x for plan in plans for x in plan.rows})
     runs = [run for plan in plans for run in plan.runs]
     # Whichever study trains a run first must keep the weights that another one wants.
     kept = {run.id for plan in plans for run in plan.first_runs(plan.figures.mapped)}
@@ -164,9 +144,8 @@ def plan_data(params: Params, studies: list[StudyPlan]) -> DataPlan:
         synthetic=synthetic,
         download=params.download,
         device=params.execution.device,
-        sources=sorted(
-            {name for table in tables.values() for name in DATASETS[table.dataset].sources}
-        ),
+        sources=sorted({name for table in tables.values() for name in dataset_of(table).sources}),
+        own={dataset_of(x).sources[0]: x.own for x in tables.values() if x.own},
         tables=[tables[key] for key in sorted(tables)],
         grids=[grids[key] for key in sorted(grids)],
         texts=[texts[key] for key in sorted(texts)],

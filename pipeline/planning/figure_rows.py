@@ -8,7 +8,7 @@ from pipeline.config.settings import Settings
 from pipeline.errors import unknown
 
 _NEEDS: dict[str, tuple[str, Callable[[Settings], bool]]] = {
-    "cases": ("boxes", lambda x: bool(x.prior) or NETWORKS[x.network].boxes),
+    "cases": ("boxes", lambda x: bool(x.prior) or (NETWORKS[x.network].boxes and x.boxes)),
     "transport_plans": ("`transport`", lambda x: x.transport.enabled and not x.features.regions),
     "collapse": ("`transport`", lambda x: x.transport.enabled),
     "attention": (

@@ -1,15 +1,14 @@
 """Names for tables, feature grids and runs: hashes of what each is made of.
 
-None needs the data itself, so a clone without it still finds the committed records.
+None needs the data itself, so a clone without it still finds the committed records. A user's own
+dataset has its hashes pinned for that.
 """
-
-from functools import cache
 
 from pipeline.config.params import Profile, Synthetic
 from pipeline.config.plan import DataRef, GridRef, PretrainRef, Run, TableRef, TextRef
 from pipeline.config.registry import IMAGE_ENCODERS, NETWORKS, PRETRAINING, own_modules
 from pipeline.config.settings import PIXELS, CpSplit, Settings
-from pipeline.datasets.catalogue import DATASETS
+from pipeline.datasets.catalogue import DATASETS, Catalogue, Dataset
 from pipeline.datasets.sources import SOURCES
 from pipeline.files import digest
 from pipeline.planning.fingerprint import code_hash
@@ -25,12 +24,15 @@ def _source(name: str, profile: Profile) -> object:
     return generator_hash(profile.synthetic) if profile.synthetic else SOURCES[name].identity
 
 
-def _data(dataset: str, settings: Settings, profile: Profile) -> DataRef:
-    entry = DATASETS[dataset]
+def _data(dataset: str, settings: Settings, profile: Profile, entry: Dataset) -> DataRef:
     rule = settings.cp_split if entry.built else CpSplit()
-    sources = [_source(name, profile) for name in entry.sources]
+    own = entry.own
+    sources = [own.pictures, own.rows] if own else [_source(x, profile) for x in entry.sources]
     table = TableRef(
-        key=f"{dataset}-{digest([sources, rule.changed()])}", dataset=dataset, cp_split=rule
+        key=f"{dataset}-{digest([sources, rule.changed()])}",
+        dataset=dataset,
+        cp_split=rule,
+        own=own,
     )
     images, features = entry.sources[0], settings.features
     grid = GridRef(
@@ -64,10 +66,11 @@ def _feature_modules(settings: Settings) -> list[str]:
     return [module, *["pipeline.features.text_encoder"] * bool(settings.text.encoder)]
 
 
-@cache
-def shared_code(dataset: str, settings: Settings | None = None) -> str:
+def shared_code(
+    dataset: str, settings: Settings | None = None, datasets: Catalogue = DATASETS
+) -> str:
     """Code that bears on a run's results but is no part of its name: loop, metrics and readers."""
-    entry = DATASETS[dataset]
+    entry = datasets[dataset]
     modules = [
         "pipeline.training.loop",
         "pipeline.models.assemble",
@@ -79,13 +82,19 @@ def shared_code(dataset: str, settings: Settings | None = None) -> str:
 
 
 def make_run(
-    row: str, settings: Settings, dataset: str, seed: int, profile: Profile, keep: bool
+    row: str,
+    settings: Settings,
+    dataset: str,
+    seed: int,
+    profile: Profile,
+    keep: bool,
+    datasets: Catalogue = DATASETS,
 ) -> Run:
     scored = [
         dataset,
-        *(name for name in DATASETS[dataset].also_scored if name in profile.datasets),
+        *(name for name in datasets[dataset].also_scored if name in profile.datasets),
     ]
-    data = [_data(name, settings, profile) for name in scored]
+    data = [_data(name, settings, profile, datasets[name]) for name in scored]
     data[0].pretraining = _pretraining(data[0], settings)
     settings = settings.model_copy(update={"cp_split": data[0].table.cp_split})
     own_code = code_hash(own_modules(settings), ["models", "objectives"])
@@ -95,8 +104,8 @@ def make_run(
         seed=seed,
         settings=settings,
         data=data,
-        synthetic=profile.synthetic is not None,
+        synthetic=profile.synthetic is not None and not datasets[dataset].own,
         own_code=own_code,
-        shared_code=shared_code(dataset, settings),
+        shared_code=shared_code(dataset, settings, datasets),
         keep_weights=keep,
     )

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from pipeline.config.params import Params, Profile, Row, Study
+from pipeline.config.params import Params, Profile, Recipe, Row, Study
 from pipeline.config.registry import NETWORKS
 from pipeline.config.settings import PIXELS, Features, Settings
 from pipeline.errors import UserError, unknown
 from pipeline.planning.conflicts import conflicts
 
-_NOT_SETTINGS = {"extends", "method", "profiles", "not_implemented"}
+_NOT_SETTINGS = {"extends", "method", "profiles", "not_implemented", "datasets", "per_dataset"}
 
 
 def merged(base: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:
@@ -45,15 +45,19 @@ def _without_unused(settings: Settings) -> Settings:
     return settings.model_copy(update={"features": features, "trunk": trunk})
 
 
-def layered_settings(params: Params, profile: Profile, study: Study, row: Row) -> Settings:
-    method = row.method or study.method
+def layered_settings(
+    params: Params, profile: Profile, study: Study, row: Row, dataset: str = ""
+) -> Settings:
+    """Last comes what the row says for `dataset` alone."""
+    recipe = row.per_dataset.get(dataset, Recipe())
+    method = recipe.method or row.method or study.method
     if method is None:
         raise UserError("it has no `method`, and neither has its study")
     chain = lineage(params, method)
     layers: list[Settings] = [params.methods[name] for name in chain]
     layers += [profile.methods[name] for name in chain if name in profile.methods]
     values: dict[str, Any] = {}
-    for layer in [*layers, study.settings, row]:
+    for layer in [*layers, study.settings, row, recipe]:
         values = merged(values, layer.model_dump(exclude_unset=True, exclude=_NOT_SETTINGS))
     settings = Settings.model_validate(values)
     if settings.prior:  # no other setting bears on it
@@ -61,9 +65,11 @@ def layered_settings(params: Params, profile: Profile, study: Study, row: Row) -
     return _without_unused(settings)
 
 
-def row_settings(params: Params, profile: Profile, study: Study, row: Row) -> Settings:
+def row_settings(
+    params: Params, profile: Profile, study: Study, row: Row, dataset: str = ""
+) -> Settings:
     """The layered settings, which must work together."""
-    settings = layered_settings(params, profile, study, row)
+    settings = layered_settings(params, profile, study, row, dataset)
     if found := list(conflicts(settings)):
         raise UserError("; ".join(found))
     return settings

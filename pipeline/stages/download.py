@@ -4,6 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
+from pipeline.config.own import OwnDataset
 from pipeline.config.plan import DataPlan, SourceStatus
 from pipeline.console import say
 from pipeline.datasets.checks import check
@@ -16,7 +17,9 @@ def _generated(project: Project, plan: DataPlan) -> Path:
     from pipeline.datasets.synthetic.generate import generate
 
     folder = project.generated / plan.code["generator"]
-    if plan.synthetic and not all((folder / name).exists() for name in plan.sources):
+    if plan.synthetic and not all(
+        (folder / name).exists() for name in {*plan.sources} - {*plan.own}
+    ):
         say("Generating synthetic data")
         shutil.rmtree(project.generated, ignore_errors=True)
         generate(folder, plan.synthetic)
@@ -30,6 +33,13 @@ def _given_folder() -> Path | None:
     if not (folder := Path(given).expanduser()).is_dir():
         raise UserError(f"MEDVQA_DATA is '{given}', which is not a folder; correct or unset it.")
     return folder
+
+
+def _own_folder(entry: OwnDataset) -> Path:
+    for path in (entry.table, entry.images):
+        if not Path(path).exists():
+            raise UserError(f"{path} is not here")
+    return Path(entry.images)
 
 
 def _obtain(name: str, folder: Path, download: bool, known: str | None) -> str:
@@ -49,7 +59,9 @@ def run(project: Project) -> None:
     status = SourceStatus()
     for name in plan.sources:
         try:
-            if given and (folder := given / name).exists():
+            if own := plan.own.get(name):  # `plan` has checked it
+                found, folder = own.pictures, _own_folder(own.entry)
+            elif given and (folder := given / name).exists():
                 found = check(SOURCES[name], folder, known.get(name), genuine=not plan.synthetic)
             else:
                 folder = project.downloads / name

@@ -11,7 +11,7 @@ from pipeline.config.registry import IMAGE_ENCODERS
 from pipeline.config.settings import PIXELS
 from pipeline.console import progress_bar, say
 from pipeline.datasets.checks import image_names
-from pipeline.datasets.prepared import read_table
+from pipeline.datasets.prepared import dataset_of, read_table
 from pipeline.datasets.regions import read_regions, region_files
 from pipeline.datasets.sources import SOURCES
 from pipeline.datasets.table import part
@@ -31,8 +31,18 @@ def _tracked(items: Iterable[Item], label: str, total: int) -> Iterator[Item]:
         yield from bar.track(items, total, description=label)
 
 
-def _encode(project: Project, grid: GridRef, folder: Path, device: str) -> None:
-    features, names = grid.features, image_names(SOURCES[grid.source], folder)
+def _images(project: Project, plan: DataPlan, source: str, folder: Path) -> list[str]:
+    if source not in plan.own:
+        return image_names(SOURCES[source], folder)
+    ready = Status.read(project.prepared_status).ready
+    for ref in plan.tables:
+        if ref.key in ready and dataset_of(ref).sources[0] == source:
+            return sorted(set(read_table(project.prepared, ref)["image"]))
+    raise UserError("its table could not be prepared")
+
+
+def _encode(project: Project, plan: DataPlan, grid: GridRef, folder: Path) -> None:
+    features, names = grid.features, _images(project, plan, grid.source, folder)
     paths = [folder / name for name in names]
     if features.regions:
         say(f"Reading the regions of {len(names):,} images of {grid.source}")
@@ -42,7 +52,7 @@ def _encode(project: Project, grid: GridRef, folder: Path, device: str) -> None:
     else:
         from pipeline.training.machine import use_device
 
-        encoder = resolve_name(IMAGE_ENCODERS[features.library])(features, use_device(device))
+        encoder = resolve_name(IMAGE_ENCODERS[features.library])(features, use_device(plan.device))
         say(f"Encoding {len(names):,} images of {grid.source} with {features.encoder}")
         rows = enumerate(row for batch in encoder.encode_files(paths) for row in batch)
     write_rows(project.features, grid.key, names, _tracked(rows, grid.source, len(names)))
@@ -73,7 +83,7 @@ def _grid_job(project: Project, plan: DataPlan, grid: GridRef) -> Job:
         stamp.append(plan.code["pixels"])
     elif grid.features.library == "transformers":
         stamp.append(plan.code["transformer"])
-    return digest(stamp), partial(_encode, project, grid, folder, plan.device)
+    return digest(stamp), partial(_encode, project, plan, grid, folder)
 
 
 def _text_job(project: Project, plan: DataPlan, ref: TextRef) -> Job:

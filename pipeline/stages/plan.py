@@ -8,6 +8,8 @@ from pipeline.console import say
 from pipeline.planning.disk import disk_bytes
 from pipeline.planning.expand import plan_data, plan_studies
 from pipeline.planning.fingerprint import folder_hash
+from pipeline.planning.names import check_names
+from pipeline.planning.own_data import pin_own
 from pipeline.project import Project
 from pipeline.training.record import Record
 from pipeline.training.store import RunFiles
@@ -22,8 +24,9 @@ def _write(plan: StudyPlan | DataPlan, path: Path, again: bool) -> None:
 
 def run(root: Path = Path()) -> Project:
     params = load_params(root / "params.yaml")
-    studies = plan_studies(params)
+    check_names(params)
     project = Project(params.profile, root)
+    studies = plan_studies(params, pin_own(params, project))
     project.records.mkdir(parents=True, exist_ok=True)
 
     pending: dict[str, Run] = {}

@@ -2,8 +2,7 @@
 
 from pipeline.config.plan import DataPlan, SourceStatus, Status
 from pipeline.console import say
-from pipeline.datasets.catalogue import DATASETS
-from pipeline.datasets.prepared import make_table, read_table, table_path, write_table
+from pipeline.datasets.prepared import dataset_of, make_table, read_table, table_path, write_table
 from pipeline.datasets.table import sizes, table_hash
 from pipeline.errors import UserError
 from pipeline.project import Project
@@ -13,9 +12,7 @@ def run(project: Project) -> None:
     plan, sources = DataPlan.read(project.data_plan), SourceStatus.read(project.sources)
     status = Status()
     for ref in plan.tables:
-        problems = [
-            sources.problems[x] for x in DATASETS[ref.dataset].sources if x in sources.problems
-        ]
+        problems = [sources.problems[x] for x in dataset_of(ref).sources if x in sources.problems]
         try:
             if not problems:
                 write_table(project.prepared, ref, make_table(ref, sources.folders))

@@ -1,0 +1,54 @@
+"""Checking that every name in params.yaml refers to something."""
+
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+
+from pipeline.config.own import Pinned
+from pipeline.config.params import Params
+from pipeline.datasets.catalogue import BUILT, DATASETS, catalogue
+from pipeline.datasets.sources import SOURCES
+from pipeline.errors import UserError, unknown
+from pipeline.planning.merge import lineage
+
+
+@contextmanager
+def at(key: str) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"params.yaml: {key}: {error}") from None
+
+
+def require(key: str, kind: str, names: Iterable[str], valid: Collection[str]) -> None:
+    for name in names:
+        if name not in valid:
+            raise UserError(f"params.yaml: {key}: {unknown(kind, name, valid)}")
+
+
+def check_names(params: Params) -> None:
+    for name in params.datasets:
+        if name in DATASETS or name in SOURCES or name.endswith(BUILT):
+            raise UserError(f"params.yaml: datasets.{name}: that name is taken; choose another")
+    datasets = catalogue({name: Pinned.unread(x) for name, x in params.datasets.items()})
+    require("profile", "profile", [params.profile], params.profiles)
+    require("only", "study", params.only, params.studies)
+    for name in params.methods:
+        with at(f"methods.{name}.extends"):
+            lineage(params, name)
+    for name, profile in params.profiles.items():
+        require(f"profiles.{name}.datasets", "dataset", profile.datasets, datasets)
+        require(f"profiles.{name}.methods", "method", profile.methods, params.methods)
+    for name, study in params.studies.items():
+        require(f"studies.{name}.datasets", "dataset", study.datasets, datasets)
+        key = f"studies.{name}.robustness.datasets"
+        require(key, "dataset", study.robustness.datasets, study.datasets)
+        for row_name, row in study.rows.items():
+            key = f"studies.{name}.rows.{row_name}"
+            require(f"{key}.profiles", "profile", row.profiles, params.profiles)
+            require(f"{key}.datasets", "dataset", row.datasets, study.datasets)
+            require(f"{key}.per_dataset", "dataset", row.per_dataset, study.datasets)
+        for dataset in study.datasets:
+            if datasets[dataset].test_only:
+                raise UserError(
+                    f"params.yaml: studies.{name}.datasets: {dataset} is only a test set"
+                )

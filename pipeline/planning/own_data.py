@@ -1,0 +1,83 @@
+"""Checking the users' own datasets, and pinning the hashes that name their runs."""
+
+import os
+from pathlib import Path
+
+from pipeline.config.base import Document
+from pipeline.config.own import OwnDataset, Pinned
+from pipeline.config.params import Params
+from pipeline.console import say
+from pipeline.datasets.catalogue import BUILT
+from pipeline.datasets.image_folder import SUFFIXES
+from pipeline.files import digest, sha256
+from pipeline.planning.fingerprint import folder_hash
+from pipeline.project import Project
+
+
+class Checked(Document):
+    """The state of the files when they were last checked, and what was found."""
+
+    stamp: str
+    pinned: Pinned
+
+
+def _stamp(entry: OwnDataset) -> str:
+    """Changes with any file's size or time, and with the readers' code."""
+    paths = [Path(entry.table)]
+    for folder in (entry.table, entry.images):
+        paths += [
+            Path(x, name) for x, _, names in os.walk(folder, followlinks=True) for name in names
+        ]
+    states = [
+        (str(path), path.stat().st_size, path.stat().st_mtime_ns)
+        for path in sorted(paths)
+        if path.exists() and (path == paths[0] or path.suffix.lower() in SUFFIXES or entry.reader)
+    ]
+    return digest([entry.changed(), states, folder_hash("datasets")])
+
+
+def _read(entry: OwnDataset) -> Pinned:
+    from pipeline.datasets.own import read
+    from pipeline.datasets.table import has_boxes
+
+    table = read(entry)
+    names = sorted(set(table["image"]))
+    return Pinned(
+        entry=entry,
+        rows=digest(table.to_json(double_precision=6)),
+        pictures=digest([(name, sha256(Path(entry.images, name))) for name in names]),
+        images=len(names),
+        boxes=has_boxes(table),
+    )
+
+
+def _pin(project: Project, name: str, given: OwnDataset) -> Pinned:
+    """What is stored has the paths as they were typed; what is returned has them from the root."""
+    paths = {
+        x: str(project.root / Path(getattr(given, x)).expanduser()) for x in ("table", "images")
+    }
+    entry, kept = given.model_copy(update=paths), Pinned.find(project.pinned(name))
+    if kept and kept.entry == given and not all(Path(path).exists() for path in paths.values()):
+        say(f"{name}: its files are not here, so {project.pinned(name)} stands for them.")
+        return kept.model_copy(update={"entry": entry})
+    checked, stamp = Checked.find(project.checked(name)), _stamp(entry)
+    if checked is None or checked.stamp != stamp:
+        say(f"Checking {entry.table} and its images")
+        checked = Checked(stamp=stamp, pinned=_read(entry))
+        checked.write(project.checked(name))
+    checked.pinned.model_copy(update={"entry": given}).write(project.pinned(name))
+    return checked.pinned
+
+
+def pin_own(params: Params, project: Project) -> dict[str, Pinned]:
+    """Every own dataset. Only those that the chosen studies use are read."""
+    used = {
+        dataset.removesuffix(BUILT)
+        for name, study in params.studies.items()
+        if name in (params.only or params.studies)
+        for dataset in study.datasets
+    }
+    return {
+        name: _pin(project, name, entry) if name in used else Pinned.unread(entry)
+        for name, entry in params.datasets.items()
+    }
