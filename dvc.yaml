@@ -59,7 +59,7 @@ stages:
     outs:
       - data/${item.profile}/trained/${item.study}.json: {cache: false, persist: true}
 
-  measure:  # writes to reports/<profile>/details and timings, which are kept like records
+  measure:  # writes to reports/<profile>/{audits,details,evidence,timings}, kept like records
     matrix: {profile: ["${profile}"]}
     cmd: python -m pipeline measure --profile ${item.profile}
     always_changed: true  # it looks at which of those are missing
@@ -69,6 +69,16 @@ stages:
     outs:
       - data/${item.profile}/measured.json: {cache: false, persist: true}
 
+  robustness:  # writes to reports/<profile>/robustness, likewise
+    matrix: {profile: ["${profile}"]}
+    cmd: python -m pipeline robustness --profile ${item.profile}
+    always_changed: true  # as for measure
+    deps:
+      - data/${item.profile}/plan
+      - data/${item.profile}/trained
+    outs:
+      - data/${item.profile}/robustness.json: {cache: false, persist: true}
+
   report:
     matrix: {profile: ["${profile}"]}
     cmd: python -m pipeline report --profile ${item.profile}
@@ -76,10 +86,14 @@ stages:
       - data/${item.profile}/plan
       - data/${item.profile}/trained
       - data/${item.profile}/measured.json
+      - data/${item.profile}/robustness.json
       - reports/${item.profile}/runs
     outs:
       - reports/${item.profile}/index.html: {cache: false, persist: true}
       - reports/${item.profile}/results.csv: {cache: false, persist: true}
+      - reports/${item.profile}/robustness.csv: {cache: false, persist: true}
+      - reports/${item.profile}/claims.csv: {cache: false, persist: true}
+      - reports/${item.profile}/README.md: {cache: false, persist: true}
       - reports/${item.profile}/contents.json: {cache: false, persist: true}
       - reports/${item.profile}/tables: {cache: false, persist: true}
       - reports/${item.profile}/figures: {cache: false, persist: true}
@@ -90,3 +104,15 @@ stages:
     always_changed: true  # MLflow's store is no output, so DVC cannot tell if it was deleted
     deps:
       - reports/${item.profile}/contents.json
+
+# The cpu profile is named, so that `dvc metrics diff` finds it in commits whose profile is the demo.
+metrics:
+  - reports/cpu/metrics.json
+  - reports/${profile}/metrics.json
+
+plots:
+  - reports/${profile}/plots/curves.csv:
+      template: reports/${profile}/plots/panels.json
+      title: Test accuracy for each epoch, as the mean over seeds
+      x: epoch
+      y: test_accuracy

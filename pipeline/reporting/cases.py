@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from pipeline.config.plan import Run, SourceStatus
-from pipeline.datasets.catalogue import DATASETS
 from pipeline.datasets.images import open_image
 from pipeline.datasets.prepared import read_table, table_path
 from pipeline.datasets.table import BOX, part
@@ -110,9 +109,9 @@ def _gallery(project: Project, results: StudyResults, kind: str, runs: list[Run]
     dataset, table = runs[0].dataset, runs[0].data[0].table
     rows = [run.row for run in runs if run.data[0].table == table]
     folder = (SourceStatus.find(project.sources) or SourceStatus()).folders.get(
-        DATASETS[dataset].sources[0]
+        results.datasets[dataset].sources[0]
     )
-    name = (kind, results.plan.name, DATASETS[dataset].title)
+    name = (kind, results.plan.name, results.title(dataset))
     if folder is None or not table_path(project.prepared, table).exists():
         return Gallery(*name, rows, [], "the dataset's images are not here")
     test = part(read_table(project.prepared, table), "test")
@@ -131,5 +130,6 @@ def _gallery(project: Project, results: StudyResults, kind: str, runs: list[Run]
 def galleries(project: Project, results: StudyResults) -> Iterator[Gallery]:
     for kind in ("cases", "transport_plans", "attention"):
         runs = results.plan.first_runs(getattr(results.plan.figures, kind))
+        runs = [run for run in runs if kind != "cases" or results.datasets[run.dataset].boxes]
         for dataset in dict.fromkeys(run.dataset for run in runs):
             yield _gallery(project, results, kind, [run for run in runs if run.dataset == dataset])

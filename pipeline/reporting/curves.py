@@ -6,7 +6,6 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from pipeline.datasets.catalogue import DATASETS
 from pipeline.reporting.drawing import Drawing, band, colours, legend, panels, write_figure
 from pipeline.reporting.results import StudyResults
 from pipeline.training.record import Record
@@ -70,7 +69,7 @@ def _curves(
         for axes, series in zip(line, shown, strict=True):
             for row, records in found.items():
                 _draw(axes, records, series, colour[row], picks)
-            axes.set(title=DATASETS[dataset].title, xlabel="Epoch", ylabel=labels[series])
+            axes.set(title=results.title(dataset), xlabel="Epoch", ylabel=labels[series])
             if not axes.lines:
                 axes.set_title("")
                 axes.set_axis_off()

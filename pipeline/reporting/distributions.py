@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from pipeline.datasets.catalogue import DATASETS
 from pipeline.reporting.drawing import Drawing, colours, legend, panels, short
 from pipeline.reporting.results import StudyResults
 from pipeline.training.extras import Counts
@@ -49,7 +48,7 @@ def answer_shares(results: StudyResults) -> Drawing | None:
     figure, grid = panels(1, len(labels), (6.2, 0.8 + 0.42 * types))
     for axes, (dataset, found) in zip(grid[0], labels.items(), strict=True):
         _stacks(axes, found)
-        axes.set_title(DATASETS[dataset].title)
+        axes.set_title(results.title(dataset))
     legend(figure, {name: Patch(color=colour) for name, colour in _RANKS.items()})
     caption = "Answers are ranked over both splits together. Brackets give the number of questions."
     return Drawing(figure, "Answers in train and test, by question type (CEDO Figure 3)", caption)
@@ -83,7 +82,7 @@ def rare_answers(results: StudyResults) -> Drawing | None:
         _groups(axes, names, bars, colours(rows))
         for series in axes.containers:
             axes.bar_label(series, fmt="%.0f", padding=2, size=8)
-        axes.set(title=DATASETS[dataset].title, xlabel="Test accuracy (%)", xlim=(0, 105))
+        axes.set(title=results.title(dataset), xlabel="Test accuracy (%)", xlim=(0, 105))
     grid[0, 0].set_ylabel("Training rows with the answer")
     legend(figure, {row: Patch(color=colour) for row, colour in colours(rows).items()})
     caption = (
@@ -113,7 +112,7 @@ def predicted_answers(results: StudyResults) -> Drawing | None:
             bars = {name: [float(x[answer]) for answer, _ in ranked] for name, x in shares.items()}
             _groups(axes, [short(answer) for answer, _ in ranked], bars, colour)
             asked = f"{counts['test labels'].total():,} “{kind.title()}” test questions"
-            axes.set(title=f"{DATASETS[dataset].title}: {asked}", xlabel="Share of the answers (%)")
+            axes.set(title=f"{results.title(dataset)}: {asked}", xlabel="Share of the answers (%)")
     legend(figure, {name: Patch(color=shade) for name, shade in colour.items()})
     caption = (
         f"The {_ANSWERS} answers with the largest shares of the labels, and how often each row "
@@ -133,7 +132,7 @@ def dlr(results: StudyResults) -> Drawing | None:
         axes.yaxis.set_minor_formatter("")
         axes.axvline(np.log(2), color="black", linestyle="--", linewidth=1)
         near = rows[weights < 1.01 * np.log(2)].sum() / rows.sum()
-        title = f"{DATASETS[dataset].title}: {near:.1%} of rows within 1% of ln 2"
+        title = f"{results.title(dataset)}: {near:.1%} of rows within 1% of ln 2"
         axes.set(title=title, xlabel="Weight", ylabel="Training rows")
         axes.locator_params("x", nbins=5)
     caption = "Dashed: ln 2, the least that Eq. 15 can give. Equal weights only scale the loss."

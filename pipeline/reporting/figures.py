@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
-from pipeline.reporting import curves, distributions
+from pipeline.reporting import curves, distributions, robustness
 from pipeline.reporting.drawing import Picture, write_figure
 from pipeline.reporting.results import StudyResults
 from pipeline.reporting.sweep_plot import sweep
 
 _ASKED_FOR = {
+    "robustness": robustness.by_severity,
+    "corruptions": robustness.by_corruption,
     "answer_shares": distributions.answer_shares,
     "rare_answers": distributions.rare_answers,
     "predicted_answers": distributions.predicted_answers,
@@ -19,7 +21,7 @@ _ASKED_FOR = {
 
 
 def write_figures(results: StudyResults, folder: Path) -> list[Picture]:
-    """Those that `figures` names, then the sweep's plot or else the training curves."""
+    """Those that the study asks for, then the sweep's plot or else the training curves."""
     kinds = _ASKED_FOR | (
         {"sweep": sweep} if results.plan.points else {"curves": curves.training_curves}
     )

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from pipeline.reporting.tables import PUBLISHED, SYNTHETIC, Table
+from pipeline.reporting.tables import CHANGE, PUBLISHED, SYNTHETIC, Table
 
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
@@ -48,20 +48,25 @@ def table_csv(table: Table) -> str:
                     for column, cell in cells
                     if column.selection == PUBLISHED
                 }
-                note = "; ".join([SYNTHETIC] * table.synthetic + line.remarks)
+                note = "; ".join([SYNTHETIC] * (SYNTHETIC in block.title) + line.remarks)
                 for column, cell in cells:
-                    if column.selection != PUBLISHED:
+                    if column.selection != PUBLISHED and (
+                        cell.values or column.selection != CHANGE
+                    ):
                         figures = [
                             None if x is None else round(x, 4) for x in (cell.mean, cell.deviation)
                         ]
                         where = [block.dataset, line.row, column.selection, column.metric]
-                        yield [*where, *figures, len(cell.values), paper.get(column.metric), note]
+                        changed = column.selection == CHANGE
+                        seeds = len(line.runs if changed else cell.values)
+                        stated = None if changed else paper.get(column.metric)
+                        yield [*where, *figures, seeds, stated, note, " ".join(line.runs)]
 
     header = ("dataset", "row", "selection", "metric", "mean", "std", "seeds", "published", "note")
-    return as_csv(header, rows())
+    return as_csv((*header, "runs"), rows())
 
 
-def _markdown(text: object) -> str:
+def markdown(text: object) -> str:
     return re.sub(
         r"[\\`*|<>\[\]&#~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(str(text).split())
     )
@@ -69,20 +74,26 @@ def _markdown(text: object) -> str:
 
 def table_markdown(table: Table) -> str:
     def line(cells: Iterable[object]) -> str:
-        return "| " + " | ".join(map(_markdown, cells)) + " |"
+        return "| " + " | ".join(map(markdown, cells)) + " |"
 
-    parts = [f"# {_markdown(table.title)}"]
+    parts = [f"# {markdown(table.title)}"]
     for block in table.blocks:
         groups = [None, *(column.group for column in block.columns)]
         headings = [
             column.heading if column.group == before else f"{column.group}: {column.heading}"
             for column, before in zip(block.columns, groups, strict=False)
         ]
-        grid = [line(["Row", "Seeds", *headings]), "|:--|" + "--:|" * (len(headings) + 1)]
-        grid += [line([x.row, x.seeds, *x.cells]) for x in block.lines]
-        parts += [f"## {_markdown(block.title)}", _markdown(block.about), "\n".join(grid)]
-        parts += map(_markdown, block.remarks)
-    parts.append("\n".join(f"- {_markdown(note)}" for note in table.notes))
+        grid = [line(["Row", "Seeds", *headings, "Records"])]
+        grid.append("|:--|" + "--:|" * (len(headings) + 1) + ":--|")
+        for x in block.lines:
+            links = " ".join(f"[{n}](../runs/{run}.json)" for n, run in enumerate(x.runs, 1))
+            grid.append(f"{line([x.row, x.seeds, *x.cells])} {links} |")
+        parts += [f"## {markdown(block.title)}", markdown(block.about), "\n".join(grid)]
+        parts += map(markdown, block.remarks)
+    parts.append("\n".join(f"- {markdown(note)}" for note in table.notes))
+    if table.changes:
+        parts += ["## Settings that differ from the first row's"]
+        parts.append("\n".join(f"- {markdown(change)}" for change in table.changes))
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

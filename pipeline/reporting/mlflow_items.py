@@ -4,18 +4,24 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
+from pipeline.config.base import flat
 from pipeline.evaluation.selection import held_out
 from pipeline.files import digest, sha256
 from pipeline.reporting.contents import CONTENTS, Contents
 from pipeline.reporting.tables import SYNTHETIC
+from pipeline.training.extras import with_added
 from pipeline.training.record import Record
+
+_BESIDE = ("README.md", "claims.csv", "robustness.csv", "cases.html")
 
 
 @dataclass
 class Item:
-    """`metrics` holds names, values and steps; `span` the start and the end in milliseconds."""
+    """`metrics` holds names, values and steps; `span` the start and the end in milliseconds.
+
+    `added` holds the hashes of what bears on the metrics beside `files`.
+    """
 
     key: str
     name: str
@@ -24,18 +30,11 @@ class Item:
     params: dict[str, str] = field(default_factory=dict)
     metrics: list[tuple[str, float, int]] = field(default_factory=list)
     span: tuple[int, int] | None = None
+    added: list[str] = field(default_factory=list)
 
     @property
     def content(self) -> str:
-        return digest([(path.name, sha256(path)) for path in self.files])
-
-
-def _flat(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for key, value in settings.items():
-        if isinstance(value, dict):
-            yield from _flat(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, str(value)
+        return digest([(path.name, sha256(path)) for path in self.files] + self.added)
 
 
 def _metrics(record: Record) -> Iterator[tuple[str, float, int]]:
@@ -52,28 +51,39 @@ def _metrics(record: Record) -> Iterator[tuple[str, float, int]]:
     )
 
 
+def _data(synthetic: bool) -> dict[str, str]:
+    return {"data": SYNTHETIC if synthetic else "real data"}
+
+
 def report_items(folder: Path) -> Iterator[Item]:
     contents = Contents.read(folder / CONTENTS)
-    data = {"data": SYNTHETIC if contents.synthetic else "real data"}
+    data = _data(contents.synthetic)
     mark = f" ({SYNTHETIC})" * contents.synthetic
     rows = {run: row for study in contents.studies.values() for run, row in study.runs.items()}
     for run, row in rows.items():
         path = folder / "runs" / f"{run}.json"
-        record = Record.read(path)
+        added = folder / "added" / path.name
+        record = with_added(Record.read(path), added)
+        settings = flat(record.settings) | {"dataset": record.dataset, "seed": record.seed}
         studies = ", ".join(name for name, study in contents.studies.items() if run in study.runs)
         end = round(1000 * datetime.fromisoformat(record.finished).timestamp())
         about = {"row": row, "studies": studies, "state": record.state, "commit": record.commit}
         yield Item(
             run,
-            f"{row} on {record.dataset}, seed {record.seed}{mark}",
+            f"{row} on {record.dataset}, seed {record.seed}{mark * record.synthetic}",
             [path],
-            data | about | record.hardware | {"kind": "run"},
-            dict(_flat(record.settings | {"dataset": record.dataset, "seed": record.seed})),
+            _data(record.synthetic) | about | record.hardware | {"kind": "run"},
+            {key: str(value) for key, value in settings.items()},
             list(_metrics(record)),
             (end - round(1000 * record.seconds), end),
+            [sha256(added)] if added.exists() else [],
         )
     for name, study in reversed(contents.studies.items()):  # MLflow lists the newest first
         tags = data | {"kind": "table", "studies": name, "title": study.title}
         yield Item(f"table/{name}", f"Table: {name}{mark}", [folder / x for x in study.files], tags)
-    page = [folder / "index.html", folder / "results.csv", *folder.glob("cases.html")]
+    page = [
+        folder / "index.html",
+        folder / "results.csv",
+        *(folder / x for x in _BESIDE if (folder / x).exists()),
+    ]
     yield Item("report", f"Report{mark}", page, data | {"kind": "report"})

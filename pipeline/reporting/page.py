@@ -1,4 +1,4 @@
-"""Self-contained HTML pages: the report, and each table alone."""
+"""The report and each table as self-contained HTML pages, and the summary in Markdown."""
 
 import base64
 from pathlib import Path
@@ -6,19 +6,25 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pipeline.evaluation.selection import held_out
+from pipeline.reporting.formats import markdown
+from pipeline.reporting.ledger import basis, effect_text, oracle_remark, published_text, tested
 
 
 def _inline(path: Path) -> str:
     return "data:image/png;base64," + base64.b64encode(path.read_bytes()).decode()
 
 
-def render(template: str, **values: object) -> str:
+def render(template: str, suffix: str = "html", **values: object) -> str:
+    """HTML escapes every value; a Markdown template must pass users' text through `md`."""
     environment = Environment(
         loader=PackageLoader("pipeline.reporting"),
-        autoescape=True,
+        autoescape=suffix == "html",
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"inline": _inline, "held_out": held_out}
-    return environment.get_template(f"{template}.html.jinja").render(values) + "\n"
+    environment.filters |= {"inline": _inline, "held_out": held_out, "md": markdown}
+    environment.filters |= {
+        x.__name__: x for x in (basis, effect_text, oracle_remark, published_text, tested)
+    }
+    return environment.get_template(f"{template}.{suffix}.jinja").render(values).rstrip() + "\n"

@@ -4,8 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from pipeline.config.plan import Run, Status, StudyPlan
+from pipeline.datasets.catalogue import Catalogue, catalogue
 from pipeline.project import Project
-from pipeline.training.extras import Details, Timing
+from pipeline.robustness.record import Swept
+from pipeline.training.evidence import Evidence
+from pipeline.training.extras import Details, Timing, with_added
 from pipeline.training.record import Record
 from pipeline.training.store import RunFiles
 
@@ -68,13 +71,16 @@ class Entry:
 
 @dataclass(frozen=True)
 class StudyResults:
-    """`counted` is by run and `timings` by dataset; `measured` has the problems of `measure`."""
+    """`timings` is by dataset, the other mappings by run. The statuses hold stages' problems."""
 
     plan: StudyPlan
     entries: list[Entry]
     counted: dict[str, Details] = field(default_factory=dict)
     timings: dict[str, Timing] = field(default_factory=dict)
     measured: Status = field(default_factory=Status)
+    evidence: dict[str, Evidence] = field(default_factory=dict)
+    swept: dict[str, Swept] = field(default_factory=dict)
+    sweep_status: Status = field(default_factory=Status)
 
     @classmethod
     def load(cls, project: Project, study: str) -> "StudyResults":
@@ -84,6 +90,7 @@ class StudyResults:
         for run in plan.runs:
             files = RunFiles.of(project, run)
             record = Record.find(files.record)
+            record = record and with_added(record, project.added_scores(run.id))
             entries.append(Entry(run, record, status, bool(record and files.trained_here(record))))
         finished = {entry.run.id: entry.record.finished for entry in entries if entry.record}
         counted = {
@@ -94,10 +101,35 @@ class StudyResults:
         }
         timings = {
             dataset: timing
-            for dataset in {run.dataset for run in plan.runs if "timing" in plan.columns}
+            for dataset in {run.dataset for run in plan.runs if plan.timed}
             if (timing := Timing.find(project.timing(study, dataset)))
         }
-        return cls(plan, entries, counted, timings, Status.find(project.measured) or Status())
+        evidence = {
+            run: found
+            for run in finished
+            if (found := Evidence.find(project.evidence(run))) and found.finished == finished[run]
+        }
+        swept = {
+            x.run.id: scores
+            for x in entries
+            if x.run.id in plan.swept
+            and x.record
+            and (scores := Swept.current(project, x.record, plan.sweep))
+        }
+        measured, sweep = (
+            Status.find(x) or Status() for x in (project.measured, project.robustness_status)
+        )
+        return cls(plan, entries, counted, timings, measured, evidence, swept, sweep)
+
+    @property
+    def datasets(self) -> Catalogue:
+        return catalogue(self.plan.own)
+
+    def title(self, dataset: str) -> str:
+        return self.datasets[dataset].title
+
+    def generated(self, dataset: str) -> bool:
+        return any(entry.run.synthetic and dataset in entry.run.scored for entry in self.entries)
 
     @property
     def rows(self) -> list[str]:
@@ -149,11 +181,13 @@ class StudyResults:
                     f"shown from its earlier record, since it could not be retrained: {cause}"
                 )
             for key, lacking in (
-                (entry.run.id, "left out of a figure"),
+                (entry.run.id, "left out of a figure or a claim"),
                 (f"{self.plan.name}/{entry.run.dataset}", "not timed"),
             ):
                 if cause := self.measured.problems.get(key):
                     reasons.add(f"{lacking}: {cause}")
+            if cause := self.sweep_status.problems.get(entry.run.id):
+                reasons.add(f"not swept for robustness: {cause}")
             yield from ((entry.run.label, reason) for reason in sorted(filter(None, reasons)))
 
     def result_rows(self) -> Iterator[tuple[object, ...]]:

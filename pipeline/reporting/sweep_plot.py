@@ -6,7 +6,6 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from pipeline.datasets.catalogue import DATASETS
 from pipeline.evaluation.selection import ORACLE, held_out
 from pipeline.reporting.drawing import Drawing, colours, legend, panels
 from pipeline.reporting.results import StudyResults
@@ -67,7 +66,7 @@ def sweep(results: StudyResults) -> Drawing | None:
                 places = {values.index(swept[row].value): found[row] for row in rows}
                 _draw(axes, places, dataset, metric, colour[base])
             axes.set_xticks(range(len(values)), values)
-            axes.set(title=DATASETS[dataset].title, xlabel=key, ylabel=_LABELS[metric])
+            axes.set(title=results.title(dataset), xlabel=key, ylabel=_LABELS[metric])
             if not boxes and axes is not line[0]:
                 axes.sharey(line[0])
                 axes.autoscale()

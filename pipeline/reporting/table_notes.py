@@ -1,10 +1,10 @@
 """The sentences around a table: which data, which sizes and which weights stand behind it."""
 
+import json
 from statistics import fmean
 
 from pipeline.config.registry import NETWORKS
 from pipeline.config.settings import PIXELS, Settings
-from pipeline.datasets.catalogue import DATASETS
 from pipeline.evaluation.selection import ORACLE, held_out
 from pipeline.reporting.results import Entry, StudyResults
 
@@ -55,7 +55,7 @@ def _ranges(results: StudyResults, dataset: str) -> list[str]:
 def about(results: StudyResults, dataset: str, entries: list[Entry]) -> str:
     sentences = _splits(dataset, entries)
     if entries and (trained_on := entries[0].run.dataset) != dataset:
-        sentences.append(f"Trained on {DATASETS[trained_on].title}.")
+        sentences.append(f"Trained on {results.title(trained_on)}.")
     facts = [entry.record.facts for entry in entries if entry.record]
     if weights := [
         x for found in facts for name, x in found.items() if name.startswith("dlr_weight")
@@ -92,6 +92,34 @@ def _conditions(settings: Settings) -> str:
     return ", ".join(parts)
 
 
+def _row_settings(results: StudyResults) -> dict[str, Settings]:
+    """A row whose settings depend on the dataset is listed for each."""
+    found = {}
+    for row in results.rows:
+        runs = results.plan.first_runs([row])
+        if len({run.settings for run in runs}) == 1:
+            found[row] = runs[0].settings
+        else:
+            found |= {f"{row} on {results.title(run.dataset)}": run.settings for run in runs}
+    return found
+
+
+def changes(results: StudyResults) -> list[str]:
+    """How each row's settings differ from the first trained row's; a control has none."""
+    rows = [(row, x) for row, x in _row_settings(results).items() if not x.prior]
+    return [
+        f"{row}, against {rows[0][0]}: "
+        + (
+            ", ".join(
+                f"{key} = {json.dumps(x, ensure_ascii=False)}"
+                for key, x in settings.unlike(rows[0][1]).items()
+            )
+            or "none"
+        )
+        for row, settings in rows[1:]
+    ]
+
+
 def notes(results: StudyResults) -> list[str]:
     plan = results.plan
     found = [
@@ -99,13 +127,13 @@ def notes(results: StudyResults) -> list[str]:
     ]
     found += [text for extra, text in _EXTRAS.items() if extra in plan.columns]
     rows: dict[str, list[str]] = {}
-    for row, settings in {entry.run.row: entry.run.settings for entry in results.entries}.items():
+    for row, settings in _row_settings(results).items():
         rows.setdefault(_conditions(settings), []).append(row)
     found += [
         f"{'All rows' if len(rows) == 1 else ', '.join(names)}: {conditions}."
         for conditions, names in rows.items()
     ]
     if plan.left_out and plan.runs:
-        titles = ", ".join(DATASETS[name].title for name in plan.left_out)
+        titles = ", ".join(results.title(name) for name in plan.left_out)
         found.append(f"Not run, because this profile leaves it out: {titles}.")
     return found + plan.warnings

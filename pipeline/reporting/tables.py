@@ -1,16 +1,17 @@
 """A study's table, in a form that knows no file format."""
 
 import statistics
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from pipeline.datasets.catalogue import DATASETS
+from pipeline.config.registry import METRICS
 from pipeline.evaluation.selection import ORACLE, held_out
 from pipeline.reporting.published import published
 from pipeline.reporting.results import EXTRAS, UNITS, Entry, StudyResults
-from pipeline.reporting.table_notes import about, notes
+from pipeline.reporting.table_notes import about, changes, notes
 
 PUBLISHED = "published"
 RUN = "run"
+CHANGE = "change"
 SYNTHETIC = "synthetic data"
 _ANSWER_METRICS = ("accuracy", "accuracy_open", "accuracy_closed", "yes_no_balanced")
 _SUBSET_METRICS = ("accuracy", "accuracy_counterexample", "accuracy_easy", "yes_no_balanced")
@@ -37,15 +38,16 @@ _DIGITS = {"count": 0, "cosine": 3, "ms": 1}
 
 @dataclass(frozen=True)
 class Column:
-    """`selection` is a rule, `PUBLISHED` or `RUN`. Columns with one `group` share a heading."""
+    """`selection` is a rule, `PUBLISHED`, `RUN` or `CHANGE`. Columns of one `group` share it."""
 
     group: str
     selection: str
     metric: str
+    label: str = ""
 
     @property
     def heading(self) -> str:
-        return _HEADINGS[self.metric]
+        return self.label or _HEADINGS.get(self.metric, self.metric)
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Cell:
     values: list[float]
     absent: str = "–"
     digits: int = 1
+    sign: str = ""
 
     @property
     def mean(self) -> float | None:
@@ -66,7 +69,11 @@ class Cell:
 
     def __str__(self) -> str:
         spread = "" if self.deviation is None else f" ± {self.deviation:,.{self.digits}f}"
-        return self.absent if self.mean is None else f"{self.mean:,.{self.digits}f}{spread}"
+        return (
+            self.absent
+            if self.mean is None
+            else f"{self.mean:{self.sign}z,.{self.digits}f}{spread}"
+        )
 
 
 @dataclass(frozen=True)
@@ -75,6 +82,7 @@ class Line:
     seeds: str
     cells: list[Cell]
     remarks: list[str]
+    runs: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -109,23 +117,29 @@ class Table:
     synthetic: bool
     blocks: list[Block]
     notes: list[str] = field(default_factory=list)
+    changes: list[str] = field(default_factory=list)
 
 
-def _metrics(dataset: str) -> tuple[str, ...]:
-    if DATASETS[dataset].boxes:
-        return _BOX_METRICS
-    return _SUBSET_METRICS if dataset == "vqa-ce" else _ANSWER_METRICS
+def _metrics(results: StudyResults, dataset: str) -> tuple[str, ...]:
+    if results.datasets[dataset].boxes:
+        return (*_BOX_METRICS, *METRICS)
+    return (*(_SUBSET_METRICS if dataset == "vqa-ce" else _ANSWER_METRICS), *METRICS)
 
 
 def _columns(results: StudyResults, dataset: str, entries: list[Entry]) -> list[Column]:
     rule = held_out({name for entry in entries if entry.record for name in entry.record.selected})
     epoch = "best validation epoch" if rule == "validation" else "last epoch"
     group = f"Held out ({epoch})" if entries else "Held out"
-    columns = [Column(group, rule, metric) for metric in _metrics(dataset)]
+    columns = [Column(group, rule, metric) for metric in _metrics(results, dataset)]
+    if len({entry.run.row for entry in entries}) > 1:
+        changed = [x for x in ("accuracy", "iou") if x in _metrics(results, dataset)]
+        columns += [Column("Held out, minus the first row", CHANGE, x) for x in changed]
     if rule != "last":
         columns.append(Column("Last epoch", "last", "accuracy"))
     if entries:
-        columns += [Column("Best test epoch (oracle)", ORACLE, x) for x in _metrics(dataset)]
+        columns += [
+            Column("Best test epoch (oracle)", ORACLE, x) for x in _metrics(results, dataset)
+        ]
     if entries and entries[0].run.dataset == dataset:
         names = (name for extra in results.plan.columns for name in EXTRAS[extra])
         columns += [Column("Model", RUN, name) for name in dict.fromkeys(names)]
@@ -137,7 +151,12 @@ def _columns(results: StudyResults, dataset: str, entries: list[Entry]) -> list[
 
 
 def _line(
-    results: StudyResults, dataset: str, row: str, entries: list[Entry], columns: list[Column]
+    results: StudyResults,
+    dataset: str,
+    row: str,
+    entries: list[Entry],
+    columns: list[Column],
+    first: Line | None,
 ) -> Line:
     problems = [problem for entry in entries if (problem := entry.problem(dataset))]
     records = [entry.record for entry in entries if entry.record and not entry.problem(dataset)]
@@ -151,6 +170,10 @@ def _line(
         if column.selection == PUBLISHED:
             figure = published()[results.plan.name].figures(dataset, row).get(name)
             return Cell([] if figure is None else [figure], digits=0 if name == "step_ms" else 2)
+        if column.selection == CHANGE:
+            held = replace(columns[0], metric=name)
+            own, base = cell(held).mean, first.cells[columns.index(held)].mean if first else None
+            return Cell([] if own is None or base is None else [own - base], sign="+")
         if column.selection == RUN:
             unit = UNITS[name]
             values = [found[name] for found in map(results.extras, records) if name in found]
@@ -161,17 +184,21 @@ def _line(
     remarks = list(dict.fromkeys(problems))
     if any(entry.older_code for entry in entries):
         remarks.append("made by older code; `reuse: current` retrains it")
-    return Line(row, seeds, [cell(column) for column in columns], remarks)
+    return Line(row, seeds, [cell(column) for column in columns], remarks, [x.id for x in records])
 
 
 def build_table(results: StudyResults) -> Table:
     """A study with no dataset in this profile still shows the published figures."""
     plan, blocks = results.plan, []
-    mark = f" ({SYNTHETIC})" if results.synthetic else ""
     for dataset, rows in (results.by_dataset() or {name: {} for name in plan.left_out}).items():
         entries = [entry for seeds in rows.values() for entry in seeds]
         columns = _columns(results, dataset, entries)
-        lines = [_line(results, dataset, row, rows.get(row, []), columns) for row in results.rows]
+        lines: list[Line] = []
+        for row in (x for x in results.rows if x in rows or x in plan.absent or not rows):
+            lines.append(
+                _line(results, dataset, row, rows.get(row, []), columns, next(iter(lines), None))
+            )
+        mark = f" ({SYNTHETIC})" * results.generated(dataset)
         text = about(results, dataset, entries)
-        blocks.append(Block(dataset, DATASETS[dataset].title + mark, text, columns, lines))
-    return Table(plan.name, plan.title, results.synthetic, blocks, notes(results))
+        blocks.append(Block(dataset, results.title(dataset) + mark, text, columns, lines))
+    return Table(plan.name, plan.title, results.synthetic, blocks, notes(results), changes(results))

@@ -1,17 +1,23 @@
-"""report: tables, figures, results.csv and index.html from the records alone, and cases.html."""
+"""report: the ledger, tables, figures and pages from the records alone, and cases.html."""
 
 from pathlib import Path
+from typing import Any
 
 from pipeline.config.plan import ReportPlan
 from pipeline.errors import UserError
 from pipeline.files import write_text
 from pipeline.project import Project
+from pipeline.reporting.audits import AUDIT_HEADINGS, audited
 from pipeline.reporting.cases import galleries
 from pipeline.reporting.contents import CONTENTS, Contents, StudyContents
+from pipeline.reporting.dvc_files import dvc_files
 from pipeline.reporting.figures import write_figures
 from pipeline.reporting.formats import as_csv, table_csv, table_latex, table_markdown
+from pipeline.reporting.ledger import claims_csv, ledgers
 from pipeline.reporting.page import render
+from pipeline.reporting.provenance import run_groups
 from pipeline.reporting.results import RESULT_COLUMNS, StudyResults
+from pipeline.reporting.robustness import ROBUSTNESS_COLUMNS, robustness_rows, robustness_table
 from pipeline.reporting.summary import problem_lines, recorded_entries, summarise
 from pipeline.reporting.tables import Table, build_table
 
@@ -38,6 +44,15 @@ def _remove_outdated(folder: Path, contents: Contents, plan: ReportPlan) -> None
                     (folder / file).unlink(missing_ok=True)
 
 
+def _write_cases(project: Project, plan: ReportPlan, studies: list[StudyResults]) -> bool:
+    path = project.reports / "cases.html"
+    if cases := [gallery for study in studies for gallery in galleries(project, study)]:
+        write_text(path, render("cases", profile=project.profile, plan=plan, galleries=cases))
+    else:
+        path.unlink(missing_ok=True)
+    return bool(cases)
+
+
 def run(project: Project) -> None:
     plan, folder = ReportPlan.read(project.report_plan), project.reports
     studies = [StudyResults.load(project, name) for name in plan.studies]
@@ -47,32 +62,42 @@ def run(project: Project) -> None:
         )
 
     contents = Contents(synthetic=plan.synthetic, studies={}, summary=summarise(studies))
-    tables, figures = [build_table(study) for study in studies], {}
+    tables, figures, robustness = [build_table(study) for study in studies], {}, {}
     (folder / "figures").mkdir(exist_ok=True)
     for study, table in zip(studies, tables, strict=True):
         figures[table.study] = write_figures(study, folder / "figures")
         files = _write_table(table, folder)
+        if swept := robustness_table(study):
+            robustness[table.study] = swept
+            files += _write_table(swept, folder)
         files += [f"figures/{picture.path.name}" for picture in figures[table.study]]
         runs = {entry.run.id: entry.run.row for entry in study.entries if entry.record}
         contents.studies[table.study] = StudyContents(title=table.title, files=files, runs=runs)
 
-    rows = [row for study in studies for row in study.result_rows()]
-    write_text(folder / "results.csv", as_csv(RESULT_COLUMNS, rows))
-    cases = [gallery for study in studies for gallery in galleries(project, study)]
-    if cases:
-        page = render("cases", profile=project.profile, plan=plan, galleries=cases)
-        write_text(folder / "cases.html", page)
-    else:
-        (folder / "cases.html").unlink(missing_ok=True)
-    page = render(
-        "index",
-        profile=project.profile,
-        plan=plan,
-        tables=tables,
-        figures=figures,
-        cases=bool(cases),
-        recorded=recorded_entries(studies),
-    )
-    write_text(folder / "index.html", page)
+    claims = ledgers(studies)
+    values: dict[str, Any] = {
+        "profile": project.profile,
+        "plan": plan,
+        "own": any(study.plan.own for study in studies),
+        "ledgers": claims,
+        "tables": tables,
+        "robustness": robustness,
+        "figures": figures,
+        "cases": _write_cases(project, plan, studies),
+        "audits": audited(project, studies),
+        "audit_headings": AUDIT_HEADINGS,
+        "groups": run_groups(studies),
+    }
+    texts = {
+        "results.csv": as_csv(RESULT_COLUMNS, (row for x in studies for row in x.result_rows())),
+        "robustness.csv": as_csv(
+            ROBUSTNESS_COLUMNS, (row for x in studies for row in robustness_rows(x))
+        ),
+        "claims.csv": claims_csv(claims),
+        "index.html": render("index", **values),
+        "README.md": render("summary", "md", **values),
+    }
+    for name, text in (texts | dvc_files(studies, tables)).items():
+        write_text(folder / name, text)
     _remove_outdated(folder, contents, plan)
     contents.write(folder / CONTENTS)

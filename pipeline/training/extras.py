@@ -1,8 +1,12 @@
 """What `measure` records beside the runs, so that a report needs neither data nor weights."""
 
+from pathlib import Path
+
 from pydantic import BaseModel, Field
 
 from pipeline.config.base import Document
+from pipeline.config.registry import METRICS
+from pipeline.training.record import Record
 
 Counts = dict[str, dict[str, int]]
 """Rows by question type and answer."""
@@ -62,3 +66,13 @@ class AddedScores(Document):
 
     made_of: list[str]
     scores: dict[int, dict[str, dict[str, float]]]
+
+
+def with_added(record: Record, path: Path) -> Record:
+    """The record, with the further metrics at `path` among its own if they describe it."""
+    added = AddedScores.find(path) if METRICS else None
+    if added and added.made_of[0] == record.finished:
+        for epoch, datasets in added.scores.items():
+            for dataset, scores in datasets.items():
+                record.results[epoch][dataset].metrics |= scores
+    return record
