@@ -6,14 +6,21 @@ export PATH := $(BIN):$(PATH)
 
 install: .venv/installed
 
+# A virtual environment holds its own path, so one that was moved is made anew.
+ifneq ($(shell cat .venv/installed 2>/dev/null),$(CURDIR))
+.PHONY: .venv/installed
+endif
+
 .venv/installed: pyproject.toml requirements.lock
-	test -d .venv || $(PYTHON) -m venv .venv
+	grep -qsF "$(CURDIR)/.venv" .venv/bin/activate || $(PYTHON) -m venv --clear .venv
 	.venv/bin/pip install --constraint requirements.lock --editable '.[dev]'
 	@# imagecorruptions pulls in OpenCV's desktop build, which needs libGL. Both write one folder.
 	.venv/bin/pip install --constraint requirements.lock --force-reinstall --no-deps opencv-python-headless
-	touch $@
+	echo "$(CURDIR)" > $@
 
 repro: install
+	@# A ZIP download is no git repository, and DVC must be told so.
+	@test -e .git || .venv/bin/dvc config --local core.no_scm true
 	.venv/bin/dvc repro
 
 ui: install

@@ -3,9 +3,20 @@
 import difflib
 from collections.abc import Collection
 
+FULL_DISK = (
+    "the disk is full. Finished runs are safe: free some space (`medvqa-repro clean` shows "
+    "where), and run `dvc repro` again"
+)
+_NO_ROOM = ("No space left", "Disk quota exceeded", "File too large", "disk is full")
+
 
 class UserError(Exception):
     """Shown as a short message with exit status 2, never as a traceback."""
+
+
+def out_of_space(error: Exception) -> bool:
+    """By the message, since safetensors, Arrow and SQLite each wrap it in an error of their own."""
+    return any(phrase in str(error) for phrase in _NO_ROOM)
 
 
 def unknown(kind: str, name: object, valid: Collection[str]) -> str:

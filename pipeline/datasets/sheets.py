@@ -54,7 +54,10 @@ def _delimited(path: Path, text: str, separator: str) -> Lines:
     number = 0
     try:
         for number, cells in enumerate(reader, 1):
-            if any("\n" in cell and cell.count(separator) > 2 * len(cells) for cell in cells):
+            below = [line for cell in cells for line in cell.splitlines()[1:]]
+            if len(cells) > 1 and any(
+                line.count(separator) >= max(len(cells) - 1, 2) for line in below
+            ):
                 raise csv.Error("a quote that is never closed swallows the rows below it")
             yield number, cells
     except csv.Error as error:

@@ -18,6 +18,10 @@ from pipeline.planning.names import at, check_names, require
 from pipeline.planning.sweeps import swept_rows
 
 
+class NothingToRun(UserError):
+    """The profile and the chosen studies have no dataset in common."""
+
+
 def _absence(row: Row, profile: str) -> str | None:
     if row.not_implemented:
         return f"not implemented: {row.not_implemented}"
@@ -127,7 +131,7 @@ def plan_studies(params: Params, own: dict[str, Pinned] | None = None) -> list[S
     for run in runs:
         run.keep_weights = run.id in kept
     if not runs:
-        raise UserError(
+        raise NothingToRun(
             f"params.yaml: the {params.profile} profile has no dataset of the chosen studies"
         )
     return plans

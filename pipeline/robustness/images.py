@@ -23,8 +23,9 @@ from pipeline.config.review import Sweep
 from pipeline.config.settings import PIXELS, Features
 from pipeline.console import progress_bar, say
 from pipeline.errors import UserError
+from pipeline.features.checks import is_whole
 from pipeline.features.corruptions import BLANK, corrupted
-from pipeline.features.store import read_grid, write_rows
+from pipeline.features.store import write_rows
 from pipeline.files import digest
 from pipeline.training.local import end_with_parent, process_context, worker_slots
 
@@ -89,14 +90,6 @@ def _job(
         write_rows(folder, x.key(corruption, sweep), x.images, rows)
 
 
-def _stored(folder: Path, key: str) -> bool:
-    try:
-        read_grid(folder, key)
-    except (UserError, OSError, EOFError):
-        return False
-    return True
-
-
 def encode_corrupted(
     wanted: Iterable[Wanted], source: Path, sweep: Sweep, folder: Path, execution: Execution
 ) -> None:
@@ -104,7 +97,7 @@ def encode_corrupted(
     jobs: dict[tuple[tuple[int, int], str], list[Wanted]] = defaultdict(list)
     for x in wanted:
         for corruption in (*sweep.corruptions, BLANK):
-            if not _stored(folder, x.key(corruption, sweep)):
+            if not is_whole(folder, x.key(corruption, sweep)):
                 jobs[x.grid.features.size, corruption].append(x)
     if not jobs:
         return

@@ -16,8 +16,9 @@ from pipeline.datasets.regions import read_regions, region_files
 from pipeline.datasets.sources import SOURCES
 from pipeline.datasets.table import part
 from pipeline.errors import UserError
+from pipeline.features.checks import is_whole
 from pipeline.features.pixels import grey_pixels
-from pipeline.features.store import grid_files, write_grid, write_rows
+from pipeline.features.store import write_grid, write_rows
 from pipeline.files import digest
 from pipeline.project import Project
 
@@ -99,11 +100,7 @@ def run(project: Project) -> None:
     made = (Status.find(project.features_status) or Status()).ready
     # Grids that this plan does not need stay listed, so that `only` never costs an encoding.
     status = Status(
-        ready={
-            key: stamp
-            for key, stamp in made.items()
-            if all(path.exists() for path in grid_files(project.features, key))
-        }
+        ready={key: stamp for key, stamp in made.items() if is_whole(project.features, key)}
     )
     jobs = [(x.key, x.source, partial(_grid_job, project, plan, x)) for x in plan.grids]
     jobs += [(x.key, x.table.dataset, partial(_text_job, project, plan, x)) for x in plan.texts]

@@ -3,13 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import pandas as pd
-
 from pipeline.config.plan import ReportPlan, Run, Status, StudyPlan, TableRef
 from pipeline.config.registry import METRICS
 from pipeline.console import say
 from pipeline.datasets.prepared import read_table
-from pipeline.datasets.table import part, table_hash
 from pipeline.errors import UserError
 from pipeline.evaluation.added import added_scores
 from pipeline.evaluation.audit import Audit, audit
@@ -20,16 +17,11 @@ from pipeline.training.counts import count_details
 from pipeline.training.evidence import Evidence, stored_score, wanted_scores
 from pipeline.training.extras import AddedScores, Details, Timing
 from pipeline.training.record import Record
-from pipeline.training.study import finished_record, missing_data, read_inputs, with_data
-
-
-def _test_rows(project: Project, run: Run, record: Record, dataset: str) -> pd.DataFrame:
-    if reason := missing_data(run, read_inputs(project), tables_only=True).get(dataset):
-        raise UserError(f"{dataset} is unavailable: {reason}")
-    table = read_table(project.prepared, run.data[run.scored.index(dataset)].table)
-    if table_hash(table) != record.data[dataset].hash:
-        raise UserError(f"{dataset} has changed since its record; `reuse: current` retrains it")
-    return part(table, "test")
+from pipeline.training.study import (
+    finished_record,
+    scored_rows,
+    with_data,
+)
 
 
 def _detail(project: Project, plan: StudyPlan, run: Run, record: Record) -> None:
@@ -56,7 +48,7 @@ def _gather(project: Project, run: Run, record: Record, metrics: set[str]) -> No
         if keys := [
             x for x in wanted_scores(record, dataset, sorted(metrics)) if x not in evidence.scores
         ]:
-            test = _test_rows(project, run, record, dataset)
+            test = scored_rows(project, run, record, dataset)
             evidence.scores |= {key: stored_score(record, key, test) for key in keys}
             evidence.write(path)
 
@@ -67,7 +59,7 @@ def _add_metrics(project: Project, run: Run, record: Record) -> None:
     made_of = [record.finished, *METRICS, code_hash(modules, ["evaluation"])]
     found = AddedScores.find(path := project.added_scores(run.id))
     if found is None or found.made_of != made_of:
-        tests = {x: _test_rows(project, run, record, x) for x in run.scored if x in record.data}
+        tests = {x: scored_rows(project, run, record, x) for x in run.scored if x in record.data}
         scores = {
             epoch: {x: added_scores(test, results[x].predicted()) for x, test in tests.items()}
             for epoch, results in record.results.items()

@@ -2,12 +2,9 @@
 
 import numpy as np
 import torch
-from filelock import FileLock
 
 from pipeline.config.params import Execution
 from pipeline.config.plan import Run
-from pipeline.console import say
-from pipeline.errors import UserError
 from pipeline.models.assemble import Model
 from pipeline.objectives.transport import cosine_cost, transport_plan
 from pipeline.project import Project
@@ -15,27 +12,19 @@ from pipeline.training.checkpoint import load_tensors
 from pipeline.training.data import RunData
 from pipeline.training.extras import Map
 from pipeline.training.machine import use_device
-from pipeline.training.store import RunFiles
-from pipeline.training.worker import run_data, run_tables, train_run
+from pipeline.training.weights import ensure_weights
+from pipeline.training.worker import run_data, run_tables
 
 QUESTIONS = 6
 
 
 def trained_model(project: Project, run: Run, execution: Execution) -> tuple[Model, RunData]:
     """The run's held-out model. Absent weights are trained again, which leaves its record alone."""
-    files = RunFiles.of(project, run)
-    files.folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(files.lock):
-        if not files.weights.exists():
-            say(f"{run.label}: training again, since its weights are needed and were not kept")
-            train_run(project, run.model_copy(update={"keep_weights": True}), execution)
-            files.checkpoint.unlink(missing_ok=True)
-    if not files.weights.exists():
-        raise UserError("it diverged when it was trained again for its weights")
+    weights = ensure_weights(project, run, execution)
     device = use_device(execution.device, execution.threads)
     data = run_data(project, run, run_tables(project, run), device)
     model = Model(run.settings, data.shapes)
-    model.load_state_dict(load_tensors(files.weights)[0])
+    model.load_state_dict(load_tensors(weights)[0])
     return model.to(device).eval(), data
 
 

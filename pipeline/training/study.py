@@ -1,9 +1,15 @@
 """Bringing every run of a study to a record, or to a reason why it has none."""
 
+import shutil
+
+import pandas as pd
+
 from pipeline.config.params import Reuse
 from pipeline.config.plan import Run, Status, StudyPlan
 from pipeline.console import progress_bar, say
-from pipeline.errors import UserError
+from pipeline.datasets.prepared import read_table
+from pipeline.datasets.table import part, table_hash
+from pipeline.errors import FULL_DISK, UserError
 from pipeline.evaluation.selection import held_out
 from pipeline.project import Project
 from pipeline.training.local import run_locally
@@ -49,6 +55,16 @@ def finished_record(project: Project, run: Run) -> Record | None:
     return record if record and record.state == "finished" else None
 
 
+def scored_rows(project: Project, run: Run, record: Record, dataset: str) -> pd.DataFrame:
+    """The test rows that the record's predictions follow."""
+    if reason := missing_data(run, read_inputs(project), tables_only=True).get(dataset):
+        raise UserError(f"{dataset} is unavailable: {reason}")
+    table = read_table(project.prepared, run.data[run.scored.index(dataset)].table)
+    if table_hash(table) != record.data[dataset].hash:
+        raise UserError(f"{dataset} has changed since its record; `reuse: current` retrains it")
+    return part(table, "test")
+
+
 def _summary(record: Record) -> str:
     if record.state == "diverged":
         return "diverged; try a lower learning rate"
@@ -70,6 +86,8 @@ def _note_ending(run: Run, files: RunFiles, how: str, reuse: Reuse, status: Stat
         status.ready[run.id] = record.finished
         return _summary(record)
     cause = files.failure.read_text("utf-8").splitlines()[0] if files.failure.exists() else how
+    if files.folder.exists() and shutil.disk_usage(files.folder).free < 2**20:
+        cause = FULL_DISK
     status.problems[run.id] = f"failed: {cause}"
     return f"failed: {cause} (see {files.folder})"
 

@@ -1,6 +1,7 @@
 """Carrying out one run, from its plan and features to its record."""
 
 import traceback
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import pandas as pd
@@ -11,7 +12,7 @@ from pipeline.config.params import Execution, Reuse
 from pipeline.config.plan import Run
 from pipeline.datasets.prepared import read_table
 from pipeline.datasets.table import part, sizes, table_hash
-from pipeline.errors import UserError
+from pipeline.errors import FULL_DISK, UserError, out_of_space
 from pipeline.evaluation.metrics import question_counts
 from pipeline.evaluation.priors import predict_prior
 from pipeline.evaluation.selection import ORACLE
@@ -93,4 +94,6 @@ def carry_out(project: Project, run: Run, execution: Execution, reuse: Reuse, gp
         except Exception as error:  # one run's fault must not cost the others
             kind = "" if isinstance(error, UserError) else f"{type(error).__name__}: "
             summary = " ".join(f"{kind}{error}".split())
-            write_text(files.failure, f"{summary}\n\n{traceback.format_exc()}")
+            with suppress(OSError):  # on a full disk, the parent finds the cause itself
+                cause = FULL_DISK if out_of_space(error) else summary
+                write_text(files.failure, f"{cause}\n\n{traceback.format_exc()}")

@@ -1,0 +1,1 @@
+"""What users call beside the stages: predict, score, audit, init and clean."""
