@@ -1,5 +1,6 @@
 """Fetching a source's files, with retries and progress bars."""
 
+import json
 import zipfile
 from pathlib import Path
 
@@ -52,6 +53,8 @@ def _retrieve(remote: Remote, folder: Path) -> None:
             http(url, target, None)
         if (remote.members or remote.regions) and not zipfile.is_zipfile(target):
             raise ValueError("the answer was not a whole ZIP archive")
+        if remote.name.endswith(".json") and not remote.sha256:
+            json.loads(Path(target).read_bytes())  # an HTML page raises a ValueError
 
     say(f"Downloading {folder / remote.name}")
     pooch.get_logger().setLevel("WARNING")

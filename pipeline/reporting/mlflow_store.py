@@ -2,7 +2,9 @@
 
 import logging
 import os
+import sqlite3
 import time
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +12,13 @@ from filelock import FileLock
 
 from pipeline.config.base import Document
 from pipeline.console import say
-from pipeline.files import digest
+from pipeline.files import atomic, digest
 from pipeline.reporting.contents import CONTENTS
 from pipeline.reporting.mlflow_items import Item, report_items
 
 PRIVATE = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true"}
 KEY, CONTENT = "medvqa.key", "medvqa.content"
+_PATHS = {"experiments": "artifact_location", "runs": "artifact_uri"}
 
 
 class Published(Document):
@@ -88,6 +91,26 @@ def _publish_profile(client: Any, profile: str, items: list[Item], artifacts: Pa
     return experiment
 
 
+def _create_database(store: Path) -> None:
+    """MLflow builds its tables in many steps, and cannot open a database that has only some."""
+    from mlflow import MlflowClient
+
+    with atomic(store) as scratch:
+        MlflowClient(f"sqlite:///{scratch.as_posix()}").search_experiments()
+
+
+def _follow_move(store: Path, artifacts: Path) -> None:
+    """MLflow stores absolute paths, and offers no call that changes them."""
+    with closing(sqlite3.connect(store)) as connection, connection:
+        found = connection.execute("SELECT experiment_id, name, artifact_location FROM experiments")
+        for experiment, name, old in found.fetchall():
+            new = (artifacts / name.removeprefix("medvqa-")).as_uri()
+            if name.startswith("medvqa-") and old != new:
+                for table, column in _PATHS.items():
+                    change = f"UPDATE {table} SET {column} = replace({column}, ?, ?)"
+                    connection.execute(f"{change} WHERE experiment_id = ?", (old, new, experiment))
+
+
 def publish_reports(root: Path) -> dict[str, str]:
     """Publish the report of every profile that has one. Returns each profile's experiment id."""
     reports = {
@@ -100,7 +123,7 @@ def publish_reports(root: Path) -> dict[str, str]:
     wanted = [(x.key, x.name, x.tags, x.content) for items in reports.values() for x in items]
 
     def stamp() -> str:
-        return digest([wanted, store.exists() and store.stat().st_mtime_ns])
+        return digest([wanted, str(store), store.exists() and store.stat().st_mtime_ns])
 
     with FileLock(store.with_suffix(".lock")):
         last = Published.find(artifacts / "published.json")
@@ -112,6 +135,9 @@ def publish_reports(root: Path) -> dict[str, str]:
 
         for logger in ("mlflow", "alembic"):
             logging.getLogger(logger).setLevel(logging.WARNING)
+        if not store.exists():
+            _create_database(store)
+        _follow_move(store, artifacts)
         client = MlflowClient(tracking_uri(root))
         experiments = {
             profile: _publish_profile(client, profile, items, artifacts / profile)
