@@ -12,6 +12,7 @@ from filelock import FileLock
 
 from pipeline.config.base import Document
 from pipeline.console import say
+from pipeline.errors import UserError
 from pipeline.files import atomic, digest
 from pipeline.reporting.contents import CONTENTS
 from pipeline.reporting.mlflow_items import Item, report_items
@@ -111,6 +112,30 @@ def _follow_move(store: Path, artifacts: Path) -> None:
                     connection.execute(f"{change} WHERE experiment_id = ?", (old, new, experiment))
 
 
+def _publish(root: Path, reports: dict[str, list[Item]], artifacts: Path) -> dict[str, str]:
+    os.environ.update(PRIVATE)
+    from mlflow import MlflowClient, MlflowException
+    from sqlalchemy.exc import SQLAlchemyError
+
+    for logger in ("mlflow", "alembic"):
+        logging.getLogger(logger).setLevel(logging.WARNING)
+    store = database(root)
+    try:
+        if not store.exists():
+            _create_database(store)
+        _follow_move(store, artifacts)
+        client = MlflowClient(tracking_uri(root))
+        return {
+            profile: _publish_profile(client, profile, items, artifacts / profile)
+            for profile, items in reports.items()
+        }
+    except (MlflowException, SQLAlchemyError, sqlite3.Error) as error:
+        raise UserError(
+            f"{store} could not be written ({str(error).splitlines()[0]}). If the disk has no "
+            "room, free some. Otherwise delete mlruns/: `dvc repro` rebuilds all but your notes."
+        ) from None
+
+
 def publish_reports(root: Path) -> dict[str, str]:
     """Publish the report of every profile that has one. Returns each profile's experiment id."""
     reports = {
@@ -130,18 +155,6 @@ def publish_reports(root: Path) -> dict[str, str]:
         if last and last.stamp == stamp():
             return last.experiments
         say(f"Publishing to MLflow: {', '.join(reports)}")
-        os.environ.update(PRIVATE)
-        from mlflow import MlflowClient
-
-        for logger in ("mlflow", "alembic"):
-            logging.getLogger(logger).setLevel(logging.WARNING)
-        if not store.exists():
-            _create_database(store)
-        _follow_move(store, artifacts)
-        client = MlflowClient(tracking_uri(root))
-        experiments = {
-            profile: _publish_profile(client, profile, items, artifacts / profile)
-            for profile, items in reports.items()
-        }
+        experiments = _publish(root, reports, artifacts)
         Published(stamp=stamp(), experiments=experiments).write(artifacts / "published.json")
         return experiments

@@ -1,0 +1,122 @@
+"""The package as users install and extend it, outside the checkout."""
+
+import os
+import re
+import shutil
+import site
+import subprocess
+import sys
+import venv
+
+import pandas as pd
+import pytest
+from projects import REPOSITORY, tiny_params, write_own_data, write_params
+from ruamel.yaml import YAML
+
+
+def call(*arguments, **options):
+    done = subprocess.run(arguments, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+def without_checkout(folder):
+    kept = {name: x for name, x in os.environ.items() if name != "PYTHONPATH"}
+    return kept | {"PATH": f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}"}
+
+
+@pytest.fixture
+def source(tmp_path):
+    """What a ZIP download holds, without the committed reports."""
+    folder = tmp_path / "source"
+    shutil.copytree(REPOSITORY / "pipeline", folder / "pipeline", ignore=lambda *_: ["__pycache__"])
+    names = "pyproject.toml README.md LICENSE Makefile requirements.lock params.yaml dvc.yaml"
+    for name in (*names.split(), ".dvcignore", ".gitignore", ".dvc/config"):
+        (folder / name).parent.mkdir(exist_ok=True)
+        shutil.copy(REPOSITORY / name, folder / name)
+    return folder
+
+
+def environment_with(folder, *requirement):
+    """A virtual environment that sees our dependencies, but not our editable install."""
+    venv.create(folder, symlinks=True)
+    next(folder.glob("lib/*/site-packages")).joinpath("ours.pth").write_text(
+        site.getsitepackages()[0]
+    )
+    python = folder / "bin/python"
+    call(
+        python, "-m", "pip", "install", "--no-deps", "--ignore-installed", *requirement, cwd=folder
+    )
+    (folder / "bin/dvc").write_text(f'#!/bin/sh\nexec "{python}" -m dvc "$@"\n')
+    (folder / "bin/dvc").chmod(0o755)
+    return folder
+
+
+def run_tiny(project, encoder, *command, **options):
+    write_params(project, tiny_params(encoder))
+    assert "2 runs: 2 trained here" in call(*command, cwd=project, **options)
+    assert "synthetic data" in (project / "reports/demo/index.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("route", ["wheel", "git"])
+def test_init_and_repro_from_an_installed_package(tmp_path, source, encoder, route):
+    if route == "wheel":
+        call(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, source)
+        requirement = next(tmp_path.glob("*.whl"))
+    else:
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        for arguments in (["init"], ["add", "."], [*identity, "commit", "-m", "First"]):
+            call("git", *arguments, cwd=source)
+        requirement = f"git+{source.as_uri()}"
+    installed = environment_with(tmp_path / "venv", requirement)
+    shutil.rmtree(source)
+    options, project = {"env": without_checkout(installed)}, tmp_path / "my project"
+    call("medvqa-repro", "init", project, cwd=tmp_path, **options)
+    for name in ("params.yaml", "dvc.yaml"):
+        assert (project / name).read_bytes() == (REPOSITORY / name).read_bytes()
+    where = call(
+        "python", "-c", "import pipeline; print(pipeline.__file__)", cwd=project, **options
+    )
+    assert where.startswith(str(installed))
+    run_tiny(project, encoder, "dvc", "repro", **options)
+    assert "Kept your" in call("medvqa-repro", "init", project, cwd=tmp_path, **options)
+
+
+def test_a_zip_download_runs_with_make(source, encoder):
+    installed = environment_with(source / ".venv", "--editable", source)
+    (installed / "installed").write_text(f"{source}\n")
+    run_tiny(source, encoder, "make", "repro", env=without_checkout(installed))
+
+
+def test_make_rebuilds_an_environment_that_was_moved(source):
+    (source / ".venv").mkdir()
+    for place, rebuilt in ((source, False), ("/elsewhere", True)):
+        (source / ".venv/installed").write_text(f"{place}\n")
+        assert ("pip install" in call("make", "--dry-run", "install", cwd=source)) == rebuilt
+
+
+def test_the_manuals_example_of_a_new_method_metric_and_reader(source, encoder):
+    """Each block of docs/extending.md starts with a comment that says where it goes."""
+    page = (REPOSITORY / "docs/extending.md").read_text(encoding="utf-8")
+    params = tiny_params(encoder) | {"keep_weights": []}
+    for path, place, text in re.findall(r"```\w+\n# (\S+?)(?:, in (\w+))?\n(.*?)```", page, re.S):
+        if path == "params.yaml":
+            params |= YAML(typ="safe").load(text)
+        elif place:
+            opening = rf"(?m)^{place}\b.* = \{{"
+            code = re.sub(opening, rf"\g<0>\n{text}", (source / path).read_text(encoding="utf-8"))
+            (source / path).write_text(code, encoding="utf-8")
+        else:
+            (source / path).write_text(text, encoding="utf-8")
+    write_own_data(source)
+    rows = pd.read_csv(source / "plain.csv").agg(" :: ".join, axis=1)
+    (source / "questions.txt").write_text("\n".join(rows), encoding="utf-8")
+    write_params(source, params)
+    stages = ["plan", "download", "prepare", "features", "train mine", "measure", "report"]
+    script = (
+        f"from pipeline.cli import app\nfor x in {stages}: app(x.split(), standalone_mode=False)"
+    )
+    call(sys.executable, "-c", script, cwd=source, env=os.environ | {"PYTHONPATH": str(source)})
+    cells = pd.read_csv(source / "reports/demo/tables/mine.csv").query("selection == 'validation'")
+    scores = cells.query("row == 'bag'").set_index("metric")["mean"]
+    assert 0 < scores["accuracy"] <= scores["word_recall"] <= 100
