@@ -8,6 +8,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+from PIL import Image
 from ruamel.yaml import YAML
 
 from pipeline.stages import download, features, plan, prepare, pretrain
@@ -27,6 +30,11 @@ def tiny_params(encoder="encoder"):
     demo.update(seeds=[0], synthetic={"frames": 1, "scans": 24})
     demo["methods"]["updn"].update(width=16, features=grid, train={"epochs": 2})
     demo["methods"]["otas"].update(width=16, features=grid, train={"epochs": 2}, text={"length": 9})
+    demo["methods"]["pointer"].update(
+        width=16, features=grid | {"library": "timm"}, train={"epochs": 2}
+    )
+    demo["methods"]["pointer_boxes"].update(features=grid, train={"epochs": 2})
+    demo["methods"]["pointer_rad"].update(features=grid)
     demo["methods"]["mevf_san"]["mevf"].update(denoising_steps=2, maml_steps=1)
     rows = {"prior": {"method": "prior"}, "cedo": {}}
     params.update(
@@ -72,6 +80,41 @@ def write_text_encoder(folder):
         folder
     )
     return folder
+
+
+def write_transformer(folder):
+    """A tiny random DINOv2."""
+    import torch
+    from transformers import Dinov2Config, Dinov2Model
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 12, "num_hidden_layers": 1, "num_attention_heads": 2}
+    Dinov2Model(Dinov2Config(image_size=32, patch_size=8, **sizes)).save_pretrained(folder)
+    statistics = {"image_mean": [0.5, 0.4, 0.3], "image_std": [0.2, 0.3, 0.4]}
+    (folder / "preprocessor_config.json").write_text(json.dumps(statistics))
+    return folder
+
+
+def write_own_data(root):
+    """30 scans of a square, two a patient, in boxes.csv and, without boxes, in plain.csv."""
+    (root / "scans").mkdir()
+    rows, random = [], np.random.default_rng(0)
+    for number in range(30):
+        x, y, shade = random.integers([0, 0, 60], [60, 40, 256]).tolist()
+        picture = Image.new("L", (80, 60))
+        picture.paste(shade, box := (x, y, x + 20, y + 20))
+        picture.save(root / f"scans/{number}.png")
+        for question, answer in (
+            ("Where is it?", "left" if x < 30 else "right"),
+            ("Is it bright?", "yes" if shade > 150 else "no"),
+            ("它在上面吗?", "是" if y < 20 else "否"),
+        ):
+            rows.append([f"{number}.png", question, answer, f"P{number // 2}", *box])
+    table = pd.DataFrame(
+        rows, columns=["image", "question", "answer", "patient", "x1", "y1", "x2", "y2"]
+    )
+    table.to_csv(root / "boxes.csv", index=False)
+    table[["image", "question", "answer"]].to_csv(root / "plain.csv", index=False)
 
 
 def prepare_project(root, params):
