@@ -6,7 +6,10 @@ profile: demo  # demo (synthetic, minutes), cpu (real data, narrow models) or pa
 only: []  # the studies to run, such as [cedo_cp]; empty means all
 reuse: true  # true: trust records; current: retrain those made by older code; false: retrain all here, and compare
 download: true  # false: use only datasets that are on disk, and say what is missing
-keep_weights: [otas, cedo]  # rows whose held-out weights stay in the store
+keep_weights: [otas, cedo, best]  # rows whose held-out weights stay in the store
+
+datasets:  # your own: one entry like the next line, and its name in a study's `datasets`
+#  my-scans: {table: scans/questions.xlsx, images: scans}  # docs/own-data.md has the options
 
 execution:  # where and how runs are trained; none of it is part of a run's name
   executor: local  # local (processes on this machine) or slurm (one job array a study)
@@ -191,6 +194,52 @@ methods:  # what each paper or its released code states
     extends: mevf_san  # with its branches
     network: mevf_ban  # before BAN
 
+  otas_with_cedo:  # not in either paper: OTAS, trained as CEDO is
+    extends: otas  # its network and losses
+    network: otas_with_branches  # adds GMS's question-only and image-only branches
+    mho: {enabled: true, question: 1.0e-5, image: 1.5e-5, classifier: 1.5e-5}  # CEDO's ratios to the common rate
+    gms: true  # on the parameters that read the question
+    contrastive: true  # the loss that DLR reweights
+    dlr: true  # as in CEDO
+  cedo_with_otas:  # not in either paper: CEDO, with OTAS's two modules
+    extends: cedo  # its network, losses and update
+    network: updn_with_transport  # exposes the cells and the words
+    transport: true  # between the attention's keys and the word embeddings
+    asam: {enabled: true, layers: 1, heads: 4, size: 0.125}  # small, since there are hundreds of answers
+
+  pointer:  # our own network; docs/beyond.md says how these settings were chosen
+    network: pointer  # the question attends to the cells in the encoder's own space
+    width: 192  # of the question and the fused feature
+    glimpses: 4  # attention maps
+    dropout: 0.2  # in the text layer, on what is seen, and before the head
+    boxes: false  # answers only
+    features: {encoder: facebook/dinov2-small, library: transformers, grid: 8}  # its 16 × 16 patches, pooled
+    text: {encoder: sentence-transformers/all-MiniLM-L6-v2, length: 24}  # frozen
+    coattention: {heads: 4}  # of its one text layer
+    train: {epochs: 15, learning_rate: 0.002, schedule: one_cycle, weight_decay: 0.05, clip: 1}  # with AdamW
+  pointer_slake:  # the recipe for SLAKE
+    extends: pointer  # as are the next three
+    width: 256  # a third wider
+    glimpses: 8  # twice the maps
+    dropout: 0.1  # less, since the next three lines regularise
+    pointer: {hidden_cells: 0.3}  # in training, each map misses this share of the cells
+    answers: {smoothing: 0.1}  # label smoothing
+    train: {epochs: 20, learning_rate: 0.001, weight_decay: 0.2}  # longer and gentler
+  pointer_rad:  # for VQA-RAD
+    extends: pointer  # the same network
+    features: {grid: 4}  # coarser, for its few images
+    pointer: {answer_names: true}  # logits also come from the answers' frozen embeddings
+    answers: {smoothing: 0.1}  # as above
+  pointer_cp:  # for changing priors
+    extends: pointer  # the same network
+    answers: {mismatched: 1}  # yes/no questions with another training image teach the missing answer
+  pointer_boxes:  # for localised answers
+    extends: pointer  # the same network
+    boxes: true  # a box, read from one more map
+    features: {grid: 16}  # every patch
+    pointer: {locator: 96, sharpness: 2, answer_names: true}  # that map's width, and how much its peak counts
+    train: {epochs: 30, batch_size: 32, learning_rate: 0.003}  # there are few training rows
+
   prior:  # a control with no image and no training
     prior: commonest  # each question's commonest training answer, and its median box
   rarer_prior:  # the control that a CP split rewards
@@ -230,6 +279,14 @@ profiles:  # each lists its datasets and seeds, and scales the methods
         mevf: {channels: 8, denoising_steps: 20, maml_steps: 5}  # a token amount
       cedo:  # MHO's rates keep their ratios to that one
         mho: {question: 0.005, image: 0.0075, classifier: 0.0075}  # published: 0.002, 0.003 and 0.003
+      otas_with_cedo: {mho: {question: 0.003, image: 0.0045, classifier: 0.0045}}  # likewise
+      pointer:  # on the features that the other rows have
+        width: 48  # 192 in other profiles
+        features: {encoder: timm/resnet18.a1_in1k, library: timm, size: [128, 128], grid: 4}  # no DINOv2 to fetch
+        text: {encoder: null, length: 16}  # learnt words
+        train: {epochs: 8}  # as the others
+      pointer_rad: {pointer: {answer_names: false}}  # there is no text encoder
+      pointer_boxes: {features: {grid: 4}, pointer: {answer_names: false}}  # likewise
 
   cpu:  # real evidence on a laptop
     description: Real data, with narrower models than the papers' and other image features.  # opens the report
@@ -244,6 +301,7 @@ profiles:  # each lists its datasets and seeds, and scales the methods
         trunk: {layers: 2, heads: 4, weights: null}  # random weights
         asam: {layers: 1, heads: 4}  # 2 and 8 at full size
         train: {epochs: 20, batch_size: 16, learning_rate: 0.002, schedule: one_cycle}  # a random trunk needs more and larger steps
+      otas_with_cedo: {mho: {question: 0.002, image: 0.003, classifier: 0.003}}  # the same ratios to that rate
       mutan: {fusion: {size: 128}}  # about 1/12 of 1600
       mfh: {fusion: {size: 100}}  # 1/12 of 1200
       block_tucker: {fusion: {size: 160}}  # chunks of 8; published: 80
@@ -464,3 +522,24 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       updn: {method: updn}  # the plain network
       rmlvqa: {method: rmlvqa}  # CEDO's base model
       cedo: {method: cedo}  # with MHO, GMS and DLR
+
+  beyond:  # our own recipes, chosen without the test sets
+    title: Our own recipes, and the two papers crossed (beyond the papers)  # heads the table
+    datasets: [slake, vqa-rad, slake-cp, slake-vqla, endovis18]  # EndoVis takes SLAKE-VQLA's recipe, untried
+    claims:  # ours
+      Our recipe answers better than CEDO: {row: best, against: cedo}  # which has weaker features
+      Our recipe answers better than OTAS: {row: best, against: otas}  # likewise
+      Our recipe localises better than OTAS: {row: best, against: otas, metric: iou}  # by the true IoU when held out
+      Our recipe tells yes from no better than CEDO: {row: best, against: cedo, metric: yes_no_balanced}  # a constant answer scores 50
+    rows:  # `datasets` limits a row to some of the study's
+      cedo: {method: cedo, datasets: [slake, vqa-rad, slake-cp]}  # for comparison
+      otas: {method: otas, datasets: [slake-vqla, endovis18]}  # likewise
+      best:  # one recipe for each dataset
+        method: pointer_boxes  # where there are boxes
+        per_dataset: {slake: {method: pointer_slake}, vqa-rad: {method: pointer_rad}, slake-cp: {method: pointer_cp}}  # elsewhere
+      best_without_mismatch: {method: pointer, datasets: [slake-cp]}  # what the made-up rows add
+      best_question_only: {method: pointer_cp, blind: true, datasets: [slake-cp]}  # and what the image adds
+      cedo_with_otas: {method: cedo_with_otas, datasets: [slake]}  # the transport loss and answer embeddings
+      otas_with_cedo: {method: otas_with_cedo, datasets: [slake-vqla, endovis18]}  # MHO, GMS and DLR
+      prior: {method: prior}  # no image, no training
+      rarer_prior: {method: rarer_prior, datasets: [slake-cp]}  # the same, with the rarer of yes and no

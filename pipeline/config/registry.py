@@ -20,7 +20,8 @@ class NetworkEntry:
         switches: Which of `SWITCHES` it supports.
         parts: Which of these it has: `tokens` (which a text encoder can feed), `coattention`,
             `trunk` (ViT blocks), `bert` (as many blocks, never pretrained), `pairs` (word i meets
-            cell i), `chunks`, `gate` (GVLE's), `attention` (over the image), `branch` and `mevf`.
+            cell i), `chunks`, `gate` (GVLE's), `attention` (over the image), `branch`, `mevf`
+            and `locator` (the box comes from a map over the cells).
         margin: Its fused feature is `width` wide, as the margin head needs.
     """
 
@@ -59,6 +60,13 @@ NETWORKS = {
     "ban": NetworkEntry("pipeline.models.ban:Ban", parts=("attention",)),
     "mevf_san": NetworkEntry("pipeline.models.mevf:MevfSan", parts=("mevf",)),
     "mevf_ban": NetworkEntry("pipeline.models.mevf:MevfBan", parts=("mevf",)),
+    "otas_with_branches": _surgical(
+        "crossed:OtasWithBranches", "coattention", "trunk", "pairs", switches=SWITCHES
+    ),
+    "updn_with_transport": NetworkEntry(
+        "pipeline.models.crossed:UpDnWithTransport", switches=SWITCHES, parts=("attention",)
+    ),
+    "pointer": _surgical("pointer:Pointer", "coattention", "attention", "locator"),
 }
 IMAGE_ENCODERS = {
     "timm": "pipeline.features.encoder:ImageEncoder",
@@ -77,6 +85,8 @@ def _answer_term(settings: Settings) -> str:
         return _DEBIAS[settings.debias.method]
     if settings.answers.loss == "binary":
         return "binary:BinaryLoss"
+    if settings.answers.smoothing:
+        return "smoothed:SmoothedLoss"
     return "soft:SoftAnswerLoss" if settings.answers.soft else "answer:AnswerLoss"
 
 
@@ -86,6 +96,7 @@ def loss_terms(settings: Settings) -> list[str]:
     terms = {
         _answer_term(settings): True,
         "boxes:BoxLoss": network.boxes and settings.boxes,
+        "pointing:PointingLoss": "locator" in network.parts and settings.boxes,
         "transport:TransportLoss": settings.transport.enabled,
         "soft:SoftMarginLoss" if soft else "margins:MarginLoss": settings.margin.enabled,
         "contrastive:ContrastiveLoss": settings.contrastive.enabled,
@@ -96,7 +107,7 @@ def loss_terms(settings: Settings) -> list[str]:
 
 def row_makers(settings: Settings) -> list[str]:
     """The functions that change the training rows. Each takes them, the settings and the seed."""
-    return []
+    return ["pipeline.training.mismatch:with_mismatched"] * bool(settings.answers.mismatched)
 
 
 def own_modules(settings: Settings) -> list[str]:

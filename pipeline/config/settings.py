@@ -34,6 +34,8 @@ class Answers(Strict):
     loss: Literal["cross_entropy", "binary"] = "cross_entropy"
     soft: bool = False
     least_rows: PositiveInt = 1
+    smoothing: Share = 0.0
+    mismatched: Annotated[float, Field(ge=0, le=10)] = 0.0
 
 
 class CpSplit(Strict):
@@ -97,6 +99,13 @@ class Mevf(Strict):
     maml_steps: PositiveInt = 2000
 
 
+class Pointer(Strict):
+    locator: PositiveInt = 64
+    sharpness: PositiveFloat = 1.0
+    hidden_cells: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    answer_names: bool = False
+
+
 class Debias(Strict):
     method: Literal["rubi", "lpf", "gge_iter"] | None = None
     gamma: NonNegativeFloat = 5.0
@@ -154,6 +163,7 @@ class Settings(Strict):
     glimpses: PositiveInt = 2
     fusion: Fusion = Fusion()
     mevf: Mevf = Mevf()
+    pointer: Pointer = Pointer()
     debias: Debias = Debias()
     margin: Margin = Margin()
     contrastive: Contrastive = Contrastive()

@@ -57,6 +57,12 @@ DATASETS = {
     "vqa-rad-original": Dataset(
         "VQA-RAD (original)", "pipeline.datasets.vqa_rad:read", ("vqa-rad",)
     ),
+    "vqa-rad-dev": Dataset(
+        "VQA-RAD (train only)", "pipeline.datasets.vqa_rad_dev:read", ("vqa-rad",)
+    ),
+    "vqa-rad-dev-framed": Dataset(
+        "VQA-RAD (train only, framed)", "pipeline.datasets.vqa_rad_dev:read_framed", ("vqa-rad",)
+    ),
     "vqa-ce": Dataset("VQA-CE", "pipeline.datasets.vqa_ce:read", ("vqa-ce",), pictures=False),
 }
 

@@ -15,6 +15,8 @@ def _unsupported(settings: Settings) -> Iterator[str]:
     for name, used, supported in (
         ("margin", settings.margin.enabled, network.margin),
         ("text.encoder", settings.text.encoder, "tokens" in network.parts),
+        ("features.regions", settings.features.regions, "locator" not in network.parts),
+        ("pointer", settings.pointer.changed(), "locator" in network.parts),
         ("debias", settings.debias.method, "branch" in network.parts),
         (
             f"features.encoder: {PIXELS}",
@@ -35,8 +37,22 @@ def _sizes(settings: Settings) -> Iterator[str]:
         yield f"each word is paired with an image cell, so text.length must not exceed {cells}"
     if "chunks" in parts and fusion.size % fusion.chunks:
         yield f"fusion.size {fusion.size} is not a multiple of fusion.chunks, {fusion.chunks}"
+    if "locator" in parts and features.grid < 2:
+        yield "there is nothing to point at unless features.grid is 2 or more"
     if "mevf" in parts and any(side % 4 for side in features.size):
         yield "MEVF's auto-encoder halves the image twice, so features.size must be multiples of 4"
+
+
+def _answers(settings: Settings) -> Iterator[str]:
+    answers = settings.answers
+    if answers.smoothing and (answers.soft or answers.loss == "binary" or settings.debias.method):
+        yield "answers.smoothing goes only with the plain cross-entropy"
+    if answers.mismatched and (
+        answers.soft or (settings.boxes and NETWORKS[settings.network].boxes)
+    ):
+        yield "the rows of answers.mismatched have neither votes nor boxes"
+    if settings.pointer.answer_names and not settings.text.encoder:
+        yield "pointer.answer_names needs a text.encoder"
 
 
 def conflicts(settings: Settings) -> Iterator[str]:
@@ -51,6 +67,7 @@ def conflicts(settings: Settings) -> Iterator[str]:
     transport = settings.transport
     if transport.enabled and transport.solver != "relaxed" and transport.direction != "both":
         yield "only the relaxed solver has a transport.direction"
+    yield from _answers(settings)
     if settings.debias.method and settings.answers.loss == "binary":
         yield "`debias` has its own answer loss, so answers.loss cannot be `binary`"
 

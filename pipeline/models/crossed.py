@@ -1,0 +1,65 @@
+"""The two crossings that neither paper tried: each network with the other paper's modules."""
+
+import torch
+from torch import Tensor, nn
+
+from pipeline.config.settings import Settings
+from pipeline.models.asam import Asam
+from pipeline.models.contract import Aligned, Output, Questions, Shapes
+from pipeline.models.otas import Otas
+from pipeline.models.updn import UpDn
+
+
+def _blank(questions: Questions) -> Questions:
+    """One question of a single padding token, for every sample."""
+    tokens, states = questions.tokens.new_zeros(1, 1), questions.states
+    states = None if states is None else torch.zeros_like(states[:1])
+    return Questions(tokens, tokens == 0, tokens[0], torch.zeros_like(questions.rows), states)
+
+
+class OtasWithBranches(Otas):
+    """OTAS with the parameter groups of MHO and the two unimodal branches of GMS."""
+
+    def modalities(self) -> dict[str, list[nn.Parameter]]:
+        groups: dict[str, list[nn.Module]] = {
+            "question": [self.tokens.word, self.cam.text, self.gate.text],
+            "image": [self.tokens.cell, self.cam.image, self.gate.image],
+            "classifier": [self.head],
+        }
+        if self.otam is not None:
+            groups["question"].append(self.otam.text)
+            groups["image"].append(self.otam.image)
+        return {name: list(nn.ModuleList(parts).parameters()) for name, parts in groups.items()}
+
+    def forward(self, image: Tensor, questions: Questions) -> Output:
+        if not (self.training and self.settings.gms.enabled):
+            return super().forward(image, questions)
+        read: list[Tensor] = []
+        with self.gate.text.register_forward_pre_hook(lambda _, words: read.append(words[0])):
+            output = super().forward(image, questions)
+        question = questions.padded(read[0]).sum(1) / questions.mask.sum(1, keepdim=True)
+        logits = self.head(question[:, None] if self.settings.asam.enabled else question)
+        output.question_logits = logits.index_select(0, questions.rows)
+        output.image_logits = super().forward(image, _blank(questions)).logits
+        return output
+
+
+class UpDnWithTransport(UpDn):
+    """UpDn whose attention keys are aligned with its words, and whose plain head may be ASAM."""
+
+    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+        super().__init__(settings, shapes)
+        if settings.transport.enabled:
+            self.word_map = nn.Linear(settings.text.embedding, settings.width)
+        if settings.asam.enabled:  # the joint feature is the one token that the answers read
+            self.head = nn.Sequential(nn.Unflatten(1, (1, -1)), Asam(settings, shapes))
+
+    def forward(self, image: Tensor, questions: Questions) -> Output:
+        keys: list[Tensor] = []
+        with self.key_fc.register_forward_hook(lambda _, __, made: keys.append(made)):
+            output = super().forward(image, questions)
+        if self.settings.transport.enabled:
+            words = self.word_map(questions.packed(self.embedding(questions.tokens)))
+            cells = keys[0].unflatten(0, image.shape[:2])
+            output.aligned = Aligned(cells, questions.per_sample(words), questions.sample_mask)
+        return output

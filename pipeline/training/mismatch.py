@@ -1,0 +1,24 @@
+"""Made-up training rows that supply the missing one of yes and no.
+
+Where nearly every yes/no question has one answer, nothing teaches a model to look. The same
+question about another training image more often has the other answer, so such pairs are added with
+that answer. These labels are noisy, and use nothing but the training rows.
+"""
+
+import numpy as np
+import pandas as pd
+
+from pipeline.config.settings import Settings
+
+
+def with_mismatched(train: pd.DataFrame, settings: Settings, seed: int) -> pd.DataFrame:
+    """Add `answers.mismatched` rows for each one by which the commoner answer leads."""
+    counts = train["answer"].value_counts().reindex(["no", "yes"], fill_value=0).sort_values()
+    rarer, commoner = counts.index
+    random = np.random.default_rng(seed)
+    wanted = round(settings.answers.mismatched * (counts[commoner] - counts[rarer]))
+    common = train[train["answer"] == commoner]
+    made = common.iloc[np.resize(random.permutation(len(common)), wanted)]
+    made = made.assign(image=random.choice(train["image"].to_numpy(), wanted), answer=rarer)
+    pairs = [pd.MultiIndex.from_frame(rows[["image", "question"]]) for rows in (made, train)]
+    return pd.concat([train, made[~pairs[0].isin(pairs[1])]], ignore_index=True)
