@@ -48,6 +48,7 @@ for group in (project, own, stages):
 
 def main() -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         app(prog_name="medvqa-repro")
     except Exception as error:

@@ -112,20 +112,22 @@ def test_a_table_gives_the_same_samples_however_it_was_saved(read, name):
 @pytest.mark.parametrize(
     ("question", "encoding"),
     [
-        ("图片中最大的器官是什么?", "gb18030"),
-        ("Какой орган показан на снимке?", "cp1251"),
+        ("最大的器官是什么?", "gb18030"),
+        ("Какой это орган?", "cp1251"),
+        ("Gdzie jest wątroba?", "cp1250"),
     ],
 )
-def test_windows_encodings_of_other_scripts(read, question, encoding):
-    table = read(delimited(changed("question", lambda _: question)).encode(encoding))
-    assert set(table["question"]) == {question}
-
-
-def test_a_guessed_encoding_is_announced_and_can_be_named(read, capfd):
-    content = delimited(changed("question", lambda _: "Gdzie jest wątroba?")).encode("cp1250")
+def test_another_windows_encoding_is_pointed_out_and_can_be_named(read, capfd, question, encoding):
+    content = delimited(changed("question", lambda _: question)).encode(encoding)
+    assert set(read(content, encoding=encoding)["question"]) == {question}
+    assert not capfd.readouterr().err
     read(content)
     assert "if that is wrong, name its `encoding`" in capfd.readouterr().err
-    assert set(read(content, encoding="windows-1250")["question"]) == {"Gdzie jest wątroba?"}
+
+
+def test_utf_8_is_never_taken_for_another_encoding(read):
+    question = "Où est Vaë Dîtô-Gaçnürä?"
+    assert set(read(delimited(changed("question", lambda _: question)))["question"]) == {question}
 
 
 def test_every_problem_is_reported_at_once_by_file_and_row(read, tmp_path):

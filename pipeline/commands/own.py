@@ -21,7 +21,9 @@ Columns = Annotated[
     list[str] | None, typer.Option("--column", help="Another header, such as image=IMAGEID.")
 ]
 Sheet = Annotated[str | None, typer.Option(help="In a workbook with several such tables.")]
-Encoding = Annotated[str | None, typer.Option(help="Of a text file; default: detected.")]
+Encoding = Annotated[
+    str | None, typer.Option(help="Of a text file; default: Unicode, else cp1252.")
+]
 Output = Annotated[Path | None, typer.Option(help="A CSV file; default: standard output.")]
 
 

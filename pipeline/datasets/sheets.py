@@ -20,7 +20,7 @@ from pipeline.errors import UserError
 MAX_BYTES = 2**28
 HEADER_WITHIN = 50
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251", "gb18030", "cp932", "cp949"]
+_USUAL = ["utf-8", "windows-1252"]
 Lines = Iterator[tuple[int, Sequence[Any]]]
 Rows = dict[int, dict[str, str]]
 """By row number, the cells under our names for the columns."""
@@ -39,14 +39,16 @@ def _cell(value: object) -> str:
 
 
 def _text(path: Path, encoding: str | None) -> str:
-    from charset_normalizer import from_path
+    """In a fixed order, since statistical detectors take short UTF-8 tables for other scripts."""
+    from bs4 import UnicodeDammit
 
-    found = from_path(path, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=9).best()
-    if found is None or "\0" in str(found):
+    found = UnicodeDammit(path.read_bytes(), [encoding] if encoding else [], user_encodings=_USUAL)
+    text, used = found.unicode_markup, found.original_encoding or "utf-8"
+    if text is None or "\0" in text or found.contains_replacement_characters:
         raise UserError(f"{path} is not text in a known encoding; save it as CSV in UTF-8.")
-    if not (encoding or found.encoding.startswith("utf")):
-        say(f"{path} is read as {found.encoding}; if that is wrong, name its `encoding`.")
-    return str(found)
+    if used != encoding and not used.startswith("utf"):
+        say(f"{path} is read as {used}; if that is wrong, name its `encoding`.")
+    return text
 
 
 def _delimited(path: Path, text: str, separator: str) -> Lines:

@@ -1,13 +1,15 @@
 """Each claim's effect in our runs, and the verdict that its interval gives."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from statistics import fmean
 
 from pipeline.config.review import Claim
 from pipeline.evaluation.intervals import Effect, Score, paired_effect, time_effect
 from pipeline.reporting.conditions import Difference, differences
 from pipeline.reporting.published import published
 from pipeline.reporting.results import Entry, StudyResults
+from pipeline.robustness.record import CLEAN, SHUFFLED
 from pipeline.training.evidence import under_rule
 
 SUPPORTED, CONTRADICTED, INCONCLUSIVE = "supported", "contradicted", "inconclusive"
@@ -17,7 +19,7 @@ Pair = tuple[Entry, Entry]
 
 @dataclass(frozen=True)
 class Finding:
-    """A claim under one rule. `reason` goes with `NOT_RUN` and `NO_VERDICT`."""
+    """A claim under one rule. `reason` says why it has no verdict, or how to read it."""
 
     verdict: str
     effect: Effect | None = None
@@ -95,6 +97,16 @@ def _score(
     return stored.score() if stored else None
 
 
+def _reliance(results: StudyResults, claim: Claim, pairs: list[Pair]) -> str:
+    """A model that ignores the image is robust for free, so say how much each one uses it."""
+    costs = []
+    for entries in zip(*pairs, strict=True):
+        sweeps = [results.swept[x.run.id] for x in entries if x.run.id in results.swept]
+        cost = fmean(x.at(CLEAN, claim.metric) - x.at(SHUFFLED, claim.metric) for x in sweeps)
+        costs.append(f"{entries[0].run.row} {cost:z.1f}")
+    return f"shuffling the images costs {' and '.join(costs)}"
+
+
 def _finding(
     results: StudyResults, claim: Claim, dataset: str, pairs: list[Pair], oracle: bool
 ) -> Finding:
@@ -111,7 +123,10 @@ def _finding(
     if not (whole := [(first, second) for first, second in scores if first and second]):
         stage = "robustness" if claim.corrupted else "measure"
         return Finding(NOT_RUN, reason=f"`{stage}` has no {claim.metric} for both rows")
-    return verdict(claim, paired_effect(whole), synthetic)
+    found = verdict(claim, paired_effect(whole), synthetic)
+    if claim.corrupted and not found.reason:
+        return replace(found, reason=_reliance(results, claim, pairs))
+    return found
 
 
 def _pairs(

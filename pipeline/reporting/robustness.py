@@ -128,7 +128,10 @@ def _panels(results: StudyResults) -> list[tuple[str, str, dict[str, list[Swept]
 def by_severity(results: StudyResults) -> Drawing | None:
     if not (shown := _panels(results)):
         return None
-    levels, colour = [0, *results.plan.sweep.severities], colours(results.rows)
+    levels, colour = (
+        [0, *results.plan.sweep.severities],
+        colours(row for _, _, rows in shown for row in rows),
+    )
     figure, grid = panels(1, len(shown), (4, 3.2))
     for axes, (title, metric, rows) in zip(grid[0], shown, strict=True):
         for row, seeds in rows.items():

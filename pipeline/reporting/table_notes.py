@@ -3,6 +3,7 @@
 import json
 from statistics import fmean
 
+from pipeline.config.plan import Run
 from pipeline.config.registry import NETWORKS
 from pipeline.config.settings import PIXELS, Settings
 from pipeline.evaluation.selection import ORACLE, held_out
@@ -105,19 +106,20 @@ def _row_settings(results: StudyResults) -> dict[str, Settings]:
 
 
 def changes(results: StudyResults) -> list[str]:
-    """How each row's settings differ from the first trained row's; a control has none."""
-    rows = [(row, x) for row, x in _row_settings(results).items() if not x.prior]
-    return [
-        f"{row}, against {rows[0][0]}: "
-        + (
-            ", ".join(
-                f"{key} = {json.dumps(x, ensure_ascii=False)}"
-                for key, x in settings.unlike(rows[0][1]).items()
-            )
-            or "none"
-        )
-        for row, settings in rows[1:]
-    ]
+    """How each row's settings differ from those of the first trained row on its dataset."""
+    first: dict[str, Run] = {}
+    datasets: dict[tuple[str, str], dict[str, list[str]]] = {}
+    for run in results.plan.first_runs(results.rows):
+        if not run.settings.prior and (base := first.setdefault(run.dataset, run)) is not run:
+            unlike = run.settings.unlike(base.settings).items()
+            text = ", ".join(f"{key} = {json.dumps(x, ensure_ascii=False)}" for key, x in unlike)
+            datasets.setdefault((run.row, base.row), {}).setdefault(text, []).append(run.dataset)
+    lines = []
+    for (row, against), texts in datasets.items():
+        for text, names in texts.items():
+            where = f" on {', '.join(map(results.title, names))}" * (len(texts) > 1)
+            lines.append(f"{row}{where}, against {against}: {text or 'none'}")
+    return lines
 
 
 def notes(results: StudyResults) -> list[str]:
