@@ -161,7 +161,7 @@ def test_every_problem_is_reported_at_once_by_file_and_row(read, tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("t.csv", "", "has no column 'image', 'question', 'answer'"),
+        ("t.csv", "", "is empty"),
         ("t.csv", "Img;Question;Answer\na;b;c", "no column 'image'. It has: Img, Question, Answer"),
         ("t.csv", "image,question,answer\n", "no rows under its header"),
         ("t.csv", "image,question,answer\na.png,Left, or right?,left", "row 2: it has more cells"),

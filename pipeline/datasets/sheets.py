@@ -128,6 +128,8 @@ def _readings(file: TableFile, wanted: Mapping[str, str]) -> dict[str, Lines]:
         raise UserError(f"{path} does not exist.")
     if file.reader:
         return {"": _keyed(path, resolve_name(READERS[file.reader])(path), wanted)}
+    if not path.stat().st_size:
+        raise UserError(f"{path} is empty.")
     if path.stat().st_size > MAX_BYTES:
         raise UserError(f"{path} is over the limit of {MAX_BYTES // 2**20} MiB for a table.")
     if path.suffix.lower() in WORKBOOKS:
