@@ -1,6 +1,6 @@
 """What params.yaml says about claims and about the robustness sweep."""
 
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
 
@@ -18,7 +18,6 @@ CORRUPTIONS = (
 ClaimMetric = Literal[
     "accuracy", "accuracy_open", "accuracy_closed", "yes_no_balanced", "iou", "step_ms"
 ]
-QUESTION_METRICS = tuple(name for name in get_args(ClaimMetric) if name != "step_ms")
 
 
 def _corruptions(names: list[str]) -> list[str]:

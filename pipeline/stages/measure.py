@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pipeline.config.plan import ReportPlan, Run, Status, StudyPlan, TableRef
+from pipeline.config.plan import Run, Status, StudyPlan, TableRef
 from pipeline.config.registry import METRICS
 from pipeline.console import say
 from pipeline.datasets.prepared import read_table
@@ -17,11 +17,7 @@ from pipeline.training.counts import count_details
 from pipeline.training.evidence import Evidence, stored_score, wanted_scores
 from pipeline.training.extras import AddedScores, Details, Timing
 from pipeline.training.record import Record
-from pipeline.training.study import (
-    finished_record,
-    scored_rows,
-    with_data,
-)
+from pipeline.training.study import chosen_plans, finished_record, scored_rows, with_data
 
 
 def _detail(project: Project, plan: StudyPlan, run: Run, record: Record) -> None:
@@ -110,7 +106,7 @@ def _measure(project: Project, plan: StudyPlan, status: Status) -> None:
             record := finished_record(project, planned)
         ):
             with _noting(status, planned.id):
-                _gather(project, planned, record, {*metrics})
+                _gather(project, planned, record, metrics)
                 if METRICS:
                     _add_metrics(project, planned, record)
                 if planned in shown:
@@ -123,9 +119,7 @@ def _measure(project: Project, plan: StudyPlan, status: Status) -> None:
 def run(project: Project) -> None:
     """Problems are keyed by run, or by study and dataset for a timing."""
     status = Status()
-    plans = [
-        StudyPlan.read(project.study_plan(x)) for x in ReportPlan.read(project.report_plan).studies
-    ]
+    plans = chosen_plans(project)
     for plan in plans:
         _measure(project, plan, status)
     tables = {x.data[0].table.key: x.data[0].table for plan in plans for x in plan.runs}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.config.plan import DataPlan, ReportPlan, Run, SourceStatus, Status, StudyPlan
+from pipeline.config.plan import DataPlan, Run, SourceStatus, Status, StudyPlan
 from pipeline.console import say
 from pipeline.datasets.prepared import read_table
 from pipeline.datasets.table import part
@@ -15,7 +15,7 @@ from pipeline.project import Project
 from pipeline.robustness.images import Wanted, encode_corrupted
 from pipeline.robustness.record import Swept
 from pipeline.training.record import Record
-from pipeline.training.study import finished_record, with_data
+from pipeline.training.study import chosen_plans, finished_record, with_data
 
 Pending = tuple[Run, Record, Wanted]
 
@@ -59,9 +59,7 @@ def _sweep(
 
 def run(project: Project) -> None:
     """Problems are keyed by run. The sweep and the execution are the same in every study's plan."""
-    plans = [
-        StudyPlan.read(project.study_plan(x)) for x in ReportPlan.read(project.report_plan).studies
-    ]
+    plans = chosen_plans(project)
     runs = {x.id: x for plan in plans for x in plan.runs if x.id in plan.swept}
     status, by_source = Status(), defaultdict(list)
     for planned in runs.values():

@@ -1,15 +1,15 @@
 """Finding the planned run that a user names."""
 
 from pipeline.config.params import Execution
-from pipeline.config.plan import ReportPlan, Run, StudyPlan
+from pipeline.config.plan import Run
 from pipeline.errors import UserError, unknown
 from pipeline.project import Project
+from pipeline.training.study import chosen_plans
 
 
 def find_run(project: Project, name: str) -> tuple[Run, Execution]:
     """`name` is a run's id or `[study:]row[@dataset][#seed]`. The first seed is the default."""
-    studies = ReportPlan.read(project.report_plan).studies
-    plans = [StudyPlan.read(project.study_plan(study)) for study in studies]
+    plans = chosen_plans(project)
     matches: dict[str, tuple[str, Run]] = {}
     known = set()
     for plan in plans:

@@ -5,7 +5,7 @@ import shutil
 import pandas as pd
 
 from pipeline.config.params import Reuse
-from pipeline.config.plan import Run, Status, StudyPlan
+from pipeline.config.plan import ReportPlan, Run, Status, StudyPlan
 from pipeline.console import progress_bar, say
 from pipeline.datasets.prepared import read_table
 from pipeline.datasets.table import part, table_hash
@@ -16,6 +16,12 @@ from pipeline.training.local import run_locally
 from pipeline.training.record import Record
 from pipeline.training.slurm import run_on_slurm
 from pipeline.training.store import RunFiles
+
+
+def chosen_plans(project: Project) -> list[StudyPlan]:
+    """Those of the studies that `only` leaves in."""
+    studies = ReportPlan.read(project.report_plan).studies
+    return [StudyPlan.read(project.study_plan(study)) for study in studies]
 
 
 def read_inputs(project: Project) -> list[Status]:
