@@ -46,7 +46,7 @@ def test_a_corruption_depends_on_its_image_and_severity_alone(name):
 
 
 def test_spatter_without_a_drop_does_not_blacken_the_image():
-    results = [corrupted(PIXELS, str(number), "spatter", 1) for number in range(20)]
+    results = [corrupted(PIXELS, str(number), "spatter", 1) for number in range(200)]
     assert all((x.astype(int) >= PIXELS - 1).all() for x in results)
     assert any((x == PIXELS).all() for x in results)
 

@@ -37,7 +37,8 @@ def corrupted(pixels: np.ndarray, image: str, corruption: str, severity: int) ->
     options = {"seed": seed} if corruption in _OWN_SEED else {}
     with warnings.catch_warnings():
         # Where spatter draws no drop it divides 0 by 0, and would turn the whole image black.
-        warnings.filterwarnings("error", "invalid value", RuntimeWarning)
+        if corruption == "spatter":
+            warnings.filterwarnings("error", "invalid value", RuntimeWarning)
         try:
             return library()(pixels, severity, corruption, **options)
         except RuntimeWarning:
