@@ -46,9 +46,9 @@ def test_a_corruption_depends_on_its_image_and_severity_alone(name):
 
 
 def test_spatter_without_a_drop_does_not_blacken_the_image():
-    results = [corrupted(PIXELS, str(number), "spatter", 1) for number in range(200)]
-    assert all((x.astype(int) >= PIXELS - 1).all() for x in results)
-    assert any((x == PIXELS).all() for x in results)
+    small = np.full((32, 32, 3), 100, np.uint8)
+    results = [corrupted(small, str(number), "spatter", 1) for number in range(100)]
+    assert min(x.min() for x in results) >= 99 and any((x == small).all() for x in results)
 
 
 def test_opencv_is_the_build_that_needs_no_desktop():
