@@ -386,8 +386,6 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
     method: otas  # for rows that name none
     datasets: [endovis18, slake-vqla]  # as in otas_main
     columns: [collapse]  # as in otas_modules
-    claims:  # Answer 3
-      OTAM localises better after CAM than before it: {row: otas, against: otam_before_cam, metric: iou}  # the larger effect there
     rows:  # Q is the question and V the image
       otam_before_cam: {transport: {position: before}}  # the two modules swapped
       otas: {}  # CAM, then OTAM in both directions
