@@ -12,7 +12,7 @@ from pipeline.datasets.table import as_table, image_class, read_rows, sample
 from pipeline.datasets.vqa_rad import IMAGES, LABELS
 from pipeline.files import digest
 
-_KEYS = ("phrase_type", "qid_linked_id", "image_name", "question", "question_frame", "answer")
+_KEYS = ("phrase_type", "qid", "image_name", "question", "question_frame", "answer")
 
 
 def read(folder: Path, keep_framed: bool = False) -> pd.DataFrame:
@@ -21,7 +21,7 @@ def read(folder: Path, keep_framed: bool = False) -> pd.DataFrame:
         framed = [("train", row["question_frame"])] * (row["question_frame"] != "NULL")
         if row["phrase_type"].startswith("test_"):
             questions = framed
-        elif int(digest(row["qid_linked_id"]), 16) % 4:
+        elif int(digest(row.get("qid_linked_id", row["qid"])), 16) % 4:
             questions = [("train", row["question"]), *framed]
         else:
             questions = [("test", row["question"]), *framed * keep_framed]
