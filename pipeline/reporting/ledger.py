@@ -54,7 +54,8 @@ def ledgers(studies: list[StudyResults]) -> list[Ledger]:
     for study in studies:
         table = published().get(study.plan.name)
         found.setdefault(table.paper if table else "", []).extend(judge(study))
-    return [Ledger(paper, lines) for paper, lines in found.items() if lines]
+    papers_first = sorted(found, key=lambda paper: not paper)
+    return [Ledger(paper, found[paper]) for paper in papers_first if found[paper]]
 
 
 def signed(value: float, claim: Claim, digits: int = 1) -> str:
