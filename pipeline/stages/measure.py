@@ -97,7 +97,7 @@ def _noting(status: Status, key: str) -> Iterator[None]:
 def _measure(project: Project, plan: StudyPlan, status: Status) -> None:
     shown = plan.first_runs(plan.figures.mapped + plan.figures.counted)
     for planned in plan.runs:
-        metrics = {
+        metrics: set[str] = {
             claim.metric
             for claim in plan.claims.values()
             if planned.row in (claim.row, claim.against) and not claim.corrupted
