@@ -20,6 +20,7 @@ from pipeline.commands.stages import (
 )
 from pipeline.errors import FULL_DISK, UserError, out_of_space
 
+# Programs import these commands from here.
 __all__ = [
     "app",
     "bench",

@@ -138,6 +138,11 @@ class Params(Strict):
     profiles: dict[Name, Profile]
     studies: dict[Name, Study]
 
+    @property
+    def chosen(self) -> list[str]:
+        """The studies that `only` leaves in, in the order of `studies`."""
+        return [name for name in self.studies if name in self.only or not self.only]
+
 
 def load_params(path: Path) -> Params:
     """Read params.yaml as DVC does: YAML 1.2, in which `1e-4` is a number and `no` is text."""

@@ -1,6 +1,7 @@
 """The files that `plan` writes. Later stages read these, and never params.yaml."""
 
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 from pydantic import BaseModel, Field
 
@@ -170,6 +171,11 @@ class Status(Document):
 
     ready: dict[str, str] = Field(default_factory=dict)
     problems: dict[str, str] = Field(default_factory=dict)
+
+    @classmethod
+    def so_far(cls, path: Path) -> Self:
+        """Empty if the stage has not run."""
+        return cls.find(path) or cls()
 
 
 class SourceStatus(Status):

@@ -119,7 +119,7 @@ def plan_studies(params: Params, own: dict[str, Pinned] | None = None) -> list[S
     plans = [_plan_study(params, name, own or {}) for name in params.studies]
     _with_claim_seeds(plans, params.profiles[params.profile])
     for plan in plans:
-        if plan.name not in (params.only or params.studies):
+        if plan.name not in params.chosen:
             plan.runs = []
         _choose_swept(plan, params.studies[plan.name])
     require("keep_weights", "row", params.keep_weights, {x for plan in plans for x in plan.rows})

@@ -73,9 +73,8 @@ def pin_own(params: Params, project: Project) -> dict[str, Pinned]:
     """Every own dataset. Only those that the chosen studies use are read."""
     used = {
         dataset.removesuffix(BUILT)
-        for name, study in params.studies.items()
-        if name in (params.only or params.studies)
-        for dataset in study.datasets
+        for name in params.chosen
+        for dataset in params.studies[name].datasets
     }
     return {
         name: _pin(project, name, entry) if name in used else Pinned.unread(entry)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pipeline.evaluation.audit import Audit
 from pipeline.project import Project
 from pipeline.reporting.results import StudyResults
-from pipeline.reporting.tables import SYNTHETIC
+from pipeline.reporting.tables import marked
 
 AUDIT_HEADINGS = (
     "Rows: train / validation / test",
@@ -64,7 +64,5 @@ def audited(project: Project, studies: list[StudyResults]) -> list[Audited]:
                     f", {key} {x}" for key, x in rule.items()
                 )
                 file = path.relative_to(project.reports).as_posix()
-                found[table.key] = Audited(
-                    title + f" ({SYNTHETIC})" * run.synthetic, file, audit_cells(audit)
-                )
+                found[table.key] = Audited(marked(title, run.synthetic), file, audit_cells(audit))
     return list(found.values())

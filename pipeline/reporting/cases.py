@@ -108,9 +108,7 @@ def _gallery(project: Project, results: StudyResults, kind: str, runs: list[Run]
     """`runs` are on one dataset. Those with another split than the first's are left out."""
     dataset, table = runs[0].dataset, runs[0].data[0].table
     rows = [run.row for run in runs if run.data[0].table == table]
-    folder = (SourceStatus.find(project.sources) or SourceStatus()).folders.get(
-        results.datasets[dataset].sources[0]
-    )
+    folder = SourceStatus.so_far(project.sources).folders.get(results.datasets[dataset].sources[0])
     name = (kind, results.plan.name, results.title(dataset))
     if folder is None or not table_path(project.prepared, table).exists():
         return Gallery(*name, rows, [], "the dataset's images are not here")

@@ -7,7 +7,7 @@ from typing import Any
 
 from pipeline.reporting.formats import as_csv
 from pipeline.reporting.results import StudyResults
-from pipeline.reporting.tables import PUBLISHED, SYNTHETIC, Table
+from pipeline.reporting.tables import PUBLISHED, Table, marked
 
 _HEADLINE = ("accuracy", "iou", "yes_no_balanced")
 _PANELS = {
@@ -54,9 +54,7 @@ def _metrics(tables: list[Table]) -> dict[str, Any]:
 
 
 def _panel(study: StudyResults, dataset: str) -> str:
-    return f"{study.plan.name}: {study.title(dataset)}" + f" ({SYNTHETIC})" * study.generated(
-        dataset
-    )
+    return marked(f"{study.plan.name}: {study.title(dataset)}", study.generated(dataset))
 
 
 def _curves(study: StudyResults) -> Iterator[tuple[object, ...]]:

@@ -9,7 +9,7 @@ from pipeline.config.base import flat
 from pipeline.evaluation.selection import held_out
 from pipeline.files import digest, sha256
 from pipeline.reporting.contents import CONTENTS, Contents
-from pipeline.reporting.tables import SYNTHETIC
+from pipeline.reporting.tables import SYNTHETIC, marked
 from pipeline.training.extras import with_added
 from pipeline.training.record import Record
 
@@ -57,8 +57,7 @@ def _data(synthetic: bool) -> dict[str, str]:
 
 def report_items(folder: Path) -> Iterator[Item]:
     contents = Contents.read(folder / CONTENTS)
-    data = _data(contents.synthetic)
-    mark = f" ({SYNTHETIC})" * contents.synthetic
+    synthetic = contents.synthetic
     rows = {run: row for study in contents.studies.values() for run, row in study.runs.items()}
     for run, row in rows.items():
         path = folder / "runs" / f"{run}.json"
@@ -70,7 +69,7 @@ def report_items(folder: Path) -> Iterator[Item]:
         about = {"row": row, "studies": studies, "state": record.state, "commit": record.commit}
         yield Item(
             run,
-            f"{row} on {record.dataset}, seed {record.seed}{mark * record.synthetic}",
+            marked(f"{row} on {record.dataset}, seed {record.seed}", record.synthetic),
             [path],
             _data(record.synthetic) | about | record.hardware | {"kind": "run"},
             {key: str(value) for key, value in settings.items()},
@@ -79,11 +78,12 @@ def report_items(folder: Path) -> Iterator[Item]:
             [sha256(added)] if added.exists() else [],
         )
     for name, study in reversed(contents.studies.items()):  # MLflow lists the newest first
-        tags = data | {"kind": "table", "studies": name, "title": study.title}
-        yield Item(f"table/{name}", f"Table: {name}{mark}", [folder / x for x in study.files], tags)
+        tags = _data(synthetic) | {"kind": "table", "studies": name, "title": study.title}
+        files = [folder / x for x in study.files]
+        yield Item(f"table/{name}", marked(f"Table: {name}", synthetic), files, tags)
     page = [
         folder / "index.html",
         folder / "results.csv",
         *(folder / x for x in _BESIDE if (folder / x).exists()),
     ]
-    yield Item("report", f"Report{mark}", page, data | {"kind": "report"})
+    yield Item("report", marked("Report", synthetic), page, _data(synthetic) | {"kind": "report"})

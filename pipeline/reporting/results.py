@@ -85,7 +85,7 @@ class StudyResults:
     @classmethod
     def load(cls, project: Project, study: str) -> "StudyResults":
         plan = StudyPlan.read(project.study_plan(study))
-        status = Status.find(project.trained(study)) or Status()
+        status = Status.so_far(project.trained(study))
         entries = []
         for run in plan.runs:
             files = RunFiles.of(project, run)
@@ -116,9 +116,7 @@ class StudyResults:
             and x.record
             and (scores := Swept.current(project, x.record, plan.sweep))
         }
-        measured, sweep = (
-            Status.find(x) or Status() for x in (project.measured, project.robustness_status)
-        )
+        measured, sweep = map(Status.so_far, (project.measured, project.robustness_status))
         return cls(plan, entries, counted, timings, measured, evidence, swept, sweep)
 
     @property

@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 from pipeline.features.corruptions import BLANK
 from pipeline.reporting.drawing import Drawing, colours, legend, panels, short
 from pipeline.reporting.results import StudyResults
-from pipeline.reporting.tables import SYNTHETIC, Block, Cell, Column, Line, Table
+from pipeline.reporting.tables import Block, Cell, Column, Line, Table, marked
 from pipeline.robustness.record import CLEAN, SHUFFLED, Swept
 
 ROBUSTNESS_COLUMNS = (
@@ -88,8 +88,8 @@ def _block(results: StudyResults, dataset: str, rows: dict[str, Seeds]) -> Block
     about = " ".join(
         f"{questions:,} test questions on {images:,} images." for questions, images in sorted(sizes)
     )
-    mark = f" ({SYNTHETIC})" * results.generated(dataset)
-    return Block(dataset, f"Robustness on {results.title(dataset)}{mark}", about, columns, lines)
+    title = marked(f"Robustness on {results.title(dataset)}", results.generated(dataset))
+    return Block(dataset, title, about, columns, lines)
 
 
 def robustness_table(results: StudyResults) -> Table | None:

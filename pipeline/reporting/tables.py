@@ -36,6 +36,10 @@ _HEADINGS = {
 _DIGITS = {"count": 0, "cosine": 3, "ms": 1}
 
 
+def marked(name: str, synthetic: bool) -> str:
+    return f"{name} ({SYNTHETIC})" if synthetic else name
+
+
 @dataclass(frozen=True)
 class Column:
     """`selection` is a rule, `PUBLISHED`, `RUN` or `CHANGE`. Columns of one `group` share it."""
@@ -198,7 +202,6 @@ def build_table(results: StudyResults) -> Table:
             lines.append(
                 _line(results, dataset, row, rows.get(row, []), columns, next(iter(lines), None))
             )
-        mark = f" ({SYNTHETIC})" * results.generated(dataset)
-        text = about(results, dataset, entries)
-        blocks.append(Block(dataset, results.title(dataset) + mark, text, columns, lines))
+        title = marked(results.title(dataset), results.generated(dataset))
+        blocks.append(Block(dataset, title, about(results, dataset, entries), columns, lines))
     return Table(plan.name, plan.title, results.synthetic, blocks, notes(results), changes(results))

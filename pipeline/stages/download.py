@@ -54,7 +54,7 @@ def _obtain(name: str, folder: Path, download: bool, known: str | None) -> str:
 
 def run(project: Project) -> None:
     plan = DataPlan.read(project.data_plan)
-    known = (SourceStatus.find(project.sources) or SourceStatus()).ready
+    known = SourceStatus.so_far(project.sources).ready
     given = _generated(project, plan) if plan.synthetic else _given_folder()
     status = SourceStatus()
     for name in plan.sources:

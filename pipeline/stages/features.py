@@ -97,7 +97,7 @@ def _text_job(project: Project, plan: DataPlan, ref: TextRef) -> Job:
 
 def run(project: Project) -> None:
     plan = DataPlan.read(project.data_plan)
-    made = (Status.find(project.features_status) or Status()).ready
+    made = Status.so_far(project.features_status).ready
     # Grids that this plan does not need stay listed, so that `only` never costs an encoding.
     status = Status(
         ready={key: stamp for key, stamp in made.items() if is_whole(project.features, key)}

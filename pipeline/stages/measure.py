@@ -77,7 +77,7 @@ def _time(project: Project, plan: StudyPlan, dataset: str) -> None:
 
 
 def _audit(project: Project, tables: list[TableRef]) -> None:
-    ready = (Status.find(project.prepared_status) or Status()).ready
+    ready = Status.so_far(project.prepared_status).ready
     for ref in (ref for ref in tables if ref.key in ready):
         found = Audit.find(path := project.audit(ref.key))
         if found is None or found.hash != ready[ref.key]:

@@ -45,13 +45,13 @@ def run(root: Path = Path()) -> Project:
         _write(study, project.study_plan(study.name), unsettled)
 
     data = plan_data(params, studies)
-    made = [Status.find(path) for path in (project.features_status, project.pretrained_status)]
-    _write(data, project.data_plan, again=any(status and status.problems for status in made))
+    made = map(Status.so_far, (project.features_status, project.pretrained_status))
+    _write(data, project.data_plan, again=any(status.problems for status in made))
     profile = params.profiles[params.profile]
     ReportPlan(
         description=profile.description,
         synthetic=profile.synthetic is not None,
-        studies=[study.name for study in studies if study.name in (params.only or params.studies)],
+        studies=params.chosen,
         all_studies=list(params.studies),
         code=folder_hash("reporting"),
     ).write(project.report_plan)

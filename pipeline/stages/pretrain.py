@@ -32,7 +32,7 @@ def _pretrain(project: Project, ref: PretrainRef, device: str) -> None:
 def run(project: Project) -> None:
     plan = DataPlan.read(project.data_plan)
     tables, features = Status.read(project.prepared_status), Status.read(project.features_status)
-    made = (Status.find(project.pretrained_status) or Status()).ready
+    made = Status.so_far(project.pretrained_status).ready
     status = Status(
         ready={
             key: stamp for key, stamp in made.items() if project.pretrained_weights(key).exists()

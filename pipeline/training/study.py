@@ -27,7 +27,7 @@ def chosen_plans(project: Project) -> list[StudyPlan]:
 def read_inputs(project: Project) -> list[Status]:
     """What `prepare`, `features` and `pretrain` made."""
     paths = (project.prepared_status, project.features_status, project.pretrained_status)
-    return [Status.find(path) or Status() for path in paths]
+    return [Status.so_far(path) for path in paths]
 
 
 def missing_data(run: Run, inputs: list[Status], tables_only: bool = False) -> dict[str, str]:
@@ -35,12 +35,8 @@ def missing_data(run: Run, inputs: list[Status], tables_only: bool = False) -> d
     tables, features, pretrained = inputs
     reasons = {}
     for ref in run.data:
-        for status, wanted in (
-            (pretrained, ref.pretraining),
-            (features, ref.text),
-            (features, ref.grid),
-            (tables, ref.table),
-        )[-1 if tables_only else 0 :]:
+        later = (pretrained, ref.pretraining), (features, ref.text), (features, ref.grid)
+        for status, wanted in (*(() if tables_only else later), (tables, ref.table)):
             if wanted and wanted.key not in status.ready:
                 reason = status.problems.get(
                     wanted.key, "it has not been prepared; run `dvc repro`"
