@@ -101,7 +101,7 @@ def test_every_run_finishes_and_every_figure_is_drawn(project):
 def test_dataset_images_are_in_cases_html_alone_where_names_stay_text(project):
     cases = text_of(project, "cases.html")
     assert "image/jpeg" in cases and "image/jpeg" not in text_of(project, "index.html")
-    assert cases.count("<h2>") == 3 and "Not drawn" not in cases
+    assert cases.count("(synthetic data)</h2>") == 3 and "Not drawn" not in cases
     assert ODD not in cases and "&lt;b&gt;&amp;$x$" in cases
 
 

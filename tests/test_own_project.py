@@ -23,6 +23,7 @@ from pipeline.cli import app
 from pipeline.config.plan import Status, StudyPlan
 from pipeline.errors import UserError
 from pipeline.evaluation.audit import Audit
+from pipeline.reporting.mlflow_items import report_items
 from pipeline.stages import measure, plan, report, robustness, train
 from pipeline.tools.find_run import find_run
 from pipeline.tools.predictor import Predictor
@@ -111,6 +112,10 @@ def test_own_data_is_real_even_in_the_demo_and_gets_the_sweep_and_a_cp_split(pro
     ):
         text = (project.reports / "tables" / f"{name}.md").read_text(encoding="utf-8")
         assert f"{title}\n" in text and "synthetic" not in text and "not run" not in text
+    cases = (project.reports / "cases.html").read_text(encoding="utf-8")
+    assert "on My scans</h2>" in cases and "except on your own datasets" in cases
+    tables = [x for x in report_items(project.reports) if x.tags["kind"] == "table"]
+    assert {(x.name, x.tags["data"]) for x in tables} >= {("Table: main", "real data")}
 
 
 def test_audit_and_score_agree_with_the_pipeline(project, run):

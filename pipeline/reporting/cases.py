@@ -17,6 +17,7 @@ from pipeline.evaluation.metrics import Predicted, iou
 from pipeline.project import Project
 from pipeline.reporting.drawing import colours
 from pipeline.reporting.results import StudyResults
+from pipeline.reporting.tables import marked
 from pipeline.training.extras import Details, Map
 
 SIDE, GOOD_IOU = 320, 0.5
@@ -109,7 +110,7 @@ def _gallery(project: Project, results: StudyResults, kind: str, runs: list[Run]
     dataset, table = runs[0].dataset, runs[0].data[0].table
     rows = [run.row for run in runs if run.data[0].table == table]
     folder = SourceStatus.so_far(project.sources).folders.get(results.datasets[dataset].sources[0])
-    name = (kind, results.plan.name, results.title(dataset))
+    name = (kind, results.plan.name, marked(results.title(dataset), runs[0].synthetic))
     if folder is None or not table_path(project.prepared, table).exists():
         return Gallery(*name, rows, [], "the dataset's images are not here")
     test = part(read_table(project.prepared, table), "test")

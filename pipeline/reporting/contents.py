@@ -8,11 +8,15 @@ CONTENTS = "contents.json"
 
 
 class StudyContents(BaseModel):
-    """`files` are relative to the report's folder; `runs` maps each recorded run to its row."""
+    """`files` are relative to the report's folder; `runs` maps each recorded run to its row.
+
+    `real` says that no run has generated data, as with a user's own dataset in the demo.
+    """
 
     title: str
     files: list[str]
     runs: dict[str, str]
+    real: bool = False
 
 
 class Contents(Document):

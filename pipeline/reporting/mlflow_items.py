@@ -78,9 +78,10 @@ def report_items(folder: Path) -> Iterator[Item]:
             [sha256(added)] if added.exists() else [],
         )
     for name, study in reversed(contents.studies.items()):  # MLflow lists the newest first
-        tags = _data(synthetic) | {"kind": "table", "studies": name, "title": study.title}
+        generated = synthetic and not study.real
+        tags = _data(generated) | {"kind": "table", "studies": name, "title": study.title}
         files = [folder / x for x in study.files]
-        yield Item(f"table/{name}", marked(f"Table: {name}", synthetic), files, tags)
+        yield Item(f"table/{name}", marked(f"Table: {name}", generated), files, tags)
     page = [
         folder / "index.html",
         folder / "results.csv",

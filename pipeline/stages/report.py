@@ -44,10 +44,10 @@ def _remove_outdated(folder: Path, contents: Contents, plan: ReportPlan) -> None
                     (folder / file).unlink(missing_ok=True)
 
 
-def _write_cases(project: Project, plan: ReportPlan, studies: list[StudyResults]) -> bool:
+def _write_cases(project: Project, studies: list[StudyResults], heading: dict[str, Any]) -> bool:
     path = project.reports / "cases.html"
     if cases := [gallery for study in studies for gallery in galleries(project, study)]:
-        write_text(path, render("cases", profile=project.profile, plan=plan, galleries=cases))
+        write_text(path, render("cases", galleries=cases, **heading))
     else:
         path.unlink(missing_ok=True)
     return bool(cases)
@@ -72,18 +72,18 @@ def run(project: Project) -> None:
             files += _write_table(swept, folder)
         files += [f"figures/{picture.path.name}" for picture in figures[table.study]]
         runs = {entry.run.id: entry.run.row for entry in study.entries if entry.record}
-        contents.studies[table.study] = StudyContents(title=table.title, files=files, runs=runs)
+        contents.studies[table.study] = StudyContents(
+            title=table.title, files=files, runs=runs, real=bool(runs) and not study.synthetic
+        )
 
     claims = ledgers(studies)
-    values: dict[str, Any] = {
-        "profile": project.profile,
-        "plan": plan,
-        "own": any(study.plan.own for study in studies),
+    heading = {"profile": project.profile, "plan": plan, "own": any(x.plan.own for x in studies)}
+    values: dict[str, Any] = heading | {
         "ledgers": claims,
         "tables": tables,
         "robustness": robustness,
         "figures": figures,
-        "cases": _write_cases(project, plan, studies),
+        "cases": _write_cases(project, studies, heading),
         "audits": audited(project, studies),
         "audit_headings": AUDIT_HEADINGS,
         "groups": run_groups(studies),
