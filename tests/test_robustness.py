@@ -16,6 +16,8 @@ from pipeline.features import corruptions
 from pipeline.features.corruptions import corrupted
 from pipeline.features.encoder import resized
 from pipeline.features.store import read_grid
+from pipeline.reporting.results import StudyResults
+from pipeline.reporting.robustness import robustness_table
 from pipeline.robustness import images
 from pipeline.robustness.record import Swept
 from pipeline.robustness.scoring import with_other_images
@@ -196,3 +198,18 @@ def test_stored_results_need_no_data_and_a_changed_sweep_does(project, tmp_path,
         "not run: slake is unavailable" in (clone.reports / "tables/tiny.robustness.md").read_text()
     )
     assert Swept.read(clone.swept(next(iter(found)))).sweep.severities == [2, 5]
+
+
+def test_a_sweep_of_older_code_is_marked_until_reuse_asks_for_it_again(project, tmp_path, encoder):
+    root = shutil.copytree(project.root, tmp_path / "copy")
+    name = StudyPlan.read(project.study_plan("surgery")).swept[0]
+    first = Swept.read(project.swept(name))
+    older = first.model_dump_json(exclude={"code"})  # as it was stored before it had that field
+    (root / project.swept(name).relative_to(project.root)).write_text(older)
+    for reuse, marked in ((True, True), ("current", False)):
+        write_params(root, swept_params(encoder) | {"reuse": reuse, "only": "surgery"})
+        copy = plan.run(root)
+        robustness.run(copy)
+        table = robustness_table(StudyResults.load(copy, "surgery"))
+        assert ("swept by older code" in str(table.blocks[0].remarks)) == marked
+        assert Swept.read(copy.swept(name)).scores == first.scores

@@ -100,6 +100,7 @@ class StudyPlan(Document):
         points: The rows that a sweep made.
         warnings: About rows that a figure, a claim or the sweep names and cannot show.
         swept: The runs that go through the robustness sweep.
+        sweep_code: A hash of the code that corrupts and scores.
         scaled: By run, the settings that the profile changed, with their methods' values.
     """
 
@@ -119,6 +120,7 @@ class StudyPlan(Document):
     claims: dict[str, Claim] = Field(default_factory=dict)
     swept: list[str] = Field(default_factory=list)
     sweep: Sweep = Sweep()
+    sweep_code: str = ""
     scaled: dict[str, dict[str, Any]] = Field(default_factory=dict)
     own: dict[str, Pinned] = Field(default_factory=dict)
 

@@ -17,6 +17,8 @@ from pipeline.planning.merge import layered_settings, row_settings
 from pipeline.planning.names import at, check_names, require
 from pipeline.planning.sweeps import swept_rows
 
+_SWEEP = ["pipeline.robustness.scoring", "pipeline.features.corruptions"]
+
 
 class NothingToRun(UserError):
     """The profile and the chosen studies have no dataset in common."""
@@ -101,6 +103,7 @@ def _plan_study(params: Params, name: str, own: dict[str, Pinned]) -> StudyPlan:
         warnings=warnings + untestable,
         claims=claims,
         sweep=profile.robustness,
+        sweep_code=code_hash(_SWEEP, ["robustness"]),
         scaled=scaled,
         own={x: own[x] for x in own if x in study.datasets or x + BUILT in study.datasets},
     )

@@ -58,7 +58,10 @@ def _remarks(results: StudyResults, dataset: str, row: str) -> Iterator[str]:
         if swept is None:
             cause = results.sweep_status.problems.get(entry.run.id, "it has not been swept yet")
             yield entry.problem(dataset) or f"not run: {cause}"
-        elif record and swept.questions == record.data[dataset].questions["all"]:
+            continue
+        if swept.code != results.plan.sweep_code:
+            yield "swept by older code; `reuse: current` sweeps it again"
+        if record and swept.questions == record.data[dataset].questions["all"]:
             gap = swept.at(CLEAN, "accuracy") - record.held_out_result(dataset).metrics["accuracy"]
             if abs(gap) >= 0.05:
                 yield f"its weights score {gap:+.1f} from its record, as retrained weights can"

@@ -18,6 +18,7 @@ class Swept(Document):
         finished: That of the run's record.
         scores: By condition, severity and metric. `clean` and the two probes have severity 0.
         corrupted: By metric, the mean over all corruptions and severities.
+        code: The plan's `sweep_code` at the time.
     """
 
     finished: str
@@ -28,6 +29,7 @@ class Swept(Document):
     hardware: dict[str, str]
     scores: dict[str, dict[int, dict[str, float]]]
     corrupted: dict[str, StoredScore]
+    code: str = ""
 
     @classmethod
     def current(cls, project: Project, record: Record, sweep: Sweep) -> "Swept | None":

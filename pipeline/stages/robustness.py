@@ -20,6 +20,12 @@ from pipeline.training.study import chosen_plans, finished_record, with_data
 Pending = tuple[Run, Record, Wanted]
 
 
+def _settled(project: Project, record: Record, plan: StudyPlan) -> bool:
+    """As with records, only `reuse: true` takes a result of older code."""
+    found = Swept.current(project, record, plan.sweep)
+    return found is not None and (plan.reuse is True or found.code == plan.sweep_code)
+
+
 def _wanted(project: Project, run: Run, most: int | None) -> Wanted:
     ref, sources = run.data[0], SourceStatus.read(project.sources)
     assert ref.grid is not None
@@ -52,6 +58,7 @@ def _sweep(
         except UserError as error:
             status.problems[planned.id] = str(error)
             continue
+        swept.code = plan.sweep_code
         swept.write(project.swept(planned.id))
         clean, corrupted = swept.at_severity(0, "accuracy"), swept.corrupted["accuracy"].mean
         say(f"{planned.label}: accuracy {clean:.1f} clean, {corrupted:.1f} corrupted")
@@ -65,7 +72,7 @@ def run(project: Project) -> None:
     for planned in runs.values():
         record = finished_record(project, planned)
         try:
-            if record and not Swept.current(project, record, plans[0].sweep):
+            if record and not _settled(project, record, plans[0]):
                 ready = with_data(project, planned)
                 wanted = _wanted(project, ready, plans[0].sweep.images)
                 by_source[wanted.grid.source].append((ready, record, wanted))
