@@ -12,7 +12,7 @@ from pipeline.config.plan import StudyPlan
 from pipeline.errors import UserError
 from pipeline.reporting.mlflow_store import publish_reports, tracking_uri
 from pipeline.reporting.published import published
-from pipeline.stages import plan, report
+from pipeline.stages import plan, report, train
 from pipeline.training.record import Record
 
 ODD = "=a&b_%<i>|$x$"
@@ -92,12 +92,14 @@ def test_names_stay_text_and_synthetic_data_is_marked(project, kind, escaped):
     assert escaped in table(project, kind) and "synthetic data" in table(project, kind)
 
 
-def test_a_removed_study_takes_its_tables_along(project):
+def test_a_removed_study_takes_its_tables_and_its_plan_along(project):
     params = tiny_params()
     params["studies"]["tiny"]["rows"] = {"cedo": {}}
     write_params(project.root, params)
     report.run(plan.run(project.root))
     assert {path.stem for path in (project.reports / "tables").iterdir()} == {"tiny"}
+    with pytest.raises(UserError, match="unknown study 'cedo_standard'"):
+        train.run(project, "cedo_standard")
 
 
 @pytest.mark.parametrize(

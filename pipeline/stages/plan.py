@@ -44,6 +44,9 @@ def run(root: Path = Path()) -> Project:
             unsettled |= not (record and adopted and len(record.data) >= len(planned.data))
         _write(study, project.study_plan(study.name), unsettled)
 
+    for path in project.study_plan("*").parent.glob("*.json"):
+        if path.stem not in params.studies:  # or `train` would still take its name
+            path.unlink()
     data = plan_data(params, studies)
     made = map(Status.so_far, (project.features_status, project.pretrained_status))
     _write(data, project.data_plan, again=any(status.problems for status in made))
