@@ -73,7 +73,8 @@ def _curves(
             if not axes.lines:
                 axes.set_title("")
                 axes.set_axis_off()
-                axes.text(0.5, 0.5, f"No {series.replace('/', ' ')}", ha="center", c="grey")
+                absent = f"{labels[series].removesuffix(' (%)')}:\nnone on {results.title(dataset)}"
+                axes.text(0.5, 0.5, absent, ha="center", va="center", c="grey")
     handles = {
         row: Line2D([], [], color=colour[row], linestyle="-" if first.history else "--")
         for row, first in firsts.items()
