@@ -144,5 +144,41 @@ def command(root, *arguments):
     )
 
 
+def repro(root):
+    done = command(root, "dvc", "repro")
+    assert done.returncode == 0, done.stdout
+    return done.stdout
+
+
+def git(root, *arguments):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    subprocess.run(["git", *identity, *arguments], cwd=root, check=True)
+
+
+def made_up_record(project, run, questions, results):
+    """Write a record whose first epoch is the best on validation, and its second on the test."""
+    record = Record(
+        **run.model_dump(
+            mode="json", include={"id", "seed", "synthetic", "own_code", "shared_code", "settings"}
+        ),
+        dataset=run.dataset,
+        data={
+            run.dataset: {
+                "hash": "abc",
+                "sizes": {"test": questions},
+                "questions": {"all": questions},
+            }
+        },
+        commit="c0ffee",
+        hardware={"device": "abacus", "torch": "2"},
+        finished="2026-01-01T00:00:00+00:00",
+        history={"test/accuracy": [x.metrics["accuracy"] for x in results]},
+        selected={"validation": 1, "last": 2, "test_best": 2},
+        results={epoch: {run.dataset: x} for epoch, x in enumerate(results, 1)},
+    )
+    record.write(project.records / f"{run.id}.json")
+    return record
+
+
 def records(project):
     return {path.stem: Record.read(path) for path in project.records.glob("*.json")}

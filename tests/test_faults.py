@@ -13,7 +13,16 @@ from urllib.parse import unquote, urlparse
 
 import pandas as pd
 import pytest
-from projects import command, environment, records, tiny_params, write_own_data, write_params
+from projects import (
+    command,
+    environment,
+    git,
+    records,
+    repro,
+    tiny_params,
+    write_own_data,
+    write_params,
+)
 
 from pipeline.config.plan import Status
 from pipeline.project import Project
@@ -57,12 +66,6 @@ def new_project(root, encoder):
 
 def histories(project):
     return {name: record.history for name, record in records(project).items()}
-
-
-def repro(root):
-    done = command(root, "dvc", "repro")
-    assert done.returncode == 0, done.stdout
-    return done.stdout
 
 
 @pytest.fixture(scope="module")
@@ -123,27 +126,13 @@ def test_a_moved_project_trains_nothing_and_mlflow_follows_it(survivor, copy):
 
 
 def test_a_second_clone_pulls_the_features_and_trains_only_its_new_row(copy, tmp_path, encoder):
-    def git(*arguments):
-        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-        subprocess.run(["git", *identity, *arguments], cwd=copy.root, check=True)
-
-    # The demo's reports are ignored, unlike those of the real profiles.
     repro(copy.root)
     for arguments in (["remote", "add", "-d", "shelf", str(tmp_path / "shelf")], ["push"]):
         assert command(copy.root, "dvc", *arguments).returncode == 0
-    git(
-        "add",
-        "-f",
-        "params.yaml",
-        "dvc.yaml",
-        "dvc.lock",
-        ".dvc/config",
-        ".dvcignore",
-        ".gitignore",
-        "reports",
-    )
-    git("commit", "-qm", "First")
-    git("clone", "-q", ".", str(tmp_path / "clone"))
+    shared = "params.yaml dvc.yaml dvc.lock .dvc/config .dvcignore .gitignore reports"
+    git(copy.root, "add", "-f", *shared.split())  # the demo's reports are ignored, unlike others
+    git(copy.root, "commit", "-qm", "First")
+    git(copy.root, "clone", "-q", ".", tmp_path / "clone")
     clone, params = Project("demo", tmp_path / "clone"), fault_params(encoder)
     done = command(clone.root, "dvc", "pull")
     assert done.returncode == 0, done.stdout

@@ -10,7 +10,7 @@ import venv
 
 import pandas as pd
 import pytest
-from projects import REPOSITORY, tiny_params, write_own_data, write_params
+from projects import REPOSITORY, git, tiny_params, write_own_data, write_params
 from ruamel.yaml import YAML
 
 
@@ -64,9 +64,8 @@ def test_init_and_repro_from_an_installed_package(tmp_path, source, encoder, rou
         call(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, source)
         requirement = next(tmp_path.glob("*.whl"))
     else:
-        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-        for arguments in (["init"], ["add", "."], [*identity, "commit", "-m", "First"]):
-            call("git", *arguments, cwd=source)
+        for arguments in (["init"], ["add", "."], ["commit", "-qm", "First"]):
+            git(source, *arguments)
         requirement = f"git+{source.as_uri()}"
     installed = environment_with(tmp_path / "venv", requirement)
     shutil.rmtree(source)

@@ -9,13 +9,13 @@ from html.parser import HTMLParser
 import numpy as np
 import pandas as pd
 import pytest
-from projects import REPOSITORY, command, shipped_params, write_params
+from projects import REPOSITORY, command, git, made_up_record, shipped_params, write_params
 
 from pipeline.config.plan import StudyPlan
 from pipeline.evaluation.metrics import Predicted
 from pipeline.stages import plan, report
 from pipeline.training.evidence import Evidence, stored_score, wanted_scores
-from pipeline.training.record import Record, Result
+from pipeline.training.record import Result
 
 ODD = "=a&b_%<i>"
 TEST = pd.DataFrame({"image": np.arange(400) // 4, "answer": "yes", "answer_type": "closed"})
@@ -25,26 +25,11 @@ SHARES = {"baseline": (0.7, 0.7), "with_mho": (0.4, 0.9), "with_gms": (0.7, 0.7)
 
 def write_run(project, run):
     random = np.random.default_rng([run.seed, *run.row.encode()])
-    results = {}
-    for epoch, share in enumerate(SHARES.get(run.row, (0.5, 0.5)), 1):
+    results = []
+    for share in SHARES.get(run.row, (0.5, 0.5)):
         right = random.permutation(len(TEST)) < share * len(TEST)
-        results[epoch] = {
-            run.dataset: Result.of(TEST, Predicted(np.where(right, "yes", "no").astype(object)))
-        }
-    record = Record(
-        **run.model_dump(
-            mode="json", include={"id", "seed", "synthetic", "own_code", "shared_code", "settings"}
-        ),
-        dataset=run.dataset,
-        data={run.dataset: {"hash": "abc", "sizes": {"test": 400}, "questions": {"all": 400}}},
-        commit="c0ffee",
-        hardware={"device": "abacus", "torch": "2"},
-        finished="2026-01-01T00:00:00+00:00",
-        history={"test/accuracy": [x[run.dataset].metrics["accuracy"] for x in results.values()]},
-        selected={"validation": 1, "last": 2, "test_best": 2},
-        results=results,
-    )
-    record.write(project.records / f"{run.id}.json")
+        results.append(Result.of(TEST, Predicted(np.where(right, "yes", "no").astype(object))))
+    record = made_up_record(project, run, len(TEST), results)
     scores = {
         x: stored_score(record, x, TEST) for x in wanted_scores(record, run.dataset, ["accuracy"])
     }
@@ -178,9 +163,8 @@ def test_dvc_compares_metrics_with_a_commit_and_draws_the_curves(cpu, tmp_path):
     assert command(root, "pipeline", "init", ".").returncode == 0
     chosen = (root / "params.yaml").read_text()
     (root / "params.yaml").write_text(chosen.replace("profile: cpu", "profile: demo"))
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-    for arguments in (["add", "."], [*identity, "commit", "-qm", "First"]):
-        subprocess.run(["git", *arguments], cwd=root, check=True)
+    git(root, "add", ".")
+    git(root, "commit", "-qm", "First")
     (root / "params.yaml").write_text(chosen)
     path = root / "reports/cpu/metrics.json"
     path.write_text(path.read_text().replace("40.0", "45.0"))

@@ -5,16 +5,11 @@ from types import SimpleNamespace
 
 import pandas as pd
 import pytest
-from projects import REPOSITORY, command, records, tiny_params, write_params
+from projects import command, records, repro, tiny_params, write_params
 
 from pipeline.reporting.mlflow_store import tracking_uri
 from pipeline.stages import download, plan
-
-
-def repro(root):
-    done = command(root, "dvc", "repro")
-    assert done.returncode == 0, done.stdout
-    return done.stdout
+from pipeline.tools.scaffold import init_project
 
 
 def mlflow_runs(root):
@@ -31,11 +26,7 @@ def mlflow_runs(root):
 @pytest.fixture(scope="module")
 def first(tmp_path_factory, encoder):
     root = tmp_path_factory.mktemp("project")
-    for name in ("dvc.yaml", ".dvcignore"):
-        shutil.copy(REPOSITORY / name, root)
-    (root / ".dvc").mkdir()
-    config = (REPOSITORY / ".dvc" / "config").read_text()
-    (root / ".dvc" / "config").write_text(config + "    no_scm = true\n")
+    init_project(root)
     params = tiny_params(encoder)
     params["studies"]["blocked"] = {"datasets": ["vqa-rad"], "rows": {"prior": {"method": "prior"}}}
     write_params(root, params)

@@ -6,43 +6,24 @@ import shutil
 
 import pandas as pd
 import pytest
-from projects import REPOSITORY, tiny_params, write_params
+from projects import REPOSITORY, made_up_record, tiny_params, write_params
 
 from pipeline.config.plan import StudyPlan
 from pipeline.errors import UserError
 from pipeline.reporting.mlflow_store import publish_reports, tracking_uri
 from pipeline.reporting.published import published
 from pipeline.stages import plan, report, train
-from pipeline.training.record import Record
+from pipeline.training.record import Record, Result
 
 ODD = "=a&b_%<i>|$x$"
 
 
 def write_record(project, run, accuracy):
-    results = {
-        epoch: {
-            run.dataset: {
-                "metrics": {"accuracy": accuracy + gain},
-                "answers": [],
-                "choices": "",
-                "correct": "",
-            }
-        }
-        for epoch, gain in ((1, 0), (2, 10))
-    }
-    Record(
-        **run.model_dump(
-            mode="json", include={"id", "seed", "synthetic", "own_code", "shared_code", "settings"}
-        ),
-        dataset=run.dataset,
-        data={run.dataset: {"hash": "abc", "sizes": {"test": 5}, "questions": {"all": 5}}},
-        commit="c0ffee",
-        hardware={"device": "abacus", "torch": "2"},
-        finished="2026-01-01T00:00:00+00:00",
-        history={"test/accuracy": [accuracy, accuracy + 10]},
-        selected={"validation": 1, "last": 2, "test_best": 2},
-        results=results,
-    ).write(project.records / f"{run.id}.json")
+    results = [
+        Result(metrics={"accuracy": accuracy + gain}, answers=[], choices="", correct="")
+        for gain in (0, 10)
+    ]
+    made_up_record(project, run, 5, results)
 
 
 @pytest.fixture
