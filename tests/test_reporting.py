@@ -10,8 +10,10 @@ from projects import REPOSITORY, made_up_record, tiny_params, write_params
 
 from pipeline.config.plan import StudyPlan
 from pipeline.errors import UserError
+from pipeline.reporting.curves import write_curves
 from pipeline.reporting.mlflow_store import publish_reports, tracking_uri
 from pipeline.reporting.published import published
+from pipeline.reporting.results import StudyResults
 from pipeline.stages import plan, report, train
 from pipeline.training.record import Record, Result
 
@@ -71,6 +73,11 @@ def test_cells_hold_the_mean_and_deviation_beside_the_published_figure(project):
 )
 def test_names_stay_text_and_synthetic_data_is_marked(project, kind, escaped):
     assert escaped in table(project, kind) and "synthetic data" in table(project, kind)
+
+
+def test_a_program_can_draw_the_reports_curves(project, tmp_path):
+    assert write_curves(StudyResults.load(project, "cedo_standard"), path := tmp_path / "mine.png")
+    assert path.read_bytes() == (project.reports / "figures/cedo_standard_curves.png").read_bytes()
 
 
 def test_a_removed_study_takes_its_tables_and_its_plan_along(project):

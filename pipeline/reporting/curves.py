@@ -113,5 +113,5 @@ def selection(results: StudyResults) -> Drawing | None:
 
 
 def write_curves(results: StudyResults, path: Path) -> bool:
-    """Returns false, and writes nothing, if no run has a history."""
+    """The training curves alone, for programs. False, and no file, if no run has a history."""
     return write_figure(training_curves, results, path) is not None
