@@ -14,6 +14,8 @@ from pipeline.reporting.curves import write_curves
 from pipeline.reporting.mlflow_store import publish_reports, tracking_uri
 from pipeline.reporting.published import published
 from pipeline.reporting.results import StudyResults
+from pipeline.reporting.sweep_plot import sweep
+from pipeline.reporting.tables import build_table
 from pipeline.stages import plan, report, train
 from pipeline.training.record import Record, Result
 
@@ -73,6 +75,22 @@ def test_cells_hold_the_mean_and_deviation_beside_the_published_figure(project):
 )
 def test_names_stay_text_and_synthetic_data_is_marked(project, kind, escaped):
     assert escaped in table(project, kind) and "synthetic data" in table(project, kind)
+
+
+def test_a_sweep_leaves_out_the_seeds_that_a_claim_adds_to_some_values(tmp_path):
+    params = tiny_params() | {"keep_weights": []}
+    params["profiles"]["demo"]["claim_seeds"] = [1, 2]
+    claims = {"Wider is better": {"row": "width=16", "against": "width=8"}}
+    params["studies"]["tiny"] |= {"rows": {}, "sweeps": {"width": [8, 16, 24]}, "claims": claims}
+    write_params(tmp_path, params)
+    project = plan.run(tmp_path)
+    for run in StudyPlan.read(project.study_plan("tiny")).runs:
+        write_record(project, run, run.settings.width + 30 * run.seed)
+    results = StudyResults.load(project, "tiny")
+    assert list(sweep(results).figure.axes[0].containers[0][0].get_ydata()) == [8, 16, 24]
+    block = build_table(results).blocks[0]
+    assert "accuracy of 8.0 to 24.0" in block.about and "only the seeds" in block.about
+    assert [line.seeds for line in block.lines] == ["3", "3", "1"]
 
 
 def test_a_program_can_draw_the_reports_curves(project, tmp_path):

@@ -1,7 +1,8 @@
 """A study's runs joined with their records: the input of every table, figure and page."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pipeline.config.plan import Run, Status, StudyPlan
 from pipeline.datasets.catalogue import Catalogue, catalogue
@@ -169,6 +170,23 @@ class StudyResults:
             for dataset in entry.run.scored:
                 groups.setdefault(dataset, {}).setdefault(entry.run.row, []).append(entry)
         return groups
+
+    def like_with_like(self) -> "StudyResults":
+        """Without the seeds that only some values of a sweep have, which a claim can add."""
+        points, seeds = self.plan.points, defaultdict(set)
+        for run in self.plan.runs:
+            seeds[run.row].add(run.seed)
+        shared: dict[tuple[str, str], set[int]] = {}
+        for row, point in points.items():
+            if row in seeds:
+                line = point.row, point.key
+                shared[line] = shared.get(line, seeds[row]) & seeds[row]
+        entries = [
+            x
+            for x in self.entries
+            if (at := points.get(x.run.row)) and x.run.seed in shared[at.row, at.key]
+        ]
+        return replace(self, entries=entries)
 
     def problems(self) -> Iterator[tuple[str, str]]:
         """Each run's label with each thing that is wrong with it."""

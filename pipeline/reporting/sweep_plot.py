@@ -38,7 +38,7 @@ def sweep(results: StudyResults) -> Drawing | None:
     points = results.plan.points
     datasets = {
         dataset: found
-        for dataset, rows in results.by_dataset().items()
+        for dataset, rows in results.like_with_like().by_dataset().items()
         if (
             found := {
                 row: records
@@ -74,5 +74,8 @@ def sweep(results: StudyResults) -> Drawing | None:
     for name, style in zip(("held out", "best test epoch (oracle)"), _STYLES.values(), strict=True):
         handles[name] = Line2D([], [], color="black", **style)
     legend(figure, handles)
-    caption = "Values are evenly spaced. With several seeds, bars are their standard deviation."
+    caption = (
+        "Values are evenly spaced. Only the seeds that all of them have are drawn; with several, "
+        "bars are their standard deviation."
+    )
     return Drawing(figure, results.plan.title, caption)

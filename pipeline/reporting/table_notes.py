@@ -39,9 +39,10 @@ def _splits(dataset: str, entries: list[Entry]) -> list[str]:
 
 
 def _ranges(results: StudyResults, dataset: str) -> list[str]:
-    """How far each sweep moves each row's accuracy."""
+    """How far each sweep moves each row's accuracy, on the seeds that all its values have."""
     means: dict[tuple[str, str], list[list[float]]] = {}
-    for row, records in results.records(list(results.plan.points)).get(dataset, {}).items():
+    alike = results.like_with_like()
+    for row, records in alike.records(list(results.plan.points)).get(dataset, {}).items():
         point, rules = results.plan.points[row], (held_out(records[0].selected), ORACLE)
         means.setdefault((point.row, point.key), []).append(
             [fmean(x.metrics(rule, dataset)["accuracy"] for x in records) for rule in rules]
@@ -50,6 +51,8 @@ def _ranges(results: StudyResults, dataset: str) -> list[str]:
     for (row, key), found in means.items():
         held, oracle = (f"{min(x):.1f} to {max(x):.1f}" for x in zip(*found, strict=True))
         sentences.append(f"Over {key}, {row} has an accuracy of {held} (oracle: {oracle}).")
+    if sentences and len(alike.entries) < len(results.entries):
+        sentences.append("Ranges use only the seeds that all values have.")
     return sentences
 
 
