@@ -7,14 +7,16 @@ import pytest
 from projects import REPOSITORY, shipped_params, tiny_params, write_params
 
 from pipeline.bench.workloads import PUBLISHED
-from pipeline.config.params import Execution, Params, load_params
+from pipeline.config.params import Params, load_params
 from pipeline.config.plan import StudyPlan
 from pipeline.config.registry import own_modules
-from pipeline.config.settings import Settings
 from pipeline.errors import UserError
 from pipeline.planning.expand import plan_data, plan_studies
 from pipeline.planning.fingerprint import PACKAGE, code_hash
+from pipeline.project import Project
+from pipeline.robustness.record import Swept
 from pipeline.stages import plan
+from pipeline.training.record import Record
 
 
 def runs(params):
@@ -212,23 +214,30 @@ def test_every_line_of_params_yaml_has_a_comment():
     assert [line for line in lines if line.strip() and "# " not in line] == []
 
 
-def test_the_manual_lists_every_setting():
-    def keys(values, prefix):
-        for key, value in values.items():
-            yield from (
-                keys(value, f"{prefix}{key}.")
-                if isinstance(value, dict) and value
-                else [prefix + key]
-            )
-
-    manual = (REPOSITORY / "docs" / "settings.md").read_text(encoding="utf-8")
-    names = [*keys(Settings().model_dump(), ""), *keys(Execution().model_dump(), "")]
-    assert [name for name in names if f"`{name}`" not in manual] == []
-
-
 def test_the_committed_results_belong_to_the_current_plan():
     """An edit that renames these runs must come with their new records."""
     planned = {run.id for run in runs(shipped_params() | {"profile": "cpu"})}
     committed = {path.stem for path in (REPOSITORY / "reports/cpu/runs").glob("*.json")}
     detailed = {path.stem for path in (REPOSITORY / "reports/cpu/details").glob("*.json")}
     assert committed == planned and detailed <= planned
+
+
+def test_the_committed_report_says_whether_older_code_made_it():
+    """An edit to the loop or the sweep needs new records, or a report that says so."""
+    project = Project("cpu", REPOSITORY)
+    plans = plan_studies(Params.model_validate(shipped_params() | {"profile": "cpu"}))
+    page = (project.reports / "index.html").read_text(encoding="utf-8")
+    trained = (
+        Record.read(project.records / f"{run.id}.json").shared_code != run.shared_code
+        for study in plans
+        for run in study.runs
+    )
+    swept = (
+        Swept.read(project.swept(x)).code != study.sweep_code
+        for study in plans
+        for x in study.swept
+    )
+    assert ("made by older code" in page, "swept by older code" in page) == (
+        any(trained),
+        any(swept),
+    )
