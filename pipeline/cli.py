@@ -6,8 +6,10 @@ import sys
 import typer
 
 from pipeline.commands import own, project, stages
+from pipeline.commands.options import Profile
 from pipeline.commands.project import bench, ui
 from pipeline.commands.stages import (
+    STAGES,
     download,
     features,
     measure,
@@ -20,8 +22,10 @@ from pipeline.commands.stages import (
 )
 from pipeline.errors import FULL_DISK, UserError, out_of_space
 
-# Programs import these commands from here.
+# Programs import these names from here.
 __all__ = [
+    "STAGES",
+    "Profile",
     "app",
     "bench",
     "download",
