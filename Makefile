@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: install repro ui test lint lock
+.PHONY: install repro ui test probes lint lock
 
 install: .venv/installed
 
@@ -28,6 +28,10 @@ ui: install
 
 test: install
 	.venv/bin/pytest --numprocesses 2 --dist loadfile
+
+# Stores the probes of raised revisions; see docs/architecture.md.
+probes: install
+	OMP_NUM_THREADS=1 PYTHONPATH=tests .venv/bin/python -m probes
 
 lint: install
 	.venv/bin/ruff check .

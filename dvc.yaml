@@ -1,6 +1,6 @@
 # The profile is in each stage's name and paths, so dvc.lock remembers every profile that has run.
 # Outputs persist because stages replace them atomically, and redo only what has changed.
-# The plan holds hashes of the source code, so the stages need no dependency on it.
+# The plan holds the components' revisions, so the stages need no dependency on the source code.
 stages:
   plan:
     matrix: {profile: ["${profile}"]}

@@ -9,7 +9,6 @@ from projects import REPOSITORY, shipped_params, tiny_params, write_params
 from pipeline.bench.workloads import PUBLISHED
 from pipeline.config.params import Params, load_params
 from pipeline.config.plan import StudyPlan
-from pipeline.config.registry import own_modules
 from pipeline.errors import UserError
 from pipeline.planning.expand import plan_data, plan_studies
 from pipeline.planning.fingerprint import PACKAGE, code_hash
@@ -175,29 +174,23 @@ def test_only_narrows_the_data_too():
 
 
 @pytest.mark.parametrize(
-    ("file", "old", "new", "renamed"),
+    ("old", "new", "renamed"),
     [
-        ("models/updn.py", "Dropout(0.2)", "Dropout(\n0.2)  # a comment", set()),
-        ("models/updn.py", "The attended image feature", "Another docstring", set()),
-        ("models/gru.py", "start == 0", "start <= 0", {"rmlvqa", "cedo"}),
-        ("models/asam.py", "randn", "rand", {"otas"}),
-        ("objectives/synergy.py", "1e-30", "1e-20", {"cedo"}),
-        ("training/schedule.py", "0.8", "0.7", set()),
+        ("Dropout(0.2)", "Dropout(\n0.2)  # a comment", False),
+        ("Anderson et al. 2018", "Another docstring", False),
+        ("Dropout(0.2)", "Dropout(0.3)", True),
     ],
 )
-def test_editing_code_renames_only_the_runs_that_use_it(tmp_path, file, old, new, renamed):
-    copy = shutil.copytree(PACKAGE, tmp_path / "pipeline")
-    text = (copy / file).read_text(encoding="utf-8")
+def test_a_hash_of_source_ignores_comments_and_follows_imports(tmp_path, old, new, renamed):
+    """It names the runs of a class that has no revision."""
+    file = shutil.copytree(PACKAGE, tmp_path / "pipeline") / "models/updn.py"
+    text = file.read_text(encoding="utf-8")
     assert old in text
-    (copy / file).write_text(text.replace(old, new), encoding="utf-8")
-
-    def names(package):
-        modules = {name: own_modules(settings) for name, (settings, _) in PUBLISHED.items()}
-        return {
-            (name, code_hash(x, ["models", "objectives"], package)) for name, x in modules.items()
-        }
-
-    assert {name for name, _ in names(copy) - names(PACKAGE)} == renamed
+    file.write_text(text.replace(old, new), encoding="utf-8")
+    hashes = {
+        code_hash(["pipeline.models.branch"], ["models"], x) for x in (PACKAGE, file.parents[1])
+    }
+    assert len(hashes) == 1 + renamed
 
 
 def test_the_benchmark_times_the_paper_profiles_methods():

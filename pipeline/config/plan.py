@@ -100,7 +100,7 @@ class StudyPlan(Document):
         points: The rows that a sweep made.
         warnings: About rows that a figure, a claim or the sweep names and cannot show.
         swept: The runs that go through the robustness sweep.
-        sweep_code: A hash of the code that corrupts and scores.
+        sweep_code: A hash of the revision of the code that corrupts and scores.
         scaled: By run, the settings that the profile changed, with their methods' values.
     """
 

@@ -1,6 +1,6 @@
 """The networks and loss terms that settings can choose.
 
-Entries name their code as text, so that planning can hash it without importing PyTorch.
+Entries name their code as text, so that planning need not import PyTorch.
 """
 
 from dataclasses import dataclass
@@ -77,48 +77,75 @@ READERS: dict[str, str] = {}
 METRICS: dict[str, str] = {}
 """Further metrics by name. Each takes the test rows and a `Predicted`, and gives a share."""
 PRETRAINING = "pipeline.training.pretrain"
-_DEBIAS = {"rubi": "debias:RubiLoss", "lpf": "debias:LpfLoss", "gge_iter": "debias:GgeLoss"}
+_MISMATCH = "pipeline.training.mismatch:with_mismatched"
+LOSSES = {
+    "answer": "pipeline.objectives.answer:AnswerLoss",
+    "binary": "pipeline.objectives.binary:BinaryLoss",
+    "smoothed": "pipeline.objectives.smoothed:SmoothedLoss",
+    "soft_answer": "pipeline.objectives.soft:SoftAnswerLoss",
+    "rubi": "pipeline.objectives.debias:RubiLoss",
+    "lpf": "pipeline.objectives.debias:LpfLoss",
+    "gge_iter": "pipeline.objectives.debias:GgeLoss",
+    "boxes": "pipeline.objectives.boxes:BoxLoss",
+    "pointing": "pipeline.objectives.pointing:PointingLoss",
+    "transport": "pipeline.objectives.transport:TransportLoss",
+    "margin": "pipeline.objectives.margins:MarginLoss",
+    "soft_margin": "pipeline.objectives.soft:SoftMarginLoss",
+    "contrastive": "pipeline.objectives.contrastive:ContrastiveLoss",
+    "reconstruction": "pipeline.objectives.reconstruction:ReconstructionLoss",
+}
 
 
-def _answer_term(settings: Settings) -> str:
+def _answer_loss(settings: Settings) -> str:
     if settings.debias.method:
-        return _DEBIAS[settings.debias.method]
+        return settings.debias.method
     if settings.answers.loss == "binary":
-        return "binary:BinaryLoss"
+        return "binary"
     if settings.answers.smoothing:
-        return "smoothed:SmoothedLoss"
-    return "soft:SoftAnswerLoss" if settings.answers.soft else "answer:AnswerLoss"
+        return "smoothed"
+    return "soft_answer" if settings.answers.soft else "answer"
+
+
+def _losses(settings: Settings) -> list[str]:
+    network = NETWORKS[settings.network]
+    used = {
+        _answer_loss(settings): True,
+        "boxes": network.boxes and settings.boxes,
+        "pointing": "locator" in network.parts and settings.boxes,
+        "transport": settings.transport.enabled,
+        "soft_margin" if settings.answers.soft else "margin": settings.margin.enabled,
+        "contrastive": settings.contrastive.enabled,
+        "reconstruction": "mevf" in network.parts,
+    }
+    return [name for name in used if used[name]]
 
 
 def loss_terms(settings: Settings) -> list[str]:
     """The classes whose losses add up to the objective."""
-    network, soft = NETWORKS[settings.network], settings.answers.soft
-    terms = {
-        _answer_term(settings): True,
-        "boxes:BoxLoss": network.boxes and settings.boxes,
-        "pointing:PointingLoss": "locator" in network.parts and settings.boxes,
-        "transport:TransportLoss": settings.transport.enabled,
-        "soft:SoftMarginLoss" if soft else "margins:MarginLoss": settings.margin.enabled,
-        "contrastive:ContrastiveLoss": settings.contrastive.enabled,
-        "reconstruction:ReconstructionLoss": "mevf" in network.parts,
-    }
-    return [f"pipeline.objectives.{code}" for code, used in terms.items() if used]
+    return [LOSSES[name] for name in _losses(settings)]
 
 
 def row_makers(settings: Settings) -> list[str]:
     """The functions that change the training rows. Each takes them, the settings and the seed."""
-    return ["pipeline.training.mismatch:with_mismatched"] * bool(settings.answers.mismatched)
+    return [_MISMATCH] * bool(settings.answers.mismatched)
+
+
+def own_components(settings: Settings) -> dict[str, str]:
+    """The components whose revisions are part of a run's name, each with its module."""
+    if settings.prior:
+        return {"control/prior": "pipeline.evaluation.priors"}
+    codes = {f"network/{settings.network}": NETWORKS[settings.network].code}
+    codes |= {f"loss/{name}": LOSSES[name] for name in _losses(settings)}
+    if settings.answers.mismatched:
+        codes["rows/mismatched"] = _MISMATCH
+    if settings.gms.enabled:
+        codes["update/gms"] = "pipeline.objectives.synergy"
+    if "mevf" in NETWORKS[settings.network].parts:
+        codes["pretraining/mevf"] = PRETRAINING
+    return {name: code.partition(":")[0] for name, code in codes.items()}
 
 
 def own_modules(settings: Settings) -> list[str]:
-    """The modules whose code, with what they import, is part of a run's name."""
-    if settings.prior:
-        return ["pipeline.evaluation.priors"]
-    codes = [NETWORKS[settings.network].code, *loss_terms(settings), *row_makers(settings)]
-    if settings.margin.enabled:
-        codes.append("pipeline.models.margin_head")
-    if settings.gms.enabled:
-        codes.append("pipeline.objectives.synergy")
-    if "mevf" in NETWORKS[settings.network].parts:
-        codes.append(PRETRAINING)
-    return [code.partition(":")[0] for code in codes]
+    """The modules that a run has beside those that all runs share."""
+    head = ["pipeline.models.margin_head"] * settings.margin.enabled
+    return [*own_components(settings).values(), *head]

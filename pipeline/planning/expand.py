@@ -11,13 +11,12 @@ from pipeline.errors import UserError
 from pipeline.planning.claim_rows import sweepable, testable
 from pipeline.planning.conflicts import dataset_conflict
 from pipeline.planning.figure_rows import drawable
-from pipeline.planning.fingerprint import code_hash, folder_hash
+from pipeline.planning.fingerprint import folder_hash
 from pipeline.planning.identity import generator_hash, make_run
 from pipeline.planning.merge import layered_settings, row_settings
 from pipeline.planning.names import at, check_names, require
+from pipeline.planning.revision_hash import feature_stamps, revision_hash
 from pipeline.planning.sweeps import swept_rows
-
-_SWEEP = ["pipeline.robustness.scoring", "pipeline.features.corruptions"]
 
 
 class NothingToRun(UserError):
@@ -103,7 +102,7 @@ def _plan_study(params: Params, name: str, own: dict[str, Pinned]) -> StudyPlan:
         warnings=warnings + untestable,
         claims=claims,
         sweep=profile.robustness,
-        sweep_code=code_hash(_SWEEP, ["robustness"]),
+        sweep_code=revision_hash(["robustness"]),
         scaled=scaled,
         own={x: own[x] for x in own if x in study.datasets or x + BUILT in study.datasets},
     )
@@ -160,13 +159,6 @@ def plan_data(params: Params, studies: list[StudyPlan]) -> DataPlan:
         code={
             "generator": generator_hash(synthetic) if synthetic else "",
             "readers": folder_hash("datasets"),
-            "encoder": code_hash(["pipeline.features.encoder"], ["datasets", "features"]),
-            "transformer": code_hash(["pipeline.features.transformer"], []),
-            "corruptions": code_hash(
-                ["pipeline.robustness.images", "pipeline.features.corruptions"], []
-            ),
-            "pixels": code_hash(["pipeline.features.pixels"], []),
-            "regions": code_hash(["pipeline.datasets.regions"], []),
-            "text_encoder": code_hash(["pipeline.features.text_encoder"], []),
+            **feature_stamps(),
         },
     )

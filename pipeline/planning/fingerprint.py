@@ -44,8 +44,10 @@ def _read(path: Path) -> tuple[str, list[str]]:
     return digest(_plain(tree)), list(_imports(tree))
 
 
-def code_hash(modules: Iterable[str], within: Iterable[str], package: Path = PACKAGE) -> str:
-    """A hash of `modules`, and of all that they import from the sub-packages `within`.
+def module_hashes(
+    modules: Iterable[str], within: Iterable[str], package: Path = PACKAGE
+) -> dict[str, str]:
+    """The hashes of `modules`, and of all that they import from the sub-packages `within`.
 
     The `contract` modules are not followed: they only name the fields that networks and losses
     pass on, and a new field must not rename every run.
@@ -64,7 +66,11 @@ def code_hash(modules: Iterable[str], within: Iterable[str], package: Path = PAC
                 and not name.endswith(".contract")
                 and _path(name, package).exists()
             ]
-    return digest(hashes)
+    return hashes
+
+
+def code_hash(modules: Iterable[str], within: Iterable[str], package: Path = PACKAGE) -> str:
+    return digest(module_hashes(modules, within, package))
 
 
 def folder_hash(*names: str) -> str:

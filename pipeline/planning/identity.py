@@ -6,18 +6,17 @@ dataset has its hashes pinned for that.
 
 from pipeline.config.params import Profile, Synthetic
 from pipeline.config.plan import DataRef, GridRef, PretrainRef, Run, TableRef, TextRef
-from pipeline.config.registry import IMAGE_ENCODERS, NETWORKS, PRETRAINING, own_modules
+from pipeline.config.registry import NETWORKS, own_components
+from pipeline.config.revisions import revision
 from pipeline.config.settings import PIXELS, CpSplit, Settings
 from pipeline.datasets.catalogue import DATASETS, Catalogue, Dataset
 from pipeline.datasets.sources import SOURCES
 from pipeline.files import digest
-from pipeline.planning.fingerprint import code_hash
+from pipeline.planning.revision_hash import revision_hash
 
 
 def generator_hash(synthetic: Synthetic) -> str:
-    return digest(
-        [synthetic.changed(), code_hash(["pipeline.datasets.synthetic.generate"], ["datasets"])]
-    )
+    return digest([synthetic.changed(), revision_hash(["generator"])])
 
 
 def _source(name: str, profile: Profile) -> object:
@@ -49,36 +48,41 @@ def _pretraining(data: DataRef, settings: Settings) -> PretrainRef | None:
     if data.grid is None or "mevf" not in NETWORKS[settings.network].parts:
         return None
     made_of = [data.table.key, data.grid.key, settings.mevf.changed()]
-    key = f"{data.table.dataset}-{digest([made_of, code_hash([PRETRAINING], ['models'])])}"
+    key = f"{data.table.dataset}-{digest([made_of, revision_hash(['pretraining/mevf'])])}"
     return PretrainRef(key=key, table=data.table, grid=data.grid, mevf=settings.mevf)
 
 
-def _feature_modules(settings: Settings) -> list[str]:
+def _encoders(settings: Settings) -> list[str]:
     features = settings.features
     if settings.prior:
         return []
     if features.regions:
-        module = "pipeline.datasets.regions"
-    elif features.encoder == PIXELS:
-        module = "pipeline.features.pixels"
+        image = "regions"
     else:
-        module = IMAGE_ENCODERS[features.library].partition(":")[0]
-    return [module, *["pipeline.features.text_encoder"] * bool(settings.text.encoder)]
+        image = PIXELS if features.encoder == PIXELS else features.library
+    return [image, *["text"] * bool(settings.text.encoder)]
+
+
+def shared_components(entry: Dataset, settings: Settings) -> list[str]:
+    """What bears on a run's results, but is no part of its name."""
+    readers = [entry.reader.partition(":")[0].rpartition(".")[2], *["cp"] * entry.built]
+    return [
+        *("loop", "tokenizer", "metrics"),
+        *(f"reader/{name}" for name in readers),
+        *(f"encoder/{name}" for name in _encoders(settings)),
+    ]
 
 
 def shared_code(
     dataset: str, settings: Settings | None = None, datasets: Catalogue = DATASETS
 ) -> str:
-    """Code that bears on a run's results but is no part of its name: loop, metrics and readers."""
-    entry = datasets[dataset]
-    modules = [
-        "pipeline.training.loop",
-        "pipeline.models.assemble",
-        entry.reader.partition(":")[0],
-        *["pipeline.datasets.cp"] * entry.built,
-        *_feature_modules(settings or Settings()),
-    ]
-    return code_hash(modules, ["training", "evaluation", "features", "datasets"])
+    return revision_hash(shared_components(datasets[dataset], settings or Settings()))
+
+
+def _own_code(settings: Settings) -> str:
+    modules = own_components(settings)
+    revised = [name for name in modules if revision(name)]
+    return revision_hash(revised, [modules[name] for name in modules if name not in revised])
 
 
 def make_run(
@@ -97,7 +101,7 @@ def make_run(
     data = [_data(name, settings, profile, datasets[name]) for name in scored]
     data[0].pretraining = _pretraining(data[0], settings)
     settings = settings.model_copy(update={"cp_split": data[0].table.cp_split})
-    own_code = code_hash(own_modules(settings), ["models", "objectives"])
+    own_code = _own_code(settings)
     return Run(
         id=digest([settings.changed(), seed, data[0].table.key, own_code]),
         row=row,

@@ -1,0 +1,1 @@
+"""Tiny seeded runs that hold each component's revision to its behaviour."""

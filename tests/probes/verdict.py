@@ -1,0 +1,117 @@
+"""Comparing probes with what is stored, and finding the revision to raise."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from pipeline.config.revisions import OWN, SHARED
+from pipeline.files import write_text
+
+STORED = Path(__file__).with_name("stored.json")
+RELATIVE, ABSOLUTE = 2e-3, 2e-4  # other instruction sets stay well inside these
+OTHER_ANSWERS = 0.1  # rounding can decide a near tie
+UPSTREAM = ("generator", "reader", "encoder", "tokenizer", "metrics", "pretraining", "loop")
+
+
+class Refused(Exception):
+    pass
+
+
+def revisions():
+    return OWN | SHARED
+
+
+def same(stored, found):
+    if isinstance(stored, str) or found is None:
+        return stored == found
+    if np.shape(stored) != np.shape(found):
+        return False
+    if np.asarray(stored).dtype.kind == "U":
+        return np.mean(np.array(stored) != np.array(found)) <= OTHER_ANSWERS
+    return np.allclose(found, stored, RELATIVE, ABSOLUTE)
+
+
+def changes(stored, found):
+    """Only stored values count, so a new column, metric or setting is no change."""
+    return [key for key, value in stored.items() if not same(value, found.get(key))]
+
+
+def measure(lab, names):
+    """A probe that crashes has changed too, and may do so because of another component."""
+    found = {}
+    for name in names:
+        try:
+            found[name] = lab.measure(name)
+        except Exception as error:
+            found[name] = {"crash": repr(error)}
+    return found
+
+
+def culprits(stored, found):
+    """Each component to raise, with the changed probes that it explains.
+
+    A probe is laid to the earliest and most widely used component that it passes through and all
+    of whose probes changed; failing that, to its own.
+    """
+    probes = {name: stored["probes"][name] for name in found if name in stored["probes"]}
+    changed = {
+        name: keys for name in probes if (keys := changes(probes[name]["values"], found[name]))
+    }
+    users = {}
+    for name, probe in probes.items():
+        for component in probe["through"] * (not name.endswith(": defaults")):
+            users.setdefault(component, set()).add(name)
+
+    def rank(component):
+        kind = component.partition("/")[0]
+        return UPSTREAM.index(kind) if kind in UPSTREAM else len(UPSTREAM), -len(users[component])
+
+    blamed = {}
+    for name, keys in changed.items():
+        through = probes[name]["through"]
+        suspects = [x for x in through if name in users.get(x, ()) and users[x] <= changed.keys()]
+        cause = found[name].get("crash") or ", ".join(keys[:3])
+        blamed.setdefault(min(suspects, key=rank, default=through[0]), {})[name] = cause
+    return blamed
+
+
+def advice(blamed):
+    return "\n".join(
+        f"The behaviour of '{component}' changed. If that is meant, raise its revision in "
+        f"pipeline/config/revisions.py to {revisions()[component] + 1}, and run `make probes`. "
+        f"Seen in: {'; '.join(f'{name} ({cause})' for name, cause in list(probes.items())[:3])}"
+        for component, probes in blamed.items()
+    )
+
+
+def read(path=STORED):
+    return json.loads(path.read_bytes())
+
+
+def _short(value):
+    if isinstance(value, list):
+        return [_short(x) for x in value]
+    return float(f"{value:.5g}") if isinstance(value, float) else value
+
+
+def store(lab, found, path=STORED):
+    """Store new probes and values, and the changed ones that pass through a raised revision."""
+    stored = read(path)
+    raised = {name for name, x in revisions().items() if x > stored["revisions"].get(name, 0)}
+    free = {name for name in found if raised & set(lab.through(name))}
+    if blamed := culprits(stored, {name: found[name] for name in found.keys() - free}):
+        raise Refused(advice(blamed))
+    if crashed := [f"{name}: {x['crash']}" for name, x in found.items() if "crash" in x]:
+        raise Refused("\n".join(crashed))
+    probes = dict(stored["probes"])
+    for name, values in found.items():
+        old = probes.get(name, {}).get("values", {})
+        values = {key: _short(x) for key, x in values.items()}
+        kept = values if changes(old, values) else values | old
+        probes[name] = {"through": lab.through(name), "values": kept}
+    probes = {name: probes[name] for name in lab.probes if name in probes}
+    if not raised and probes == stored["probes"]:
+        raise Refused("No revision was raised, and no probe is new: there is nothing to store.")
+    lines = ",\n".join(f"{json.dumps(name)}: {json.dumps(x)}" for name, x in probes.items())
+    write_text(path, f'{{"revisions": {json.dumps(revisions())},\n"probes": {{\n{lines}\n}}}}\n')
