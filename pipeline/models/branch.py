@@ -1,12 +1,10 @@
 """UpDn with the question-only branch of RUBi, LPF and GGE, which serves only their losses."""
 
-import torch
 from torch import Tensor, nn
 
 from pipeline.config.settings import Settings
 from pipeline.models.contract import Output, Questions, Shapes
-from pipeline.models.gru import last_state
-from pipeline.models.updn import UpDn
+from pipeline.models.updn import Encoded, UpDn
 
 
 class UpDnWithBranch(UpDn):
@@ -22,12 +20,10 @@ class UpDnWithBranch(UpDn):
         )
         self.branch_head = nn.Linear(answers, answers)
 
-    def forward(self, image: Tensor, questions: Questions) -> Output:
-        output = super().forward(image, questions)
+    def answer(self, image: Tensor, questions: Questions, encoded: Encoded) -> Output:
+        output = super().answer(image, questions, encoded)
         if self.training:
-            with torch.no_grad():  # the branch must not train the question encoder
-                state = last_state(self.gru, self.embedding, questions.tokens, questions.mask)
-                question = self.question_fc(state)
+            question = encoded.question.detach()  # the branch must not train the question encoder
             output.branch = self.branch(question).index_select(0, questions.rows)
             output.branch_logits = self.branch_head(output.branch)
         return output

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from torch import Tensor, nn
 
 from pipeline.config.settings import Settings
+from pipeline.models.deferral import Deferral
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,7 @@ class Output:
         branch: (batch, answers), the hidden scores of a question-only branch.
         branch_logits: That branch's own prediction.
         pixel_error: (batch, height, width), an auto-encoder's output minus its input.
+        deferral: For GMS, of a layer with no `question` parameter before it.
     """
 
     logits: Tensor
@@ -94,6 +96,7 @@ class Output:
     branch: Tensor | None = None
     branch_logits: Tensor | None = None
     pixel_error: Tensor | None = None
+    deferral: Deferral | None = None
 
 
 class Network(nn.Module):

@@ -7,7 +7,7 @@ from pipeline.config.settings import Settings
 from pipeline.models.asam import Asam
 from pipeline.models.contract import Aligned, Output, Questions, Shapes
 from pipeline.models.otas import Otas
-from pipeline.models.updn import UpDn
+from pipeline.models.updn import Encoded, UpDn
 
 
 def _blank(questions: Questions) -> Questions:
@@ -54,12 +54,11 @@ class UpDnWithTransport(UpDn):
         if settings.asam.enabled:  # the joint feature is the one token that the answers read
             self.head = nn.Sequential(nn.Unflatten(1, (1, -1)), Asam(settings, shapes))
 
-    def forward(self, image: Tensor, questions: Questions) -> Output:
-        keys: list[Tensor] = []
-        with self.key_fc.register_forward_hook(lambda _, __, made: keys.append(made)):
-            output = super().forward(image, questions)
+    def answer(self, image: Tensor, questions: Questions, encoded: Encoded) -> Output:
+        output = super().answer(image, questions, encoded)
         if self.settings.transport.enabled:
             words = self.word_map(questions.packed(self.embedding(questions.tokens)))
-            cells = keys[0].unflatten(0, image.shape[:2])
-            output.aligned = Aligned(cells, questions.per_sample(words), questions.sample_mask)
+            output.aligned = Aligned(
+                encoded.keys, questions.per_sample(words), questions.sample_mask
+            )
         return output

@@ -26,3 +26,10 @@ class Dropout(nn.Module):
         if not self.training or self.rate == 0 or x.device.type != "cpu":
             return F.dropout(x, self.rate, self.training)
         return x * keep_mask(x, self.rate).mul_(1 / (1 - self.rate))
+
+    def dot(self, rows: Tensor, vector: Tensor) -> Tensor:
+        """`self(rows) · vector`: (batch, count, width) and (batch, width) to (batch, count)."""
+        if not self.training or self.rate == 0 or rows.device.type != "cpu":
+            return (vector[:, None] @ self(rows).mT).squeeze(1)
+        # BLAS would give the rows a transposed gradient, which every later pass is slow to read.
+        return (rows * keep_mask(rows, self.rate) * (vector / (1 - self.rate))[:, None]).sum(-1)

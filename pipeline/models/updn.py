@@ -1,13 +1,28 @@
 """UpDn (Anderson et al. 2018), the network under RMLVQA and CEDO."""
 
-import torch
+from dataclasses import dataclass
+
 from torch import Tensor, nn
 
 from pipeline.config.settings import Settings
 from pipeline.models.contract import Network, Output, Questions, Shapes
 from pipeline.models.dropout import Dropout
-from pipeline.models.gru import last_state
+from pipeline.models.gru import Reading, read
 from pipeline.models.normed import NormedLinear, classifier, fc
+
+
+@dataclass
+class Encoded:
+    """What UpDn makes of each modality before they meet.
+
+    Attributes:
+        question: (questions, width), one row for each distinct question.
+        keys: (batch, cells, width).
+    """
+
+    reading: Reading
+    question: Tensor
+    keys: Tensor
 
 
 class UpDn(Network):
@@ -39,24 +54,30 @@ class UpDn(Network):
         the (batch, cells, width) product. Its bias cancels in the softmax.
         """
         direction = self.score.weight * (self.score.gain / self.score.weight.norm())
-        scores = (query * direction)[:, None] @ self.attention_dropout(keys).transpose(1, 2)
+        scores = self.attention_dropout.dot(keys, query * direction)[:, None]
         attention = scores.softmax(-1)
         return self.image_fc((attention @ image).squeeze(1)), attention.squeeze(1)
 
-    def forward(self, image: Tensor, questions: Questions) -> Output:
-        state = last_state(self.gru, self.embedding, questions.tokens, questions.mask)
-        question = self.question_fc(state).index_select(0, questions.rows)
+    def encode(self, image: Tensor, questions: Questions) -> Encoded:
+        blank_length = self.settings.text.length * (self.training and self.settings.gms.enabled)
+        reading = read(self.gru, self.embedding, questions.tokens, questions.mask, blank_length)
         keys = self.key_fc(image.flatten(0, 1)).unflatten(0, image.shape[:2])
-        seen, attention = self._look(
-            image, keys, self.query_fc(state).index_select(0, questions.rows)
-        )
+        return Encoded(reading, self.question_fc(reading.states), keys)
+
+    def answer(self, image: Tensor, questions: Questions, encoded: Encoded) -> Output:
+        reading, keys = encoded.reading, encoded.keys
+        question = encoded.question.index_select(0, questions.rows)
+        query = self.query_fc(reading.states).index_select(0, questions.rows)
+        seen, attention = self._look(image, keys, query)
         joint = question * seen
         output = Output(self.head(joint), joint, attention=attention)
 
-        if self.training and self.settings.gms.enabled:  # the branches of CEDO Eq. 5-7
-            padding = questions.tokens.new_zeros(1, self.settings.text.length)
-            blank = last_state(self.gru, self.embedding, padding, torch.ones_like(padding).bool())
+        if (blank := reading.blank) is not None:  # the branches of CEDO Eq. 5-7
             seen, _ = self._look(image, keys, self.query_fc(blank).expand(len(image), -1))
             output.question_logits = self.head(question)
             output.image_logits = self.head(self.question_fc(blank) * seen)
+            output.deferral = reading.deferral
         return output
+
+    def forward(self, image: Tensor, questions: Questions) -> Output:
+        return self.answer(image, questions, self.encode(image, questions))

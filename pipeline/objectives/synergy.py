@@ -12,6 +12,7 @@ from torch.nn import functional as F
 
 from pipeline.config.settings import Gms
 from pipeline.models.contract import Output
+from pipeline.models.deferral import Deferral
 
 TINY = 1e-30
 
@@ -55,6 +56,34 @@ def _gram(gradients: Sequence[Sequence[Tensor]]) -> Tensor:
     return torch.stack([upper[min(i, j), max(i, j)] for i in range(3) for j in range(3)]).view(3, 3)
 
 
+def _total(parameter: Tensor, *pieces: Tensor | None) -> Tensor:
+    present = [piece for piece in pieces if piece is not None]
+    return sum(present[1:], present[0]) if present else torch.zeros_like(parameter)
+
+
+def _differentiate(
+    joint_loss: Tensor,
+    parameters: Sequence[Tensor],
+    unimodal: Sequence[Tensor],
+    wanted: Sequence[Tensor],
+    deferral: Deferral,
+) -> list[Sequence[Tensor]]:
+    """The joint loss's gradient for `parameters`, then each unimodal loss's for `wanted`."""
+    direct = []
+    for key, loss in enumerate(unimodal):
+        deferral.holding = key
+        direct.append(torch.autograd.grad(loss, wanted, retain_graph=True, allow_unused=True))
+    deferral.holding = None
+    gradients: list[Sequence[Tensor]] = [
+        torch.autograd.grad(joint_loss, parameters, materialize_grads=True)
+    ]
+    assert not deferral.held, "the joint loss must pass through the deferred layer"
+    for key, pieces in enumerate(direct):
+        late = deferral.gradients.pop(key, {})
+        gradients.append([_total(p, x, late.get(p)) for p, x in zip(wanted, pieces, strict=True)])
+    return gradients
+
+
 def synergy_backward(
     joint_loss: Tensor,
     output: Output,
@@ -73,11 +102,9 @@ def synergy_backward(
         F.cross_entropy(x.float(), answer) for x in (output.question_logits, output.image_logits)
     ]
     wanted = question + others if settings.others == "all" else question
-    gradients = [
-        torch.autograd.grad(loss, wanted, retain_graph=True, materialize_grads=True)
-        for loss in unimodal
-    ]
-    gradients.insert(0, torch.autograd.grad(joint_loss, question + others, materialize_grads=True))
+    deferral = output.deferral or Deferral()
+    deferral.to_inputs = settings.others == "all"  # where only the three losses' sum matters
+    gradients = _differentiate(joint_loss, question + others, unimodal, wanted, deferral)
 
     count = len(question)
     gram = _gram([gradient[:count] for gradient in gradients]).double()
