@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from projects import shipped_params
 from safetensors.torch import save_file
-from tiny import CEDO, EVERY_NETWORK, ROWS, build
+from tiny import CEDO, EVERY_NETWORK, ROWS, build, gradients
 from torch import nn
 
 from pipeline.bench.workloads import ENDOVIS, make_data
@@ -17,7 +17,8 @@ from pipeline.config.settings import Settings
 from pipeline.errors import UserError
 from pipeline.models.assemble import Model
 from pipeline.models.dropout import Dropout
-from pipeline.models.gru import last_state, prefix_tree
+from pipeline.models.gru import last_state, prefix_tree, read
+from pipeline.models.normed import NormedLinear
 from pipeline.models.trunk import Trunk
 from pipeline.planning.expand import plan_studies
 from pipeline.training.step import Stepper
@@ -41,6 +42,75 @@ def test_the_tree_gru_equals_pytorchs_in_any_order(rows):
     torch.testing.assert_close(
         *(torch.autograd.grad(x, parameters, direction) for x in (ours, theirs))
     )
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@given(rows=questions, length=st.integers(1, 8), to_inputs=st.booleans())
+def test_deferred_gru_passes_equal_separate_ones(threads, rows, length, to_inputs):
+    torch.manual_seed(0)
+    gru, embedding = nn.GRU(3, 4, batch_first=True).double(), nn.Embedding(4, 3).double()
+    parameters = list(gru.parameters())
+
+    def losses(states, blank):
+        return [states.sin().sum(), blank.cos().sum(), (states * blank).sum(), states.exp().sum()]
+
+    plain = torch.cat([gru(embedding(torch.tensor(row)))[1] for row in [*rows, [0] * length]])
+    expected = [
+        torch.autograd.grad(loss, [*parameters, embedding.weight], retain_graph=True)
+        for loss in losses(plain[:-1], plain[-1:])
+    ]
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        reading = read(gru, embedding, pad(rows), pad(rows) > 0, length)
+        *held, last = losses(reading.states, reading.blank)
+        deferral = reading.deferral
+        deferral.to_inputs = to_inputs
+        for key, loss in enumerate(held):
+            deferral.holding = key
+            torch.autograd.grad(loss, parameters, retain_graph=True, allow_unused=True)
+        deferral.holding = None
+        *own, d_embedding = torch.autograd.grad(last, [*parameters, embedding.weight])
+    finally:
+        torch.set_num_threads(before)
+    found = [[deferral.gradients[key][p] for p in parameters] for key in range(len(held))]
+    torch.testing.assert_close([*found, own], [x[:-1] for x in expected])
+    reaching = expected if to_inputs else expected[-1:]
+    torch.testing.assert_close(d_embedding, sum(x[-1] for x in reaching))
+
+
+@pytest.mark.parametrize("shape", [(3,), (5, 3), (2, 5, 3)])
+def test_a_normed_layer_equals_its_definition(shape):
+    layer, x = NormedLinear(3, 4).double(), torch.randn(shape).double().requires_grad_()
+    nn.init.constant_(layer.gain, -0.7)
+    ours = layer(x)
+    theirs = x @ (layer.gain * layer.weight / layer.weight.norm()).T + layer.bias
+    torch.testing.assert_close(ours, theirs)
+    inputs, direction = [x, *layer.parameters()], torch.randn_like(ours)
+    torch.testing.assert_close(*(torch.autograd.grad(y, inputs, direction) for y in (ours, theirs)))
+
+
+def test_the_dropout_dot_draws_the_same_mask_as_dropout():
+    rows, vector = torch.randn(3, 5, 7, requires_grad=True), torch.randn(3, 7, requires_grad=True)
+    dropout, results = Dropout(0.2), []
+    for dot in (dropout.dot, lambda a, b: (dropout(a) * b[:, None]).sum(-1)):
+        torch.manual_seed(0)
+        y = dot(rows, vector)
+        results.append([y, *torch.autograd.grad(y.sin().sum(), [rows, vector]), torch.rand(1)])
+    torch.testing.assert_close(*results)
+
+
+def test_updn_gives_the_images_gradient_and_then_the_parameters_from_one_batch():
+    _, data, model = build(CEDO)
+    batch, results = data.train.batch(ROWS), []
+    for probe in (False, True):
+        model.zero_grad()
+        loss = model(batch.image.requires_grad_(), batch.questions).logits.square().sum()
+        if probe:
+            assert torch.autograd.grad(loss, batch.image, retain_graph=True)[0].any()
+        loss.backward()
+        results.append(gradients(model))
+    torch.testing.assert_close(*results)
 
 
 @given(questions)

@@ -1,5 +1,7 @@
 """Dropout that is quick on a CPU."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -17,6 +19,25 @@ def keep_mask(like: Tensor, rate: float) -> Tensor:
     return pieces.ge_(min(round(rate * 2**16), 2**16 - 1) - 2**15).to(like.dtype)
 
 
+class _RowGradients(torch.autograd.Function):
+    """Zeros, which have the gradient of `(rows * mask) · vector` with respect to the rows.
+
+    BLAS is slow at that outer product, and lays it out transposed. As a node apart from the
+    product, this is skipped by a pass that wants only the vector's gradient.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, mask: Tensor, vector: Tensor) -> Tensor:
+        ctx.save_for_backward(mask, vector)
+        return rows.new_zeros(rows.shape[:2])
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        mask, vector = ctx.saved_tensors
+        return (mask * vector).mul_(gradient[..., None]), None, None
+
+
 class Dropout(nn.Module):
     def __init__(self, rate: float) -> None:
         super().__init__()
@@ -31,5 +52,6 @@ class Dropout(nn.Module):
         """`self(rows) · vector`: (batch, count, width) and (batch, width) to (batch, count)."""
         if not self.training or self.rate == 0 or rows.device.type != "cpu":
             return (vector[:, None] @ self(rows).mT).squeeze(1)
-        # BLAS would give the rows a transposed gradient, which every later pass is slow to read.
-        return (rows * keep_mask(rows, self.rate) * (vector / (1 - self.rate))[:, None]).sum(-1)
+        mask, vector = keep_mask(rows, self.rate), vector[:, None] / (1 - self.rate)
+        products = (vector @ (rows.detach() * mask).mT).squeeze(1)
+        return products + _RowGradients.apply(rows, mask, vector.detach())

@@ -69,6 +69,15 @@ class _Tree:
         ]
 
 
+def _short_product(rows: Tensor, matrix: Tensor) -> Tensor:
+    """`rows @ matrix`, with a block of columns for each thread: BLAS shares out few rows badly."""
+    threads = torch.get_num_threads()
+    if threads == 1 or matrix.shape[1] % threads:
+        return rows @ matrix
+    blocks = matrix.unflatten(1, (threads, -1)).transpose(0, 1)
+    return torch.bmm(rows.expand(threads, -1, -1), blocks).transpose(0, 1).flatten(1)
+
+
 def _walk_back(
     tree: _Tree, d_states: Tensor, weight: Tensor, states: Tensor, gates: Tensor, candidate: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
@@ -97,7 +106,7 @@ def _walk_back(
         d_gate = torch.mul(via[start:end], d_state[:, :, None], out=d_gates[start:end])
         if start > 0:
             d_stems.index_add_(0, tree.stem_of[start:end], d_gate)
-            d_before = d_stems[first:last].view(-1, 3 * width) @ weight
+            d_before = _short_product(d_stems[first:last].view(-1, 3 * width), weight)
             d_states.index_add_(0, tree.stems[first:last], d_before.view(-1, lanes, width))
             d_states.index_add_(0, tree.parents[start:end], d_state * update[start:end, None])
     members = torch.stack([part.nodes for part in tree.parts]).to(gates.dtype)
@@ -124,12 +133,14 @@ class _TreeRecurrence(torch.autograd.Function):
         count, width = len(tree.parents), weight.shape[1]
         inputs = F.linear(words, weight_in, bias_in).index_select(0, tree.word_of)
         states = inputs.new_zeros(count + 1, width)
-        hidden = bias.repeat(len(tree.stems), 1)
+        hidden = inputs.new_empty(len(tree.stems), 3 * width)
         gates, candidates = torch.empty_like(inputs), inputs.new_empty(count, width)
         for (start, end), (first, last) in tree.depths:
-            if start > 0:  # with few rows, BLAS is up to four times as fast this way round
-                product = weight @ states.index_select(0, tree.stems[first:last]).T
-                hidden[first:last].add_(product.T)
+            if start == 0:
+                hidden[first:last] = bias
+            else:
+                stems = states.index_select(0, tree.stems[first:last])
+                torch.add(_short_product(stems, weight.T), bias, out=hidden[first:last])
             x = inputs[start:end]
             gate = torch.index_select(hidden, 0, tree.stem_of[start:end], out=gates[start:end])
             gate[:, : 2 * width].add_(x[:, : 2 * width]).sigmoid_()
