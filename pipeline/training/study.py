@@ -13,6 +13,7 @@ from pipeline.errors import FULL_DISK, UserError
 from pipeline.evaluation.selection import held_out
 from pipeline.project import Project
 from pipeline.training.local import run_locally
+from pipeline.training.progress import StudyProgress
 from pipeline.training.record import Record
 from pipeline.training.slurm import run_on_slurm
 from pipeline.training.store import RunFiles
@@ -74,14 +75,6 @@ def _summary(record: Record) -> str:
     return f"accuracy {record.metrics(rule, record.dataset)['accuracy']:.1f} ({rule})"
 
 
-def _share_done(files: RunFiles) -> float:
-    return float(files.progress.read_text()) if files.progress.exists() else 0.0
-
-
-def _time_left(seconds: float | None) -> str:
-    return f"; about {seconds / 60:.0f} min left" if seconds and seconds >= 60 else ""
-
-
 def _note_ending(run: Run, files: RunFiles, how: str, reuse: Reuse, status: Status) -> str:
     """Enter a run whose process has ended in `status`, and say how it went."""
     if record := files.usable_record(run, reuse, run.scored):
@@ -95,29 +88,18 @@ def _note_ending(run: Run, files: RunFiles, how: str, reuse: Reuse, status: Stat
 
 
 def _execute(project: Project, plan: StudyPlan, runs: list[Run], status: Status) -> None:
-    unfinished = {run.id: RunFiles.of(project, run) for run in runs}
-    for files in unfinished.values():
+    for files in (RunFiles.of(project, run) for run in runs):
         files.failure.unlink(missing_ok=True)
         if not files.checkpoint.exists():
             files.progress.unlink(missing_ok=True)
-    # Controls end at once, so they would make the time left look shorter than it is.
-    weights = {run.id: 0 if run.settings.prior else run.settings.train.epochs for run in runs}
     execute = run_on_slurm if plan.execution.executor == "slurm" else run_locally
-    done = 0
     with progress_bar() as bar:
-        task = bar.add_task(plan.name, total=sum(weights.values()))
+        progress = StudyProgress(bar, project, plan.name, runs)
         for ended in execute(project, runs, plan.execution, plan.reuse):
             for run, how in ended:
-                done += 1
-                news = _note_ending(run, unfinished.pop(run.id), how, plan.reuse, status)
-                left = _time_left(bar.tasks[0].time_remaining) if unfinished else ""
-                say(f"[{done}/{len(runs)}] {run.label}: {news}{left}")
-            shares = {name: _share_done(files) for name, files in unfinished.items()}
-            bar.update(
-                task,
-                completed=sum(weight * shares.get(name, 1) for name, weight in weights.items()),
-                description=f"{plan.name}: {done} of {len(runs)} runs done",
-            )
+                files = RunFiles.of(project, run)
+                progress.end(run, _note_ending(run, files, how, plan.reuse, status))
+            progress.refresh()
 
 
 def train_study(project: Project, plan: StudyPlan) -> Status:
