@@ -82,6 +82,7 @@ class Pinned(Document):
     pictures: str
     images: int
     boxes: bool
+    sizes: dict[str, int] = Field(default_factory=dict)
 
     @classmethod
     def unread(cls, entry: OwnDataset) -> Self:

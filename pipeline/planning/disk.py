@@ -2,21 +2,20 @@
 
 from pipeline.config.plan import DataPlan, Run
 from pipeline.config.registry import NETWORKS
-from pipeline.config.settings import PIXELS, Features
+from pipeline.config.settings import PIXELS, Features, Settings
 from pipeline.datasets.sources import SOURCES
 
 RESNET18_CHANNELS = 512
 REGION_VALUES = 36 * 2048
 
 
-def _parameters(run: Run) -> float:
-    """The square matrices, which make up most of each network."""
-    settings = run.settings
+def part_parameters(settings: Settings) -> dict[str, float]:
+    """By part, the square matrices, which make up most of each network."""
     if settings.prior:
-        return 0
+        return {}
     parts = NETWORKS[settings.network].parts
     if "tokens" not in parts:
-        return 10 * settings.width**2
+        return {"whole": 10 * settings.width**2}
     squares = {
         "trunk": 12 * settings.trunk.layers,
         "bert": 7 * settings.trunk.layers,
@@ -24,10 +23,15 @@ def _parameters(run: Run) -> float:
         "gate": 2 * settings.features.grid**4,
     }
     decoder = 10 * settings.asam.layers * settings.asam.size**2 * settings.asam.enabled
-    return (sum(squares.get(part, 0) for part in parts) + decoder) * settings.width**2
+    found = {part: squares[part] for part in parts if part in squares} | {"decoder": decoder}
+    return {part: count * settings.width**2 for part, count in found.items()}
 
 
-def _values(features: Features, synthetic: bool) -> int:
+def parameter_count(settings: Settings) -> float:
+    return sum(part_parameters(settings).values())
+
+
+def image_values(features: Features, synthetic: bool) -> int:
     """Of one image."""
     if features.regions and not synthetic:
         return REGION_VALUES
@@ -43,8 +47,8 @@ def disk_bytes(data: DataPlan, pending: list[Run]) -> float:
         for name, source in SOURCES.items()
     } | {name: own.images for name, own in data.own.items()}
     features = sum(
-        2 * _values(grid.features, data.synthetic is not None) * images[grid.source]
+        2 * image_values(grid.features, data.synthetic is not None) * images[grid.source]
         for grid in data.grids
     )
-    kept = sum(4 * _parameters(run) for run in pending if run.keep_weights)
-    return features + kept + max((16 * _parameters(run) for run in pending), default=0)
+    kept = sum(4 * parameter_count(run.settings) for run in pending if run.keep_weights)
+    return features + kept + max((16 * parameter_count(run.settings) for run in pending), default=0)

@@ -38,7 +38,7 @@ def _stamp(entry: OwnDataset) -> str:
 
 def _read(entry: OwnDataset) -> Pinned:
     from pipeline.datasets.own import read
-    from pipeline.datasets.table import has_boxes
+    from pipeline.datasets.table import has_boxes, sizes
 
     table = read(entry)
     names = sorted(set(table["image"]))
@@ -48,6 +48,7 @@ def _read(entry: OwnDataset) -> Pinned:
         pictures=digest([(name, sha256(Path(entry.images, name))) for name in names]),
         images=len(names),
         boxes=has_boxes(table),
+        sizes=sizes(table),
     )
 
 
