@@ -3,7 +3,7 @@
 # docs/settings.md lists every key. `gms: true` is short for `gms: {enabled: true}`.
 
 profile: demo  # demo (synthetic, minutes), cpu (real data, narrow models) or paper (as published)
-only: []  # the studies to run, such as [cedo_cp]; empty means all
+only: []  # the work to do, such as [cedo_cp] or ["cedo_cp:cedo@slake-cp#0"]; empty means all
 reuse: true  # true: trust records; current: retrain those made by older code; false: retrain all here, and compare
 download: true  # false: use only datasets that are on disk, and say what is missing
 keep_weights: [otas, cedo, best]  # rows whose held-out weights stay in the store
@@ -82,7 +82,7 @@ methods:  # what each paper or its released code states
   mfh:  # Yu et al. 2018
     extends: vqa_deit  # as above
     network: mfh  # two factorised stages
-    fusion: {size: 1200, rank: 2}  # outputs of a stage, and products that each one sums
+    fusion: {size: 1200, rank: 2, normalise: true}  # outputs of a stage; products that each sums; power and L2 norms
   block_tucker:  # Ben-Younes et al. 2019
     extends: vqa_deit  # as above
     network: block_tucker  # a full tensor for each chunk
@@ -97,6 +97,7 @@ methods:  # what each paper or its released code states
     network: visualbert  # a BERT encoder takes the trunk's place
     width: 2048  # its own
     trunk: {layers: 6, heads: 8, weights: null}  # from random weights
+    bert: {markers: true, initial_scale: 0.02}  # [CLS] and [SEP] around the question, and BERT's N(0, 0.02)
   visualbert_resmlp:  # Seenivasan et al. 2022
     extends: visualbert  # its base model
     network: visualbert_resmlp  # with a linear map across the tokens
@@ -113,10 +114,11 @@ methods:  # what each paper or its released code states
     network: updn  # a GRU and one attention over the image
     width: 1024  # of the GRU and every hidden layer
     features:  # a grid takes the place of the authors' 36 detector regions
-      encoder: timm/resnet18.tv_in1k  # as for otas
+      encoder: timm/resnet18.a1_in1k  # the paper used no ResNet18, so no training of it is closer
       size: [224, 224]  # input height and width
       grid: 6  # 36 cells
-    text:  # word embeddings start at random
+    text:  # as released
+      vectors: glove  # the CEDO authors' extracts of GloVe; or a GloVe or word2vec text file; null starts at random
       tokenizer: words  # whole words
       length: 21  # words kept of each question, and the length of GMS's blank question
       embedding: 300  # width of a word embedding
@@ -160,16 +162,25 @@ methods:  # what each paper or its released code states
     debias: {method: rubi}  # the branch masks the logits
   lpf:  # Liang et al. 2021
     extends: rubi  # the same network
-    debias: {method: lpf, gamma: 5}  # the branch weights each sample, by (1 - its confidence)^γ
+    debias: {method: lpf, gamma: 5}  # the branch weights each sample, by (1 - its confidence)^γ; its authors' γ for CP splits
   gge_iter:  # Han et al. 2021
     extends: rubi  # the same network
     debias: {method: gge_iter}  # two updates a batch, on pseudo-labels
+  mscd:  # Zhu et al. 2024, reconstructed from code that matches its abstract; see docs/baselines.md
+    extends: updn  # its main model and its bias model
+    network: mscd  # a cosine head with RMLVQA's margins, taught what a bias model misses
+    mscd:  # the bias model learns from counterexamples
+      regions: 3  # the most important ones are multiplied by generated vectors
+      words: 5  # the most important ones are masked
+      distillation: 5  # weight of its divergence from the main model
+      bias_rate: 0.001  # its learning rate
+    train: {epochs: 30, optimizer: adamax}  # as in that code
 
   san:  # Yang et al. 2016, with the settings of the MEVF release
     extends: updn  # for its features and width
     network: san  # an LSTM and stacked attention
     glimpses: 2  # attention hops
-    text: {length: 12, embedding: 600}  # as wide as two GloVe embeddings
+    text: {length: 12, embedding: 600}  # two copies of GloVe
     answers: {loss: binary}  # binary cross-entropy on every answer
     train: {epochs: 20, batch_size: 32, optimizer: adamax, learning_rate: 0.005, schedule: warm_decay}  # as released
   ban:  # Kim et al. 2018
@@ -271,7 +282,7 @@ profiles:  # each lists its datasets and seeds, and scales the methods
       updn:  # 1/16 of the width
         width: 64  # published: 1024
         features: {encoder: timm/resnet18.a1_in1k, size: [128, 128], grid: 4}  # small pictures
-        text: {embedding: 32, length: 8}  # short questions
+        text: {embedding: 32, length: 8, vectors: null}  # short questions, and no vectors to download
         train: {epochs: 8, learning_rate: 0.005}  # published: 40 and 0.002
       mfb: {fusion: {size: 32}, train: {learning_rate: 0.01}}  # published: 1000 and 0.0007
       mevf_san:  # and mevf_ban, which extends it
@@ -307,10 +318,9 @@ profiles:  # each lists its datasets and seeds, and scales the methods
       block_tucker: {fusion: {size: 160}}  # chunks of 8; published: 80
       updn:  # 1/4 of the width
         width: 256  # published: 1024
-        features: {encoder: timm/resnet18.a1_in1k}  # as for otas
         train: {epochs: 20}  # published: 40
-      san: {width: 128, text: {embedding: 128}}  # and BAN and MEVF, which extend it; they cost more for their width
-      mfb: {width: 128, text: {embedding: 128}, fusion: {size: 128}, train: {learning_rate: 0.005}}  # likewise; a short unit vector needs larger steps
+      san: {width: 128, text: {embedding: 300}}  # and BAN and MEVF, which extend it; they cost more for their width
+      mfb: {width: 128, fusion: {size: 128}, train: {learning_rate: 0.005}}  # likewise; a short unit vector needs larger steps
       mevf_san:  # and mevf_ban
         features: {size: [32, 32]}  # published: 128
         mevf: {channels: 16, denoising_steps: 300, maml_steps: 100}  # 1/4 of the channels
@@ -427,6 +437,7 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       dlr: [cedo]  # the spread of its weights
     claims:  # section 4.3
       CEDO beats RMLVQA under changing priors: {row: cedo, against: rmlvqa}  # the best baseline on both
+    claim_seeds: [0, 1, 2, 3, 4]  # in place of the profile's, where it has some
     rows:  # add a line here for an ablation
       prior: {method: prior}  # no image, no training
       rarer_prior: {method: rarer_prior}  # the same, with the rarer of yes and no
@@ -442,6 +453,8 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       gge_iter: {method: gge_iter}  # UpDn with pseudo-labels
       rmlvqa: {method: rmlvqa}  # CEDO's base model
       cedo: {}  # with MHO, GMS and DLR
+      without_glove: {text: {vectors: null}, profiles: [cpu], seeds: [0, 1, 2]}  # not in the paper: random word embeddings
+      mscd: {method: mscd}  # a reconstruction; the paper has MSCD on VQA-CE only
 
   cedo_standard:  # the usual splits
     title: Radiology VQA on the standard splits (CEDO Table 2)  # heads the table
@@ -451,6 +464,7 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
     robustness: {rows: [updn, rmlvqa, cedo], datasets: [slake]}  # beyond the paper; VQA-RAD's test images are all in train
     claims:  # section 4.3
       CEDO beats RMLVQA on the standard splits: {row: cedo, against: rmlvqa}  # its base model
+    claim_seeds: [0, 1, 2, 3, 4]  # as in cedo_cp
     rows:  # as in cedo_cp
       prior: {method: prior}  # no image, no training
       question_only: {blind: true}  # CEDO, with every image replaced by the mean image
@@ -461,16 +475,17 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       mevf_san: {method: mevf_san}  # SAN on MEVF's token
       mevf_ban: {method: mevf_ban}  # BAN on MEVF's token
       rubi: {method: rubi}  # UpDn with masked logits
-      lpf: {method: lpf}  # UpDn with reweighted samples
+      lpf: {method: lpf, debias: {gamma: 2}}  # its authors' γ for a standard split
       gge_iter: {method: gge_iter}  # UpDn with pseudo-labels
       rmlvqa: {method: rmlvqa}  # CEDO's base model
       cedo: {}  # with MHO, GMS and DLR
+      without_glove: {text: {vectors: null}, profiles: [cpu], seeds: [0, 1, 2]}  # not in the paper: random word embeddings
 
   cedo_vqa_ce:  # natural images, with ten answers to each question
     title: Counterexamples to shortcuts in VQA v2 (CEDO Table 3)  # heads the table
     method: cedo  # for rows that name none
     datasets: [vqa-ce]  # trained on VQA v2's train split, and scored on its validation split
-    settings:  # for every row
+    settings:  # for every row; on the real data, add `text: {vectors: PATH/glove.6B.300d.txt}`
       features: {regions: .}  # the region files in the dataset's own folder
       answers: {soft: true, least_rows: 9}  # targets from the votes; rarer answers are no class
       train: {batch_size: 512}  # as in the CEDO release
@@ -481,7 +496,7 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       san: {method: san}  # stacked attention
       updn: {method: updn, answers: {loss: binary}}  # with its usual loss for soft targets
       rmlvqa: {method: rmlvqa}  # CEDO's base model
-      mscd: {not_implemented: "only an abstract of MSCD is public, which defines neither its losses nor its sizes"}  # shows the published figures
+      mscd: {method: mscd}  # a reconstruction
       cedo: {}  # with MHO, GMS and DLR
 
   cedo_modules:  # what each module adds
@@ -492,6 +507,7 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       MHO helps: {row: with_mho, against: baseline}  # alone, on RMLVQA
       GMS helps: {row: with_gms, against: baseline}  # likewise
       DLR helps: {row: with_dlr, against: baseline}  # likewise
+    claim_seeds: [0, 1, 2, 3, 4]  # as in cedo_cp
     rows:  # the last three are not in the paper
       baseline: {mho: false, gms: false, dlr: false}  # RMLVQA
       with_mho: {gms: false, dlr: false}  # MHO alone

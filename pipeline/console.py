@@ -10,6 +10,13 @@ def say(message: str) -> None:
     console.print(message)
 
 
+def duration(minutes: float) -> str:
+    for unit, size in (("days", 24 * 60), ("hours", 60)):
+        if minutes >= 3 * size:
+            return f"{minutes / size:,.0f} {unit}"
+    return f"{max(minutes, 1):.0f} min"
+
+
 def progress_bar() -> Progress:
     """A bar with the time spent and the time left, drawn only on a terminal."""
     return Progress(

@@ -95,6 +95,14 @@ def write_transformer(folder):
     return folder
 
 
+def write_vectors(path, words, width):
+    """A file in GloVe's format. Returns each word's vector."""
+    values = np.random.default_rng(0).normal(0, 0.4, (len(words), width)).round(4)
+    lines = (" ".join([word, *map(str, row)]) for word, row in zip(words, values, strict=True))
+    path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    return dict(zip(words, values, strict=True))
+
+
 def write_own_data(root):
     """30 scans of a square, two a patient, in boxes.csv and, without boxes, in plain.csv."""
     (root / "scans").mkdir()

@@ -29,7 +29,7 @@ def _work(
     data = run_data(project, run, run_tables(project, run), device, uses_graphs(execution, device))
     torch.manual_seed(0)
     model = Model(settings, data.shapes)
-    model.network.start_from(data.made)
+    model.start_from(data.made)
     stepper = make_stepper(model.to(device), settings, data.vocabulary.counts, execution)
     rows = np.random.default_rng(0).permutation(len(data.train))[: settings.train.batch_size]
     batch = data.train.batch(rows)

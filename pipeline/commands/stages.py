@@ -1,19 +1,24 @@
 """One command for each DVC stage."""
 
+import json
+from dataclasses import asdict
+
 import typer
 
-from pipeline.commands.options import Profile, chosen_project
+from pipeline.commands.options import AsJson, Profile, chosen_project
 
 app = typer.Typer()
 STAGES = "Stages"
 
 
 @app.command(rich_help_panel=STAGES)
-def plan() -> None:
-    """Check params.yaml, and list the runs to train."""
-    from pipeline.stages import plan
+def plan(as_json: AsJson = False) -> None:
+    """Check params.yaml, count the runs to train, and estimate their time."""
+    from pipeline.stages.plan import write_plans
 
-    plan.run()
+    outlook = write_plans()
+    if as_json:
+        print(json.dumps(asdict(outlook)))
 
 
 @app.command(rich_help_panel=STAGES)

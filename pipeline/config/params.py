@@ -1,5 +1,6 @@
 """The schema of params.yaml, and reading it."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -38,6 +39,7 @@ class Row(Recipe):
     per_dataset: dict[str, Recipe] = Field(default_factory=dict)
     profiles: Names = Field(default_factory=list)
     not_implemented: str | None = None
+    seeds: Numbers = Field(default_factory=list)
 
 
 class Figures(Strict):
@@ -69,6 +71,8 @@ class Study(Strict):
     title: Prose = ""
     method: str | None = None
     datasets: Annotated[Names, Field(min_length=1)]
+    seeds: Numbers = Field(default_factory=list)
+    claim_seeds: Numbers = Field(default_factory=list)
     settings: Settings = Settings()
     rows: dict[str, Row] = Field(default_factory=dict)
     sweeps: dict[str, Values] = Field(default_factory=dict)
@@ -140,8 +144,14 @@ class Params(Strict):
 
     @property
     def chosen(self) -> list[str]:
-        """The studies that `only` leaves in, in the order of `studies`."""
-        return [name for name in self.studies if name in self.only or not self.only]
+        """The studies that `only` leaves in, whole or in part, in the order of `studies`."""
+        named = set(map(study_of, self.only))
+        return [name for name in self.studies if name in named or not named]
+
+
+def study_of(entry: str) -> str:
+    """The study that an entry of `only` starts with."""
+    return re.split("[:@#]", entry)[0]
 
 
 def load_params(path: Path) -> Params:

@@ -38,6 +38,15 @@ class TextRef(BaseModel):
     length: int
 
 
+class VectorsRef(BaseModel):
+    """The word vectors that a table needs from `file`, whose hash is `content`."""
+
+    key: str
+    table: TableRef
+    file: str
+    content: str
+
+
 class PretrainRef(BaseModel):
     """MEVF's branches, pre-trained on one table's training images. `key` is its file's name."""
 
@@ -52,6 +61,7 @@ class DataRef(BaseModel):
     grid: GridRef | None
     text: TextRef | None = None
     pretraining: PretrainRef | None = None
+    vectors: VectorsRef | None = None
 
 
 class SweepPoint(BaseModel):
@@ -89,11 +99,12 @@ class Run(BaseModel):
 
 
 class StudyPlan(Document):
-    """One study's runs; there are none if `only` or the profile leaves it out.
+    """One study's runs, without those that `only` or the profile leaves out.
 
     `attempt` rises whenever runs are missing, which makes DVC run the study's stage again.
 
     Attributes:
+        all_runs: With those that `only` leaves out, where it does.
         left_out: The datasets that the profile does not list.
         rows: Every row's name, in order.
         absent: Why each row that has no runs has none.
@@ -123,6 +134,11 @@ class StudyPlan(Document):
     sweep_code: str = ""
     scaled: dict[str, dict[str, Any]] = Field(default_factory=dict)
     own: dict[str, Pinned] = Field(default_factory=dict)
+    all_runs: list[Run] | None = None
+
+    def whole(self) -> Self:
+        """The study as the report shows it, whatever `only` says."""
+        return self.model_copy(update={"runs": self.all_runs or self.runs, "all_runs": None})
 
     @property
     def timed(self) -> bool:
@@ -157,6 +173,7 @@ class DataPlan(Document):
     attempt: int = 0
     texts: list[TextRef] = Field(default_factory=list)
     pretrainings: list[PretrainRef] = Field(default_factory=list)
+    vectors: list[VectorsRef] = Field(default_factory=list)
     own: dict[str, Pinned] = Field(default_factory=dict)
 
 

@@ -20,8 +20,9 @@ class NetworkEntry:
         switches: Which of `SWITCHES` it supports.
         parts: Which of these it has: `tokens` (which a text encoder can feed), `coattention`,
             `trunk` (ViT blocks), `bert` (as many blocks, never pretrained), `pairs` (word i meets
-            cell i), `chunks`, `gate` (GVLE's), `attention` (over the image), `branch`, `mevf`
-            and `locator` (the box comes from a map over the cells).
+            cell i), `chunks`, `gate` (GVLE's), `attention` (over the image), `branch`, `mevf`,
+            `bias_model` (MSCD's), `words` (embeddings that word vectors can start) and `locator`
+            (the box comes from a map over the cells).
         margin: Its fused feature is `width` wide, as the margin head needs.
     """
 
@@ -50,21 +51,26 @@ NETWORKS = {
     "gvle_lvit": _surgical("gated:GvleLvit", "trunk", "pairs", "gate"),
     "cat_vil": _surgical("gated:CatVil", "coattention", "trunk", "pairs", "gate"),
     "updn": NetworkEntry(
-        "pipeline.models.updn:UpDn", switches=("mho", "gms"), parts=("attention",)
+        "pipeline.models.updn:UpDn", switches=("mho", "gms"), parts=("words", "attention")
     ),
     "updn_with_branch": NetworkEntry(
-        "pipeline.models.branch:UpDnWithBranch", switches=("mho",), parts=("attention", "branch")
+        "pipeline.models.branch:UpDnWithBranch",
+        switches=("mho",),
+        parts=("words", "attention", "branch"),
     ),
-    "san": NetworkEntry("pipeline.models.san:San", parts=("attention",)),
-    "mfb": NetworkEntry("pipeline.models.mfb:Mfb", parts=("attention",), margin=False),
-    "ban": NetworkEntry("pipeline.models.ban:Ban", parts=("attention",)),
-    "mevf_san": NetworkEntry("pipeline.models.mevf:MevfSan", parts=("mevf",)),
-    "mevf_ban": NetworkEntry("pipeline.models.mevf:MevfBan", parts=("mevf",)),
+    "mscd": NetworkEntry(
+        "pipeline.models.mscd:Mscd", parts=("words", "attention", "bias_model"), margin=False
+    ),
+    "san": NetworkEntry("pipeline.models.san:San", parts=("words", "attention")),
+    "mfb": NetworkEntry("pipeline.models.mfb:Mfb", parts=("words", "attention"), margin=False),
+    "ban": NetworkEntry("pipeline.models.ban:Ban", parts=("words", "attention")),
+    "mevf_san": NetworkEntry("pipeline.models.mevf:MevfSan", parts=("words", "mevf")),
+    "mevf_ban": NetworkEntry("pipeline.models.mevf:MevfBan", parts=("words", "mevf")),
     "otas_with_branches": _surgical(
         "crossed:OtasWithBranches", "coattention", "trunk", "pairs", switches=SWITCHES
     ),
     "updn_with_transport": NetworkEntry(
-        "pipeline.models.crossed:UpDnWithTransport", switches=SWITCHES, parts=("attention",)
+        "pipeline.models.crossed:UpDnWithTransport", switches=SWITCHES, parts=("words", "attention")
     ),
     "pointer": _surgical("pointer:Pointer", "coattention", "attention", "locator"),
 }
@@ -86,6 +92,7 @@ LOSSES = {
     "rubi": "pipeline.objectives.debias:RubiLoss",
     "lpf": "pipeline.objectives.debias:LpfLoss",
     "gge_iter": "pipeline.objectives.debias:GgeLoss",
+    "mscd": "pipeline.objectives.mscd:MscdLoss",
     "boxes": "pipeline.objectives.boxes:BoxLoss",
     "pointing": "pipeline.objectives.pointing:PointingLoss",
     "transport": "pipeline.objectives.transport:TransportLoss",
@@ -94,9 +101,16 @@ LOSSES = {
     "contrastive": "pipeline.objectives.contrastive:ContrastiveLoss",
     "reconstruction": "pipeline.objectives.reconstruction:ReconstructionLoss",
 }
+UPDATES = {
+    "plain": "pipeline.objectives.update:Update",
+    "gms": "pipeline.objectives.update:GmsUpdate",
+    "mscd": "pipeline.objectives.mscd:MscdUpdate",
+}
 
 
 def _answer_loss(settings: Settings) -> str:
+    if "bias_model" in NETWORKS[settings.network].parts:
+        return "mscd"
     if settings.debias.method:
         return settings.debias.method
     if settings.answers.loss == "binary":
@@ -125,6 +139,17 @@ def loss_terms(settings: Settings) -> list[str]:
     return [LOSSES[name] for name in _losses(settings)]
 
 
+def _update(settings: Settings) -> str:
+    if "bias_model" in NETWORKS[settings.network].parts:
+        return "mscd"
+    return "gms" if settings.gms.enabled else "plain"
+
+
+def update_rule(settings: Settings) -> str:
+    """The class that turns the losses into gradients."""
+    return UPDATES[_update(settings)]
+
+
 def row_makers(settings: Settings) -> list[str]:
     """The functions that change the training rows. Each takes them, the settings and the seed."""
     return [_MISMATCH] * bool(settings.answers.mismatched)
@@ -138,8 +163,8 @@ def own_components(settings: Settings) -> dict[str, str]:
     codes |= {f"loss/{name}": LOSSES[name] for name in _losses(settings)}
     if settings.answers.mismatched:
         codes["rows/mismatched"] = _MISMATCH
-    if settings.gms.enabled:
-        codes["update/gms"] = "pipeline.objectives.synergy"
+    if (update := _update(settings)) != "plain":  # which is part of the loop
+        codes[f"update/{update}"] = UPDATES[update]
     if "mevf" in NETWORKS[settings.network].parts:
         codes["pretraining/mevf"] = PRETRAINING
     return {name: code.partition(":")[0] for name, code in codes.items()}

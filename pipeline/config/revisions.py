@@ -16,6 +16,7 @@ OWN = {
     "network/cat_vil": 1,
     "network/updn": 1,
     "network/updn_with_branch": 1,
+    "network/mscd": 1,
     "network/san": 1,
     "network/mfb": 1,
     "network/ban": 1,
@@ -31,6 +32,7 @@ OWN = {
     "loss/rubi": 1,
     "loss/lpf": 1,
     "loss/gge_iter": 1,
+    "loss/mscd": 1,
     "loss/boxes": 1,
     "loss/pointing": 1,
     "loss/transport": 1,
@@ -39,6 +41,7 @@ OWN = {
     "loss/contrastive": 1,
     "loss/reconstruction": 1,
     "update/gms": 1,
+    "update/mscd": 1,
     "rows/mismatched": 1,
     "control/prior": 1,
     "pretraining/mevf": 1,
@@ -64,6 +67,7 @@ SHARED = {
     "encoder/pixels": 1,
     "encoder/regions": 1,
     "encoder/text": 1,
+    "encoder/vectors": 1,
     "robustness": 1,
 }
 """Raising one marks the records that went through it as older, and renames none."""

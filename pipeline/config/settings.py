@@ -12,6 +12,7 @@ from pipeline.config.base import Strict
 Share = Annotated[float, Field(ge=0, le=1)]
 Side = Annotated[int, Field(ge=32, le=2048)]
 PIXELS = "pixels"  # as `features.encoder`: the grey image itself
+GLOVE = "glove"  # as `text.vectors`: the CEDO authors' extracts
 
 
 class Features(Strict):
@@ -28,6 +29,7 @@ class Text(Strict):
     length: Annotated[int, Field(ge=1, le=512)] = 21
     embedding: PositiveInt = 300
     encoder: str | None = None
+    vectors: Annotated[str, Field(min_length=1)] | None = None
 
 
 class Answers(Strict):
@@ -89,6 +91,19 @@ class Fusion(Strict):
     size: PositiveInt = 1600
     rank: PositiveInt = 15
     chunks: PositiveInt = 20
+    normalise: bool = False
+
+
+class Bert(Strict):
+    markers: bool = False
+    initial_scale: PositiveFloat | None = None
+
+
+class Mscd(Strict):
+    regions: PositiveInt = 3
+    words: PositiveInt = 5
+    distillation: NonNegativeFloat = 5.0
+    bias_rate: PositiveFloat = 0.001
 
 
 class Mevf(Strict):
@@ -162,7 +177,9 @@ class Settings(Strict):
     asam: Asam = Asam()
     glimpses: PositiveInt = 2
     fusion: Fusion = Fusion()
+    bert: Bert = Bert()
     mevf: Mevf = Mevf()
+    mscd: Mscd = Mscd()
     pointer: Pointer = Pointer()
     debias: Debias = Debias()
     margin: Margin = Margin()

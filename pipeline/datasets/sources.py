@@ -65,6 +65,13 @@ _CEDO_LABELS = {
     "vqa-rad-cp/train.json": "f0fbab73982939a3beacb37ef37b4e938964981a4d1e1b09323dc64214090c67",
     "vqa-rad-cp/test.json": "445a70b163418ebed3d6e22571fcccde9ed9e7765288a339ab5a1b2010577d37",
 }
+WORDS = "cedo-words"
+_CEDO_WORDS = {
+    "slake/dictionary.json": "f8a3cbca6646f5636f7647c97139cfc27389145891d062e7abd93f0cdf818f72",
+    "slake/glove6b_init.npy": "3d4f7d3d85b1ddf5651149f6f963556c8c72e3ae849deb7fe35ea24088b57d7b",
+    "vqa-rad/dictionary.json": "bbb5886e9deb0fd98f36d3ac6a699dac26cee632244f8a6834379a464850e544",
+    "vqa-rad/glove6b_init.npy": "fbbcfb8a5c7771cf8a431aaf5021e23718293a29720586b4deee5d0931a4444d",
+}
 DRIVE = "https://drive.google.com/uc?id="
 _ENDOVIS_FRAMES = (
     "miccai_challenge_2018_release_1.zip",
@@ -124,6 +131,9 @@ SOURCES = {
     ),
     "cedo-splits": Source(
         tuple(Remote(name, f"{_CEDO}/{name}", checksum) for name, checksum in _CEDO_LABELS.items())
+    ),
+    WORDS: Source(
+        tuple(Remote(name, f"{_CEDO}/{name}", checksum) for name, checksum in _CEDO_WORDS.items())
     ),
     "endovis18": Source(
         (

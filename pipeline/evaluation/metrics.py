@@ -78,6 +78,12 @@ def score(truth: pd.DataFrame, predicted: Predicted) -> dict[str, float]:
     return {name: round(100 * float(value), 4) for name, value in scores.items()}
 
 
+def yes_share(truth: pd.DataFrame, predicted: Predicted) -> dict[str, float]:
+    """The percentage of "yes" among the predictions for questions answered yes or no, if any."""
+    said = predicted.answers[truth["answer"].isin(["yes", "no"]).to_numpy()]
+    return {"yes_share": round(100 * float(np.mean(said == "yes")), 4)} if len(said) else {}
+
+
 def question_counts(truth: pd.DataFrame) -> dict[str, int]:
     """How many questions stand behind each accuracy."""
     counts = {

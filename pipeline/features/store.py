@@ -1,4 +1,4 @@
-"""Stored features: one float16 .npy array, memory-mapped, beside a JSON index of its images."""
+"""Stored features: one .npy array, memory-mapped, beside a JSON index of its images."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,10 @@ from pipeline.files import atomic
 
 
 class Index(Document):
+    """`weights` is a hash of the pretrained weights that the features came from, if any."""
+
     images: list[str]
+    weights: str = ""
 
 
 def grid_files(folder: Path, key: str) -> tuple[Path, Path]:
@@ -21,7 +24,12 @@ def grid_files(folder: Path, key: str) -> tuple[Path, Path]:
 
 
 def write_rows(
-    folder: Path, key: str, images: Sequence[str], rows: Iterable[tuple[int, np.ndarray]]
+    folder: Path,
+    key: str,
+    images: Sequence[str],
+    rows: Iterable[tuple[int, np.ndarray]],
+    weights: str = "",
+    dtype: str = "<f2",
 ) -> None:
     """Stream each image's place and features to disk, in any order, so that memory stays flat."""
     array, index = grid_files(folder, key)
@@ -30,19 +38,19 @@ def write_rows(
         for place, features in rows:
             if not start:
                 shape = (len(images), *features.shape)
-                header = {"descr": "<f2", "fortran_order": False, "shape": shape}
+                header = {"descr": dtype, "fortran_order": False, "shape": shape}
                 np.lib.format.write_array_header_1_0(file, header)
                 start = file.tell()
-            file.seek(start + 2 * features.size * place)
-            file.write(features.astype("<f2").tobytes())
-    Index(images=list(images)).write(index)
+            file.seek(start + np.dtype(dtype).itemsize * features.size * place)
+            file.write(features.astype(dtype).tobytes())
+    Index(images=list(images), weights=weights).write(index)
 
 
 def write_grid(
-    folder: Path, key: str, images: Sequence[str], batches: Iterable[np.ndarray]
+    folder: Path, key: str, images: Sequence[str], batches: Iterable[np.ndarray], weights: str = ""
 ) -> None:
     """`batches` follow the order of `images`."""
-    write_rows(folder, key, images, enumerate(chain.from_iterable(batches)))
+    write_rows(folder, key, images, enumerate(chain.from_iterable(batches)), weights)
 
 
 def read_grid(folder: Path, key: str) -> tuple[np.ndarray, dict[str, int]]:

@@ -1,6 +1,6 @@
 """Tokenisers, learnt from the training questions alone."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import numpy as np
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
@@ -27,7 +27,31 @@ def _words(splitter: Tokenizer, questions: Sequence[str]) -> list[str]:
     )
 
 
-def train_tokenizer(questions: Sequence[str], settings: Text) -> Tokenizer:
+def _as_released(model: models.Model) -> Tokenizer:
+    """The CEDO release's splitter, whose words its vectors are for: "x-ray" stays whole."""
+    tokenizer, changes = Tokenizer(model), {",": "", "?": "", "'s": " 's"}
+    tokenizer.normalizer = normalizers.Sequence(
+        [normalizers.Lowercase(), *(normalizers.Replace(*pair) for pair in changes.items())]
+    )
+    tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    return tokenizer
+
+
+def split_words(questions: Iterable[str]) -> Iterator[str]:
+    """Every word of `questions`, as it is looked up among word vectors."""
+    normalise = _as_released(models.WordLevel()).normalizer.normalize_str
+    return (word for question in questions for word in normalise(question).split())
+
+
+def train_tokenizer(
+    questions: Sequence[str], settings: Text, vectors: Collection[str] = ()
+) -> Tokenizer:
+    """The words of `vectors` that `questions` lack get the last ids."""
+    if settings.vectors:
+        asked = set(split_words(set(questions)))
+        words = [PAD, UNKNOWN, *sorted(asked), *sorted({*vectors} - asked)]
+        vocabulary = {word: index for index, word in enumerate(words)}
+        return _as_released(models.WordLevel(vocabulary, unk_token=UNKNOWN))
     if settings.tokenizer == "words":
         words = _words(_tokenizer(models.WordLevel()), questions)
         vocabulary = {word: index for index, word in enumerate([PAD, UNKNOWN, *words])}

@@ -8,6 +8,7 @@ from pipeline.config.registry import NETWORKS
 from pipeline.config.settings import Settings
 from pipeline.models.contract import Network, Output, Questions, Shapes
 from pipeline.models.margin_head import MarginHead
+from pipeline.models.words import WordEmbedding
 
 
 class Model(nn.Module):
@@ -15,6 +16,13 @@ class Model(nn.Module):
         super().__init__()
         self.network: Network = resolve_name(NETWORKS[settings.network].code)(settings, shapes)
         self.margin_head = MarginHead(settings, shapes) if settings.margin.enabled else None
+
+    def start_from(self, made: dict[str, Tensor]) -> None:
+        """Take what earlier stages made for this run."""
+        self.network.start_from({name: x for name, x in made.items() if name != "word_vectors"})
+        for module in self.modules() if "word_vectors" in made else ():
+            if isinstance(module, WordEmbedding):
+                module.start_from(made["word_vectors"])
 
     def forward(self, image: Tensor, questions: Questions) -> Output:
         output: Output = self.network(image, questions)

@@ -53,7 +53,9 @@ class Mfh(_Bilinear):
 
     def combine(self, text: Tensor, image: Tensor) -> Tensor:
         first, second = (text * image).chunk(2, -1)
-        return sum_adjacent(torch.cat([first, second * first], -1), self.settings.fusion.rank)
+        fusion = self.settings.fusion
+        stages = sum_adjacent(torch.stack([first, second * first], -2), fusion.rank)
+        return (power_norm(stages) if fusion.normalise else stages).flatten(-2)
 
 
 class BlockTucker(_Bilinear):

@@ -10,13 +10,19 @@ from pipeline.models.deferral import Deferral
 
 @dataclass(frozen=True)
 class Shapes:
-    """The sizes that the data decides. `text_channels` is a frozen text encoder's width."""
+    """The sizes that the data decides.
+
+    Attributes:
+        text_channels: A frozen text encoder's width.
+        spare_words: How many of `vocabulary`, the last ones, are there only for their word vectors.
+    """
 
     vocabulary: int
     answers: int
     cells: int
     channels: int
     text_channels: int = 0
+    spare_words: int = 0
 
 
 @dataclass

@@ -39,6 +39,10 @@ class _RowGradients(torch.autograd.Function):
 
 
 class Dropout(nn.Module):
+    """`first_order` is as in `NormedLinear`."""
+
+    first_order = False
+
     def __init__(self, rate: float) -> None:
         super().__init__()
         self.rate = rate
@@ -50,7 +54,7 @@ class Dropout(nn.Module):
 
     def dot(self, rows: Tensor, vector: Tensor) -> Tensor:
         """`self(rows) · vector`: (batch, count, width) and (batch, width) to (batch, count)."""
-        if not self.training or self.rate == 0 or rows.device.type != "cpu":
+        if not (self.first_order and self.training and self.rate and rows.device.type == "cpu"):
             return (vector[:, None] @ self(rows).mT).squeeze(1)
         mask, vector = keep_mask(rows, self.rate), vector[:, None] / (1 - self.rate)
         products = (vector @ (rows.detach() * mask).mT).squeeze(1)

@@ -5,12 +5,13 @@ from torch import Tensor, nn
 
 from pipeline.config.settings import Settings
 from pipeline.models.contract import Questions, Shapes
+from pipeline.models.words import WordEmbedding
 
 
 class WordStates(nn.Module):
     def __init__(self, settings: Settings, shapes: Shapes) -> None:
         super().__init__()
-        self.embedding = nn.Embedding(shapes.vocabulary, settings.text.embedding, padding_idx=0)
+        self.embedding = WordEmbedding(settings, shapes)
         self.lstm = nn.LSTM(settings.text.embedding, settings.width, batch_first=True)
 
     def forward(self, questions: Questions) -> Tensor:

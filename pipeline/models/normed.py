@@ -38,15 +38,18 @@ class _ParameterGradients(torch.autograd.Function):
 class NormedLinear(nn.Linear):
     """A linear map whose weight is `gain · V / ‖V‖`, with one gain for the whole matrix.
 
-    On a CPU it has first derivatives only.
+    Attributes:
+        first_order: No derivative of a gradient will be taken, which allows a quicker way on a CPU.
     """
+
+    first_order = False
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__(inputs, outputs)
         self.gain = nn.Parameter(self.weight.detach().norm())
 
     def forward(self, x: Tensor) -> Tensor:
-        if x.device.type == "cpu":
+        if self.first_order and x.device.type == "cpu":
             return self._on_cpu(x)
         scale = self.gain / torch.linalg.vector_norm(self.weight)
         # Scale whichever is smaller: the weight or the input.

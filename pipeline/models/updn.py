@@ -9,6 +9,7 @@ from pipeline.models.contract import Network, Output, Questions, Shapes
 from pipeline.models.dropout import Dropout
 from pipeline.models.gru import Reading, read
 from pipeline.models.normed import NormedLinear, classifier, fc
+from pipeline.models.words import WordEmbedding
 
 
 @dataclass
@@ -29,7 +30,7 @@ class UpDn(Network):
     def __init__(self, settings: Settings, shapes: Shapes) -> None:
         super().__init__(settings, shapes)
         width = settings.width
-        self.embedding = nn.Embedding(shapes.vocabulary, settings.text.embedding, padding_idx=0)
+        self.embedding = WordEmbedding(settings, shapes)
         self.gru = nn.GRU(settings.text.embedding, width, batch_first=True)
         self.question_fc = fc(width, width)
         self.key_fc = fc(shapes.channels, width)

@@ -1,5 +1,7 @@
 """VisualBERT (Li et al. 2019), and its ResMLP variant (Seenivasan et al. 2022)."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -12,18 +14,39 @@ from pipeline.models.surgical import Baseline
 from pipeline.models.tokens import with_padding
 
 
+def with_markers(tokens: Tensor, first: int) -> Tensor:
+    """`[CLS]`, the words that still fit, `[SEP]` and the padding. The two ids start at `first`."""
+    end = (tokens > 0).sum(1, keepdim=True).clamp(max=tokens.shape[1] - 2) + 1
+    return F.pad(tokens[:, :-1], (1, 0), value=first).scatter(1, end, first + 1)
+
+
+def _start_as_bert(encoder: nn.Module, scale: float) -> None:
+    """Every matrix is normal, and every bias 0. The norms' gains stay at 1."""
+    for name, parameter in encoder.named_parameters():
+        if parameter.ndim > 1:
+            nn.init.normal_(parameter, std=scale)
+        elif name.endswith("bias"):
+            nn.init.zeros_(parameter)
+
+
 class VisualBert(Baseline):
     """A BERT encoder over the words and the cells, from random weights. Padding is masked."""
 
     def __init__(self, settings: Settings, shapes: Shapes) -> None:
         width, layers = settings.width, range(settings.trunk.layers)
-        super().__init__(settings, shapes, width)
+        # A text encoder's states have its own markers.
+        self.marked = settings.bert.markers and not settings.text.encoder
+        vocabulary = shapes.vocabulary + 2 * self.marked
+        super().__init__(settings, replace(shapes, vocabulary=vocabulary), width)
         self.entry = nn.Sequential(nn.LayerNorm(width), Dropout(settings.dropout))
         self.attention = nn.ModuleList(
             SelfAttention(width, settings.trunk.heads, settings.dropout) for _ in layers
         )
         self.mixers = nn.ModuleList(self.mixer() for _ in layers)
         self.pooler = nn.Linear(width, width)
+        if scale := settings.bert.initial_scale:
+            encoder = nn.ModuleList([self.tokens, self.attention, self.mixers, self.pooler])
+            _start_as_bert(encoder, scale)
 
     def mixer(self) -> nn.Module:
         """What follows each attention."""
@@ -32,6 +55,8 @@ class VisualBert(Baseline):
 
     def pool(self, image: Tensor, questions: Questions) -> Tensor:
         padded = with_padding(questions, self.settings.text.length)
+        if self.marked:
+            padded.tokens = with_markers(padded.tokens, self.shapes.vocabulary - 2)
         cells, words = self.tokens(image, padded)
         x = self.entry(torch.cat([padded.per_sample(words), cells], 1))
         mask = F.pad(padded.tokens > 0, (0, cells.shape[1]), value=True)[questions.rows]

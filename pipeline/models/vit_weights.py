@@ -21,11 +21,11 @@ _LAYERS = {
 }
 
 
-def _file(name: str) -> str:
+def weights_file(name: str) -> Path:
     if Path(name).is_dir():
-        return str(Path(name) / _FILE)
+        return Path(name) / _FILE
     try:
-        return hf_hub_download(name, _FILE)
+        return Path(hf_hub_download(name, _FILE))
     except Exception as error:  # the hub and its HTTP client share no base class
         raise UserError(
             f"the trunk weights '{name}' could not be fetched ({type(error).__name__}). Connect to "
@@ -37,7 +37,7 @@ def load_blocks(name: str, blocks: nn.Sequential, norm: nn.Module) -> None:
     """Fill `blocks` with the first blocks of the model `name`, and `norm` with its final norm."""
     stored = {
         key.removeprefix("vit.").removeprefix("deit."): value
-        for key, value in load_file(_file(name)).items()
+        for key, value in load_file(weights_file(name)).items()
     }
     from_timm = "norm.weight" in stored
 

@@ -15,6 +15,8 @@ def _unsupported(settings: Settings) -> Iterator[str]:
     for name, used, supported in (
         ("margin", settings.margin.enabled, network.margin),
         ("text.encoder", settings.text.encoder, "tokens" in network.parts),
+        ("contrastive", settings.contrastive.enabled, "bias_model" not in network.parts),
+        ("text.vectors", settings.text.vectors, "words" in network.parts),
         ("features.regions", settings.features.regions, "locator" not in network.parts),
         ("pointer", settings.pointer.changed(), "locator" in network.parts),
         ("debias", settings.debias.method, "branch" in network.parts),
@@ -37,6 +39,8 @@ def _sizes(settings: Settings) -> Iterator[str]:
         yield f"each word is paired with an image cell, so text.length must not exceed {cells}"
     if "chunks" in parts and fusion.size % fusion.chunks:
         yield f"fusion.size {fusion.size} is not a multiple of fusion.chunks, {fusion.chunks}"
+    if "bert" in parts and settings.bert.markers and settings.text.length < 3:
+        yield "bert.markers takes two tokens, so text.length must be 3 or more"
     if "locator" in parts and features.grid < 2:
         yield "there is nothing to point at unless features.grid is 2 or more"
     if "mevf" in parts and any(side % 4 for side in features.size):
@@ -64,6 +68,8 @@ def conflicts(settings: Settings) -> Iterator[str]:
     yield from _sizes(settings)
     if settings.dlr.enabled and not settings.contrastive.enabled:
         yield "`dlr` reweights the contrastive loss, so it needs `contrastive: true`"
+    if settings.text.vectors and settings.text.tokenizer != "words":
+        yield "word vectors are for whole words; for word pieces set `text: {vectors: null}`"
     transport = settings.transport
     if transport.enabled and transport.solver != "relaxed" and transport.direction != "both":
         yield "only the relaxed solver has a transport.direction"

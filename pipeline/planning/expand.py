@@ -1,22 +1,31 @@
 """params.yaml to plans: every study becomes rows × datasets × seeds."""
 
+from collections.abc import Callable
+from functools import cache
+
 from pipeline.config.own import Pinned
-from pipeline.config.params import Params, Profile, Row, Study
+from pipeline.config.params import Params, Row, Study
 from pipeline.config.plan import DataPlan, Run, StudyPlan
 from pipeline.config.registry import NETWORKS
-from pipeline.config.settings import Settings
+from pipeline.config.settings import GLOVE, Settings
 from pipeline.datasets.catalogue import BUILT, Catalogue, catalogue
 from pipeline.datasets.prepared import dataset_of
+from pipeline.datasets.sources import WORDS
+from pipeline.datasets.word_vectors import VQA_CE_WORDS, lacks_words
 from pipeline.errors import UserError
 from pipeline.planning.claim_rows import sweepable, testable
 from pipeline.planning.conflicts import dataset_conflict
 from pipeline.planning.figure_rows import drawable
 from pipeline.planning.fingerprint import folder_hash
-from pipeline.planning.identity import generator_hash, make_run
+from pipeline.planning.identity import generator_hash, make_run, with_seed
 from pipeline.planning.merge import layered_settings, row_settings
 from pipeline.planning.names import at, check_names, require
+from pipeline.planning.only import narrow
 from pipeline.planning.revision_hash import feature_stamps, revision_hash
 from pipeline.planning.sweeps import swept_rows
+from pipeline.planning.vector_files import PinnedVectors, read_vectors
+
+Pin = Callable[[str], PinnedVectors]
 
 
 class NothingToRun(UserError):
@@ -31,27 +40,43 @@ def _absence(row: Row, profile: str) -> str | None:
     return None
 
 
-def _with_claim_seeds(plans: list[StudyPlan], profile: Profile) -> None:
-    """Add the further seeds to each row behind a claim, and to its twins in other studies."""
-    claimed = {
-        run.id
-        for plan in plans
-        for claim in plan.claims.values()
-        for run in plan.first_runs([claim.row, claim.against])
-        if not run.settings.prior
-    }
-    further = [seed for seed in profile.claim_seeds if seed not in profile.seeds]
+def _with_claim_seeds(plans: list[StudyPlan], params: Params) -> None:
+    """Add the further seeds to each row behind a claim, and to its twins in other studies.
+
+    A study or a row that sets its own `seeds` has those alone.
+    """
+    profile = params.profiles[params.profile]
+
+    def open_runs(plan: StudyPlan, rows: list[str]) -> list[Run]:
+        study = params.studies[plan.name]
+        rules = swept_rows(study)[0]
+        firsts = plan.first_runs([] if study.seeds else [x for x in rows if not rules[x].seeds])
+        return [run for run in firsts if not run.settings.prior]
+
+    further: dict[str, set[int]] = {}
+    for plan in plans if profile.claim_seeds else ():
+        seeds = {*(params.studies[plan.name].claim_seeds or profile.claim_seeds)} - {*profile.seeds}
+        for run in open_runs(plan, [x for y in plan.claims.values() for x in (y.row, y.against)]):
+            further.setdefault(run.id, set()).update(seeds)
     for plan in plans:
-        runs = []
-        for run in plan.runs:
-            runs.append(run)
-            if run.id in claimed:
-                made_of = run.row, run.settings, run.dataset
-                runs += [
-                    make_run(*made_of, seed, profile, run.keep_weights, catalogue(plan.own))
-                    for seed in further
-                ]
-        plan.runs = runs
+        more = {(x.row, x.id): sorted(further.get(x.id, ())) for x in open_runs(plan, plan.rows)}
+        plan.runs = [
+            each
+            for run in plan.runs
+            for each in (run, *(with_seed(run, seed) for seed in more.get((run.row, run.id), ())))
+        ]
+
+
+def _vector_content(settings: Settings, pin: Pin) -> str:
+    if not (name := settings.text.vectors):
+        return ""
+    found, width = pin(name), settings.text.embedding
+    if found.width and width % found.width:
+        raise UserError(
+            f"the vectors of '{name}' have {found.width} values, and text.embedding is {width}; "
+            f"set it to {found.width}, or to a multiple for several copies"
+        )
+    return found.content
 
 
 def _settings(
@@ -67,7 +92,7 @@ def _settings(
     return settings
 
 
-def _plan_study(params: Params, name: str, own: dict[str, Pinned]) -> StudyPlan:
+def _plan_study(params: Params, name: str, own: dict[str, Pinned], pin: Pin) -> StudyPlan:
     profile, study, datasets = params.profiles[params.profile], params.studies[name], catalogue(own)
     unscaled = profile.model_copy(update={"methods": {}})
     left_out = [x for x in study.datasets if x not in profile.datasets and not datasets[x].own]
@@ -80,12 +105,18 @@ def _plan_study(params: Params, name: str, own: dict[str, Pinned]) -> StudyPlan:
         for dataset in () if row_name in absent else row.datasets or study.datasets:
             with at(f"studies.{name}.rows.{row_name}"):
                 settings = present[row_name] = _settings(params, study, row, dataset, datasets)
+                vectors = _vector_content(settings, pin)
             published = layered_settings(params, unscaled, study, row, dataset)
-            for seed in () if dataset in left_out else [0] if settings.prior else profile.seeds:
+            seeds = [0] if settings.prior else row.seeds or study.seeds or profile.seeds
+            for seed in () if dataset in left_out else seeds:
                 keep = row_name in params.keep_weights
-                runs.append(make_run(row_name, settings, dataset, seed, profile, keep, datasets))
+                runs.append(
+                    make_run(row_name, settings, dataset, seed, profile, keep, datasets, vectors)
+                )
                 scaled[runs[-1].id] = published.unlike(settings)
     figures, warnings = drawable(study.figures, present)
+    if any(lacks_words(run.data[0].vectors) for run in runs):
+        warnings.append(f"settings: {VQA_CE_WORDS}.")
     claims, untestable = testable(study, rows)
     return StudyPlan(
         name=name,
@@ -115,14 +146,15 @@ def _choose_swept(plan: StudyPlan, study: Study) -> None:
     plan.warnings += warnings if plan.runs else []
 
 
-def plan_studies(params: Params, own: dict[str, Pinned] | None = None) -> list[StudyPlan]:
+def plan_studies(
+    params: Params, own: dict[str, Pinned] | None = None, vectors: Pin = read_vectors
+) -> list[StudyPlan]:
     """One plan for every study. Mistakes are refused in all of them, whatever `only` says."""
     check_names(params)
-    plans = [_plan_study(params, name, own or {}) for name in params.studies]
-    _with_claim_seeds(plans, params.profiles[params.profile])
+    pin = cache(vectors)
+    plans = [_plan_study(params, name, own or {}, pin) for name in params.studies]
+    _with_claim_seeds(plans, params)
     for plan in plans:
-        if plan.name not in params.chosen:
-            plan.runs = []
         _choose_swept(plan, params.studies[plan.name])
     require("keep_weights", "row", params.keep_weights, {x for plan in plans for x in plan.rows})
     runs = [run for plan in plans for run in plan.runs]
@@ -132,7 +164,9 @@ def plan_studies(params: Params, own: dict[str, Pinned] | None = None) -> list[S
     kept |= {run.id for run in runs if run.keep_weights}
     for run in runs:
         run.keep_weights = run.id in kept
-    if not runs:
+    for plan in plans:
+        narrow(plan, params)
+    if not any(plan.runs for plan in plans):
         raise NothingToRun(
             f"params.yaml: the {params.profile} profile has no dataset of the chosen studies"
         )
@@ -145,17 +179,21 @@ def plan_data(params: Params, studies: list[StudyPlan]) -> DataPlan:
     grids = {ref.grid.key: ref.grid for ref in refs if ref.grid}
     texts = {ref.text.key: ref.text for ref in refs if ref.text}
     pretrainings = {ref.pretraining.key: ref.pretraining for ref in refs if ref.pretraining}
+    vectors = {ref.vectors.key: ref.vectors for ref in refs if ref.vectors}
+    sources = {name for table in tables.values() for name in dataset_of(table).sources}
+    sources |= {WORDS for ref in vectors.values() if ref.file == GLOVE}
     synthetic = params.profiles[params.profile].synthetic
     return DataPlan(
         synthetic=synthetic,
         download=params.download,
         device=params.execution.device,
-        sources=sorted({name for table in tables.values() for name in dataset_of(table).sources}),
+        sources=sorted(sources),
         own={dataset_of(x).sources[0]: x.own for x in tables.values() if x.own},
         tables=[tables[key] for key in sorted(tables)],
         grids=[grids[key] for key in sorted(grids)],
         texts=[texts[key] for key in sorted(texts)],
         pretrainings=[pretrainings[key] for key in sorted(pretrainings)],
+        vectors=[vectors[key] for key in sorted(vectors)],
         code={
             "generator": generator_hash(synthetic) if synthetic else "",
             "readers": folder_hash("datasets"),

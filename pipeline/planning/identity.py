@@ -5,7 +5,7 @@ dataset has its hashes pinned for that.
 """
 
 from pipeline.config.params import Profile, Synthetic
-from pipeline.config.plan import DataRef, GridRef, PretrainRef, Run, TableRef, TextRef
+from pipeline.config.plan import DataRef, GridRef, PretrainRef, Run, TableRef, TextRef, VectorsRef
 from pipeline.config.registry import NETWORKS, own_components
 from pipeline.config.revisions import revision
 from pipeline.config.settings import PIXELS, CpSplit, Settings
@@ -13,6 +13,7 @@ from pipeline.datasets.catalogue import DATASETS, Catalogue, Dataset
 from pipeline.datasets.sources import SOURCES
 from pipeline.files import digest
 from pipeline.planning.revision_hash import revision_hash
+from pipeline.planning.vector_files import read_vectors
 
 
 def generator_hash(synthetic: Synthetic) -> str:
@@ -23,7 +24,9 @@ def _source(name: str, profile: Profile) -> object:
     return generator_hash(profile.synthetic) if profile.synthetic else SOURCES[name].identity
 
 
-def _data(dataset: str, settings: Settings, profile: Profile, entry: Dataset) -> DataRef:
+def _data(
+    dataset: str, settings: Settings, profile: Profile, entry: Dataset, content: str
+) -> DataRef:
     rule = settings.cp_split if entry.built else CpSplit()
     own = entry.own
     sources = [own.pictures, own.rows] if own else [_source(x, profile) for x in entry.sources]
@@ -41,7 +44,11 @@ def _data(dataset: str, settings: Settings, profile: Profile, entry: Dataset) ->
     if encoder := settings.text.encoder:
         key = f"{dataset}-text-{digest([table.key, encoder, settings.text.length])}"
         text = TextRef(key=key, table=table, encoder=encoder, length=settings.text.length)
-    return DataRef(table=table, grid=None if settings.prior else grid, text=text)
+    vectors = None
+    if file := settings.text.vectors:
+        key = f"{dataset}-words-{digest([table.key, content])}"
+        vectors = VectorsRef(key=key, table=table, file=file, content=content)
+    return DataRef(table=table, grid=None if settings.prior else grid, text=text, vectors=vectors)
 
 
 def _pretraining(data: DataRef, settings: Settings) -> PretrainRef | None:
@@ -60,7 +67,8 @@ def _encoders(settings: Settings) -> list[str]:
         image = "regions"
     else:
         image = PIXELS if features.encoder == PIXELS else features.library
-    return [image, *["text"] * bool(settings.text.encoder)]
+    text = settings.text
+    return [image, *["text"] * bool(text.encoder), *["vectors"] * bool(text.vectors)]
 
 
 def shared_components(entry: Dataset, settings: Settings) -> list[str]:
@@ -85,6 +93,18 @@ def _own_code(settings: Settings) -> str:
     return revision_hash(revised, [modules[name] for name in modules if name not in revised])
 
 
+def _name(settings: Settings, seed: int, data: DataRef, own_code: str) -> str:
+    changed = settings.changed()
+    if data.vectors:  # by their content, wherever they lie
+        changed["text"]["vectors"] = data.vectors.content
+    return digest([changed, seed, data.table.key, own_code])
+
+
+def with_seed(run: Run, seed: int) -> Run:
+    name = _name(run.settings, seed, run.data[0], run.own_code)
+    return run.model_copy(update={"id": name, "seed": seed})
+
+
 def make_run(
     row: str,
     settings: Settings,
@@ -93,17 +113,21 @@ def make_run(
     profile: Profile,
     keep: bool,
     datasets: Catalogue = DATASETS,
+    vectors: str | None = None,
 ) -> Run:
+    """`vectors` is the hash of the word vectors' content, if it is known already."""
+    if vectors is None:
+        vectors = read_vectors(settings.text.vectors).content if settings.text.vectors else ""
     scored = [
         dataset,
         *(name for name in datasets[dataset].also_scored if name in profile.datasets),
     ]
-    data = [_data(name, settings, profile, datasets[name]) for name in scored]
+    data = [_data(name, settings, profile, datasets[name], vectors) for name in scored]
     data[0].pretraining = _pretraining(data[0], settings)
     settings = settings.model_copy(update={"cp_split": data[0].table.cp_split})
     own_code = _own_code(settings)
     return Run(
-        id=digest([settings.changed(), seed, data[0].table.key, own_code]),
+        id=_name(settings, seed, data[0], own_code),
         row=row,
         seed=seed,
         settings=settings,

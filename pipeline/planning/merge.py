@@ -8,7 +8,7 @@ from pipeline.config.settings import PIXELS, Features, Settings
 from pipeline.errors import UserError, unknown
 from pipeline.planning.conflicts import conflicts
 
-_NOT_SETTINGS = {"extends", "method", "profiles", "not_implemented", "datasets", "per_dataset"}
+_NOT_SETTINGS = {"extends", *Row.model_fields} - {*Settings.model_fields}
 
 
 def merged(base: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:

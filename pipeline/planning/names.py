@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 
 from pipeline.config.own import Pinned
-from pipeline.config.params import Params
+from pipeline.config.params import Params, study_of
 from pipeline.datasets.catalogue import BUILT, DATASETS, catalogue
 from pipeline.datasets.sources import SOURCES
 from pipeline.errors import UserError, unknown
@@ -31,7 +31,7 @@ def check_names(params: Params) -> None:
             raise UserError(f"params.yaml: datasets.{name}: that name is taken; choose another")
     datasets = catalogue({name: Pinned.unread(x) for name, x in params.datasets.items()})
     require("profile", "profile", [params.profile], params.profiles)
-    require("only", "study", params.only, params.studies)
+    require("only", "study", map(study_of, params.only), params.studies)
     for name in params.methods:
         with at(f"methods.{name}.extends"):
             lineage(params, name)

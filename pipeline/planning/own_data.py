@@ -70,6 +70,12 @@ def _pin(project: Project, name: str, given: OwnDataset) -> Pinned:
     return checked.pinned
 
 
+def _as_last_pinned(project: Project, name: str, entry: OwnDataset) -> Pinned:
+    """So that the report still finds the records of a study that `only` leaves out."""
+    kept = Pinned.find(project.pinned(name))
+    return kept if kept and kept.entry == entry else Pinned.unread(entry)
+
+
 def pin_own(params: Params, project: Project) -> dict[str, Pinned]:
     """Every own dataset. Only those that the chosen studies use are read."""
     used = {
@@ -78,6 +84,6 @@ def pin_own(params: Params, project: Project) -> dict[str, Pinned]:
         for dataset in params.studies[name].datasets
     }
     return {
-        name: _pin(project, name, entry) if name in used else Pinned.unread(entry)
+        name: (_pin if name in used else _as_last_pinned)(project, name, entry)
         for name, entry in params.datasets.items()
     }

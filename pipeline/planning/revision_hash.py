@@ -47,4 +47,4 @@ def feature_stamps() -> dict[str, str]:
     return {
         name: _first()["stamps"][name] if revision(component) == 1 else revision_hash([component])
         for name, component in components.items()
-    }
+    } | {"vectors": revision_hash(["encoder/vectors"])}

@@ -1,18 +1,23 @@
 """The runs behind the numbers: one group for each row's seeds on one dataset."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pipeline.config.base import flat
+from pipeline.reporting.repeats import change_note
 from pipeline.reporting.results import Entry, StudyResults
 
 
 @dataclass(frozen=True)
 class Group:
-    """`names` are the rows, of any study, that these runs stand behind."""
+    """`names` are the rows, of any study, that these runs stand behind.
+
+    `changes` is by run, and about the record that it replaced.
+    """
 
     dataset: str
     names: list[str]
     entries: dict[str, Entry]
+    changes: dict[str, str] = field(default_factory=dict)
 
     @property
     def settings(self) -> str:
@@ -29,6 +34,7 @@ def run_groups(studies: list[StudyResults]) -> list[Group]:
             key = run.data[0].table.key, run.settings.model_dump_json()
             group = groups.setdefault(key, Group(study.title(run.dataset), [], {}))
             group.entries.setdefault(run.id, entry)
+            group.changes.setdefault(run.id, change_note(study, entry))
             if (name := f"{study.plan.name}: {run.row}") not in group.names:
                 group.names.append(name)
     return list(groups.values())

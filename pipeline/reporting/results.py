@@ -29,12 +29,16 @@ DIVERGED = "diverged: its loss stopped being finite; try a lower learning rate"
 
 @dataclass(frozen=True)
 class Entry:
-    """A planned run, with its record if it has one, and what `train` reported."""
+    """A planned run, with its record if it has one, and what `train` reported.
+
+    `chosen` is false if `only` leaves it out.
+    """
 
     run: Run
     record: Record | None
     status: Status
     trained_here: bool
+    chosen: bool = True
 
     @property
     def older_code(self) -> bool:
@@ -85,14 +89,16 @@ class StudyResults:
 
     @classmethod
     def load(cls, project: Project, study: str) -> "StudyResults":
-        plan = StudyPlan.read(project.study_plan(study))
+        narrowed = StudyPlan.read(project.study_plan(study))
+        plan, chosen = narrowed.whole(), {(run.row, run.id) for run in narrowed.runs}
         status = Status.so_far(project.trained(study))
         entries = []
         for run in plan.runs:
             files = RunFiles.of(project, run)
             record = Record.find(files.record)
             record = record and with_added(record, project.added_scores(run.id))
-            entries.append(Entry(run, record, status, bool(record and files.trained_here(record))))
+            here = bool(record and files.trained_here(record))
+            entries.append(Entry(run, record, status, here, (run.row, run.id) in chosen))
         finished = {entry.run.id: entry.record.finished for entry in entries if entry.record}
         counted = {
             run.id: details
@@ -189,8 +195,8 @@ class StudyResults:
         return replace(self, entries=entries)
 
     def problems(self) -> Iterator[tuple[str, str]]:
-        """Each run's label with each thing that is wrong with it."""
-        for entry in self.entries:
+        """Each chosen run's label with each thing that is wrong with it."""
+        for entry in (entry for entry in self.entries if entry.chosen):
             reasons = {entry.problem(dataset) for dataset in entry.run.scored}
             if entry.record and (cause := entry.status.problems.get(entry.run.id)):
                 reasons.add(

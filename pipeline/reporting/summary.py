@@ -1,13 +1,15 @@
 """The closing summary: where the runs came from, and what is missing."""
 
+from pipeline.reporting.repeats import change_note
 from pipeline.reporting.results import Entry, StudyResults
 
 SHOWN = 3
 
 
 def recorded_entries(studies: list[StudyResults]) -> list[Entry]:
-    """Each run that has a record, once."""
-    return list({x.run.id: x for study in studies for x in study.entries if x.record}.values())
+    """Each chosen run that has a record, once."""
+    entries = (x for study in studies for x in study.entries if x.record and x.chosen)
+    return list({x.run.id: x for x in entries}.values())
 
 
 def problem_lines(studies: list[StudyResults]) -> list[str]:
@@ -34,4 +36,10 @@ def summarise(studies: list[StudyResults]) -> list[str]:
         lines.append(
             f"{len(changes)} replaced a record, and changed by at most {max(changes):.2f} points."
         )
-    return lines + problem_lines(studies)
+    notes = {
+        x.run.id: f"{x.run.label}: {note}"
+        for study in reversed(studies)
+        for x in study.entries
+        if x.chosen and x.trained_here and (note := change_note(study, x))
+    }
+    return [*lines, *notes.values(), *problem_lines(studies)]

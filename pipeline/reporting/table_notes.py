@@ -56,6 +56,21 @@ def _ranges(results: StudyResults, dataset: str) -> list[str]:
     return sentences
 
 
+def _coverage(dataset: str, entries: list[Entry]) -> str:
+    """Of each set of word vectors that the rows have."""
+    found = {
+        entry.run.settings.text.vectors: entry.record.facts
+        for entry in entries
+        if entry.record and entry.run.settings.text.vectors and entry.run.dataset == dataset
+    }
+    return " ".join(
+        f"The vectors of {name} cover {facts['vector_coverage_train']:.1f}% of the words in the "
+        f"training questions, and {facts['vector_coverage_test']:.1f}% in the test questions."
+        for name, facts in found.items()
+        if "vector_coverage_train" in facts
+    )
+
+
 def about(results: StudyResults, dataset: str, entries: list[Entry]) -> str:
     sentences = _splits(dataset, entries)
     if entries and (trained_on := entries[0].run.dataset) != dataset:
@@ -65,6 +80,8 @@ def about(results: StudyResults, dataset: str, entries: list[Entry]) -> str:
         x for found in facts for name, x in found.items() if name.startswith("dlr_weight")
     ]:
         sentences.append(f"DLR's weights range from {min(weights):.3f} to {max(weights):.3f}.")
+    if covered := _coverage(dataset, entries):
+        sentences.append(covered)
     if timing := results.timings.get(dataset):
         sentences.append(
             f"Times are medians of {timing.rounds} rounds, in which the rows took turns in one "
@@ -93,6 +110,10 @@ def _conditions(settings: Settings) -> str:
         parts.append(f"a {trunk.layers}-layer trunk from {trunk.weights or 'random weights'}")
     if settings.text.encoder:
         parts.append(f"text from {settings.text.encoder}")
+    if settings.network == "mscd":
+        parts.insert(0, "a reconstruction of MSCD, whose paper could not be had")
+    if "words" in NETWORKS[settings.network].parts:
+        parts.append(f"words from {settings.text.vectors or 'random embeddings'}")
     return ", ".join(parts)
 
 

@@ -3,6 +3,7 @@
 from statistics import fmean
 
 from pipeline.config.base import Document
+from pipeline.config.plan import StudyPlan
 from pipeline.config.review import Sweep
 from pipeline.project import Project
 from pipeline.training.evidence import StoredScore
@@ -38,6 +39,14 @@ class Swept(Document):
         return (
             found if found and (found.finished, found.sweep) == (record.finished, sweep) else None
         )
+
+    @classmethod
+    def settled(cls, project: Project, record: Record, plan: StudyPlan) -> bool:
+        """As with records, only `reuse: true` takes a result of older code."""
+        if record.state == "diverged":
+            return True
+        found = cls.current(project, record, plan.sweep)
+        return found is not None and (plan.reuse is True or found.code == plan.sweep_code)
 
     def at(self, condition: str, metric: str) -> float:
         """The mean over the condition's severities."""

@@ -8,7 +8,7 @@ from pipeline.config.own import OwnDataset
 from pipeline.config.plan import DataPlan, SourceStatus
 from pipeline.console import say
 from pipeline.datasets.checks import check
-from pipeline.datasets.sources import SOURCES
+from pipeline.datasets.sources import SOURCES, WORDS
 from pipeline.errors import UserError
 from pipeline.project import Project
 
@@ -18,7 +18,7 @@ def _generated(project: Project, plan: DataPlan) -> Path:
 
     folder = project.generated / plan.code["generator"]
     if plan.synthetic and not all(
-        (folder / name).exists() for name in {*plan.sources} - {*plan.own}
+        (folder / name).exists() for name in {*plan.sources} - {*plan.own, WORDS}
     ):
         say("Generating synthetic data")
         shutil.rmtree(project.generated, ignore_errors=True)
@@ -55,14 +55,16 @@ def _obtain(name: str, folder: Path, download: bool, known: str | None) -> str:
 def run(project: Project) -> None:
     plan = DataPlan.read(project.data_plan)
     known = SourceStatus.so_far(project.sources).ready
-    given = _generated(project, plan) if plan.synthetic else _given_folder()
+    generated = _generated(project, plan) if plan.synthetic else None
     status = SourceStatus()
     for name in plan.sources:
+        genuine = generated is None or name == WORDS  # word vectors are never made up
+        given = _given_folder() if genuine else generated
         try:
             if own := plan.own.get(name):  # `plan` has checked it
                 found, folder = own.pictures, _own_folder(own.entry)
             elif given and (folder := given / name).exists():
-                found = check(SOURCES[name], folder, known.get(name), genuine=not plan.synthetic)
+                found = check(SOURCES[name], folder, known.get(name), genuine)
             else:
                 folder = project.downloads / name
                 found = _obtain(name, folder, plan.download, known.get(name))

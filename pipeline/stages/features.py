@@ -6,19 +6,29 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TypeVar
 
-from pipeline.config.plan import DataPlan, GridRef, SourceStatus, Status, TextRef
+from pipeline.config.plan import (
+    DataPlan,
+    GridRef,
+    SourceStatus,
+    Status,
+    TableRef,
+    TextRef,
+    VectorsRef,
+)
 from pipeline.config.registry import IMAGE_ENCODERS
-from pipeline.config.settings import PIXELS
+from pipeline.config.settings import GLOVE, PIXELS
 from pipeline.console import progress_bar, say
 from pipeline.datasets.checks import image_names
 from pipeline.datasets.prepared import dataset_of, read_table
 from pipeline.datasets.regions import read_regions, region_files
-from pipeline.datasets.sources import SOURCES
+from pipeline.datasets.sources import SOURCES, WORDS
 from pipeline.datasets.table import part
+from pipeline.datasets.word_vectors import VQA_CE_WORDS, lacks_words, read_extracts, read_file
 from pipeline.errors import UserError
 from pipeline.features.checks import is_whole
 from pipeline.features.pixels import grey_pixels
 from pipeline.features.store import write_grid, write_rows
+from pipeline.features.text import split_words
 from pipeline.files import digest
 from pipeline.project import Project
 
@@ -45,36 +55,64 @@ def _images(project: Project, plan: DataPlan, source: str, folder: Path) -> list
 def _encode(project: Project, plan: DataPlan, grid: GridRef, folder: Path) -> None:
     features, names = grid.features, _images(project, plan, grid.source, folder)
     paths = [folder / name for name in names]
+    weights = ""
     if features.regions:
         say(f"Reading the regions of {len(names):,} images of {grid.source}")
         rows = read_regions(region_files(folder / features.regions), names)
     elif features.encoder == PIXELS:
         rows = enumerate(grey_pixels(path, features.size) for path in paths)
     else:
+        from pipeline.features.weights_hash import weights_hash
         from pipeline.training.machine import use_device
 
         encoder = resolve_name(IMAGE_ENCODERS[features.library])(features, use_device(plan.device))
+        weights = weights_hash(encoder.model)
         say(f"Encoding {len(names):,} images of {grid.source} with {features.encoder}")
         rows = enumerate(row for batch in encoder.encode_files(paths) for row in batch)
-    write_rows(project.features, grid.key, names, _tracked(rows, grid.source, len(names)))
+    write_rows(project.features, grid.key, names, _tracked(rows, grid.source, len(names)), weights)
 
 
 def _encode_text(project: Project, ref: TextRef, device: str) -> None:
     from pipeline.features.text_encoder import TextEncoder
+    from pipeline.features.weights_hash import weights_hash
     from pipeline.training.machine import use_device
 
     table = read_table(project.prepared, ref.table)
     texts = sorted({*table["question"], *part(table, "train")["answer"]})
     encoder = TextEncoder(ref.encoder, ref.length, use_device(device))
     say(f"Encoding {len(texts):,} questions and answers of {ref.table.dataset} with {ref.encoder}")
-    write_grid(project.features, ref.key, texts, encoder.encode_all(texts))
+    write_grid(
+        project.features, ref.key, texts, encoder.encode_all(texts), weights_hash(encoder.model)
+    )
+
+
+def _pick_vectors(project: Project, ref: VectorsRef, path: Path) -> None:
+    words = set(split_words(read_table(project.prepared, ref.table)["question"].unique()))
+    found = read_extracts(path) if ref.file == GLOVE else read_file(path, words)
+    if not (covered := len(words & found.keys())):
+        raise UserError(f"'{ref.file}' has a vector for none of its questions' words")
+    say(f"{ref.table.dataset}: {covered:,} of {len(words):,} words have a vector in {ref.file}")
+    write_rows(
+        project.features, ref.key, list(found), enumerate(found.values()), ref.content, "<f4"
+    )
+
+
+def _source_folder(project: Project, source: str) -> Path:
+    sources = SourceStatus.read(project.sources)
+    if source not in sources.ready:
+        raise UserError(sources.problems[source])
+    return Path(sources.folders[source])
+
+
+def _table_hash(project: Project, ref: TableRef) -> str:
+    tables = Status.read(project.prepared_status)
+    if ref.key not in tables.ready:
+        raise UserError(tables.problems[ref.key])
+    return tables.ready[ref.key]
 
 
 def _grid_job(project: Project, plan: DataPlan, grid: GridRef) -> Job:
-    sources = SourceStatus.read(project.sources)
-    if grid.source not in sources.ready:
-        raise UserError(sources.problems[grid.source])
-    folder = Path(sources.folders[grid.source])
+    folder, sources = _source_folder(project, grid.source), SourceStatus.read(project.sources)
     stamp: list[object] = [sources.ready[grid.source], plan.code["encoder"]]
     if regions := grid.features.regions:
         if not (files := region_files(folder / regions)):
@@ -88,11 +126,19 @@ def _grid_job(project: Project, plan: DataPlan, grid: GridRef) -> Job:
 
 
 def _text_job(project: Project, plan: DataPlan, ref: TextRef) -> Job:
-    tables = Status.read(project.prepared_status)
-    if ref.table.key not in tables.ready:
-        raise UserError(tables.problems[ref.table.key])
-    stamp = digest([tables.ready[ref.table.key], plan.code["text_encoder"]])
+    stamp = digest([_table_hash(project, ref.table), plan.code["text_encoder"]])
     return stamp, partial(_encode_text, project, ref, plan.device)
+
+
+def _vectors_job(project: Project, plan: DataPlan, ref: VectorsRef) -> Job:
+    if lacks_words(ref):
+        raise UserError(VQA_CE_WORDS)
+    if ref.file == GLOVE:
+        path = _source_folder(project, WORDS)
+    elif not (path := project.root / Path(ref.file).expanduser()).is_file():
+        raise UserError(f"the word vectors {path} are not here")
+    stamp = digest([_table_hash(project, ref.table), plan.code["vectors"]])
+    return stamp, partial(_pick_vectors, project, ref, path)
 
 
 def run(project: Project) -> None:
@@ -104,6 +150,9 @@ def run(project: Project) -> None:
     )
     jobs = [(x.key, x.source, partial(_grid_job, project, plan, x)) for x in plan.grids]
     jobs += [(x.key, x.table.dataset, partial(_text_job, project, plan, x)) for x in plan.texts]
+    jobs += [
+        (x.key, x.table.dataset, partial(_vectors_job, project, plan, x)) for x in plan.vectors
+    ]
     for key, name, job in jobs:
         try:
             stamp, make = job()

@@ -17,7 +17,13 @@ from pipeline.training.counts import count_details
 from pipeline.training.evidence import Evidence, stored_score, wanted_scores
 from pipeline.training.extras import AddedScores, Details, Timing
 from pipeline.training.record import Record
-from pipeline.training.study import chosen_plans, finished_record, scored_rows, with_data
+from pipeline.training.study import (
+    chosen_plans,
+    finished_record,
+    scored_rows,
+    whole_plans,
+    with_data,
+)
 
 
 def _detail(project: Project, plan: StudyPlan, run: Run, record: Record) -> None:
@@ -94,9 +100,11 @@ def _noting(status: Status, key: str) -> Iterator[None]:
         status.problems[key] = str(error)
 
 
-def _measure(project: Project, plan: StudyPlan, status: Status) -> None:
+def _measure(project: Project, plan: StudyPlan, chosen: set[str], status: Status) -> None:
+    """`plan` is whole, since a chosen run may also stand in a study that `only` leaves out."""
+    runs = [planned for planned in plan.runs if planned.id in chosen]
     shown = plan.first_runs(plan.figures.mapped + plan.figures.counted)
-    for planned in plan.runs:
+    for planned in runs:
         metrics: set[str] = {
             claim.metric
             for claim in plan.claims.values()
@@ -111,7 +119,7 @@ def _measure(project: Project, plan: StudyPlan, status: Status) -> None:
                     _add_metrics(project, planned, record)
                 if planned in shown:
                     _detail(project, plan, planned, record)
-    for dataset in dict.fromkeys(x.dataset for x in plan.runs if plan.timed):
+    for dataset in dict.fromkeys(x.dataset for x in runs if plan.timed):
         with _noting(status, f"{plan.name}/{dataset}"):
             _time(project, plan, dataset)
 
@@ -120,8 +128,9 @@ def run(project: Project) -> None:
     """Problems are keyed by run, or by study and dataset for a timing."""
     status = Status()
     plans = chosen_plans(project)
-    for plan in plans:
-        _measure(project, plan, status)
+    chosen = {planned.id for plan in plans for planned in plan.runs}
+    for plan in whole_plans(project):
+        _measure(project, plan, chosen, status)
     tables = {x.data[0].table.key: x.data[0].table for plan in plans for x in plan.runs}
     _audit(project, list(tables.values()))
     # Their hashes tell DVC when the report is out of date.

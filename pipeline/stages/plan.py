@@ -1,18 +1,42 @@
 """plan: check params.yaml, and write one file for each later stage to depend on."""
 
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from pipeline.config.params import load_params
 from pipeline.config.plan import DataPlan, ReportPlan, Run, Status, StudyPlan
-from pipeline.console import say
+from pipeline.console import duration, say
+from pipeline.planning.cost import minutes
 from pipeline.planning.disk import disk_bytes
 from pipeline.planning.expand import plan_data, plan_studies
 from pipeline.planning.fingerprint import folder_hash
 from pipeline.planning.names import check_names
 from pipeline.planning.own_data import pin_own
+from pipeline.planning.vector_files import pin_vectors, require_vectors
 from pipeline.project import Project
+from pipeline.robustness.record import Swept
 from pipeline.training.record import Record
 from pipeline.training.store import RunFiles
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """What is left to do. `runs` counts the chosen ones; `minutes` is for this machine's CPU."""
+
+    profile: str
+    runs: int
+    to_train: list[str]
+    minutes: float
+    megabytes: int
+
+    def __str__(self) -> str:
+        time = f" That takes about {duration(self.minutes)} on this machine's CPU."
+        return (
+            f"Profile {self.profile}: {self.runs} runs, {self.runs - len(self.to_train)} recorded, "
+            f"{len(self.to_train)} to train.{time * bool(self.minutes)} "
+            f"Features and weights need roughly {self.megabytes:,} MB."
+        )
 
 
 def _write(plan: StudyPlan | DataPlan, path: Path, again: bool) -> None:
@@ -22,27 +46,42 @@ def _write(plan: StudyPlan | DataPlan, path: Path, again: bool) -> None:
     plan.write(path)
 
 
-def run(root: Path = Path()) -> Project:
+def _write_study(project: Project, study: StudyPlan) -> tuple[dict[str, Run], dict[str, Run]]:
+    """Returns its runs that need training, and those that need the robustness sweep."""
+    pending, unswept, unsettled = {}, {}, False
+    for planned in study.runs:
+        files = RunFiles.of(project, planned)
+        record = files.usable_record(planned, study.reuse, [planned.dataset])
+        reported = Record.find(files.record)
+        if record is None:
+            pending[planned.id] = planned
+        if planned.id in study.swept and not (record and Swept.settled(project, record, study)):
+            unswept[planned.id] = planned
+        adopted = record and reported and reported.finished == record.finished
+        unsettled |= not (record and adopted and len(record.data) >= len(planned.data))
+    _write(study, project.study_plan(study.name), unsettled)
+    return pending, unswept
+
+
+def write_plans(root: Path = Path()) -> Outlook:
     params = load_params(root / "params.yaml")
     check_names(params)
-    project = Project(params.profile, root)
-    studies = plan_studies(params, pin_own(params, project))
+    project, profile = Project(params.profile, root), params.profiles[params.profile]
+    studies = plan_studies(params, pin_own(params, project), partial(pin_vectors, project))
+    for study in studies:
+        require_vectors(study)
     project.records.mkdir(parents=True, exist_ok=True)
 
     pending: dict[str, Run] = {}
+    unswept: dict[str, Run] = {}
+    by_study = []
     for study in studies:
         for warning in study.warnings if study.runs else ():
             say(f"params.yaml: studies.{study.name}.{warning}")
-        unsettled = False
-        for planned in study.runs:
-            files = RunFiles.of(project, planned)
-            record = files.usable_record(planned, study.reuse, [planned.dataset])
-            reported = Record.find(files.record)
-            if record is None:
-                pending[planned.id] = planned
-            adopted = record and reported and reported.finished == record.finished
-            unsettled |= not (record and adopted and len(record.data) >= len(planned.data))
-        _write(study, project.study_plan(study.name), unsettled)
+        to_train, to_sweep = _write_study(project, study)
+        by_study.append([planned for name, planned in to_train.items() if name not in pending])
+        pending |= to_train
+        unswept |= to_sweep
 
     for path in project.study_plan("*").parent.glob("*.json"):
         if path.stem not in params.studies:  # or `train` would still take its name
@@ -50,7 +89,6 @@ def run(root: Path = Path()) -> Project:
     data = plan_data(params, studies)
     made = map(Status.so_far, (project.features_status, project.pretrained_status))
     _write(data, project.data_plan, again=any(status.problems for status in made))
-    profile = params.profiles[params.profile]
     ReportPlan(
         description=profile.description,
         synthetic=profile.synthetic is not None,
@@ -59,10 +97,19 @@ def run(root: Path = Path()) -> Project:
         code=folder_hash("reporting"),
     ).write(project.report_plan)
 
-    total = len({planned.id for study in studies for planned in study.runs})
-    megabytes = disk_bytes(data, list(pending.values())) / 1e6
-    say(
-        f"Profile {params.profile}: {total} runs, {total - len(pending)} recorded, "
-        f"{len(pending)} to train. Features and weights need roughly {megabytes:,.0f} MB."
+    time = minutes(
+        project, data, by_study, [*unswept.values()], params.execution, profile.robustness
     )
-    return project
+    outlook = Outlook(
+        params.profile,
+        len({planned.id for study in studies for planned in study.runs}),
+        list(pending),
+        round(time, 1),
+        round(disk_bytes(data, list(pending.values())) / 1e6),
+    )
+    say(str(outlook))
+    return outlook
+
+
+def run(root: Path = Path()) -> Project:
+    return Project(write_plans(root).profile, root)

@@ -34,14 +34,13 @@ def _write_table(table: Table, folder: Path) -> list[str]:
     return list(texts)
 
 
-def _remove_outdated(folder: Path, contents: Contents, plan: ReportPlan) -> None:
-    """Delete what the last report made and this one does not. What `only` leaves out stays."""
+def _remove_outdated(folder: Path, contents: Contents) -> None:
+    """Delete what the last report made and this one does not."""
     if last := Contents.find(folder / CONTENTS):
         for name, study in last.studies.items():
-            if name in contents.studies or name not in plan.all_studies:
-                current = contents.studies[name].files if name in contents.studies else []
-                for file in set(study.files) - set(current):
-                    (folder / file).unlink(missing_ok=True)
+            current = contents.studies[name].files if name in contents.studies else []
+            for file in set(study.files) - set(current):
+                (folder / file).unlink(missing_ok=True)
 
 
 def _write_cases(project: Project, studies: list[StudyResults], heading: dict[str, Any]) -> bool:
@@ -53,9 +52,17 @@ def _write_cases(project: Project, studies: list[StudyResults], heading: dict[st
     return bool(cases)
 
 
+def _covered(project: Project, plan: ReportPlan) -> list[StudyResults]:
+    """The chosen studies, and every other that has records or that the last report showed."""
+    last = Contents.find(project.reports / CONTENTS)
+    shown = {*plan.studies, *(last.studies if last else ())}
+    studies = (StudyResults.load(project, name) for name in plan.all_studies)
+    return [x for x in studies if x.plan.name in shown or any(y.record for y in x.entries)]
+
+
 def run(project: Project) -> None:
     plan, folder = ReportPlan.read(project.report_plan), project.reports
-    studies = [StudyResults.load(project, name) for name in plan.studies]
+    studies = _covered(project, plan)
     if not recorded_entries(studies):
         raise UserError(
             "\n".join(["Nothing that was asked for could run.", *problem_lines(studies)])
@@ -76,11 +83,12 @@ def run(project: Project) -> None:
             title=table.title, files=files, runs=runs, real=bool(runs) and not study.synthetic
         )
 
-    claims = ledgers(studies)
+    # The pages start with the chosen studies. The other files keep one order, for small diffs.
+    asked_first = sorted(studies, key=lambda study: study.plan.name not in plan.studies)
     heading = {"profile": project.profile, "plan": plan, "own": any(x.plan.own for x in studies)}
     values: dict[str, Any] = heading | {
-        "ledgers": claims,
-        "tables": tables,
+        "ledgers": ledgers(asked_first),
+        "tables": sorted(tables, key=lambda table: table.study not in plan.studies),
         "robustness": robustness,
         "figures": figures,
         "cases": _write_cases(project, studies, heading),
@@ -93,11 +101,11 @@ def run(project: Project) -> None:
         "robustness.csv": as_csv(
             ROBUSTNESS_COLUMNS, (row for x in studies for row in robustness_rows(x))
         ),
-        "claims.csv": claims_csv(claims),
+        "claims.csv": claims_csv(ledgers(studies)),
         "index.html": render("index", **values),
         "README.md": render("summary", "md", **values),
     }
     for name, text in (texts | dvc_files(studies, tables)).items():
         write_text(folder / name, text)
-    _remove_outdated(folder, contents, plan)
+    _remove_outdated(folder, contents)
     contents.write(folder / CONTENTS)

@@ -20,12 +20,6 @@ from pipeline.training.study import chosen_plans, finished_record, with_data
 Pending = tuple[Run, Record, Wanted]
 
 
-def _settled(project: Project, record: Record, plan: StudyPlan) -> bool:
-    """As with records, only `reuse: true` takes a result of older code."""
-    found = Swept.current(project, record, plan.sweep)
-    return found is not None and (plan.reuse is True or found.code == plan.sweep_code)
-
-
 def _wanted(project: Project, run: Run, most: int | None) -> Wanted:
     ref, sources = run.data[0], SourceStatus.read(project.sources)
     assert ref.grid is not None
@@ -72,7 +66,7 @@ def run(project: Project) -> None:
     for planned in runs.values():
         record = finished_record(project, planned)
         try:
-            if record and not _settled(project, record, plans[0]):
+            if record and not Swept.settled(project, record, plans[0]):
                 ready = with_data(project, planned)
                 wanted = _wanted(project, ready, plans[0].sweep.images)
                 by_source[wanted.grid.source].append((ready, record, wanted))

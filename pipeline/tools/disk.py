@@ -6,6 +6,7 @@ Records are never removed, so no finished run is lost; freed weights are trained
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from filelock import FileLock, Timeout
 from pipeline.config.own import Pinned
 from pipeline.config.params import Params
 from pipeline.planning.expand import NothingToRun, plan_data, plan_studies
+from pipeline.planning.vector_files import last_pinned
 from pipeline.project import Project
 
 
@@ -42,10 +44,16 @@ def _needed(params: Params, root: Path) -> set[str]:
             for name, entry in params.datasets.items()
         }
         with suppress(NothingToRun):
-            studies = plan_studies(chosen, own)
+            studies = plan_studies(chosen, own, partial(last_pinned, project))
             data = plan_data(chosen, studies)
             names |= {run.id for study in studies for run in study.runs}
-            refs: list[Any] = [*data.tables, *data.grids, *data.texts, *data.pretrainings]
+            refs: list[Any] = [
+                *data.tables,
+                *data.grids,
+                *data.texts,
+                *data.vectors,
+                *data.pretrainings,
+            ]
             names |= {ref.key for ref in refs}
     return names
 

@@ -1,8 +1,7 @@
 """Batches, cut from text that is tokenised once and features that stay on the device."""
 
 import mmap
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
 
 import numpy as np
 import pandas as pd
@@ -14,22 +13,12 @@ from pipeline.config.settings import Text
 from pipeline.datasets.table import BOX, has_boxes
 from pipeline.datasets.votes import VOTES, soft_targets, split_votes
 from pipeline.features.store import TextStates
-from pipeline.features.text import tokenize, train_tokenizer
+from pipeline.features.text import split_words, tokenize, train_tokenizer
 from pipeline.models.contract import Questions
-from pipeline.objectives.contract import Targets
+from pipeline.objectives.contract import Batch, Targets
 
 MAPPED_BYTES = 2**30
-
-
-@dataclass
-class Batch:
-    image: Tensor
-    questions: Questions
-    targets: Targets
-
-    def tensors(self) -> list[Tensor]:
-        parts = [self.image, *vars(self.questions).values(), *vars(self.targets).values()]
-        return [tensor for tensor in parts if tensor is not None]
+NO_TYPE = "none of the above"  # VQA v2's; its other types are their opening words
 
 
 def send(array: np.ndarray, device: torch.device) -> Tensor:
@@ -39,11 +28,16 @@ def send(array: np.ndarray, device: torch.device) -> Tensor:
 
 
 class Vocabulary:
-    """What the training rows alone decide: the tokens, the answers and their counts."""
+    """What the training rows alone decide: the tokens, the answers and their counts.
 
-    def __init__(self, train: pd.DataFrame, text: Text) -> None:
+    With word `vectors`, their other words follow the training questions' as `spare` tokens.
+    """
+
+    def __init__(self, train: pd.DataFrame, text: Text, vectors: Collection[str] = ()) -> None:
         self.length = text.length
-        self.tokenizer: Tokenizer = train_tokenizer(train["question"].tolist(), text)
+        questions = train["question"].tolist()
+        self.tokenizer: Tokenizer = train_tokenizer(questions, text, vectors)
+        self.spare = len({*vectors} - {*split_words(questions)}) if vectors else 0
         counts = pd.crosstab(train["question_type"], train["answer"])
         self.types, self.answers = counts.index, counts.columns
         self.counts = torch.tensor(counts.to_numpy(), dtype=torch.float32)
@@ -116,6 +110,8 @@ class Split:
         self.image = table["image"].map(images.rows).to_numpy(dtype=np.int64)
         self.answer = vocabulary.answers.get_indexer(table["answer"])
         self.question_type = vocabulary.types.get_indexer(table["question_type"])
+        lengths = [len(name.split()) * (name != NO_TYPE) for name in vocabulary.types]
+        self.type_words = np.array(lengths)[self.question_type]
         self.box = table[BOX].to_numpy(dtype=np.float32) if has_boxes(table) else None
         self.answers, self.votes = len(vocabulary.answers), None
         if soft and VOTES in table:
@@ -152,6 +148,7 @@ class Split:
             None
             if self.votes is None
             else send(soft_targets(self.votes[rows], self.answers), device),
+            send(self.type_words[rows], device),
         )
         return Batch(image, self._questions(self.question[rows]), targets)
 

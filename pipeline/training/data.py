@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from pkgutil import resolve_name
 
+import numpy as np
 import pandas as pd
 import torch
 from safetensors.torch import load_file
@@ -11,8 +12,10 @@ from safetensors.torch import load_file
 from pipeline.config.plan import Run
 from pipeline.config.registry import row_makers
 from pipeline.datasets.table import part
+from pipeline.datasets.word_vectors import Vectors
 from pipeline.errors import UserError
 from pipeline.features.store import TextStates, read_grid
+from pipeline.features.text import split_words
 from pipeline.models.contract import Shapes
 from pipeline.training.batches import Images, Split, Vocabulary
 
@@ -21,7 +24,7 @@ from pipeline.training.batches import Images, Split, Vocabulary
 class RunData:
     """`tests` is keyed by dataset, and starts with the one that the run trains on.
 
-    `made` is for the network's `start_from`.
+    `made` is for the model's `start_from`, and `facts` for the record.
     """
 
     vocabulary: Vocabulary
@@ -29,13 +32,15 @@ class RunData:
     validation: Split | None
     tests: dict[str, Split]
     made: dict[str, torch.Tensor] = field(default_factory=dict)
+    facts: dict[str, float] = field(default_factory=dict)
 
     @property
     def shapes(self) -> Shapes:
         _, cells, channels = self.train.images.array.shape
         words, text = self.vocabulary.tokenizer.get_vocab_size(), self.train.text
         text_channels = text.array.shape[-1] if text else 0
-        return Shapes(words, len(self.vocabulary.answers), cells, channels, text_channels)
+        answers, spare = len(self.vocabulary.answers), self.vocabulary.spare
+        return Shapes(words, answers, cells, channels, text_channels, spare)
 
 
 def _training_rows(table: pd.DataFrame, least: int) -> pd.DataFrame:
@@ -45,6 +50,27 @@ def _training_rows(table: pd.DataFrame, least: int) -> pd.DataFrame:
     if train.empty:
         raise UserError(f"no answer has {least} training rows; lower answers.least_rows")
     return train.reset_index(drop=True)
+
+
+def _word_vectors(run: Run, features: Path) -> Vectors:
+    stored = (read_grid(features, ref.vectors.key) for ref in run.data if ref.vectors)
+    return {word: array[row] for array, rows in stored for word, row in rows.items()}
+
+
+def _by_token(vectors: Vectors, vocabulary: Vocabulary) -> torch.Tensor:
+    """(tokens, width), with zeros for a token that has no vector."""
+    tokens, known = vocabulary.tokenizer.get_vocab(), torch.tensor(np.stack([*vectors.values()]))
+    table = known.new_zeros(len(tokens), known.shape[1])
+    return table.index_copy(0, torch.tensor([tokens[word] for word in vectors]), known)
+
+
+def _coverage(vectors: Vectors, table: pd.DataFrame) -> dict[str, float]:
+    """The percentage of each split's words, counted at every use, that have a vector."""
+    found = {}
+    for name in ("train", "test"):
+        known = [word in vectors for word in split_words(part(table, name)["question"])]
+        found[f"vector_coverage_{name}"] = round(100 * sum(known) / max(len(known), 1), 2)
+    return found
 
 
 def load_data(
@@ -69,7 +95,8 @@ def load_data(
     train = _training_rows(tables[run.dataset], run.settings.answers.least_rows)
     for code in row_makers(run.settings):
         train = resolve_name(code)(train, run.settings, run.seed)
-    vocabulary = Vocabulary(train, run.settings.text)
+    vectors = _word_vectors(run, features)
+    vocabulary = Vocabulary(train, run.settings.text, vectors)
     stand_in = images[run.dataset].mean(train["image"]) if run.settings.blind else None
 
     def scored(dataset: str, name: str) -> Split:
@@ -80,6 +107,8 @@ def load_data(
     made = load_file(pretrained) if pretrained else {}
     if text:
         made["answer_states"] = torch.from_numpy(text.pooled(list(vocabulary.answers)))
+    if vectors:
+        made["word_vectors"] = _by_token(vectors, vocabulary)
     has_validation = (tables[run.dataset]["split"] == "validation").any()
     return RunData(
         vocabulary,
@@ -87,4 +116,5 @@ def load_data(
         scored(run.dataset, "validation") if has_validation else None,
         {dataset: scored(dataset, "test") for dataset in tables},
         made,
+        _coverage(vectors, tables[run.dataset]) if vectors else {},
     )

@@ -8,7 +8,7 @@ import torch
 
 from pipeline.config.params import Execution
 from pipeline.config.plan import Run
-from pipeline.evaluation.metrics import score
+from pipeline.evaluation.metrics import score, yes_share
 from pipeline.evaluation.selection import held_out, select_epochs
 from pipeline.files import write_text
 from pipeline.models.assemble import Model
@@ -51,14 +51,16 @@ def _score_epoch(
     """Add the epoch to the history, and keep its predictions for as long as a rule selects it."""
     answers = data.vocabulary.answers
     with stepper.autocast():
-        results = {
-            dataset: Result.of(split.table, predict(stepper.model, split, answers))
-            for dataset, split in data.tests.items()
-        }
-        scores = {"test": next(iter(results.values())).metrics}
+        said = {name: predict(stepper.model, split, answers) for name, split in data.tests.items()}
+        results = {name: Result.of(data.tests[name].table, said[name]) for name in said}
+        own = next(iter(said))
+        scores = {"test": results[own].metrics | yes_share(data.tests[own].table, said[own])}
         if data.validation:
-            predicted = predict(stepper.model, data.validation, answers)
-            scores["validation"] = score(data.validation.table, predicted)
+            truth, predicted = (
+                data.validation.table,
+                predict(stepper.model, data.validation, answers),
+            )
+            scores["validation"] = score(truth, predicted) | yes_share(truth, predicted)
     scored = {f"{split}/{name}": x for split, named in scores.items() for name, x in named.items()}
     for name, value in (logged | scored).items():
         outcome.history.setdefault(name, []).append(value)
@@ -73,23 +75,25 @@ def fit(run: Run, data: RunData, files: RunFiles, execution: Execution) -> Outco
     torch.manual_seed(run.seed)
     model = Model(run.settings, data.shapes)
     model.network.load_pretrained()
-    model.network.start_from(data.made)
+    model.start_from(data.made)
     stepper = make_stepper(model.to(device), run.settings, data.vocabulary.counts, execution)
 
     facts = {"parameters": float(sum(parameter.numel() for parameter in model.parameters()))}
     facts |= {name: value for term in stepper.terms for name, value in term.facts().items()}
+    facts |= data.facts
     signature = f"{run.shared_code} {list(data.tests)} {run.keep_weights}"
     kept: Weights
     outcome, kept = resume(files.checkpoint, stepper, signature) or (Outcome(facts=facts), {})
 
     epochs, saved = run.settings.train.epochs, time.monotonic()
     for epoch in range(outcome.selected.get("last", 0), epochs):
-        started = time.monotonic()
+        started, busy = time.monotonic(), time.process_time()
         try:
             _score_epoch(stepper, data, _train_epoch(run, stepper, data, epoch, outcome), outcome)
         except FloatingPointError:
             return outcome.model_copy(update={"state": "diverged", "selected": {}, "results": {}})
         outcome.seconds = round(outcome.seconds + time.monotonic() - started, 3)
+        outcome.cpu_seconds = round(outcome.cpu_seconds + time.process_time() - busy, 3)
         if run.keep_weights and outcome.selected[held_out(outcome.selected)] == epoch + 1:
             kept = {name: tensor.clone() for name, tensor in model.state_dict().items()}
         if time.monotonic() - saved >= execution.checkpoint_seconds:

@@ -69,6 +69,7 @@ class Outcome(BaseModel):
     """What training has found so far. Epochs count from 1.
 
     Attributes:
+        cpu_seconds: Unlike `seconds`, it leaves out the time that a busy machine gave to others.
         history: One value an epoch for each logged name.
         selected: The epoch that each selection rule chooses. Empty if the run diverged.
         results: By epoch and scored dataset, for the selected epochs.
@@ -76,6 +77,7 @@ class Outcome(BaseModel):
 
     state: Literal["finished", "diverged"] = "finished"
     seconds: float = 0
+    cpu_seconds: float = 0
     facts: dict[str, float] = Field(default_factory=dict)
     history: dict[str, list[float]] = Field(default_factory=dict)
     selected: dict[str, int] = Field(default_factory=dict)
@@ -98,10 +100,15 @@ class Earlier(BaseModel):
 
     commit: str
     metrics: dict[str, dict[str, float]]
+    hardware: dict[str, str] = Field(default_factory=dict)
+    hashes: dict[str, str] = Field(default_factory=dict)
 
 
 class Origin(Document):
-    """What a run was made of, and where. `settings` is plain data, to outlive the schema."""
+    """What a run was made of, and where. `settings` is plain data, to outlive the schema.
+
+    `hashes` are of the source, the features and the pretrained weights.
+    """
 
     id: str
     dataset: str
@@ -114,6 +121,7 @@ class Origin(Document):
     commit: str
     hardware: dict[str, str]
     finished: str
+    hashes: dict[str, str] = Field(default_factory=dict)
 
 
 class Record(Outcome, Origin):

@@ -64,9 +64,10 @@ class RunFiles:
         if old:
             old.write(self.folder / f"replaced-{old.finished.replace(':', '')}.json")
             metrics = {rule: old.metrics(rule, old.dataset) for rule in old.selected}
-            record = record.model_copy(
-                update={"earlier": Earlier(commit=old.commit, metrics=metrics)}
+            earlier = Earlier(
+                commit=old.commit, metrics=metrics, hardware=old.hardware, hashes=old.hashes
             )
+            record = record.model_copy(update={"earlier": earlier})
         record.write(self.record)
 
     def trained_here(self, record: Record) -> bool:

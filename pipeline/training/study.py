@@ -25,6 +25,12 @@ def chosen_plans(project: Project) -> list[StudyPlan]:
     return [StudyPlan.read(project.study_plan(study)) for study in studies]
 
 
+def whole_plans(project: Project) -> list[StudyPlan]:
+    """Those of all studies, with the runs that `only` leaves out."""
+    studies = ReportPlan.read(project.report_plan).all_studies
+    return [StudyPlan.read(project.study_plan(study)).whole() for study in studies]
+
+
 def read_inputs(project: Project) -> list[Status]:
     """What `prepare`, `features` and `pretrain` made."""
     paths = (project.prepared_status, project.features_status, project.pretrained_status)
@@ -36,7 +42,8 @@ def missing_data(run: Run, inputs: list[Status], tables_only: bool = False) -> d
     tables, features, pretrained = inputs
     reasons = {}
     for ref in run.data:
-        later = (pretrained, ref.pretraining), (features, ref.text), (features, ref.grid)
+        stored = ((features, x) for x in (ref.vectors, ref.text, ref.grid))
+        later = (pretrained, ref.pretraining), *stored
         for status, wanted in (*(() if tables_only else later), (tables, ref.table)):
             if wanted and wanted.key not in status.ready:
                 reason = status.problems.get(

@@ -19,6 +19,7 @@ from pipeline.evaluation.selection import ORACLE
 from pipeline.files import write_text
 from pipeline.project import Project
 from pipeline.training.data import RunData, load_data
+from pipeline.training.input_hashes import input_hashes
 from pipeline.training.loop import fit
 from pipeline.training.machine import commit, hardware, use_device, uses_graphs
 from pipeline.training.record import DataSummary, Outcome, Record, Result
@@ -54,7 +55,7 @@ def run_data(
 
 def train_run(project: Project, run: Run, execution: Execution, gpu: int = 0) -> Record:
     device, started_at = use_device(execution.device, execution.threads, gpu), commit()
-    tables = run_tables(project, run)
+    tables, hashes = run_tables(project, run), input_hashes(project, run)
     if run.settings.prior:
         outcome = _apply_prior(run.settings.prior, run.dataset, tables)
     else:
@@ -74,6 +75,7 @@ def train_run(project: Project, run: Run, execution: Execution, gpu: int = 0) ->
             for name, table in tables.items()
         },
         commit=started_at,
+        hashes=hashes,
         hardware=hardware(execution, device),
         finished=datetime.now(UTC).isoformat(timespec="milliseconds"),
     )

@@ -14,6 +14,7 @@ from projects import (
     write_own_data,
     write_text_encoder,
     write_transformer,
+    write_vectors,
 )
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
@@ -29,6 +30,7 @@ from pipeline.datasets.catalogue import DATASETS
 from pipeline.datasets.prepared import make_table
 from pipeline.datasets.regions import read_regions, region_files
 from pipeline.datasets.table import BOX, part
+from pipeline.datasets.word_vectors import read_file
 from pipeline.evaluation.metrics import Predicted, score
 from pipeline.evaluation.selection import select_epochs
 from pipeline.features import pixels, text
@@ -60,6 +62,8 @@ DEFAULTS_OF = {
     "asam": "network/otas",
     "pointer": "network/pointer",
     "mevf": "pretraining/mevf",
+    "mscd": "network/mscd",
+    "bert": "network/visualbert",
     "cp_split": "reader/cp",
 }
 """The component that answers for each group of the schema's defaults; the loop has the others."""
@@ -91,6 +95,7 @@ class Lab:
             "encoder/regions": self.regions,
             "encoder/text": self.text_encoder,
             "tokenizer": self.tokenizer,
+            "encoder/vectors": self.vectors,
             "metrics": self.metrics,
             "pretraining/mevf": self.pretraining,
             **{name: partial(self.training, name) for name in RUNS},
@@ -123,6 +128,7 @@ class Lab:
         write_encoder(self.root / "timm")
         write_transformer(self.root / "transformers")
         write_text_encoder(self.root / "text-encoder")
+        write_vectors(self.root / "vectors.txt", ["what", "the", "X-ray", "nodule", "lesion"], 4)
         tiny = merged(TINY, {"features": {"encoder": "timm"}})
         rows = {name: row | {"datasets": [dataset]} for name, (dataset, row) in RUNS.items()}
         datasets = sorted({dataset for dataset, _ in RUNS.values()})
@@ -196,12 +202,18 @@ class Lab:
         encoder = TextEncoder(str(self.project.root / "text-encoder"), 12, CPU)
         return {"states": sample(encoder.encode([*QUESTIONS, "left_top"])[..., 0], 60)}
 
+    def vectors(self):
+        found = read_file(self.project.root / "vectors.txt", {"x-ray"})
+        return {"words": " ".join(found), "values": sample([*found.values()])}
+
     def tokenizer(self):
-        def tokens(kind):
-            tokenizer = text.train_tokenizer(QUESTIONS[:2], Text(tokenizer=kind, pieces=40))
+        def tokens(**settings):
+            tokenizer = text.train_tokenizer(QUESTIONS[:2], Text(pieces=40, **settings), ["la"])
             return str(text.tokenize(tokenizer, QUESTIONS, 6).tolist())
 
-        return {kind: tokens(kind) for kind in ("words", "wordpiece")}
+        return {kind: tokens(tokenizer=kind) for kind in ("words", "wordpiece")} | {
+            "vectors": tokens(vectors="glove")
+        }
 
     def metrics(self):
         random = np.random.default_rng(0)

@@ -21,6 +21,7 @@ MEVF = {
     "mevf": {"channels": 4, "denoising_steps": 2, "maml_steps": 1},
 }
 SOFT = {"features": {"regions": "."}, "answers": {"soft": True}}
+VECTORS = {"text": {"vectors": "vectors.txt"}}
 BRANCH = {"network": "updn_with_branch"}
 _SURGICAL = (
     *("mutan", "mfh", "block_tucker", "mcan", "visualbert", "visualbert_resmlp"),
@@ -43,6 +44,16 @@ RUNS = {
     **{f"network/{name}": ("slake", {"network": name}) for name in ("san", "mfb", "ban")},
     **{f"network/{name}": ("slake", MEVF | {"network": name}) for name in ("mevf_san", "mevf_ban")},
     **{f"network/{name}": ("endovis18", {"network": name}) for name in _SURGICAL},
+    "network/visualbert: as BERT": (
+        "endovis18",
+        {"network": "visualbert", "bert": {"markers": True, "initial_scale": 0.02}},
+    ),
+    "network/mfh: normalised": ("endovis18", {"network": "mfh", "fusion": {"normalise": True}}),
+    "network/mscd": ("vqa-rad", {"network": "mscd", "mscd": {"words": 1}}),
+    "loss/mscd": ("vqa-rad", {"network": "mscd", "mscd": {"distillation": 1}}),
+    "update/mscd": ("vqa-rad", {"network": "mscd", "train": {"clip": 0.25}}),
+    "encoder/vectors: in UpDn": ("slake", VECTORS),
+    "encoder/vectors: in SAN": ("slake", VECTORS | {"network": "san"}),
     "network/otas": ("endovis18", OTAS | {"text": {"tokenizer": "wordpiece"}}),
     "network/otas: bare": ("endovis18", {"network": "otas", "positions": "shared"}),
     "network/otas: OTAM first": ("endovis18", _transport(position="before") | TEXT_ENCODER),

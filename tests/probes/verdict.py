@@ -63,6 +63,9 @@ def culprits(stored, found):
         for component in probe["through"] * (not name.endswith(": defaults")):
             users.setdefault(component, set()).add(name)
 
+    owners = {x["through"][0] for name, x in probes.items() if not name.endswith(": defaults")}
+    wholly = {x for x in owners if users[x] <= changed.keys()}
+
     def rank(component):
         kind = component.partition("/")[0]
         return UPSTREAM.index(kind) if kind in UPSTREAM else len(UPSTREAM), -len(users[component])
@@ -70,7 +73,7 @@ def culprits(stored, found):
     blamed = {}
     for name, keys in changed.items():
         through = probes[name]["through"]
-        suspects = [x for x in through if name in users.get(x, ()) and users[x] <= changed.keys()]
+        suspects = [x for x in through if x in wholly]
         cause = found[name].get("crash") or ", ".join(keys[:3])
         blamed.setdefault(min(suspects, key=rank, default=through[0]), {})[name] = cause
     return blamed

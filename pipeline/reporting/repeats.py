@@ -1,0 +1,54 @@
+"""Why a retrained run's scores may differ from its earlier record's, and whether that matters."""
+
+from pipeline.evaluation.selection import ORACLE, held_out
+from pipeline.reporting.results import Entry, StudyResults
+from pipeline.training.record import Earlier, Record
+
+_NAMES = {
+    "cpu": "CPU model",
+    "instructions": "instruction set",
+    "torch": "PyTorch",
+    "python": "Python",
+}
+
+
+def _causes(record: Record, earlier: Earlier) -> str:
+    now, then = (x.hardware | x.hashes for x in (record, earlier))
+    differing = [
+        f"{_NAMES.get(key, key)}" + f" ({then[key]}, now {now[key]})" * (key in record.hardware)
+        for key in now
+        if then.get(key, now[key]) != now[key]
+    ]
+    text = f"Different: {', '.join(differing)}." if differing else "Nothing recorded differs."
+    if unstated := [_NAMES.get(key, key) for key in now if key not in then]:
+        text += f" The earlier record does not state: {', '.join(unstated)}."
+    return text
+
+
+def _before(record: Record, rule: str) -> float | None:
+    metrics = record.earlier.metrics if record.earlier else {}
+    return metrics.get(rule, record.metrics(rule, record.dataset)).get("accuracy")
+
+
+def _against_spread(record: Record, seeds: list[Record], name: str, rule: str) -> str:
+    """The spread is the range of the row's seeds before any was retrained."""
+    before, now = _before(record, rule), record.metrics(rule, record.dataset)["accuracy"]
+    scores = [score for seed in seeds if (score := _before(seed, rule)) is not None]
+    change = now - (now if before is None else before)
+    text = f"{name} accuracy {change:+z.2f}"
+    if len(scores) < 2:
+        return f"{text}, with no other seed to compare"
+    spread = max(scores) - min(scores)
+    place = "within" if abs(change) <= spread else "outside"
+    return f"{text}, {place} the spread of {spread:.2f} over the row's {len(scores)} seeds"
+
+
+def change_note(results: StudyResults, entry: Entry) -> str:
+    """Empty unless the run replaced a record with other scores."""
+    record = entry.record
+    if not (record and record.earlier and entry.largest_change):
+        return ""
+    seeds = results.records([entry.run.row])[record.dataset][entry.run.row]
+    rules = {"Held-out": held_out(record.selected), "oracle": ORACLE}
+    changes = "; ".join(_against_spread(record, seeds, *rule) for rule in rules.items())
+    return f"{changes}. {_causes(record, record.earlier)}"
