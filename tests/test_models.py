@@ -79,9 +79,17 @@ def test_deferred_gru_passes_equal_separate_ones(threads, rows, length, to_input
     torch.testing.assert_close(d_embedding, sum(x[-1] for x in reaching))
 
 
+def test_a_normed_layer_has_second_derivatives():
+    layer, x = NormedLinear(3, 4), torch.randn(5, 3, requires_grad=True)
+    (slope,) = torch.autograd.grad(layer(x).sum(), x, create_graph=True)
+    assert torch.autograd.grad(slope.square().sum(), layer.weight)[0].any()
+
+
+@pytest.mark.parametrize("first_order", [False, True])
 @pytest.mark.parametrize("shape", [(3,), (5, 3), (2, 5, 3)])
-def test_a_normed_layer_equals_its_definition(shape):
+def test_a_normed_layer_equals_its_definition(shape, first_order):
     layer, x = NormedLinear(3, 4).double(), torch.randn(shape).double().requires_grad_()
+    layer.first_order = first_order
     nn.init.constant_(layer.gain, -0.7)
     ours = layer(x)
     theirs = x @ (layer.gain * layer.weight / layer.weight.norm()).T + layer.bias
@@ -93,6 +101,7 @@ def test_a_normed_layer_equals_its_definition(shape):
 def test_the_dropout_dot_draws_the_same_mask_as_dropout():
     rows, vector = torch.randn(3, 5, 7, requires_grad=True), torch.randn(3, 7, requires_grad=True)
     dropout, results = Dropout(0.2), []
+    dropout.first_order = True
     for dot in (dropout.dot, lambda a, b: (dropout(a) * b[:, None]).sum(-1)):
         torch.manual_seed(0)
         y = dot(rows, vector)

@@ -196,7 +196,7 @@ def test_a_hash_of_source_ignores_comments_and_follows_imports(tmp_path, old, ne
 def test_the_benchmark_times_the_paper_profiles_methods():
     params = shipped_params() | {"profile": "paper", "only": ["otas_main", "cedo_cp"]}
     planned = {run.row: run.settings for run in runs(params)}
-    weights = {"features": True, "trunk": {"weights"}}
+    weights = {"features": True, "trunk": {"weights"}, "text": {"vectors"}}
     for name, (settings, workload) in PUBLISHED.items():
         assert settings.model_dump(exclude=weights) == planned[name].model_dump(exclude=weights)
         assert workload.cells == planned[name].features.grid ** 2

@@ -18,6 +18,7 @@ from pipeline.reporting.sweep_plot import sweep
 from pipeline.reporting.tables import build_table
 from pipeline.stages import plan, report, train
 from pipeline.training.record import Record, Result
+from pipeline.training.store import RunFiles
 
 ODD = "=a&b_%<i>|$x$"
 
@@ -91,6 +92,31 @@ def test_a_sweep_leaves_out_the_seeds_that_a_claim_adds_to_some_values(tmp_path)
     block = build_table(results).blocks[0]
     assert "accuracy of 8.0 to 24.0" in block.about and "only the seeds" in block.about
     assert [line.seeds for line in block.lines] == ["3", "3", "1"]
+
+
+@pytest.mark.parametrize(("now", "place"), [(53, "+3.00, within"), (45, "-5.00, outside")])
+def test_a_changed_run_says_what_differs_and_how_that_compares_with_the_seeds(project, now, place):
+    run = StudyPlan.read(project.study_plan("cedo_standard")).runs[0]
+    files = RunFiles.of(project, run)
+    old = Record.read(files.record)
+    old.hardware["instructions"], old.hashes = "AVX2", {"source": "a", "features": "b"}
+    write_record(project, run, now)
+    new = Record.read(files.record)
+    new.hardware |= {"instructions": "AVX512", "cpu": "loom"}
+    new.hashes, new.finished = {"source": "a", "features": "c"}, "2026-02-02T00:00:00+00:00"
+    old.write(files.record)
+    new.write(files.own_record)
+    files.adopt(new)
+    report.run(project)
+    note = (
+        f"Held-out accuracy {place} the spread of 4.00 over the row's 3 seeds; "
+        f"oracle accuracy {place} the spread of 4.00 over the row's 3 seeds. "
+        "Different: instruction set (AVX2, now AVX512), features. "
+        "The earlier record does not state: CPU model."
+    )
+    summary = json.loads((project.reports / "contents.json").read_bytes())["summary"]
+    assert summary[2:] == [f"cedo on slake, seed 0: {note}"]
+    assert "AVX2, now AVX512" in (project.reports / "index.html").read_text(encoding="utf-8")
 
 
 def test_a_program_can_draw_the_reports_curves(project, tmp_path):

@@ -50,7 +50,7 @@ def on_meta(settings):
 @pytest.mark.parametrize("study", STUDIES)
 def test_every_paper_row_builds_and_predicts_at_full_size(paper, study):
     trained = {run.row: run.settings for run in paper[study].runs if not run.settings.prior}
-    assert set(paper[study].absent) <= {"mscd"} and len(trained) >= 3
+    assert set(paper[study].absent) <= {"without_glove"} and len(trained) >= 3
     for settings in trained.values():
         model, batch = on_meta(settings)
         with torch.no_grad():

@@ -126,3 +126,25 @@ def test_which_baselines_attend_to_padding(name, attended):
     net, batch = network(name)
     net(batch.image, batch.questions).logits.square().sum().backward()
     assert bool(net.tokens.word.weight.grad[0].any()) == attended
+
+
+def test_mfh_normalises_each_stage_alone():
+    plain, _ = network("mfh")
+    net, _ = network("mfh", fusion=SURGICAL["fusion"] | {"normalise": True})
+    text, image = torch.rand(2, 5, 72)
+    stages = plain.combine(text, image).unflatten(1, (2, -1))
+    expected = F.normalize(stages.sqrt(), dim=-1).flatten(1)
+    assert_close(net.combine(text, image), expected, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("name", ["visualbert", "visualbert_resmlp"])
+def test_visualbert_pools_cls_and_starts_as_bert_does(name):
+    net, batch = network(name, bert={"markers": True, "initial_scale": 0.02})
+    seen, (cls, sep) = inputs_of(net.tokens.word), range(net.shapes.vocabulary)[-2:]
+    net(batch.image, batch.questions)
+    for found, question in zip(seen[0].view(-1, LENGTH), batch.questions.tokens, strict=True):
+        words = question[question > 0][: LENGTH - 2].tolist()
+        assert found.tolist() == [cls, *words, sep] + [0] * (LENGTH - 2 - len(words))
+    for weight in (net.tokens.word.weight, net.tokens.cell.weight, net.attention[1].qkv.weight):
+        assert weight.std().item() == pytest.approx(0.02, rel=0.2)
+    assert not net.pooler.bias.any() and net.attention[0].norm.weight.eq(1).all()

@@ -322,3 +322,20 @@ def test_a_run_trains_and_resumes_on_cuda(replan, study, graphs):
         "train/loss"
     ]
     assert losses[:2] == first.history["train/loss"] and losses[-1] < losses[0]
+
+
+def test_a_record_says_what_it_was_computed_on_and_from(replan):
+    project, runs = replan()
+    record = train_run(project, runs["cedo"], CPU)
+    assert record.hardware["instructions"].startswith(torch.backends.cpu.get_cpu_capability())
+    assert record.hardware["cpu"].startswith(record.hardware["device"]) and record.cpu_seconds > 0
+    assert set(record.hashes) == {"source", "features", "pretrained weights"}
+    truth = part(read_table(project.prepared, runs["cedo"].data[0].table), "test")["answer"]
+    said = record.result("last", "slake").predicted().answers[truth.isin(["yes", "no"])]
+    shares = record.history["test/yes_share"]
+    assert shares[-1] == pytest.approx(100 * (said == "yes").mean(), abs=1e-3)
+    assert len(shares) == len(record.history["validation/yes_share"]) == 2
+
+    np.load(project.features / f"{runs['cedo'].data[0].grid.key}.npy", "r+")[0, 0, 0] += 1
+    again = train_run(project, runs["cedo"], CPU).hashes
+    assert [name for name in again if again[name] != record.hashes[name]] == ["features"]

@@ -1,0 +1,121 @@
+"""Asking for one cell: `only`, a study's own seeds, and what `plan` says is left."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+from projects import REPOSITORY, environment, shipped_params, write_params
+
+from pipeline.config.params import Params
+from pipeline.errors import UserError
+from pipeline.planning.expand import plan_data, plan_studies
+from pipeline.stages import plan, report
+
+ODD = "a:b@c#1"
+
+
+def chosen(only, change=lambda studies: None):
+    params = shipped_params() | {"profile": "cpu", "only": only}
+    params["studies"]["cedo_cp"]["rows"][ODD] = {"gms": False}
+    change(params["studies"])
+    plans = plan_studies(Params.model_validate(params))
+    return [(x.name, run.row, run.dataset, run.seed) for x in plans for run in x.runs]
+
+
+@pytest.mark.parametrize(
+    ("entry", "count"),
+    [
+        ("cedo_cp:cedo@slake-cp#3", 1),
+        ("cedo_cp:cedo@slake-cp", 5),
+        ("cedo_cp:cedo#0", 2),
+        ("cedo_cp:updn", 2),
+        ("cedo_cp@vqa-rad-cp#4", 2),
+        ("cedo_modules#1", 5),
+        (f"cedo_cp:{ODD}@vqa-rad-cp#0", 1),
+        ("cedo_learning_rates:mho.image=0.001", 1),
+    ],
+)
+def test_an_entry_chooses_its_cells(entry, count):
+    assert len(chosen([entry])) == count
+
+
+def test_entries_add_up():
+    assert chosen(["otas_main:otas#2", "cedo_cp:updn@slake-cp"]) == [
+        ("otas_main", "otas", "slake-vqla", 2),
+        ("cedo_cp", "updn", "slake-cp", 0),
+    ]
+    assert chosen(["cedo_cp:updn", "cedo_cp"]) == chosen(["cedo_cp"])
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ("cedo_pc:cedo", "unknown study 'cedo_pc'; did you mean 'cedo_cp'?"),
+        ("cedo_cp:cdeo#0", "unknown row 'cdeo'; did you mean 'cedo'?"),
+        ("cedo_cp:cedo@slake", "unknown dataset 'slake'; did you mean 'slake-cp'?"),
+        ("cedo_cp:updn#2", "no seed '2', only 0; for others, set studies.cedo_cp.seeds"),
+        ("otas_main@endovis18", "the cpu profile leaves out endovis18"),
+        ("otas_text_encoders:pubmedbert", "it belongs to the paper profile"),
+        ("cedo_cp#0#1", "an entry is study[:row][@dataset][#seed]"),
+    ],
+)
+def test_an_entry_that_chooses_nothing_says_why(entry, message):
+    with pytest.raises(UserError, match=re.escape(message)):
+        chosen([entry])
+
+
+def test_one_cell_needs_only_its_own_data():
+    only = {"profile": "cpu", "only": "cedo_standard:cedo@vqa-rad#0"}
+    params = Params.model_validate(shipped_params() | only)
+    data = plan_data(params, plan_studies(params))
+    assert "slake" not in data.sources and len(data.grids) == 1 and not data.pretrainings
+
+
+def test_a_study_or_a_row_with_its_own_seeds_has_those_alone():
+    def change(studies):
+        studies["cedo_modules"]["seeds"] = [0, 7]
+        studies["cedo_modules"]["rows"]["with_gms"]["seeds"] = 1
+
+    seeds = {}
+    for study, row, _, seed in chosen(["cedo_modules", "cedo_cp@slake-cp"], change):
+        seeds.setdefault((study, row), []).append(seed)
+    assert seeds["cedo_modules", "cedo"] == seeds["cedo_modules", "without_dlr"] == [0, 7]
+    assert seeds["cedo_modules", "with_gms"] == [1]
+    assert seeds["cedo_cp", "cedo"] == [0, 1, 2, 3, 4] and seeds["cedo_cp", "prior"] == [0]
+
+
+@pytest.fixture
+def clone(tmp_path):
+    shutil.copytree(REPOSITORY / "reports/cpu", tmp_path / "reports/cpu")
+    return tmp_path
+
+
+def test_only_narrows_the_work_and_not_the_report(clone, monkeypatch):
+    monkeypatch.setattr(report, "write_figures", lambda *_: [])  # they take most of the time
+    write_params(clone, shipped_params() | {"profile": "cpu", "only": ["cedo_modules:cedo#0"]})
+    project = plan.run(clone)
+    report.run(project)
+    committed = REPOSITORY / "reports/cpu"
+    for path in (*committed.glob("*.csv"), *committed.glob("tables/*"), committed / "metrics.json"):
+        assert (project.reports / path.relative_to(committed)).read_bytes() == path.read_bytes()
+    page = (project.reports / "index.html").read_text(encoding="utf-8")
+    assert re.findall(r'<h2 id="((?:cedo|otas)_\w+)"', page)[:2] == ["cedo_modules", "otas_main"]
+    summary = json.loads((project.reports / "contents.json").read_bytes())["summary"]
+    assert summary == ["1 runs: 0 trained here, 1 read from records."]
+
+
+def test_a_cell_with_some_of_its_seeds_shows_them_and_plan_names_the_others(clone, monkeypatch):
+    monkeypatch.setattr(report, "write_figures", lambda *_: [])
+    params = shipped_params() | {"profile": "cpu", "only": ["cedo_modules:with_mho"]}
+    params["studies"]["cedo_modules"]["rows"]["with_mho"]["seeds"] = [0, 1, 98, 99]
+    write_params(clone, params)
+    arguments = [sys.executable, "-m", "pipeline", "plan", "--json"]
+    outlook = json.loads(subprocess.check_output(arguments, cwd=clone, env=environment()))
+    assert len(outlook["to_train"]) == 2 and outlook["runs"] == 4 and outlook["minutes"] > 0
+    project = plan.run(clone)
+    report.run(project)
+    table = (project.reports / "tables/cedo_modules.md").read_text(encoding="utf-8")
+    assert re.search(r"\| with_mho \| 2 of 4 \| \d\d\.\d ± ", table)
