@@ -8,6 +8,7 @@ reuse: true  # true: trust records; current: retrain those made by older code; f
 download: true  # false: use only datasets that are on disk, and say what is missing
 keep_weights: [otas, cedo, best]  # rows whose held-out weights stay in the store
 
+metrics: []  # your own, such as [my_lab:word_recall]; see docs/extending.md
 datasets:  # your own: one entry like the next line, and its name in a study's `datasets`
 #  my-scans: {table: scans/questions.xlsx, images: scans}  # docs/own-data.md has the options
 
@@ -24,49 +25,49 @@ execution:  # where and how runs are trained; none of it is part of a run's name
     partition: null  # null means the cluster's default
     minutes: 240  # a job that runs out of time is requeued, and resumes
     gpus: 1  # 0 trains on the node's CPU
-    memory_gb: 16  # of the host
+    memory_gb: 16
     jobs: 64  # at most this many run at a time
     requeues: 10  # after this many time-outs a run counts as failed
     extra: {}  # other sbatch options, such as {account: lab}
 
 methods:  # what each paper or its released code states
   otas:  # Zhu et al. 2024
-    network: otas  # the architecture; pipeline/config/registry.py lists them
+    network: otas  # the architecture: one of docs/settings.md's, or your own as my_lab:Net
     width: 768  # of every token
     dropout: 0.1  # in the co-attention and ASAM, and before the trunk
     positions: learned  # a position for each image cell; `shared` gives all one, as the baselines' code does
     features:  # the frozen image encoder
       encoder: timm/resnet18.tv_in1k  # a timm model on Hugging Face, or a folder with one
-      size: [300, 256]  # input height and width
-      grid: 5  # pooled to 5 × 5 cells
+      size: [300, 256]
+      grid: 5
     text:  # the tokeniser, learnt from the training questions
       tokenizer: wordpiece  # wordpiece or words
       pieces: 1000  # at most this many word pieces
       length: 25  # tokens kept of each question
     coattention:  # CAM
       layers: 3  # 0 leaves it out
-      heads: 8  # attention heads
+      heads: 8
     transport:  # OTAM
       enabled: true  # false leaves out the module and its loss
       weight: 0.5  # λ in Eq. 15
       solver: relaxed  # the lower bound of Eq. 6-9; or sinkhorn, or ipot
       epsilon: 0.1  # Sinkhorn's regularisation
       beta: 0.5  # IPOT's proximal weight
-      rounds: 50  # of either
+      rounds: 50
       direction: both  # both, image_to_question (Eq. 7) or question_to_image (Eq. 8)
       position: after  # after or before the co-attention
     trunk:  # DeiT-Base
-      layers: 12  # blocks
-      heads: 12  # attention heads
+      layers: 12
+      heads: 12
       weights: timm/deit_base_patch16_224.fb_in1k  # on Hugging Face, or a folder; null means random
     asam:  # the answer decoder
       enabled: true  # false means a linear head on the mean token
-      layers: 2  # decoder layers
-      heads: 8  # attention heads
+      layers: 2
+      heads: 8
       size: 1.0  # of an answer embedding, as a multiple of the width
-    train:  # with Adam
-      epochs: 80  # passes over the training rows
-      batch_size: 64  # questions a step
+    train:
+      epochs: 80
+      batch_size: 64
       learning_rate: 1.0e-5  # before the schedule
       schedule: plateau  # constant, one_cycle, or plateau (× 0.8 after 5 epochs without a gain)
 
@@ -76,37 +77,37 @@ methods:  # what each paper or its released code states
     transport: false  # no OTAM
     asam: false  # a linear head
   mutan:  # Ben-Younes et al. 2017
-    extends: vqa_deit  # as all the surgical baselines do
+    extends: vqa_deit
     network: mutan  # Tucker fusion of word i and cell i
     fusion: {size: 1600, rank: 15}  # width of both projections, and rank of the core
   mfh:  # Yu et al. 2018
-    extends: vqa_deit  # as above
+    extends: vqa_deit
     network: mfh  # two factorised stages
     fusion: {size: 1200, rank: 2, normalise: true}  # outputs of a stage; products that each sums; power and L2 norms
   block_tucker:  # Ben-Younes et al. 2019
-    extends: vqa_deit  # as above
+    extends: vqa_deit
     network: block_tucker  # a full tensor for each chunk
     fusion: {size: 1600, chunks: 20}  # width of both projections, and their chunks
   mcan:  # Yu et al. 2019, the small model
-    extends: vqa_deit  # as above
+    extends: vqa_deit
     network: mcan  # co-attention and pooling, with no trunk
-    width: 512  # its own
+    width: 512
     coattention: {layers: 6}  # for the words, and as many for the cells
   visualbert:  # Li et al. 2019
-    extends: vqa_deit  # as above
+    extends: vqa_deit
     network: visualbert  # a BERT encoder takes the trunk's place
-    width: 2048  # its own
+    width: 2048
     trunk: {layers: 6, heads: 8, weights: null}  # from random weights
     bert: {markers: true, initial_scale: 0.02}  # [CLS] and [SEP] around the question, and BERT's N(0, 0.02)
   visualbert_resmlp:  # Seenivasan et al. 2022
-    extends: visualbert  # its base model
+    extends: visualbert
     network: visualbert_resmlp  # with a linear map across the tokens
   gvle_lvit:  # Bai et al. 2023; its gate alone has 737 M parameters
-    extends: vqa_deit  # as above
+    extends: vqa_deit
     network: gvle_lvit  # one gate between all words and all cells
     trunk: {weights: google/vit-base-patch16-224}  # ViT-Base, not DeiT
   cat_vil:  # Bai et al. 2023
-    extends: vqa_deit  # as above
+    extends: vqa_deit
     network: cat_vil  # co-attention, then GVLE's gate
     coattention: {layers: 6}  # for the words, and as many for the cells
 
@@ -115,21 +116,21 @@ methods:  # what each paper or its released code states
     width: 1024  # of the GRU and every hidden layer
     features:  # a grid takes the place of the authors' 36 detector regions
       encoder: timm/resnet18.a1_in1k  # the paper used no ResNet18, so no training of it is closer
-      size: [224, 224]  # input height and width
-      grid: 6  # 36 cells
+      size: [224, 224]
+      grid: 6
     text:  # as released
       vectors: glove  # the CEDO authors' extracts of GloVe; or a GloVe or word2vec text file; null starts at random
-      tokenizer: words  # whole words
+      tokenizer: words
       length: 21  # words kept of each question, and the length of GMS's blank question
-      embedding: 300  # width of a word embedding
-    train:  # with Adam
-      epochs: 40  # passes over the training rows
-      batch_size: 64  # questions a step
-      learning_rate: 0.002  # constant
+      embedding: 300
+    train:
+      epochs: 40
+      batch_size: 64
+      learning_rate: 0.002
       clip: 0.25  # largest gradient norm; null means no clipping
 
   rmlvqa:  # Basu et al. 2023
-    extends: updn  # start from that method's settings
+    extends: updn
     margin:  # a second head, with adaptive angular margins
       enabled: true  # also averages both heads' predictions
       scale: 16  # of the cosine logits
@@ -139,12 +140,12 @@ methods:  # what each paper or its released code states
       learned_step: 0.1  # the learned margin's share rises by this ...
       learned_every: 15  # ... after every so many epochs
     contrastive:  # on the joint feature
-      enabled: true  # add it to the loss
+      enabled: true
       form: released  # released (one normaliser a batch) or paper (Eq. 16, one an anchor)
-      temperature: 1.0  # τ
+      temperature: 1.0
 
   cedo:  # Zhu et al. 2025
-    extends: rmlvqa  # its base model
+    extends: rmlvqa
     mho:  # a learning rate for each modality
       enabled: true  # false means train.learning_rate for all
       question: 0.002  # the GRU and its FC
@@ -157,14 +158,14 @@ methods:  # what each paper or its released code states
       enabled: true  # false means equal weights
 
   rubi:  # Cadene et al. 2019; it, LPF and GGE differ from UpDn in their loss alone
-    extends: updn  # its base model
+    extends: updn
     network: updn_with_branch  # adds a question-only branch
     debias: {method: rubi}  # the branch masks the logits
   lpf:  # Liang et al. 2021
-    extends: rubi  # the same network
+    extends: rubi
     debias: {method: lpf, gamma: 5}  # the branch weights each sample, by (1 - its confidence)^γ; its authors' γ for CP splits
   gge_iter:  # Han et al. 2021
-    extends: rubi  # the same network
+    extends: rubi
     debias: {method: gge_iter}  # two updates a batch, on pseudo-labels
   mscd:  # Zhu et al. 2024, reconstructed from code that matches its abstract; see docs/baselines.md
     extends: updn  # its main model and its bias model
@@ -182,13 +183,13 @@ methods:  # what each paper or its released code states
     glimpses: 2  # attention hops
     text: {length: 12, embedding: 600}  # two copies of GloVe
     answers: {loss: binary}  # binary cross-entropy on every answer
-    train: {epochs: 20, batch_size: 32, optimizer: adamax, learning_rate: 0.005, schedule: warm_decay}  # as released
+    train: {epochs: 20, batch_size: 32, optimizer: adamax, learning_rate: 0.005, schedule: warm_decay}
   ban:  # Kim et al. 2018
-    extends: san  # the same release
+    extends: san
     network: ban  # attention over pairs of a region and a word
   mfb:  # Yu et al. 2017
     extends: updn  # for its features, width and epochs
-    network: mfb  # factorised bilinear pooling
+    network: mfb
     fusion: {size: 1000, rank: 5}  # outputs, and products that each one sums
     train: {learning_rate: 0.0007, clip: null}  # as in OpenVQA
   mevf_san:  # Nguyen et al. 2019
@@ -201,9 +202,9 @@ methods:  # what each paper or its released code states
       noise: 0.1  # standard deviation of the noise that it learns to remove
       denoising_steps: 2000  # of 32 images
       maml_steps: 2000  # of 5 tasks
-  mevf_ban:  # the same
-    extends: mevf_san  # with its branches
-    network: mevf_ban  # before BAN
+  mevf_ban:
+    extends: mevf_san
+    network: mevf_ban
 
   otas_with_cedo:  # not in either paper: OTAS, trained as CEDO is
     extends: otas  # its network and losses
@@ -211,7 +212,7 @@ methods:  # what each paper or its released code states
     mho: {enabled: true, question: 1.0e-5, image: 1.5e-5, classifier: 1.5e-5}  # CEDO's ratios to the common rate
     gms: true  # on the parameters that read the question
     contrastive: true  # the loss that DLR reweights
-    dlr: true  # as in CEDO
+    dlr: true
   cedo_with_otas:  # not in either paper: CEDO, with OTAS's two modules
     extends: cedo  # its network, losses and update
     network: updn_with_transport  # exposes the cells and the words
@@ -229,23 +230,23 @@ methods:  # what each paper or its released code states
     coattention: {heads: 4}  # of its one text layer
     train: {epochs: 15, learning_rate: 0.002, schedule: one_cycle, weight_decay: 0.05, clip: 1}  # with AdamW
   pointer_slake:  # the recipe for SLAKE
-    extends: pointer  # as are the next three
-    width: 256  # a third wider
-    glimpses: 8  # twice the maps
+    extends: pointer
+    width: 256
+    glimpses: 8
     dropout: 0.1  # less, since the next three lines regularise
     pointer: {hidden_cells: 0.3}  # in training, each map misses this share of the cells
     answers: {smoothing: 0.1}  # label smoothing
     train: {epochs: 20, learning_rate: 0.001, weight_decay: 0.2}  # longer and gentler
   pointer_rad:  # for VQA-RAD
-    extends: pointer  # the same network
+    extends: pointer
     features: {grid: 4}  # coarser, for its few images
     pointer: {answer_names: true}  # logits also come from the answers' frozen embeddings
-    answers: {smoothing: 0.1}  # as above
+    answers: {smoothing: 0.1}
   pointer_cp:  # for changing priors
-    extends: pointer  # the same network
+    extends: pointer
     answers: {mismatched: 1}  # yes/no questions with another training image teach the missing answer
   pointer_boxes:  # for localised answers
-    extends: pointer  # the same network
+    extends: pointer
     boxes: true  # a box, read from one more map
     features: {grid: 16}  # every patch
     pointer: {locator: 96, sharpness: 2, answer_names: true}  # that map's width, and how much its peak counts
@@ -262,15 +263,15 @@ profiles:  # each lists its datasets and seeds, and scales the methods
     synthetic:  # generate the data instead of fetching it
       frames: 12  # for each surgical sequence
       scans: 96  # phantoms for SLAKE; VQA-RAD gets half as many
-      seed: 0  # of the generator
+      seed: 0
     datasets: [endovis18, endovis17, slake, slake-cp, slake-cp-built, vqa-rad, vqa-rad-cp, vqa-ce]  # studies leave out any others
-    seeds: [0]  # one run for each
+    seeds: [0]
     robustness: {images: 4}  # of each test set; other profiles take them all
     methods:  # the keys are those under `methods`; a change reaches the methods that extend it
       otas:  # 1/16 of the width, and no pretrained trunk
         width: 48  # published: 768
         dropout: 0.0  # too few steps to need it
-        features: {encoder: timm/resnet18.a1_in1k, size: [128, 128], grid: 4}  # small pictures
+        features: {encoder: timm/resnet18.a1_in1k, size: [128, 128], grid: 4}
         text: {length: 16}  # one word a cell
         coattention: {layers: 1, heads: 2}  # 3 and 8 at full size
         trunk: {layers: 1, heads: 2, weights: null}  # random weights
@@ -281,7 +282,7 @@ profiles:  # each lists its datasets and seeds, and scales the methods
       block_tucker: {fusion: {size: 80}}  # published: 1600
       updn:  # 1/16 of the width
         width: 64  # published: 1024
-        features: {encoder: timm/resnet18.a1_in1k, size: [128, 128], grid: 4}  # small pictures
+        features: {encoder: timm/resnet18.a1_in1k, size: [128, 128], grid: 4}
         text: {embedding: 32, length: 8, vectors: null}  # short questions, and no vectors to download
         train: {epochs: 8, learning_rate: 0.005}  # published: 40 and 0.002
       mfb: {fusion: {size: 32}, train: {learning_rate: 0.01}}  # published: 1000 and 0.0007
@@ -290,21 +291,21 @@ profiles:  # each lists its datasets and seeds, and scales the methods
         mevf: {channels: 8, denoising_steps: 20, maml_steps: 5}  # a token amount
       cedo:  # MHO's rates keep their ratios to that one
         mho: {question: 0.005, image: 0.0075, classifier: 0.0075}  # published: 0.002, 0.003 and 0.003
-      otas_with_cedo: {mho: {question: 0.003, image: 0.0045, classifier: 0.0045}}  # likewise
+      otas_with_cedo: {mho: {question: 0.003, image: 0.0045, classifier: 0.0045}}
       pointer:  # on the features that the other rows have
         width: 48  # 192 in other profiles
         features: {encoder: timm/resnet18.a1_in1k, library: timm, size: [128, 128], grid: 4}  # no DINOv2 to fetch
         text: {encoder: null, length: 16}  # learnt words
-        train: {epochs: 8}  # as the others
+        train: {epochs: 8}
       pointer_rad: {pointer: {answer_names: false}}  # there is no text encoder
-      pointer_boxes: {features: {grid: 4}, pointer: {answer_names: false}}  # likewise
+      pointer_boxes: {features: {grid: 4}, pointer: {answer_names: false}}
 
   cpu:  # real evidence on a laptop
-    description: Real data, with narrower models than the papers' and other image features.  # opens the report
+    description: Real data, with narrower models than the papers' and other image features.
     datasets: [slake, slake-cp, slake-vqla, vqa-rad, vqa-rad-cp, vqa-rad-cp-built]  # small, with no sign-up; slake-cp-built would add 9 runs a seed
     seeds: [0]  # for every row
     claim_seeds: [0, 1, 2]  # for the rows behind a claim, since one seed gives no verdict
-    methods:  # as in demo
+    methods:
       otas:  # 1/12 of the width, and no pretrained trunk; chosen on SLAKE-VQLA's validation split
         width: 64  # published: 768
         features: {encoder: timm/resnet18.a1_in1k, size: [224, 224]}  # a newer training of the same architecture
@@ -326,7 +327,7 @@ profiles:  # each lists its datasets and seeds, and scales the methods
         mevf: {channels: 16, denoising_steps: 300, maml_steps: 100}  # 1/4 of the channels
 
   paper:  # for a GPU or a cluster
-    description: The papers' model sizes and training settings.  # opens the report
+    description: The papers' model sizes and training settings.
     datasets: [endovis18, endovis17, slake, slake-cp, slake-cp-built, slake-vqla, vqa-rad, vqa-rad-cp, vqa-rad-cp-built, vqa-ce]  # EndoVis-18 needs a sign-up; VQA-CE is 25 GB
     seeds: [0, 1, 2, 3, 4]  # five, as in OTAS
 
@@ -335,34 +336,34 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
     title: Surgical question answering with localisation (OTAS Table 1)  # heads the table
     method: otas  # for rows that name none
     datasets: [endovis18, slake-vqla]  # to train on; EndoVis-18 models are also scored on EndoVis-17
-    columns: [parameters]  # beside the scores
+    columns: [parameters]
     figures:  # each kind, with the rows that it shows
       cases: [otas, gvle_lvit, cat_vil]  # Figure 4, in cases.html
       transport_plans: [otas]  # from words to image cells, in cases.html
     robustness: {rows: [otas, gvle_lvit, cat_vil]}  # Figure 3: scored on corrupted test images too
     claims:  # for the report's ledger; each says that `row` scores above `against`
-      OTAS answers better than CAT-ViL: {row: otas, against: cat_vil}  # by accuracy
+      OTAS answers better than CAT-ViL: {row: otas, against: cat_vil}
       OTAS localises better than CAT-ViL: {row: otas, against: cat_vil, metric: iou}  # the best baseline at it
-      OTAS answers better than CAT-ViL on corrupted images: {row: otas, against: cat_vil, corrupted: true}  # over the whole sweep
-      OTAS localises better than CAT-ViL on corrupted images: {row: otas, against: cat_vil, metric: iou, corrupted: true}  # likewise
+      OTAS answers better than CAT-ViL on corrupted images: {row: otas, against: cat_vil, corrupted: true}  # over all corruptions
+      OTAS localises better than CAT-ViL on corrupted images: {row: otas, against: cat_vil, metric: iou, corrupted: true}
     rows:  # each is a name and the settings that it changes
       prior: {method: prior}  # no image, no training
       question_only: {blind: true}  # the same network, with every image replaced by the mean image
       mutan: {method: mutan}  # the nine baselines, in the paper's order
-      mfh: {method: mfh}  # cascaded factorised fusion
-      visualbert: {method: visualbert}  # BERT over words and cells
-      mcan: {method: mcan}  # deep co-attention
-      block_tucker: {method: block_tucker}  # block-diagonal fusion
-      vqa_deit: {method: vqa_deit}  # DeiT over words and cells
-      visualbert_resmlp: {method: visualbert_resmlp}  # VisualBERT with token mixing
-      gvle_lvit: {method: gvle_lvit}  # a gate, then ViT
-      cat_vil: {method: cat_vil}  # co-attention, the gate, then DeiT
-      otas: {}  # the method as it is
+      mfh: {method: mfh}
+      visualbert: {method: visualbert}
+      mcan: {method: mcan}
+      block_tucker: {method: block_tucker}
+      vqa_deit: {method: vqa_deit}
+      visualbert_resmlp: {method: visualbert_resmlp}
+      gvle_lvit: {method: gvle_lvit}
+      cat_vil: {method: cat_vil}
+      otas: {}
 
   otas_modules:  # what each module adds
-    title: Removing one module at a time (OTAS Table 2)  # heads the table
-    method: otas  # for rows that name none
-    datasets: [endovis18, slake-vqla]  # as in otas_main
+    title: Removing one module at a time (OTAS Table 2)
+    method: otas
+    datasets: [endovis18, slake-vqla]
     columns: [parameters, collapse]  # collapse: how alike OTAM's outputs end up
     figures: {collapse: [otas, without_transport_loss]}  # the same, for each epoch
     claims:  # the paper's Answer 1
@@ -371,17 +372,17 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       CAM improves answers: {row: otas, against: without_cam}  # the one-way co-attention
       ASAM improves answers: {row: otas, against: without_asam}  # its main effect there
     rows:  # add a line here for an ablation
-      otas: {}  # all modules
+      otas: {}
       without_otam: {transport: false}  # neither its two maps nor its loss
       without_otam_more_parameters: {transport: false, coattention: {layers: 6}}  # and twice the CAM
-      without_cam: {coattention: {layers: 0}}  # no co-attention
+      without_cam: {coattention: {layers: 0}}
       without_asam: {asam: false}  # a linear head on the mean token
       without_transport_loss: {transport: {weight: 0}}  # not in the paper: the control for collapse
 
   otas_solvers:  # the lower bound against two iterative solvers
-    title: Optimal transport solvers (OTAS Table 3)  # heads the table
-    method: otas  # for rows that name none
-    datasets: [endovis18, slake-vqla]  # as in otas_main
+    title: Optimal transport solvers (OTAS Table 3)
+    method: otas
+    datasets: [endovis18, slake-vqla]
     columns: [timing, collapse]  # timing: the rows' steps take turns in one process
     claims:  # Answer 2; the bounds are our reading of "matches" and "half"
       Relaxed transport matches IPOT's accuracy: {row: relaxed, against: ipot, at_least: -1}  # at most a point below
@@ -392,10 +393,10 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       relaxed: {}  # OTAS
 
   otas_order:  # where OTAM sits, and which way it transports
-    title: Position and direction of the transport (OTAS Table 4)  # heads the table
-    method: otas  # for rows that name none
-    datasets: [endovis18, slake-vqla]  # as in otas_main
-    columns: [collapse]  # as in otas_modules
+    title: Position and direction of the transport (OTAS Table 4)
+    method: otas
+    datasets: [endovis18, slake-vqla]
+    columns: [collapse]
     rows:  # Q is the question and V the image
       otam_before_cam: {transport: {position: before}}  # the two modules swapped
       otas: {}  # CAM, then OTAM in both directions
@@ -403,9 +404,9 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       without_v_to_q: {transport: {direction: question_to_image}}  # drops Eq. 7
 
   otas_text_encoders:  # where word and answer embeddings come from
-    title: Question and answer embeddings (OTAS Table 5)  # heads the table
-    method: otas  # for rows that name none
-    datasets: [endovis18, slake-vqla]  # as in otas_main
+    title: Question and answer embeddings (OTAS Table 5)
+    method: otas
+    datasets: [endovis18, slake-vqla]
     claims:  # Answer 6
       A medical text encoder improves answers: {row: pubmedbert, against: random}  # the better of the paper's two
     rows:  # text.encoder takes any Hugging Face encoder, or a folder with one
@@ -413,21 +414,21 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       random: {}  # learnt from scratch
       minilm: {text: {encoder: sentence-transformers/all-MiniLM-L6-v2}}  # not in the paper: small and general
       clinicalbert: {text: {encoder: emilyalsentzer/Bio_ClinicalBERT}, profiles: [paper]}  # other profiles say "not run"
-      pubmedbert: {text: {encoder: microsoft/BiomedNLP-BiomedBERT-base-uncased-abstract-fulltext}, profiles: [paper]}  # likewise
+      pubmedbert: {text: {encoder: microsoft/BiomedNLP-BiomedBERT-base-uncased-abstract-fulltext}, profiles: [paper]}
 
   otas_answer_size:  # a sweep makes a row of each value, and a plot
-    title: Size of the answer embeddings (OTAS Figure 5)  # heads the table
-    method: otas  # what is swept
-    datasets: [endovis18, slake-vqla]  # as in otas_main
-    columns: [parameters]  # beside the scores
+    title: Size of the answer embeddings (OTAS Figure 5)
+    method: otas
+    datasets: [endovis18, slake-vqla]
+    columns: [parameters]
     sweeps:  # a setting and its values
       asam.size: [0.167, 0.5, 1.0, 1.333, 2.667]  # × the width: 128, 384, 768, 1024 and 2048 as published
 
   cedo_cp:  # answer priors differ between train and test
-    title: Radiology VQA under changing priors (CEDO Table 1)  # heads the table
-    method: cedo  # for rows that name none
+    title: Radiology VQA under changing priors (CEDO Table 1)
+    method: cedo
     datasets: [slake-cp, vqa-rad-cp]  # the authors' splits
-    figures:  # each kind, with the rows that it shows
+    figures:
       answer_shares: [cedo]  # Figure 3: the labels of the split that this row has
       attention: [cedo]  # Figure 5a, in cases.html; more rows stand side by side
       rare_answers: [updn, rmlvqa, cedo]  # Figure 5b
@@ -438,52 +439,52 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
     claims:  # section 4.3
       CEDO beats RMLVQA under changing priors: {row: cedo, against: rmlvqa}  # the best baseline on both
     claim_seeds: [0, 1, 2, 3, 4]  # in place of the profile's, where it has some
-    rows:  # add a line here for an ablation
-      prior: {method: prior}  # no image, no training
+    rows:
+      prior: {method: prior}
       rarer_prior: {method: rarer_prior}  # the same, with the rarer of yes and no
       question_only: {blind: true}  # CEDO, with every image replaced by the mean image
-      san: {method: san}  # stacked attention
-      mfb: {method: mfb}  # factorised bilinear pooling
-      ban: {method: ban}  # bilinear attention
-      updn: {method: updn}  # the plain network
-      mevf_san: {method: mevf_san}  # SAN on MEVF's token
-      mevf_ban: {method: mevf_ban}  # BAN on MEVF's token
-      rubi: {method: rubi}  # UpDn with masked logits
-      lpf: {method: lpf}  # UpDn with reweighted samples
-      gge_iter: {method: gge_iter}  # UpDn with pseudo-labels
-      rmlvqa: {method: rmlvqa}  # CEDO's base model
-      cedo: {}  # with MHO, GMS and DLR
+      san: {method: san}
+      mfb: {method: mfb}
+      ban: {method: ban}
+      updn: {method: updn}
+      mevf_san: {method: mevf_san}
+      mevf_ban: {method: mevf_ban}
+      rubi: {method: rubi}
+      lpf: {method: lpf}
+      gge_iter: {method: gge_iter}
+      rmlvqa: {method: rmlvqa}
+      cedo: {}
       without_glove: {text: {vectors: null}, profiles: [cpu], seeds: [0, 1, 2]}  # not in the paper: random word embeddings
       mscd: {method: mscd}  # a reconstruction; the paper has MSCD on VQA-CE only
 
   cedo_standard:  # the usual splits
-    title: Radiology VQA on the standard splits (CEDO Table 2)  # heads the table
-    method: cedo  # for rows that name none
+    title: Radiology VQA on the standard splits (CEDO Table 2)
+    method: cedo
     datasets: [slake, vqa-rad]  # vqa-rad is the authors' file; vqa-rad-original is read from the source
-    figures: {selection: [updn, rmlvqa, cedo]}  # as in cedo_cp
+    figures: {selection: [updn, rmlvqa, cedo]}
     robustness: {rows: [updn, rmlvqa, cedo], datasets: [slake]}  # beyond the paper; VQA-RAD's test images are all in train
     claims:  # section 4.3
-      CEDO beats RMLVQA on the standard splits: {row: cedo, against: rmlvqa}  # its base model
-    claim_seeds: [0, 1, 2, 3, 4]  # as in cedo_cp
-    rows:  # as in cedo_cp
-      prior: {method: prior}  # no image, no training
+      CEDO beats RMLVQA on the standard splits: {row: cedo, against: rmlvqa}
+    claim_seeds: [0, 1, 2, 3, 4]
+    rows:
+      prior: {method: prior}
       question_only: {blind: true}  # CEDO, with every image replaced by the mean image
-      san: {method: san}  # stacked attention
-      mfb: {method: mfb}  # factorised bilinear pooling
-      ban: {method: ban}  # bilinear attention
-      updn: {method: updn}  # the plain network
-      mevf_san: {method: mevf_san}  # SAN on MEVF's token
-      mevf_ban: {method: mevf_ban}  # BAN on MEVF's token
-      rubi: {method: rubi}  # UpDn with masked logits
+      san: {method: san}
+      mfb: {method: mfb}
+      ban: {method: ban}
+      updn: {method: updn}
+      mevf_san: {method: mevf_san}
+      mevf_ban: {method: mevf_ban}
+      rubi: {method: rubi}
       lpf: {method: lpf, debias: {gamma: 2}}  # its authors' γ for a standard split
-      gge_iter: {method: gge_iter}  # UpDn with pseudo-labels
-      rmlvqa: {method: rmlvqa}  # CEDO's base model
-      cedo: {}  # with MHO, GMS and DLR
+      gge_iter: {method: gge_iter}
+      rmlvqa: {method: rmlvqa}
+      cedo: {}
       without_glove: {text: {vectors: null}, profiles: [cpu], seeds: [0, 1, 2]}  # not in the paper: random word embeddings
 
   cedo_vqa_ce:  # natural images, with ten answers to each question
-    title: Counterexamples to shortcuts in VQA v2 (CEDO Table 3)  # heads the table
-    method: cedo  # for rows that name none
+    title: Counterexamples to shortcuts in VQA v2 (CEDO Table 3)
+    method: cedo
     datasets: [vqa-ce]  # trained on VQA v2's train split, and scored on its validation split
     settings:  # for every row; on the real data, add `text: {vectors: PATH/glove.6B.300d.txt}`
       features: {regions: .}  # the region files in the dataset's own folder
@@ -492,62 +493,62 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
     claims:  # section 4.3
       CEDO beats RMLVQA on natural images: {row: cedo, against: rmlvqa}  # over all questions
     rows:  # in the paper's order
-      prior: {method: prior}  # no image, no training
-      san: {method: san}  # stacked attention
+      prior: {method: prior}
+      san: {method: san}
       updn: {method: updn, answers: {loss: binary}}  # with its usual loss for soft targets
-      rmlvqa: {method: rmlvqa}  # CEDO's base model
+      rmlvqa: {method: rmlvqa}
       mscd: {method: mscd}  # a reconstruction
-      cedo: {}  # with MHO, GMS and DLR
+      cedo: {}
 
   cedo_modules:  # what each module adds
-    title: MHO, GMS and DLR, alone and left out (CEDO Table 4)  # heads the table
-    method: cedo  # for rows that name none
-    datasets: [slake-cp]  # as in the paper
+    title: MHO, GMS and DLR, alone and left out (CEDO Table 4)
+    method: cedo
+    datasets: [slake-cp]
     claims:  # section 4.4
       MHO helps: {row: with_mho, against: baseline}  # alone, on RMLVQA
-      GMS helps: {row: with_gms, against: baseline}  # likewise
-      DLR helps: {row: with_dlr, against: baseline}  # likewise
-    claim_seeds: [0, 1, 2, 3, 4]  # as in cedo_cp
+      GMS helps: {row: with_gms, against: baseline}
+      DLR helps: {row: with_dlr, against: baseline}
+    claim_seeds: [0, 1, 2, 3, 4]
     rows:  # the last three are not in the paper
       baseline: {mho: false, gms: false, dlr: false}  # RMLVQA
-      with_mho: {gms: false, dlr: false}  # MHO alone
-      with_gms: {mho: false, dlr: false}  # GMS alone
-      with_dlr: {mho: false, gms: false}  # DLR alone
-      cedo: {}  # all three
-      without_mho: {mho: false}  # GMS and DLR
-      without_gms: {gms: false}  # MHO and DLR
-      without_dlr: {dlr: false}  # MHO and GMS
+      with_mho: {gms: false, dlr: false}
+      with_gms: {mho: false, dlr: false}
+      with_dlr: {mho: false, gms: false}
+      cedo: {}
+      without_mho: {mho: false}
+      without_gms: {gms: false}
+      without_dlr: {dlr: false}
 
   cedo_learning_rates:  # MHO's three rates
-    title: MHO's learning rates (CEDO Figure 4)  # heads the table
-    method: cedo  # what is swept
-    datasets: [slake-cp]  # as in the paper
+    title: MHO's learning rates (CEDO Figure 4)
+    method: cedo
+    datasets: [slake-cp]
     sweeps:  # one at a time; the other two rates stay as they are
       mho.question: [0.001, 0.002, 0.003, 0.004]  # the paper chose 0.002
       mho.image: [0.001, 0.002, 0.003, 0.004]  # 0.003
       mho.classifier: [0.002, 0.003, 0.004]  # 0.003
 
   cedo_built_splits:  # how much of a result belongs to one split
-    title: CP splits built anew by the paper's 3:1 rule (beyond the paper)  # heads the table
+    title: CP splits built anew by the paper's 3:1 rule (beyond the paper)
     datasets: [slake-cp-built, vqa-rad-cp-built]  # from our builder
     sweeps:  # applied to every row
       cp_split.seed: [0, 1, 2]  # decides which questions go to train and which to test
-    rows:  # as in cedo_cp
-      updn: {method: updn}  # the plain network
-      rmlvqa: {method: rmlvqa}  # CEDO's base model
-      cedo: {method: cedo}  # with MHO, GMS and DLR
+    rows:
+      updn: {method: updn}
+      rmlvqa: {method: rmlvqa}
+      cedo: {method: cedo}
 
   beyond:  # our own recipes, chosen without the test sets
-    title: Our own recipes, and the two papers crossed (beyond the papers)  # heads the table
+    title: Our own recipes, and the two papers crossed (beyond the papers)
     datasets: [slake, vqa-rad, slake-cp, slake-vqla, endovis18]  # EndoVis takes SLAKE-VQLA's recipe, untried
-    claims:  # ours
+    claims:
       Our recipe answers better than CEDO: {row: best, against: cedo}  # which has weaker features
-      Our recipe answers better than OTAS: {row: best, against: otas}  # likewise
+      Our recipe answers better than OTAS: {row: best, against: otas}
       Our recipe localises better than OTAS: {row: best, against: otas, metric: iou}  # by the true IoU when held out
       Our recipe tells yes from no better than CEDO: {row: best, against: cedo, metric: yes_no_balanced}  # a constant answer scores 50
     rows:  # `datasets` limits a row to some of the study's
-      cedo: {method: cedo, datasets: [slake, vqa-rad, slake-cp]}  # for comparison
-      otas: {method: otas, datasets: [slake-vqla, endovis18]}  # likewise
+      cedo: {method: cedo, datasets: [slake, vqa-rad, slake-cp]}
+      otas: {method: otas, datasets: [slake-vqla, endovis18]}
       best:  # one recipe for each dataset
         method: pointer_boxes  # where there are boxes
         per_dataset: {slake: {method: pointer_slake}, vqa-rad: {method: pointer_rad}, slake-cp: {method: pointer_cp}}  # elsewhere
@@ -555,5 +556,5 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       best_question_only: {method: pointer_cp, blind: true, datasets: [slake-cp]}  # and what the image adds
       cedo_with_otas: {method: cedo_with_otas, datasets: [slake]}  # the transport loss and answer embeddings
       otas_with_cedo: {method: otas_with_cedo, datasets: [slake-vqla, endovis18]}  # MHO, GMS and DLR
-      prior: {method: prior}  # no image, no training
+      prior: {method: prior}
       rarer_prior: {method: rarer_prior, datasets: [slake-cp]}  # the same, with the rarer of yes and no

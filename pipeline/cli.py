@@ -2,13 +2,14 @@
 
 import os
 import sys
+from pathlib import Path
 
 import typer
 
-from pipeline.commands import own, project, stages
+from pipeline.commands import housekeeping, own_files, stage_commands
+from pipeline.commands.housekeeping import bench, ui
 from pipeline.commands.options import Profile
-from pipeline.commands.project import bench, ui
-from pipeline.commands.stages import (
+from pipeline.commands.stage_commands import (
     STAGES,
     download,
     features,
@@ -21,6 +22,7 @@ from pipeline.commands.stages import (
     train,
 )
 from pipeline.errors import FULL_DISK, UserError, out_of_space
+from pipeline.user_code import add_folder
 
 # Programs import these names from here.
 __all__ = [
@@ -47,12 +49,13 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for group in (project, own, stages):
+for group in (housekeeping, own_files, stage_commands):
     app.add_typer(group.app)
 
 
 def main() -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    add_folder(Path())
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         app(prog_name="medvqa-repro")

@@ -29,8 +29,8 @@ def die_at_a_checkpoint():
 
 def run(fault, arguments):
     from pipeline import cli
-    from pipeline.robustness import images
-    from pipeline.training import local
+    from pipeline.measurement.robustness import corrupted_images as images
+    from pipeline.runs import local
 
     # Plain forks, since a fork server would import PyTorch again in every step.
     local.process_context = images.process_context = lambda: multiprocessing.get_context("fork")

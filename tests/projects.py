@@ -3,6 +3,7 @@
 import copy
 import json
 import os
+import re
 import string
 import subprocess
 import sys
@@ -13,8 +14,8 @@ import pandas as pd
 from PIL import Image
 from ruamel.yaml import YAML
 
+from pipeline.runs.record import Record
 from pipeline.stages import download, features, plan, prepare, pretrain
-from pipeline.training.record import Record
 
 REPOSITORY = Path(__file__).parents[1]
 
@@ -52,12 +53,12 @@ def write_params(root, params):
     yaml.dump(params, root / "params.yaml")
 
 
-def write_encoder(folder):
+def write_encoder(folder, seed=0):
     import timm
     import torch
     from safetensors.torch import save_file
 
-    torch.manual_seed(0)
+    torch.manual_seed(seed)
     model = timm.create_model("test_resnet")
     folder.mkdir(exist_ok=True)
     save_file(model.state_dict(), folder / "model.safetensors")
@@ -123,6 +124,14 @@ def write_own_data(root):
     )
     table.to_csv(root / "boxes.csv", index=False)
     table[["image", "question", "answer"]].to_csv(root / "plain.csv", index=False)
+
+
+def manual_example():
+    """The files of docs/extending.md. Each block starts with a comment that names its file."""
+    page, files = (REPOSITORY / "docs/extending.md").read_text(encoding="utf-8"), {}
+    for name, text in re.findall(r"```\w+\n# (\S+)\n(.*?)```", page, re.S):
+        files[name] = f"{files.get(name, '')}\n\n{text}"
+    return files
 
 
 def prepare_project(root, params):

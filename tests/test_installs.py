@@ -1,7 +1,6 @@
 """The package as users install and extend it, outside the checkout."""
 
 import os
-import re
 import shutil
 import site
 import subprocess
@@ -10,7 +9,7 @@ import venv
 
 import pandas as pd
 import pytest
-from projects import REPOSITORY, git, tiny_params, write_own_data, write_params
+from projects import REPOSITORY, git, manual_example, tiny_params, write_own_data, write_params
 from ruamel.yaml import YAML
 
 
@@ -58,16 +57,10 @@ def run_tiny(project, encoder, *command, **options):
     assert "synthetic data" in (project / "reports/demo/index.html").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("route", ["wheel", "git"])
-def test_init_and_repro_from_an_installed_package(tmp_path, source, encoder, route):
-    if route == "wheel":
-        call(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, source)
-        requirement = next(tmp_path.glob("*.whl"))
-    else:
-        for arguments in (["init"], ["add", "."], ["commit", "-qm", "First"]):
-            git(source, *arguments)
-        requirement = f"git+{source.as_uri()}"
-    installed = environment_with(tmp_path / "venv", requirement)
+def test_init_and_repro_from_a_package_installed_with_git(tmp_path, source, encoder):
+    for arguments in (["init"], ["add", "."], ["commit", "-qm", "First"]):
+        git(source, *arguments)
+    installed = environment_with(tmp_path / "venv", f"git+{source.as_uri()}")
     shutil.rmtree(source)
     options, project = {"env": without_checkout(installed)}, tmp_path / "my project"
     call("medvqa-repro", "init", project, cwd=tmp_path, **options)
@@ -94,28 +87,26 @@ def test_make_rebuilds_an_environment_that_was_moved(source):
         assert ("pip install" in call("make", "--dry-run", "install", cwd=source)) == rebuilt
 
 
-def test_the_manuals_example_of_a_new_method_metric_and_reader(source, encoder):
-    """Each block of docs/extending.md starts with a comment that says where it goes."""
-    page = (REPOSITORY / "docs/extending.md").read_text(encoding="utf-8")
-    params = tiny_params(encoder) | {"keep_weights": []}
-    for path, place, text in re.findall(r"```\w+\n# (\S+?)(?:, in (\w+))?\n(.*?)```", page, re.S):
-        if path == "params.yaml":
-            params |= YAML(typ="safe").load(text)
-        elif place:
-            opening = rf"(?m)^{place}\b.* = \{{"
-            code = re.sub(opening, rf"\g<0>\n{text}", (source / path).read_text(encoding="utf-8"))
-            (source / path).write_text(code, encoding="utf-8")
-        else:
-            (source / path).write_text(text, encoding="utf-8")
-    write_own_data(source)
-    rows = pd.read_csv(source / "plain.csv").agg(" :: ".join, axis=1)
-    (source / "questions.txt").write_text("\n".join(rows), encoding="utf-8")
-    write_params(source, params)
-    stages = ["plan", "download", "prepare", "features", "train mine", "measure", "report"]
-    script = (
-        f"from pipeline.cli import app\nfor x in {stages}: app(x.split(), standalone_mode=False)"
-    )
-    call(sys.executable, "-c", script, cwd=source, env=os.environ | {"PYTHONPATH": str(source)})
-    cells = pd.read_csv(source / "reports/demo/tables/mine.csv").query("selection == 'validation'")
-    scores = cells.query("row == 'bag'").set_index("metric")["mean"]
+def test_the_manuals_example_runs_from_a_wheel_with_no_edit_to_the_package(
+    tmp_path, source, encoder
+):
+    call(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, source)
+    installed = environment_with(tmp_path / "venv", next(tmp_path.glob("*.whl")))
+    shutil.rmtree(source)
+    options, project = {"env": without_checkout(installed)}, tmp_path / "project"
+    call("medvqa-repro", "init", project, cwd=tmp_path, **options)
+    files = manual_example()
+    (project / "my_lab.py").write_text(files["my_lab.py"], encoding="utf-8")
+    write_own_data(project)
+    rows = pd.read_csv(project / "plain.csv").agg(" :: ".join, axis=1)
+    (project / "questions.txt").write_text("\n".join(rows), encoding="utf-8")
+    params = tiny_params(encoder) | YAML(typ="safe").load(files["params.yaml"])
+    params["execution"]["workers"] = 2
+    write_params(project, params | {"keep_weights": ["mine"]})
+    assert "3 runs: 3 trained here" in call("dvc", "repro", cwd=project, **options)
+    cells = pd.read_csv(project / "reports/demo/tables/mine.csv").query("selection == 'validation'")
+    scores = cells.query("row == 'mine'").set_index("metric")["mean"]
     assert 0 < scores["accuracy"] <= scores["word_recall"] <= 100
+    assert pd.read_csv(project / "reports/demo/claims.csv")["effect"].notna().all()
+    asked = ["mine", "scans/0.png", "Where is it?"]
+    assert "%" in call("medvqa-repro", "predict", *asked, cwd=project, **options)

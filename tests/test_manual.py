@@ -39,3 +39,19 @@ def test_the_manual_lists_every_setting():
     manual = (REPOSITORY / "docs" / "settings.md").read_text(encoding="utf-8")
     names = [*keys(Settings().model_dump(), ""), *keys(Execution().model_dump(), "")]
     assert [name for name in names if f"`{name}`" not in manual] == []
+
+
+@pytest.mark.parametrize(("paper", "count"), [("OTAS", 15), ("CEDO", 16)])
+def test_every_equation_leads_to_its_code_and_its_test(paper, count):
+    page = (REPOSITORY / "docs/methods.md").read_text(encoding="utf-8")
+    table = page.partition(f"### {paper}'s equations\n\n")[2].partition("\n\n")[0]
+    numbers = []
+    for line in table.splitlines()[2:]:
+        equations, _, code, test = line.strip("| ").split(" | ")
+        first, _, last = equations.partition("-")
+        numbers += range(int(first), int(last or first) + 1)
+        for cell, folder in ((code, "pipeline"), (test, "tests")):
+            name, path = re.fullmatch(rf"\[`(\w+)`\]\(\.\./({folder}/\S+)\)", cell).groups()
+            source = (REPOSITORY / path).read_text(encoding="utf-8")
+            assert re.search(rf"(?m)^(def|class) {name}\b", source), cell
+    assert numbers == list(range(1, count + 1))

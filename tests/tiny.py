@@ -4,12 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from hypothesis import strategies as st
 
 from pipeline.bench.workloads import Workload, make_data
 from pipeline.config.registry import NETWORKS
 from pipeline.config.settings import Settings
-from pipeline.models.assemble import Model
-from pipeline.models.dropout import Dropout
+from pipeline.layers.dropout import Dropout
+from pipeline.training.model import Model
+from pipeline.training.step import Stepper
 
 # Few words, so that questions repeat and share prefixes.
 WORKLOAD = Workload({1: 20, 3: 30, 4: 40, 7: 30}, 14, 3, 6, images=20, cells=9, channels=10)
@@ -43,6 +45,7 @@ EVERY_NETWORK = {
     for name, entry in NETWORKS.items()
 } | {"otas": OTAS, "updn": CEDO}
 ROWS = np.arange(16)
+seeds = st.integers(0, 2**31)
 
 
 def build(values, device="cpu", fixed_shapes=False):
@@ -57,6 +60,15 @@ def build(values, device="cpu", fixed_shapes=False):
         if isinstance(module, Dropout):
             module.rate = 0
     return settings, data, model.to(device)
+
+
+def stepper(values):
+    settings, data, model = build(values)
+    return Stepper(model, settings, data.vocabulary.counts), data.train.batch(ROWS)
+
+
+def normal(seed, *shape):
+    return torch.from_numpy(np.random.default_rng(seed).normal(size=shape))
 
 
 def inputs_of(module):

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from pipeline.config.settings import Settings
-from pipeline.training.batches import Batch
+from pipeline.contracts.term import Batch
 
 
 def _linear(layer: Any, x: Tensor) -> Tensor:

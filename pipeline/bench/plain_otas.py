@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from torchvision.ops import box_convert, generalized_box_iou_loss
 
 from pipeline.config.settings import Settings
-from pipeline.training.batches import Batch
+from pipeline.contracts.term import Batch
 
 
 def _attention(heads: int, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None) -> Tensor:

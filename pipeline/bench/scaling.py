@@ -9,14 +9,14 @@ import numpy as np
 import psutil
 import torch
 
-from pipeline.bench.timing import beside_unit
+from pipeline.bench.gauges import beside_unit
 from pipeline.bench.workloads import PUBLISHED, make_data, make_features
 from pipeline.config.params import Execution
-from pipeline.features.store import read_grid, write_grid
-from pipeline.models.assemble import Model
+from pipeline.features.arrays import read_grid, write_grid
 from pipeline.training.graphs import make_stepper
 from pipeline.training.inference import predict
 from pipeline.training.machine import uses_graphs
+from pipeline.training.model import Model
 
 WIDTH = 256  # the `cpu` profile's; a narrow model hides less of the data's cost
 

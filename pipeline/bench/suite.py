@@ -23,7 +23,8 @@ def _measure(
     from pipeline.bench.scaling import time_epoch
     from pipeline.bench.steps import time_features, time_step
     from pipeline.bench.vqa_memory import peak_memory
-    from pipeline.training.machine import hardware, use_device
+    from pipeline.runs.origin import hardware
+    from pipeline.training.machine import use_device
 
     device = use_device(execution.device)
     if name in STEPS:

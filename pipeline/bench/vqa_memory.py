@@ -8,18 +8,18 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from pipeline.bench.timing import peak_gib
+from pipeline.bench.gauges import peak_gib
 from pipeline.bench.workloads import PUBLISHED
 from pipeline.config.settings import Answers
-from pipeline.datasets import vqa_ce
-from pipeline.datasets.regions import read_regions
-from pipeline.datasets.sources import SOURCES
+from pipeline.datasets.download.sources import SOURCES
+from pipeline.datasets.readers import vqa_ce
+from pipeline.datasets.readers.regions import read_regions
 from pipeline.datasets.table import part, table_hash
 from pipeline.evaluation.metrics import Predicted, score
-from pipeline.features.store import Index, grid_files, read_grid, write_rows
-from pipeline.models.assemble import Model
+from pipeline.features.arrays import Index, grid_files, read_grid, write_rows
 from pipeline.training.batches import Images, Split, Vocabulary
 from pipeline.training.data import RunData
+from pipeline.training.model import Model
 from pipeline.training.step import Stepper
 
 SOURCE, SHAPE = SOURCES["vqa-ce"], (36, 2048)

@@ -43,7 +43,7 @@ class Strict(BaseModel):
     def unlike(self, other: Self) -> dict[str, Any]:
         """This one's value of each setting in which the two differ, by dotted key."""
         own, others = (flat(x.model_dump(mode="json")) for x in (self, other))
-        return {key: value for key, value in own.items() if value != others[key]}
+        return {key: value for key, value in own.items() if value != others.get(key)}
 
 
 def flat(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -15,9 +15,9 @@ from pydantic import (
 )
 
 from pipeline.config.base import Strict
-from pipeline.config.fields import Name, Names, Numbers, Prose, Seeds, as_list
-from pipeline.config.own import OwnDataset
-from pipeline.config.review import Claim, Robustness, Sweep
+from pipeline.config.fields import CodeName, Name, Names, Numbers, Prose, Seeds, as_list
+from pipeline.config.own_datasets import OwnDataset
+from pipeline.config.review import Claim, Corruptions, Robustness
 from pipeline.config.settings import Settings
 from pipeline.errors import UserError
 
@@ -100,7 +100,7 @@ class Profile(Strict):
     datasets: Names
     seeds: Seeds
     claim_seeds: Numbers = Field(default_factory=list)
-    robustness: Sweep = Sweep()
+    robustness: Corruptions = Corruptions()
     methods: dict[str, Settings] = Field(default_factory=dict)
 
 
@@ -128,12 +128,22 @@ class Execution(Strict):
     slurm: Slurm = Slurm()
 
 
+def _by_name(metrics: Any) -> Any:
+    """In a list, a metric is called as its function is."""
+    if isinstance(metrics, dict):
+        return metrics
+    return {re.split("[:.]", str(code))[-1]: code for code in as_list(metrics)}
+
+
 class Params(Strict):
     profile: str
     only: Names = Field(default_factory=list)
     reuse: Reuse = True
     download: bool = True
     keep_weights: Names = Field(default_factory=list)
+    metrics: Annotated[dict[Name, CodeName], BeforeValidator(_by_name)] = Field(
+        default_factory=dict
+    )
     execution: Execution = Execution()
     datasets: Annotated[dict[Name, OwnDataset], BeforeValidator(lambda x: x or {})] = Field(
         default_factory=dict
@@ -167,6 +177,14 @@ def load_params(path: Path) -> Params:
         raise UserError(f"{path} is not valid YAML: {error}") from None
     except ValidationError as error:
         raise UserError(explain(error, str(path))) from None
+
+
+def readable_params(path: Path) -> Params | None:
+    """For commands that also work outside a project, where params.yaml may be another tool's."""
+    try:
+        return load_params(path)
+    except UserError:
+        return None
 
 
 def explain(error: ValidationError, where: str) -> str:

@@ -1,4 +1,4 @@
-"""What params.yaml says about claims and about the robustness sweep."""
+"""What params.yaml says about claims and about the robustness trial."""
 
 from typing import Annotated, Literal, Self
 
@@ -16,8 +16,19 @@ CORRUPTIONS = (
 )
 """ImageNet-C's nineteen, without frost."""
 ClaimMetric = Literal[
-    "accuracy", "accuracy_open", "accuracy_closed", "yes_no_balanced", "iou", "step_ms"
+    "accuracy",
+    "accuracy_open",
+    "accuracy_closed",
+    "yes_no_balanced",
+    "iou",
+    "step_ms",
+    "f1_macro",
+    "iou_published",
+    "accuracy_counterexample",
+    "accuracy_easy",
+    "accuracy_hard",
 ]
+"""The built-in ones. A claim may also name one of params.yaml's `metrics`."""
 
 
 def _corruptions(names: list[str]) -> list[str]:
@@ -27,8 +38,8 @@ def _corruptions(names: list[str]) -> list[str]:
     return [name for name in CORRUPTIONS if name in names or not names]
 
 
-class Sweep(Strict):
-    """A profile's robustness sweep. `images` limits it to so many test images, evenly spaced."""
+class Corruptions(Strict):
+    """A profile's robustness trial. `images` limits it to so many test images, evenly spaced."""
 
     corruptions: Annotated[Names, AfterValidator(_corruptions)] = Field(list(CORRUPTIONS))
     severities: Annotated[
@@ -41,7 +52,7 @@ class Sweep(Strict):
 
 
 class Robustness(Strict):
-    """The rows of a study that go through the sweep; no `datasets` means all of the study's."""
+    """The rows of a study that go through the trial; no `datasets` means all of the study's."""
 
     rows: Names = Field(default_factory=list)
     datasets: Names = Field(default_factory=list)
@@ -55,7 +66,7 @@ class Claim(Strict):
 
     row: str
     against: str
-    metric: ClaimMetric = "accuracy"
+    metric: str = "accuracy"
     corrupted: bool = False
     at_least: float | None = None
     at_most: float | None = None

@@ -5,11 +5,24 @@ A run's name leaves out the settings that are at their default, so a default mus
 
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    BeforeValidator,
+    Field,
+    JsonValue,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+)
 
 from pipeline.config.base import Strict
+from pipeline.config.fields import CodeName, Share, as_list
+from pipeline.methods.beyond.settings import Pointer
+from pipeline.methods.cedo.settings import Contrastive, Dlr, Gms, Margin, Mho
+from pipeline.methods.otas.settings import Asam, Transport
+from pipeline.methods.radiology.settings import Debias, Mevf, Mscd
+from pipeline.methods.surgical.settings import Bert
 
-Share = Annotated[float, Field(ge=0, le=1)]
 Side = Annotated[int, Field(ge=32, le=2048)]
 PIXELS = "pixels"  # as `features.encoder`: the grey image itself
 GLOVE = "glove"  # as `text.vectors`: the CEDO authors' extracts
@@ -63,28 +76,10 @@ class Coattention(Strict):
     heads: PositiveInt = 8
 
 
-class Transport(Strict):
-    enabled: bool = False
-    weight: NonNegativeFloat = 0.5
-    solver: Literal["relaxed", "sinkhorn", "ipot"] = "relaxed"
-    epsilon: PositiveFloat = 0.1
-    beta: PositiveFloat = 0.5
-    rounds: PositiveInt = 50
-    direction: Literal["both", "image_to_question", "question_to_image"] = "both"
-    position: Literal["after", "before"] = "after"
-
-
 class Trunk(Strict):
     layers: PositiveInt = 12
     heads: PositiveInt = 12
     weights: str | None = None
-
-
-class Asam(Strict):
-    enabled: bool = False
-    layers: PositiveInt = 2
-    heads: PositiveInt = 8
-    size: PositiveFloat = 1.0
 
 
 class Fusion(Strict):
@@ -94,72 +89,13 @@ class Fusion(Strict):
     normalise: bool = False
 
 
-class Bert(Strict):
-    markers: bool = False
-    initial_scale: PositiveFloat | None = None
-
-
-class Mscd(Strict):
-    regions: PositiveInt = 3
-    words: PositiveInt = 5
-    distillation: NonNegativeFloat = 5.0
-    bias_rate: PositiveFloat = 0.001
-
-
-class Mevf(Strict):
-    channels: Annotated[int, Field(ge=4)] = 64
-    reconstruction: NonNegativeFloat = 0.001
-    noise: NonNegativeFloat = 0.1
-    denoising_steps: PositiveInt = 2000
-    maml_steps: PositiveInt = 2000
-
-
-class Pointer(Strict):
-    locator: PositiveInt = 64
-    sharpness: PositiveFloat = 1.0
-    hidden_cells: Annotated[float, Field(ge=0, lt=1)] = 0.0
-    answer_names: bool = False
-
-
-class Debias(Strict):
-    method: Literal["rubi", "lpf", "gge_iter"] | None = None
-    gamma: NonNegativeFloat = 5.0
-
-
-class Margin(Strict):
-    enabled: bool = False
-    scale: PositiveFloat = 16.0
-    noise: NonNegativeFloat = 0.1
-    temperature: PositiveFloat = 0.2
-    entropy_limit: NonNegativeFloat = 4.5
-    learned_step: Share = 0.1
-    learned_every: PositiveInt = 15
-
-
-class Contrastive(Strict):
-    enabled: bool = False
-    form: Literal["released", "paper"] = "released"
-    temperature: PositiveFloat = 1.0
-
-
-class Mho(Strict):
-    enabled: bool = False
-    question: PositiveFloat = 0.002
-    image: PositiveFloat = 0.003
-    classifier: PositiveFloat = 0.003
-
-
-class Gms(Strict):
-    enabled: bool = False
-    others: Literal["joint", "all"] = "joint"
-
-
-class Dlr(Strict):
-    enabled: bool = False
-
-
 class Settings(Strict):
     network: str = "updn"
+    losses: Annotated[tuple[CodeName, ...], BeforeValidator(as_list)] = ()
+    update: CodeName | None = None
+    options: Annotated[dict[str, JsonValue], BeforeValidator(lambda x: x or {})] = Field(
+        default_factory=dict
+    )
     prior: Literal["commonest", "rarer"] | None = None
     blind: bool = False
     boxes: bool = True
@@ -187,3 +123,6 @@ class Settings(Strict):
     mho: Mho = Mho()
     gms: Gms = Gms()
     dlr: Dlr = Dlr()
+
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json(exclude={"options"}))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from pipeline.config.own import Pinned
+from pipeline.config.own_datasets import PinnedDataset
 
 BUILT = "-cp-built"
 
@@ -30,12 +30,12 @@ class Dataset:
     test_only: bool = False
     also_scored: tuple[str, ...] = ()
     pictures: bool = True
-    own: Pinned | None = None
+    own: PinnedDataset | None = None
 
 
-_SLAKE = "pipeline.datasets.slake:read"
-_CEDO = "pipeline.datasets.cedo_splits:read_"
-_ENDOVIS = "pipeline.datasets.endovis:read_"
+_SLAKE = "pipeline.datasets.readers.slake:read"
+_CEDO = "pipeline.datasets.readers.cedo_splits:read_"
+_ENDOVIS = "pipeline.datasets.readers.endovis:read_"
 _RAD = ("vqa-rad", "cedo-splits")
 
 DATASETS = {
@@ -49,33 +49,37 @@ DATASETS = {
     "slake-cp": Dataset("SLAKE-CP", f"{_CEDO}slake_cp", ("slake", "cedo-splits")),
     "slake-cp-built": Dataset("SLAKE-CP (our split)", _SLAKE, ("slake",), built=True),
     "slake-vqla": Dataset(
-        "SLAKE-VQLA", "pipeline.datasets.slake_vqla:read", ("slake",), boxes=True
+        "SLAKE-VQLA", "pipeline.datasets.readers.slake_vqla:read", ("slake",), boxes=True
     ),
     "vqa-rad": Dataset("VQA-RAD", f"{_CEDO}vqa_rad", _RAD),
     "vqa-rad-cp": Dataset("VQA-RAD-CP", f"{_CEDO}vqa_rad_cp", _RAD),
     "vqa-rad-cp-built": Dataset("VQA-RAD-CP (our split)", f"{_CEDO}vqa_rad", _RAD, built=True),
     "vqa-rad-original": Dataset(
-        "VQA-RAD (original)", "pipeline.datasets.vqa_rad:read", ("vqa-rad",)
+        "VQA-RAD (original)", "pipeline.datasets.readers.vqa_rad:read", ("vqa-rad",)
     ),
     "vqa-rad-dev": Dataset(
-        "VQA-RAD (train only)", "pipeline.datasets.vqa_rad_dev:read", ("vqa-rad",)
+        "VQA-RAD (train only)", "pipeline.datasets.readers.vqa_rad_dev:read", ("vqa-rad",)
     ),
     "vqa-rad-dev-framed": Dataset(
-        "VQA-RAD (train only, framed)", "pipeline.datasets.vqa_rad_dev:read_framed", ("vqa-rad",)
+        "VQA-RAD (train only, framed)",
+        "pipeline.datasets.readers.vqa_rad_dev:read_framed",
+        ("vqa-rad",),
     ),
-    "vqa-ce": Dataset("VQA-CE", "pipeline.datasets.vqa_ce:read", ("vqa-ce",), pictures=False),
+    "vqa-ce": Dataset(
+        "VQA-CE", "pipeline.datasets.readers.vqa_ce:read", ("vqa-ce",), pictures=False
+    ),
 }
 
 Catalogue = Mapping[str, Dataset]
 
 
-def catalogue(own: Mapping[str, Pinned]) -> Catalogue:
+def catalogue(own: Mapping[str, PinnedDataset]) -> Catalogue:
     """`DATASETS`, and each of the user's datasets with its CP split."""
     found = dict(DATASETS)
     for name, pinned in own.items():
         title = pinned.entry.title or name
         found[name] = Dataset(
-            title, "pipeline.datasets.own:read", (name,), pinned.boxes, own=pinned
+            title, "pipeline.datasets.user.own:read", (name,), pinned.boxes, own=pinned
         )
         found[name + BUILT] = replace(found[name], title=f"{title} (CP split)", built=True)
     return found

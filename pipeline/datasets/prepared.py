@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 
 import pandas as pd
 
-from pipeline.config.plan import TableRef
+from pipeline.config.plan_files import TableRef
 from pipeline.datasets.catalogue import BUILT, Dataset, catalogue
 from pipeline.datasets.cp import build_cp
 from pipeline.datasets.table import sizes

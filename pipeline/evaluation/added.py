@@ -1,14 +1,43 @@
-"""The metrics that `config.registry.METRICS` adds to the built-in ones."""
+"""The metrics that params.yaml's `metrics` adds to the built-in ones."""
 
-from pkgutil import resolve_name
+import math
+from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
 
 from pipeline.config.registry import METRICS
+from pipeline.datasets.table import BOX, as_table, sample
+from pipeline.errors import UserError
 from pipeline.evaluation.metrics import Predicted
+from pipeline.user_code import describe, load
 
 
-def added_scores(truth: pd.DataFrame, predicted: Predicted) -> dict[str, float]:
-    """In percent. A metric that returns None does not apply to this table."""
-    shares = {name: resolve_name(code)(truth, predicted) for name, code in METRICS.items()}
-    return {name: round(100 * float(x), 4) for name, x in shares.items() if x is not None}
+def _percent(code: str, truth: pd.DataFrame, predicted: Predicted) -> float | None:
+    metric = load(code, "metric")
+    try:
+        share = metric(truth, predicted)
+    except Exception as error:  # it is the user's code
+        raise UserError(f"the metric '{code}' failed: {describe(error, code)}") from None
+    if share is None:
+        return None
+    if np.ndim(share) or not hasattr(share, "__float__"):
+        kind = type(share).__name__
+        raise UserError(f"the metric '{code}' returns a {kind}, and must return one number or None")
+    return 100 * float(share) if math.isfinite(share) else None
+
+
+def added_scores(
+    truth: pd.DataFrame, predicted: Predicted, metrics: Mapping[str, str] = METRICS
+) -> dict[str, float]:
+    """In percent. A metric that returns None, or NaN, does not apply to this table."""
+    found = {name: _percent(code, truth, predicted) for name, code in metrics.items()}
+    return {name: round(x, 4) for name, x in found.items() if x is not None}
+
+
+def check_metrics(metrics: Mapping[str, str]) -> None:
+    """Try each on four made-up rows."""
+    answers = {"yes": "closed", "no": "closed", "left lung": "open", "2": "open"}
+    truth = as_table(sample("test", f"{x}.png", "Is it?", x, kind) for x, kind in answers.items())
+    truth[BOX] = boxes = np.tile([0.1, 0.1, 0.5, 0.5], (len(truth), 1))
+    added_scores(truth, Predicted(np.array(["yes", "yes", "lung", "2"], object), boxes), metrics)

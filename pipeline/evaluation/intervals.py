@@ -5,7 +5,7 @@ and their interaction. Images are the independent units (Liang and Zeger 1986), 
 up by its score and by how far each image moves that score.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +15,7 @@ from pipeline.datasets.table import BOX
 from pipeline.evaluation.metrics import Predicted, credit, iou, iou_published
 
 LEVEL = 0.95
+MOST_BLOCKS = 200
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,26 @@ def image_score(truth: pd.DataFrame, values: np.ndarray, metric: str) -> Score:
         for rows in strata
     ]
     return Score(float(np.mean([values[rows].mean() for rows in strata])), np.mean(by_image, 0))
+
+
+def jackknife_score(
+    truth: pd.DataFrame,
+    predicted: Predicted,
+    metric: Callable[[pd.DataFrame, Predicted], float | None],
+) -> Score:
+    """For a metric that is no mean over questions: each image's effect is found by leaving it out.
+
+    Past `MOST_BLOCKS` images, they are dealt into so many blocks. One without which the metric does
+    not apply counts as moving nothing.
+    """
+    blocks, whole = pd.factorize(truth["image"])[0] % MOST_BLOCKS, metric(truth, predicted)
+    assert whole is not None
+    count, boxes, without = blocks.max() + 1, predicted.boxes, []
+    for kept in (blocks != block for block in range(count)):
+        rest = Predicted(predicted.answers[kept], None if boxes is None else boxes[kept])
+        found = metric(truth[kept].reset_index(drop=True), rest) if kept.any() else None
+        without.append(whole if found is None else found)
+    return Score(whole, (np.mean(without) - np.array(without)) * (count - 1) / count)
 
 
 def _margin(variance: float, count: int) -> float:

@@ -22,7 +22,7 @@ def testable(study: Study, rows: Collection[str]) -> tuple[dict[str, Claim], lis
     return claims, warnings
 
 
-def sweepable(study: Study, rows: dict[str, Settings]) -> tuple[list[str], list[str]]:
+def corruptible(study: Study, rows: dict[str, Settings]) -> tuple[list[str], list[str]]:
     """The robustness rows that read pictures, and a warning for each other one."""
     kept, warnings = [], []
     for name in study.robustness.rows:

@@ -2,21 +2,21 @@
 
 from collections.abc import Iterator
 
-from pipeline.config.registry import NETWORKS, SWITCHES
+from pipeline.config.registry import NETWORKS, SWITCHES, network_of, used_codes, users_classes
 from pipeline.config.settings import PIXELS, Settings
 from pipeline.datasets.catalogue import DATASETS, Catalogue
 from pipeline.errors import unknown
+from pipeline.user_code import checked_options, is_code_name, load, own_options
 
 
 def _unsupported(settings: Settings) -> Iterator[str]:
     """The settings that are on, and that the network would ignore."""
-    network = NETWORKS[settings.network]
+    network = network_of(settings)
     yield from (x for x in SWITCHES if getattr(settings, x).enabled and x not in network.switches)
     for name, used, supported in (
         ("margin", settings.margin.enabled, network.margin),
         ("text.encoder", settings.text.encoder, "tokens" in network.parts),
         ("contrastive", settings.contrastive.enabled, "bias_model" not in network.parts),
-        ("text.vectors", settings.text.vectors, "words" in network.parts),
         ("features.regions", settings.features.regions, "locator" not in network.parts),
         ("pointer", settings.pointer.changed(), "locator" in network.parts),
         ("debias", settings.debias.method, "branch" in network.parts),
@@ -31,7 +31,7 @@ def _unsupported(settings: Settings) -> Iterator[str]:
 
 
 def _sizes(settings: Settings) -> Iterator[str]:
-    parts, features, fusion = NETWORKS[settings.network].parts, settings.features, settings.fusion
+    parts, features, fusion = network_of(settings).parts, settings.features, settings.fusion
     for part, name in (("coattention", "coattention"), ("trunk", "trunk"), ("bert", "trunk")):
         if part in parts and settings.width % (heads := getattr(settings, name).heads):
             yield f"width {settings.width} is not a multiple of {name}.heads, {heads}"
@@ -51,16 +51,29 @@ def _answers(settings: Settings) -> Iterator[str]:
     answers = settings.answers
     if answers.smoothing and (answers.soft or answers.loss == "binary" or settings.debias.method):
         yield "answers.smoothing goes only with the plain cross-entropy"
-    if answers.mismatched and (
-        answers.soft or (settings.boxes and NETWORKS[settings.network].boxes)
-    ):
+    if answers.mismatched and (answers.soft or (settings.boxes and network_of(settings).boxes)):
         yield "the rows of answers.mismatched have neither votes nor boxes"
     if settings.pointer.answer_names and not settings.text.encoder:
         yield "pointer.answer_names needs a text.encoder"
 
 
+def _users_classes(settings: Settings) -> Iterator[str]:
+    classes = users_classes(settings)
+    taken = {key for name, kind in classes.items() for key in own_options(name, kind)}
+    if stray := [key for key in settings.options if key not in taken]:
+        owners = " and ".join(classes) or f"the network '{settings.network}'"
+        listed = ", ".join(sorted(taken)) or "none"
+        yield f"{unknown('option', stray[0], taken)} (those of {owners}: {listed})"
+        return
+    for name, kind in classes.items():
+        checked_options(name, kind, settings.options)
+    for built_in in used_codes(settings, "update") if settings.update else ():
+        if not issubclass(load(str(settings.update), "update rule"), load(built_in, "update rule")):
+            yield f"its method has an update rule too; turn that off, or inherit from {built_in}"
+
+
 def conflicts(settings: Settings) -> Iterator[str]:
-    if settings.network not in NETWORKS:
+    if settings.network not in NETWORKS and not is_code_name(settings.network):
         yield unknown("network", settings.network, NETWORKS)
         return
     for name in _unsupported(settings):
@@ -74,6 +87,7 @@ def conflicts(settings: Settings) -> Iterator[str]:
     if transport.enabled and transport.solver != "relaxed" and transport.direction != "both":
         yield "only the relaxed solver has a transport.direction"
     yield from _answers(settings)
+    yield from _users_classes(settings)
     if settings.debias.method and settings.answers.loss == "binary":
         yield "`debias` has its own answer loss, so answers.loss cannot be `binary`"
 
@@ -81,7 +95,7 @@ def conflicts(settings: Settings) -> Iterator[str]:
 def dataset_conflict(
     settings: Settings, dataset: str, datasets: Catalogue = DATASETS
 ) -> str | None:
-    if NETWORKS[settings.network].boxes and settings.boxes and not datasets[dataset].boxes:
+    if network_of(settings).boxes and settings.boxes and not datasets[dataset].boxes:
         return f"'{settings.network}' learns boxes, and {dataset} has none; set `boxes: false`"
     if not (datasets[dataset].pictures or settings.features.regions or settings.prior):
         return f"{dataset} has no pictures: set `features: {{regions: .}}`, and leave MEVF out"

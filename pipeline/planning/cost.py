@@ -13,18 +13,19 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from pipeline.config.own import Pinned
+from pipeline.config.own_datasets import PinnedDataset
 from pipeline.config.params import Execution, Synthetic
-from pipeline.config.plan import DataPlan, Run, Status, TableRef
-from pipeline.config.registry import NETWORKS
-from pipeline.config.review import Sweep
-from pipeline.config.settings import PIXELS, Features, Mevf, Settings
+from pipeline.config.plan_files import DataPlan, Run, Status, TableRef
+from pipeline.config.registry import network_of
+from pipeline.config.review import Corruptions
+from pipeline.config.settings import PIXELS, Features, Settings
+from pipeline.datasets.download.sources import SOURCES
 from pipeline.datasets.prepared import dataset_of
-from pipeline.datasets.sources import SOURCES
-from pipeline.planning.disk import image_values, parameter_count, part_parameters
+from pipeline.measurement.robustness.corrupted_images import MOST_WORKERS
+from pipeline.methods.radiology.settings import Mevf
+from pipeline.planning.sizes import image_values, parameter_count, part_parameters
 from pipeline.project import Project
-from pipeline.robustness.images import MOST_WORKERS
-from pipeline.training.local import worker_slots
+from pipeline.runs.local import worker_slots
 
 RATE = 40e9
 MOST_SPEED = 2  # beyond this a faster matrix product does little for the rest of a step
@@ -64,7 +65,7 @@ def machine_speed() -> float:
     return min(products * side**3 / spent / RATE, MOST_SPEED)
 
 
-def _source_size(name: str, own: Pinned | None, synthetic: Synthetic | None) -> _Size:
+def _source_size(name: str, own: PinnedDataset | None, synthetic: Synthetic | None) -> _Size:
     if own:
         sizes, images = own.sizes or {"train": 6 * own.images, "test": 2 * own.images}, own.images
     else:
@@ -88,7 +89,7 @@ def _table_size(table: TableRef, synthetic: Synthetic | None) -> _Size:
 
 def _multiply_adds(run: Run, answers: float) -> float:
     """Of one sample's forward pass, without MEVF's convolutions."""
-    settings, parts = run.settings, NETWORKS[run.settings.network].parts
+    settings, parts = run.settings, network_of(run.settings).parts
     width, fusion, glimpses = settings.width, settings.fusion, settings.glimpses
     cells = settings.features.grid**2
     values = 0 if "mevf" in parts else image_values(settings.features, run.synthetic)
@@ -121,7 +122,7 @@ def _convolutions(features: Features, mevf: Mevf) -> float:
 
 def _forward(run: Run, size: _Size) -> float:
     """One sample. The narrower a layer, the more of its time goes beside its matrix product."""
-    settings, network = run.settings, NETWORKS[run.settings.network]
+    settings, network = run.settings, network_of(run.settings)
     if settings.prior:
         return 0
     answers = 20 if network.boxes or run.synthetic else min(size.train / 15, 3000)
@@ -132,7 +133,7 @@ def _forward(run: Run, size: _Size) -> float:
 
 def _repeats(settings: Settings) -> float:
     """A step's cost, in steps with one forward and one backward pass."""
-    parts = NETWORKS[settings.network].parts
+    parts = network_of(settings).parts
     if "bias_model" in parts:
         return 4
     if settings.gms.enabled:  # only UpDn's three branches share most of their work
@@ -194,8 +195,8 @@ def _missing_inputs(project: Project, data: DataPlan) -> Iterator[float]:
         yield ref.mevf.denoising_steps * batch + ref.mevf.maml_steps * (10 * STEP + batch / 2)
 
 
-def _sweeping(
-    project: Project, synthetic: Synthetic | None, runs: list[Run], workers: int, sweep: Sweep
+def _robustness(
+    project: Project, synthetic: Synthetic | None, runs: list[Run], workers: int, trial: Corruptions
 ) -> float:
     """Workers corrupt and encode the images, and then one process scores each run on them."""
     scoring, corrupting = 0.0, dict[object, float]()
@@ -203,20 +204,20 @@ def _sweeping(
         (path.stem.rsplit("-", 2)[0], path.stem.rpartition("-")[2])
         for path in project.corrupted.glob("*.npy")
     }
-    conditions = len(sweep.corruptions) * len(sweep.severities) + 3  # clean, shuffled and blank
+    conditions = len(trial.corruptions) * len(trial.severities) + 3  # clean, shuffled and blank
     for run in runs:
         size, grid = _table_size(run.data[0].table, synthetic), run.data[0].grid
         if grid is None or not size.test:
             continue
         whole = size.images * size.test / size.rows
-        images = min(sweep.images or whole, whole)
+        images = min(trial.images or whole, whole)
         forward = _forward(run, size) / workers**THREAD_GAIN
         scoring += RUN + conditions * (SCORING / 2 + size.test * images / whole * forward)
         features = grid.features
         each = CORRUPTED_PIXEL * math.prod(features.size) + _encoding(features)
-        for corruption in (x for x in sweep.corruptions if (grid.key, x) not in stored):
+        for corruption in (x for x in trial.corruptions if (grid.key, x) not in stored):
             job = grid.source, features.encoder, features.size, corruption
-            corrupting[job] = images * (IMAGE_FILE + len(sweep.severities) * each)
+            corrupting[job] = images * (IMAGE_FILE + len(trial.severities) * each)
     start = STUDY + 2 * STUDY * bool(corrupting)  # workers compile some of the corruptions
     return start + scoring + sum(corrupting.values()) / workers
 
@@ -225,21 +226,21 @@ def minutes(
     project: Project,
     data: DataPlan,
     pending: list[list[Run]],
-    swept: list[Run],
+    unscored: list[Run],
     execution: Execution,
-    sweep: Sweep,
+    trial: Corruptions,
 ) -> float:
     """The wall time of `dvc repro` on this machine's CPU, without downloads.
 
     Args:
         pending: Each study's runs to train, with no run twice.
-        swept: The runs that still need the robustness sweep.
+        unscored: The runs that still need the robustness trial.
     """
-    if not any(pending) and not swept:
+    if not any(pending) and not unscored:
         return 0.0
     seconds = OTHER_STAGES + sum(_missing_inputs(project, data))
     seconds += sum(_study(runs, data.synthetic, execution) for runs in pending if runs)
-    if swept:
+    if unscored:
         workers = min(execution.workers or MOST_WORKERS, MOST_WORKERS, _cores())
-        seconds += _sweeping(project, data.synthetic, swept, workers, sweep)
+        seconds += _robustness(project, data.synthetic, unscored, workers, trial)
     return seconds / machine_speed() / 60

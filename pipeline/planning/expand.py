@@ -3,21 +3,22 @@
 from collections.abc import Callable
 from functools import cache
 
-from pipeline.config.own import Pinned
+from pipeline.config.own_datasets import PinnedDataset
 from pipeline.config.params import Params, Row, Study
-from pipeline.config.plan import DataPlan, Run, StudyPlan
-from pipeline.config.registry import NETWORKS
+from pipeline.config.plan_files import DataPlan, Run, StudyPlan
+from pipeline.config.registry import METRICS, network_of
 from pipeline.config.settings import GLOVE, Settings
 from pipeline.datasets.catalogue import BUILT, Catalogue, catalogue
+from pipeline.datasets.download.sources import WORDS
 from pipeline.datasets.prepared import dataset_of
-from pipeline.datasets.sources import WORDS
-from pipeline.datasets.word_vectors import VQA_CE_WORDS, lacks_words
+from pipeline.datasets.readers.word_vectors import VQA_CE_WORDS, lacks_words
 from pipeline.errors import UserError
-from pipeline.planning.claim_rows import sweepable, testable
+from pipeline.planning.claim_rows import corruptible, testable
 from pipeline.planning.conflicts import dataset_conflict
 from pipeline.planning.figure_rows import drawable
 from pipeline.planning.fingerprint import folder_hash
 from pipeline.planning.identity import generator_hash, make_run, with_seed
+from pipeline.planning.idle_settings import unread, unread_notices
 from pipeline.planning.merge import layered_settings, row_settings
 from pipeline.planning.names import at, check_names, require
 from pipeline.planning.only import narrow
@@ -85,14 +86,14 @@ def _settings(
     """On a user's table without boxes, a network that localises only answers."""
     settings = row_settings(params, params.profiles[params.profile], study, row, dataset)
     entry = datasets[dataset]
-    if entry.own and not entry.boxes and NETWORKS[settings.network].boxes:
+    if entry.own and not entry.boxes and network_of(settings).boxes:
         settings = settings.model_copy(update={"boxes": False})
     if conflict := dataset_conflict(settings, dataset, datasets):
         raise UserError(conflict)
     return settings
 
 
-def _plan_study(params: Params, name: str, own: dict[str, Pinned], pin: Pin) -> StudyPlan:
+def _plan_study(params: Params, name: str, own: dict[str, PinnedDataset], pin: Pin) -> StudyPlan:
     profile, study, datasets = params.profiles[params.profile], params.studies[name], catalogue(own)
     unscaled = profile.model_copy(update={"methods": {}})
     left_out = [x for x in study.datasets if x not in profile.datasets and not datasets[x].own]
@@ -100,12 +101,14 @@ def _plan_study(params: Params, name: str, own: dict[str, Pinned], pin: Pin) -> 
         rows, points = swept_rows(study)
     absent = {row: why for row in rows if (why := _absence(rows[row], params.profile))}
     runs: list[Run] = []
-    present, scaled = {}, {}
+    present, scaled, idle = {}, {}, {}
     for row_name, row in rows.items():
+        by_dataset = {}
         for dataset in () if row_name in absent else row.datasets or study.datasets:
             with at(f"studies.{name}.rows.{row_name}"):
                 settings = present[row_name] = _settings(params, study, row, dataset, datasets)
                 vectors = _vector_content(settings, pin)
+            by_dataset[dataset] = settings
             published = layered_settings(params, unscaled, study, row, dataset)
             seeds = [0] if settings.prior else row.seeds or study.seeds or profile.seeds
             for seed in () if dataset in left_out else seeds:
@@ -114,6 +117,8 @@ def _plan_study(params: Params, name: str, own: dict[str, Pinned], pin: Pin) -> 
                     make_run(row_name, settings, dataset, seed, profile, keep, datasets, vectors)
                 )
                 scaled[runs[-1].id] = published.unlike(settings)
+        if found := unread(study, row, by_dataset, datasets):
+            idle[row_name] = found
     figures, warnings = drawable(study.figures, present)
     if any(lacks_words(run.data[0].vectors) for run in runs):
         warnings.append(f"settings: {VQA_CE_WORDS}.")
@@ -135,19 +140,22 @@ def _plan_study(params: Params, name: str, own: dict[str, Pinned], pin: Pin) -> 
         sweep=profile.robustness,
         sweep_code=revision_hash(["robustness"]),
         scaled=scaled,
+        notices=list(unread_notices(idle)),
+        unread={row: found.remark for row, found in idle.items()},
+        metrics=METRICS | params.metrics,
         own={x: own[x] for x in own if x in study.datasets or x + BUILT in study.datasets},
     )
 
 
-def _choose_swept(plan: StudyPlan, study: Study) -> None:
-    rows, warnings = sweepable(study, {run.row: run.settings for run in plan.runs})
+def _choose_corrupted(plan: StudyPlan, study: Study) -> None:
+    rows, warnings = corruptible(study, {run.row: run.settings for run in plan.runs})
     datasets = study.robustness.datasets or study.datasets
     plan.swept = [run.id for run in plan.runs if run.row in rows and run.dataset in datasets]
     plan.warnings += warnings if plan.runs else []
 
 
 def plan_studies(
-    params: Params, own: dict[str, Pinned] | None = None, vectors: Pin = read_vectors
+    params: Params, own: dict[str, PinnedDataset] | None = None, vectors: Pin = read_vectors
 ) -> list[StudyPlan]:
     """One plan for every study. Mistakes are refused in all of them, whatever `only` says."""
     check_names(params)
@@ -155,7 +163,7 @@ def plan_studies(
     plans = [_plan_study(params, name, own or {}, pin) for name in params.studies]
     _with_claim_seeds(plans, params)
     for plan in plans:
-        _choose_swept(plan, params.studies[plan.name])
+        _choose_corrupted(plan, params.studies[plan.name])
     require("keep_weights", "row", params.keep_weights, {x for plan in plans for x in plan.rows})
     runs = [run for plan in plans for run in plan.runs]
     # Whichever study trains a run first must keep the weights that another one wants.

@@ -3,17 +3,17 @@
 from collections.abc import Callable
 
 from pipeline.config.params import Figures
-from pipeline.config.registry import NETWORKS
+from pipeline.config.registry import network_of
 from pipeline.config.settings import Settings
 from pipeline.errors import unknown
 
 _NEEDS: dict[str, tuple[str, Callable[[Settings], bool]]] = {
-    "cases": ("boxes", lambda x: bool(x.prior) or (NETWORKS[x.network].boxes and x.boxes)),
+    "cases": ("boxes", lambda x: bool(x.prior) or (network_of(x).boxes and x.boxes)),
     "transport_plans": ("`transport`", lambda x: x.transport.enabled and not x.features.regions),
     "collapse": ("`transport`", lambda x: x.transport.enabled),
     "attention": (
         "attention over a grid",
-        lambda x: "attention" in NETWORKS[x.network].parts and not (x.prior or x.features.regions),
+        lambda x: "attention" in network_of(x).parts and not (x.prior or x.features.regions),
     ),
     "selection": ("training", lambda x: not x.prior),
     "gms": ("`gms`", lambda x: x.gms.enabled),

@@ -1,12 +1,16 @@
-"""Hashes of this package's source code that ignore comments, docstrings and layout."""
+"""Hashes of source code that ignore comments, docstrings and layout."""
 
 import ast
+import sys
 from collections.abc import Iterable, Iterator
 from functools import cache
+from importlib.util import resolve_name
 from pathlib import Path
 from typing import Any
 
+from pipeline.errors import UserError
 from pipeline.files import digest, sha256
+from pipeline.user_code import load
 
 PACKAGE = Path(__file__).parents[1]
 
@@ -33,14 +37,15 @@ def _imports(tree: ast.AST) -> Iterator[str]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            yield node.module
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            start = "." * node.level + (node.module or "")
+            yield start
+            yield from (f"{start}{'.' * bool(node.module)}{alias.name}" for alias in node.names)
 
 
 @cache
-def _read(path: Path) -> tuple[str, list[str]]:
-    tree = ast.parse(path.read_bytes(), path)
+def _parse(source: bytes) -> tuple[str, list[str]]:
+    tree = ast.parse(source)
     return digest(_plain(tree)), list(_imports(tree))
 
 
@@ -58,7 +63,7 @@ def module_hashes(
     while waiting:
         module = waiting.pop()
         if module not in hashes:
-            hashes[module], imported = _read(_path(module, package))
+            hashes[module], imported = _parse(_path(module, package).read_bytes())
             waiting += [
                 name
                 for name in imported
@@ -71,6 +76,36 @@ def module_hashes(
 
 def code_hash(modules: Iterable[str], within: Iterable[str], package: Path = PACKAGE) -> str:
     return digest(module_hashes(modules, within, package))
+
+
+def _source_file(module: str, folder: Path) -> Path | None:
+    place = folder.joinpath(*module.split("."))
+    return next((x for x in (place / "__init__.py", place.with_suffix(".py")) if x.is_file()), None)
+
+
+def source_hashes(name: str, kind: str) -> dict[str, str]:
+    """The hashes of the module of a user's `package.module:name`, and of what it imports.
+
+    Imports are followed within its package and, unless that is installed, within its folder.
+    """
+    first = name.partition(":")[0]
+    load(name, kind)
+    if not (file := getattr(sys.modules[first], "__file__", None)):
+        raise UserError(f"'{name}' has no source file, which its runs would be named by")
+    folder = Path(file).parents[first.count(".") + (Path(file).name == "__init__.py")]
+    installed = folder.name in ("site-packages", "dist-packages")
+    hashes: dict[str, str] = {}
+    waiting = [first]
+    while waiting:
+        module = waiting.pop()
+        package = module.partition(".")[0]
+        users = package != "pipeline" and (not installed or package == first.partition(".")[0])
+        path = _source_file(module, folder) if users or module == first else None
+        if path and module not in hashes:
+            hashes[module], imported = _parse(path.read_bytes())
+            parent = module if path.name == "__init__.py" else module.rpartition(".")[0]
+            waiting += [resolve_name(x, parent) for x in imported if parent or x[0] != "."]
+    return hashes
 
 
 def folder_hash(*names: str) -> str:

@@ -5,13 +5,21 @@ dataset has its hashes pinned for that.
 """
 
 from pipeline.config.params import Profile, Synthetic
-from pipeline.config.plan import DataRef, GridRef, PretrainRef, Run, TableRef, TextRef, VectorsRef
-from pipeline.config.registry import NETWORKS, own_components
-from pipeline.config.revisions import revision
+from pipeline.config.plan_files import (
+    DataRef,
+    GridRef,
+    PretrainRef,
+    Run,
+    TableRef,
+    TextRef,
+    VectorsRef,
+)
+from pipeline.config.registry import network_of, own_components, revision, users_classes
 from pipeline.config.settings import PIXELS, CpSplit, Settings
 from pipeline.datasets.catalogue import DATASETS, Catalogue, Dataset
-from pipeline.datasets.sources import SOURCES
+from pipeline.datasets.download.sources import SOURCES
 from pipeline.files import digest
+from pipeline.planning.fingerprint import module_hashes, source_hashes
 from pipeline.planning.revision_hash import revision_hash
 from pipeline.planning.vector_files import read_vectors
 
@@ -52,7 +60,7 @@ def _data(
 
 
 def _pretraining(data: DataRef, settings: Settings) -> PretrainRef | None:
-    if data.grid is None or "mevf" not in NETWORKS[settings.network].parts:
+    if data.grid is None or "mevf" not in network_of(settings).parts:
         return None
     made_of = [data.table.key, data.grid.key, settings.mevf.changed()]
     key = f"{data.table.dataset}-{digest([made_of, revision_hash(['pretraining/mevf'])])}"
@@ -88,9 +96,13 @@ def shared_code(
 
 
 def _own_code(settings: Settings) -> str:
-    modules = own_components(settings)
+    modules, classes = own_components(settings), users_classes(settings)
     revised = [name for name in modules if revision(name)]
-    return revision_hash(revised, [modules[name] for name in modules if name not in revised])
+    in_package = [modules[name] for name in modules if name not in (*revised, *classes)]
+    sources = module_hashes(in_package, ["models", "objectives", "methods", "layers", "losses"])
+    for name, kind in classes.items():
+        sources |= source_hashes(name, kind)
+    return revision_hash(revised, sources)
 
 
 def _name(settings: Settings, seed: int, data: DataRef, own_code: str) -> str:

@@ -3,19 +3,29 @@
 from typing import Any
 
 from pipeline.config.params import Params, Profile, Recipe, Row, Study
-from pipeline.config.registry import NETWORKS
+from pipeline.config.registry import NETWORKS, network_of
 from pipeline.config.settings import PIXELS, Features, Settings
 from pipeline.errors import UserError, unknown
 from pipeline.planning.conflicts import conflicts
+from pipeline.user_code import is_code_name
 
 _NOT_SETTINGS = {"extends", *Row.model_fields} - {*Settings.model_fields}
 
 
 def merged(base: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:
     return base | {
-        key: merged(base.get(key, {}), value) if isinstance(value, dict) else value
+        key: merged(base[key], value)
+        if isinstance(value, dict) and isinstance(base.get(key), dict)
+        else value
         for key, value in layer.items()
     }
+
+
+def method_of(study: Study, row: Row, dataset: str) -> str:
+    method = row.per_dataset.get(dataset, Recipe()).method or row.method or study.method
+    if method is None:
+        raise UserError("it has no `method`, and neither has its study")
+    return method
 
 
 def lineage(params: Params, method: str) -> list[str]:
@@ -34,15 +44,19 @@ def lineage(params: Params, method: str) -> list[str]:
 
 def _without_unused(settings: Settings) -> Settings:
     """Drop the inherited encoders and weights that a row has no use for, so none is fetched."""
-    features, trunk = settings.features, settings.trunk
-    parts = NETWORKS[settings.network].parts if settings.network in NETWORKS else ()
+    if settings.network not in NETWORKS and not is_code_name(settings.network):
+        raise UserError(unknown("network", settings.network, NETWORKS))
+    features, trunk, text = settings.features, settings.trunk, settings.text
+    parts = network_of(settings).parts
     if "mevf" in parts:
         features = Features(encoder=PIXELS, size=features.size)
     elif features.regions:
         features = Features(regions=features.regions)
     if "bert" in parts:
         trunk = trunk.model_copy(update={"weights": None})
-    return settings.model_copy(update={"features": features, "trunk": trunk})
+    if "words" not in parts:
+        text = text.model_copy(update={"vectors": None})
+    return settings.model_copy(update={"features": features, "trunk": trunk, "text": text})
 
 
 def layered_settings(
@@ -50,10 +64,7 @@ def layered_settings(
 ) -> Settings:
     """Last comes what the row says for `dataset` alone."""
     recipe = row.per_dataset.get(dataset, Recipe())
-    method = recipe.method or row.method or study.method
-    if method is None:
-        raise UserError("it has no `method`, and neither has its study")
-    chain = lineage(params, method)
+    chain = lineage(params, method_of(study, row, dataset))
     layers: list[Settings] = [params.methods[name] for name in chain]
     layers += [profile.methods[name] for name in chain if name in profile.methods]
     values: dict[str, Any] = {}

@@ -2,11 +2,14 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from typing import get_args
 
-from pipeline.config.own import Pinned
+from pipeline.config.own_datasets import PinnedDataset
 from pipeline.config.params import Params, study_of
+from pipeline.config.registry import METRICS
+from pipeline.config.review import ClaimMetric
 from pipeline.datasets.catalogue import BUILT, DATASETS, catalogue
-from pipeline.datasets.sources import SOURCES
+from pipeline.datasets.download.sources import SOURCES
 from pipeline.errors import UserError, unknown
 from pipeline.planning.merge import lineage
 
@@ -29,7 +32,10 @@ def check_names(params: Params) -> None:
     for name in params.datasets:
         if name in DATASETS or name in SOURCES or name.endswith(BUILT):
             raise UserError(f"params.yaml: datasets.{name}: that name is taken; choose another")
-    datasets = catalogue({name: Pinned.unread(x) for name, x in params.datasets.items()})
+    datasets = catalogue({name: PinnedDataset.unread(x) for name, x in params.datasets.items()})
+    for name in {*params.metrics} & {*get_args(ClaimMetric)}:
+        raise UserError(f"params.yaml: metrics: '{name}' is built in; choose another name")
+    metrics = [*get_args(ClaimMetric), *METRICS, *params.metrics]
     require("profile", "profile", [params.profile], params.profiles)
     require("only", "study", map(study_of, params.only), params.studies)
     for name in params.methods:
@@ -40,6 +46,8 @@ def check_names(params: Params) -> None:
         require(f"profiles.{name}.methods", "method", profile.methods, params.methods)
     for name, study in params.studies.items():
         require(f"studies.{name}.datasets", "dataset", study.datasets, datasets)
+        for text, claim in study.claims.items():
+            require(f"studies.{name}.claims.{text}.metric", "metric", [claim.metric], metrics)
         key = f"studies.{name}.robustness.datasets"
         require(key, "dataset", study.robustness.datasets, study.datasets)
         for row_name, row in study.rows.items():

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from pipeline.config.params import Params, study_of
-from pipeline.config.plan import Run, StudyPlan
+from pipeline.config.plan_files import Run, StudyPlan
 from pipeline.errors import UserError, unknown
 
 

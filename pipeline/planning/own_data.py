@@ -4,13 +4,14 @@ import os
 from pathlib import Path
 
 from pipeline.config.base import Document
-from pipeline.config.own import OwnDataset, Pinned
+from pipeline.config.own_datasets import OwnDataset, PinnedDataset
 from pipeline.config.params import Params
+from pipeline.config.registry import READERS
 from pipeline.console import say
 from pipeline.datasets.catalogue import BUILT
-from pipeline.datasets.image_folder import SUFFIXES
+from pipeline.datasets.user.image_folder import SUFFIXES
 from pipeline.files import digest, sha256
-from pipeline.planning.fingerprint import folder_hash
+from pipeline.planning.fingerprint import folder_hash, source_hashes
 from pipeline.project import Project
 
 
@@ -18,7 +19,7 @@ class Checked(Document):
     """The state of the files when they were last checked, and what was found."""
 
     stamp: str
-    pinned: Pinned
+    pinned: PinnedDataset
 
 
 def _stamp(entry: OwnDataset) -> str:
@@ -33,16 +34,18 @@ def _stamp(entry: OwnDataset) -> str:
         for path in sorted(paths)
         if path.exists() and (path == paths[0] or path.suffix.lower() in SUFFIXES or entry.reader)
     ]
-    return digest([entry.changed(), states, folder_hash("datasets")])
+    reader = READERS.get(entry.reader or "", entry.reader)
+    sources = source_hashes(reader, "reader") if reader else {}
+    return digest([entry.changed(), states, folder_hash("datasets"), sources])
 
 
-def _read(entry: OwnDataset) -> Pinned:
-    from pipeline.datasets.own import read
+def _read(entry: OwnDataset) -> PinnedDataset:
     from pipeline.datasets.table import has_boxes, sizes
+    from pipeline.datasets.user.own import read
 
     table = read(entry)
     names = sorted(set(table["image"]))
-    return Pinned(
+    return PinnedDataset(
         entry=entry,
         rows=digest(table.to_json(double_precision=6)),
         pictures=digest([(name, sha256(Path(entry.images, name))) for name in names]),
@@ -52,12 +55,12 @@ def _read(entry: OwnDataset) -> Pinned:
     )
 
 
-def _pin(project: Project, name: str, given: OwnDataset) -> Pinned:
+def _pin(project: Project, name: str, given: OwnDataset) -> PinnedDataset:
     """What is stored has the paths as they were typed; what is returned has them from the root."""
     paths = {
         x: str(project.root / Path(getattr(given, x)).expanduser()) for x in ("table", "images")
     }
-    entry, kept = given.model_copy(update=paths), Pinned.find(project.pinned(name))
+    entry, kept = given.model_copy(update=paths), PinnedDataset.find(project.pinned(name))
     if kept and kept.entry == given and not all(Path(path).exists() for path in paths.values()):
         say(f"{name}: its files are not here, so {project.pinned(name)} stands for them.")
         return kept.model_copy(update={"entry": entry})
@@ -70,13 +73,13 @@ def _pin(project: Project, name: str, given: OwnDataset) -> Pinned:
     return checked.pinned
 
 
-def _as_last_pinned(project: Project, name: str, entry: OwnDataset) -> Pinned:
+def _as_last_pinned(project: Project, name: str, entry: OwnDataset) -> PinnedDataset:
     """So that the report still finds the records of a study that `only` leaves out."""
-    kept = Pinned.find(project.pinned(name))
-    return kept if kept and kept.entry == entry else Pinned.unread(entry)
+    kept = PinnedDataset.find(project.pinned(name))
+    return kept if kept and kept.entry == entry else PinnedDataset.unread(entry)
 
 
-def pin_own(params: Params, project: Project) -> dict[str, Pinned]:
+def pin_own(params: Params, project: Project) -> dict[str, PinnedDataset]:
     """Every own dataset. Only those that the chosen studies use are read."""
     used = {
         dataset.removesuffix(BUILT)

@@ -5,14 +5,13 @@ stand for revision 1, so every name that it gave is still given.
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pipeline.config.revisions import revision
+from pipeline.config.registry import revision
 from pipeline.files import digest
-from pipeline.planning.fingerprint import module_hashes
 
 
 @cache
@@ -20,11 +19,10 @@ def _first() -> dict[str, Any]:
     return json.loads(Path(__file__).with_name("first_revisions.json").read_bytes())
 
 
-def revision_hash(components: Iterable[str], unrevised: Iterable[str] = ()) -> str:
-    """`unrevised` are the modules of components without a revision, whose source counts."""
+def revision_hash(components: Iterable[str], sources: Mapping[str, str] | None = None) -> str:
+    """`sources` are the hashes of the modules that have no revision."""
     modules = {f"pipeline.{name}": found for name, found in _first()["modules"].items()}
-    sources = module_hashes(unrevised, ["models", "objectives"])
-    made_of: dict[str, object] = {name: modules.get(name, x) for name, x in sources.items()}
+    made_of: dict[str, object] = dict(sources or {})
     for component in components:
         first = _first()["components"].get(component)
         if first is not None and revision(component) == 1:

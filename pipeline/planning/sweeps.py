@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from pipeline.config.params import Row, Study, explain
-from pipeline.config.plan import SweepPoint
+from pipeline.config.plan_files import SweepPoint
 from pipeline.errors import UserError
 from pipeline.planning.merge import merged
 

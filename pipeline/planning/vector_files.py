@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from pipeline.config.base import Document
-from pipeline.config.plan import StudyPlan
+from pipeline.config.plan_files import StudyPlan
 from pipeline.config.settings import GLOVE
-from pipeline.datasets.sources import SOURCES, WORDS
-from pipeline.datasets.word_vectors import EXTRACT_WIDTH, file_width
+from pipeline.datasets.download.sources import SOURCES, WORDS
+from pipeline.datasets.readers.word_vectors import EXTRACT_WIDTH, file_width
 from pipeline.errors import UserError
 from pipeline.files import digest, sha256
 from pipeline.project import Project

@@ -1,6 +1,6 @@
 """contents.json: what a report holds, so that MLflow can be filled from `reports/` alone."""
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from pipeline.config.base import Document
 
@@ -20,8 +20,9 @@ class StudyContents(BaseModel):
 
 
 class Contents(Document):
-    """`summary` is what `dvc repro` ends on."""
+    """`summary` is what `dvc repro` ends on. `metrics` are those that the user adds."""
 
     synthetic: bool
     studies: dict[str, StudyContents]
     summary: list[str]
+    metrics: list[str] = Field(default_factory=list)

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from statistics import fmean
 from typing import Any
 
-from pipeline.reporting.formats import as_csv
 from pipeline.reporting.results import StudyResults
-from pipeline.reporting.tables import PUBLISHED, Table, marked
+from pipeline.reporting.tables.building import PUBLISHED, Table, marked
+from pipeline.reporting.tables.formats import as_csv
 
 _HEADLINE = ("accuracy", "iou", "yes_no_balanced")
 _PANELS = {

@@ -6,8 +6,14 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pipeline.evaluation.selection import held_out
-from pipeline.reporting.formats import markdown
-from pipeline.reporting.ledger import basis, effect_text, oracle_remark, published_text, tested
+from pipeline.reporting.claims.ledger import (
+    basis,
+    effect_text,
+    oracle_remark,
+    published_text,
+    tested,
+)
+from pipeline.reporting.tables.formats import markdown
 
 
 def _inline(path: Path) -> str:

@@ -2,7 +2,7 @@
 
 from pipeline.evaluation.selection import ORACLE, held_out
 from pipeline.reporting.results import Entry, StudyResults
-from pipeline.training.record import Earlier, Record
+from pipeline.runs.record import Earlier, Record
 
 _NAMES = {
     "cpu": "CPU model",

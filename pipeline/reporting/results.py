@@ -4,14 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from pipeline.config.plan import Run, Status, StudyPlan
+from pipeline.config.plan_files import Run, Status, StudyPlan
 from pipeline.datasets.catalogue import Catalogue, catalogue
+from pipeline.measurement.added_scores import with_added
+from pipeline.measurement.details import Details
+from pipeline.measurement.evidence import Evidence
+from pipeline.measurement.robustness.scores import RobustnessScores
+from pipeline.measurement.timings import Timing
 from pipeline.project import Project
-from pipeline.robustness.record import Swept
-from pipeline.training.evidence import Evidence
-from pipeline.training.extras import Details, Timing, with_added
-from pipeline.training.record import Record
-from pipeline.training.store import RunFiles
+from pipeline.runs.record import Record
+from pipeline.runs.store import RunFiles
 
 RESULT_COLUMNS = (
     *("study", "row", "run_id", "trained_on", "dataset", "seed"),
@@ -84,7 +86,7 @@ class StudyResults:
     timings: dict[str, Timing] = field(default_factory=dict)
     measured: Status = field(default_factory=Status)
     evidence: dict[str, Evidence] = field(default_factory=dict)
-    swept: dict[str, Swept] = field(default_factory=dict)
+    swept: dict[str, RobustnessScores] = field(default_factory=dict)
     sweep_status: Status = field(default_factory=Status)
 
     @classmethod
@@ -96,7 +98,7 @@ class StudyResults:
         for run in plan.runs:
             files = RunFiles.of(project, run)
             record = Record.find(files.record)
-            record = record and with_added(record, project.added_scores(run.id))
+            record = record and with_added(record, project.added_scores(run.id), plan.metrics)
             here = bool(record and files.trained_here(record))
             entries.append(Entry(run, record, status, here, (run.row, run.id) in chosen))
         finished = {entry.run.id: entry.record.finished for entry in entries if entry.record}
@@ -121,7 +123,7 @@ class StudyResults:
             for x in entries
             if x.run.id in plan.swept
             and x.record
-            and (scores := Swept.current(project, x.record, plan.sweep))
+            and (scores := RobustnessScores.current(project, x.record, plan.sweep))
         }
         measured, sweep = map(Status.so_far, (project.measured, project.robustness_status))
         return cls(plan, entries, counted, timings, measured, evidence, swept, sweep)
@@ -209,7 +211,7 @@ class StudyResults:
                 if cause := self.measured.problems.get(key):
                     reasons.add(f"{lacking}: {cause}")
             if cause := self.sweep_status.problems.get(entry.run.id):
-                reasons.add(f"not swept for robustness: {cause}")
+                reasons.add(f"not scored for robustness: {cause}")
             yield from ((entry.run.label, reason) for reason in sorted(filter(None, reasons)))
 
     def result_rows(self) -> Iterator[tuple[object, ...]]:

@@ -4,11 +4,11 @@ import os
 import shutil
 from pathlib import Path
 
-from pipeline.config.own import OwnDataset
-from pipeline.config.plan import DataPlan, SourceStatus
+from pipeline.config.own_datasets import OwnDataset
+from pipeline.config.plan_files import DataPlan, SourceStatus
 from pipeline.console import say
-from pipeline.datasets.checks import check
-from pipeline.datasets.sources import SOURCES, WORDS
+from pipeline.datasets.download.checks import check
+from pipeline.datasets.download.sources import SOURCES, WORDS
 from pipeline.errors import UserError
 from pipeline.project import Project
 
@@ -46,7 +46,7 @@ def _obtain(name: str, folder: Path, download: bool, known: str | None) -> str:
     try:
         return check(SOURCES[name], folder, known)
     except UserError:
-        from pipeline.datasets.download import fetch
+        from pipeline.datasets.download.fetching import fetch
 
         fetch(SOURCES[name], folder, download)
         return check(SOURCES[name], folder)

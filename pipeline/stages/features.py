@@ -6,7 +6,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TypeVar
 
-from pipeline.config.plan import (
+from pipeline.config.plan_files import (
     DataPlan,
     GridRef,
     SourceStatus,
@@ -18,17 +18,21 @@ from pipeline.config.plan import (
 from pipeline.config.registry import IMAGE_ENCODERS
 from pipeline.config.settings import GLOVE, PIXELS
 from pipeline.console import progress_bar, say
-from pipeline.datasets.checks import image_names
+from pipeline.datasets.download.checks import image_names
+from pipeline.datasets.download.sources import SOURCES, WORDS
 from pipeline.datasets.prepared import dataset_of, read_table
-from pipeline.datasets.regions import read_regions, region_files
-from pipeline.datasets.sources import SOURCES, WORDS
+from pipeline.datasets.readers.regions import read_regions, region_files
+from pipeline.datasets.readers.word_vectors import (
+    VQA_CE_WORDS,
+    lacks_words,
+    read_extracts,
+    read_file,
+)
 from pipeline.datasets.table import part
-from pipeline.datasets.word_vectors import VQA_CE_WORDS, lacks_words, read_extracts, read_file
 from pipeline.errors import UserError
-from pipeline.features.checks import is_whole
+from pipeline.features.arrays import is_whole, write_grid, write_rows
 from pipeline.features.pixels import grey_pixels
-from pipeline.features.store import write_grid, write_rows
-from pipeline.features.text import split_words
+from pipeline.features.tokenizer import split_words
 from pipeline.files import digest
 from pipeline.project import Project
 

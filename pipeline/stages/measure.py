@@ -3,27 +3,22 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pipeline.config.plan import Run, Status, StudyPlan, TableRef
-from pipeline.config.registry import METRICS
+from pipeline.config.plan_files import Run, Status, StudyPlan, TableRef
 from pipeline.console import say
 from pipeline.datasets.prepared import read_table
 from pipeline.errors import UserError
 from pipeline.evaluation.added import added_scores
 from pipeline.evaluation.audit import Audit, audit
-from pipeline.files import sha256
-from pipeline.planning.fingerprint import code_hash
+from pipeline.files import digest, sha256
+from pipeline.measurement.added_scores import AddedScores, with_added
+from pipeline.measurement.counts import count_details
+from pipeline.measurement.details import Details
+from pipeline.measurement.evidence import Evidence, stored_score, wanted_scores
+from pipeline.measurement.timings import Timing
+from pipeline.planning.fingerprint import source_hashes
 from pipeline.project import Project
-from pipeline.training.counts import count_details
-from pipeline.training.evidence import Evidence, stored_score, wanted_scores
-from pipeline.training.extras import AddedScores, Details, Timing
-from pipeline.training.record import Record
-from pipeline.training.study import (
-    chosen_plans,
-    finished_record,
-    scored_rows,
-    whole_plans,
-    with_data,
-)
+from pipeline.runs.record import Record
+from pipeline.runs.study import chosen_plans, finished_record, scored_rows, whole_plans, with_data
 
 
 def _detail(project: Project, plan: StudyPlan, run: Run, record: Record) -> None:
@@ -34,39 +29,48 @@ def _detail(project: Project, plan: StudyPlan, run: Run, record: Record) -> None
         details = count_details(record, table)
         details.write(path)
     if run.row in plan.figures.mapped and not details.maps:
-        from pipeline.training.maps import sample_maps, trained_model
+        from pipeline.measurement.maps import sample_maps, trained_model
 
         model, data = trained_model(project, with_data(project, run), plan.execution)
         details.maps = sample_maps(run, model, data)
         details.write(path)
 
 
-def _gather(project: Project, run: Run, record: Record, metrics: set[str]) -> None:
+def _gather(project: Project, plan: StudyPlan, run: Run, record: Record, metrics: set[str]) -> None:
     """Split the claimed metrics by image."""
     evidence = Evidence.find(path := project.evidence(run.id))
     if evidence is None or evidence.finished != record.finished:
         evidence = Evidence(finished=record.finished)
+    if metrics & {*plan.metrics} and evidence.added != (added := _metric_code(plan)):
+        stale = tuple(f"/{name}" for name in {*plan.metrics, *evidence.added})
+        evidence.scores = {key: x for key, x in evidence.scores.items() if not key.endswith(stale)}
+        evidence.added = added
     for dataset in (name for name in run.scored if name in record.data):
         if keys := [
             x for x in wanted_scores(record, dataset, sorted(metrics)) if x not in evidence.scores
         ]:
             test = scored_rows(project, run, record, dataset)
-            evidence.scores |= {key: stored_score(record, key, test) for key in keys}
+            evidence.scores |= {key: stored_score(record, key, test, plan.metrics) for key in keys}
             evidence.write(path)
 
 
-def _add_metrics(project: Project, run: Run, record: Record) -> None:
+def _metric_code(plan: StudyPlan) -> list[str]:
+    sources = [(code, source_hashes(code, "metric")) for code in plan.metrics.values()]
+    return [*plan.metrics, digest(sources)]
+
+
+def _add_metrics(project: Project, plan: StudyPlan, run: Run, record: Record) -> Record:
     """Score the stored predictions, so that a new metric retrains nothing."""
-    modules = [code.partition(":")[0] for code in METRICS.values()]
-    made_of = [record.finished, *METRICS, code_hash(modules, ["evaluation"])]
+    made_of = [record.finished, *_metric_code(plan)]
     found = AddedScores.find(path := project.added_scores(run.id))
     if found is None or found.made_of != made_of:
         tests = {x: scored_rows(project, run, record, x) for x in run.scored if x in record.data}
         scores = {
-            epoch: {x: added_scores(test, results[x].predicted()) for x, test in tests.items()}
+            epoch: {x: added_scores(tests[x], results[x].predicted(), plan.metrics) for x in tests}
             for epoch, results in record.results.items()
         }
         AddedScores(made_of=made_of, scores=scores).write(path)
+    return with_added(record, path, plan.metrics)
 
 
 def _time(project: Project, plan: StudyPlan, dataset: str) -> None:
@@ -75,7 +79,7 @@ def _time(project: Project, plan: StudyPlan, dataset: str) -> None:
     path = project.timing(plan.name, dataset)
     timing = Timing.find(path)
     if finished and (timing is None or timing.runs != finished or not timing.steps):
-        from pipeline.bench.side_by_side import time_runs
+        from pipeline.measurement.side_by_side import time_runs
 
         ready = [with_data(project, run) for run in runs if run.id in finished]
         say(f"{plan.name}: timing {len(ready)} rows on {dataset}")
@@ -110,13 +114,14 @@ def _measure(project: Project, plan: StudyPlan, chosen: set[str], status: Status
             for claim in plan.claims.values()
             if planned.row in (claim.row, claim.against) and not claim.corrupted
         }
-        if (planned in shown or metrics or METRICS) and (
+        if (planned in shown or metrics or plan.metrics) and (
             record := finished_record(project, planned)
         ):
             with _noting(status, planned.id):
-                _gather(project, planned, record, metrics)
-                if METRICS:
-                    _add_metrics(project, planned, record)
+                if plan.metrics:
+                    record = _add_metrics(project, plan, planned, record)
+            with _noting(status, planned.id):
+                _gather(project, plan, planned, record, metrics)
                 if planned in shown:
                     _detail(project, plan, planned, record)
     for dataset in dict.fromkeys(x.dataset for x in runs if plan.timed):

@@ -5,19 +5,23 @@ from functools import partial
 from pathlib import Path
 
 from pipeline.config.params import load_params
-from pipeline.config.plan import DataPlan, ReportPlan, Run, Status, StudyPlan
+from pipeline.config.plan_files import DataPlan, ReportPlan, Run, Status, StudyPlan
+from pipeline.config.registry import users_classes
 from pipeline.console import duration, say
+from pipeline.evaluation.added import check_metrics
+from pipeline.measurement.robustness.scores import RobustnessScores
 from pipeline.planning.cost import minutes
-from pipeline.planning.disk import disk_bytes
 from pipeline.planning.expand import plan_data, plan_studies
 from pipeline.planning.fingerprint import folder_hash
-from pipeline.planning.names import check_names
+from pipeline.planning.idle_settings import lost_edits
+from pipeline.planning.names import at, check_names
 from pipeline.planning.own_data import pin_own
+from pipeline.planning.sizes import disk_bytes
 from pipeline.planning.vector_files import pin_vectors, require_vectors
 from pipeline.project import Project
-from pipeline.robustness.record import Swept
-from pipeline.training.record import Record
-from pipeline.training.store import RunFiles
+from pipeline.runs.record import Record
+from pipeline.runs.store import RunFiles
+from pipeline.user_code import add_folder
 
 
 @dataclass(frozen=True)
@@ -47,41 +51,64 @@ def _write(plan: StudyPlan | DataPlan, path: Path, again: bool) -> None:
 
 
 def _write_study(project: Project, study: StudyPlan) -> tuple[dict[str, Run], dict[str, Run]]:
-    """Returns its runs that need training, and those that need the robustness sweep."""
-    pending, unswept, unsettled = {}, {}, False
+    """Returns its runs that need training, and those that need the robustness trial."""
+    pending, unscored, unsettled = {}, {}, False
     for planned in study.runs:
         files = RunFiles.of(project, planned)
         record = files.usable_record(planned, study.reuse, [planned.dataset])
         reported = Record.find(files.record)
         if record is None:
             pending[planned.id] = planned
-        if planned.id in study.swept and not (record and Swept.settled(project, record, study)):
-            unswept[planned.id] = planned
+        if planned.id in study.swept and not (
+            record and RobustnessScores.settled(project, record, study)
+        ):
+            unscored[planned.id] = planned
         adopted = record and reported and reported.finished == record.finished
         unsettled |= not (record and adopted and len(record.data) >= len(planned.data))
     _write(study, project.study_plan(study.name), unsettled)
-    return pending, unswept
+    return pending, unscored
+
+
+def _try_users_classes(project: Project, study: StudyPlan) -> None:
+    """Once for each row that names some and is still to be trained."""
+    rows = {
+        planned.settings: planned.row
+        for planned in study.runs
+        if users_classes(planned.settings)
+        and not RunFiles.of(project, planned).usable_record(planned, study.reuse, [planned.dataset])
+    }
+    for settings, row in rows.items():
+        from pipeline.planning.dry_run import dry_run
+
+        with at(f"studies.{study.name}.rows.{row}"):
+            dry_run(settings)
 
 
 def write_plans(root: Path = Path()) -> Outlook:
     params = load_params(root / "params.yaml")
     check_names(params)
+    add_folder(root)
+    with at("metrics"):
+        check_metrics(params.metrics)
     project, profile = Project(params.profile, root), params.profiles[params.profile]
     studies = plan_studies(params, pin_own(params, project), partial(pin_vectors, project))
     for study in studies:
         require_vectors(study)
+        _try_users_classes(project, study)
+    for notice in lost_edits(params):
+        say(f"params.yaml: {notice}")
     project.records.mkdir(parents=True, exist_ok=True)
 
     pending: dict[str, Run] = {}
-    unswept: dict[str, Run] = {}
+    unscored: dict[str, Run] = {}
     by_study = []
     for study in studies:
-        for warning in study.warnings if study.runs else ():
+        for warning in study.warnings + study.notices if study.runs else ():
             say(f"params.yaml: studies.{study.name}.{warning}")
-        to_train, to_sweep = _write_study(project, study)
+        to_train, to_score = _write_study(project, study)
         by_study.append([planned for name, planned in to_train.items() if name not in pending])
         pending |= to_train
-        unswept |= to_sweep
+        unscored |= to_score
 
     for path in project.study_plan("*").parent.glob("*.json"):
         if path.stem not in params.studies:  # or `train` would still take its name
@@ -98,7 +125,7 @@ def write_plans(root: Path = Path()) -> Outlook:
     ).write(project.report_plan)
 
     time = minutes(
-        project, data, by_study, [*unswept.values()], params.execution, profile.robustness
+        project, data, by_study, [*unscored.values()], params.execution, profile.robustness
     )
     outlook = Outlook(
         params.profile,

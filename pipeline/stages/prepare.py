@@ -1,6 +1,6 @@
 """prepare: one table of samples for each dataset."""
 
-from pipeline.config.plan import DataPlan, SourceStatus, Status
+from pipeline.config.plan_files import DataPlan, SourceStatus, Status
 from pipeline.console import say
 from pipeline.datasets.prepared import dataset_of, make_table, read_table, table_path, write_table
 from pipeline.datasets.table import sizes, table_hash

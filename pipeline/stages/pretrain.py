@@ -2,7 +2,7 @@
 
 from statistics import fmean
 
-from pipeline.config.plan import DataPlan, PretrainRef, Status
+from pipeline.config.plan_files import DataPlan, PretrainRef, Status
 from pipeline.console import say
 from pipeline.errors import UserError
 from pipeline.files import digest
@@ -12,11 +12,11 @@ from pipeline.project import Project
 def _pretrain(project: Project, ref: PretrainRef, device: str) -> None:
     from pipeline.datasets.prepared import read_table
     from pipeline.datasets.table import part
-    from pipeline.features.store import read_grid
+    from pipeline.features.arrays import read_grid
+    from pipeline.methods.radiology.mevf_pretraining import pretrain
     from pipeline.training.batches import Images
     from pipeline.training.checkpoint import save_tensors
     from pipeline.training.machine import use_device
-    from pipeline.training.pretrain import pretrain
 
     train = part(read_table(project.prepared, ref.table), "train")
     # One thread, so that the weights are the same whatever the number of cores.

@@ -3,7 +3,7 @@
 from pipeline.console import say
 from pipeline.project import Project
 from pipeline.reporting.contents import CONTENTS, Contents
-from pipeline.reporting.mlflow_store import publish_reports
+from pipeline.reporting.mlflow.publishing import publish_reports
 
 
 def run(project: Project) -> None:

@@ -3,23 +3,27 @@
 from pathlib import Path
 from typing import Any
 
-from pipeline.config.plan import ReportPlan
+from pipeline.config.plan_files import ReportPlan
 from pipeline.errors import UserError
 from pipeline.files import write_text
 from pipeline.project import Project
-from pipeline.reporting.audits import AUDIT_HEADINGS, audited
-from pipeline.reporting.cases import galleries
+from pipeline.reporting.claims.ledger import claims_csv, ledgers
 from pipeline.reporting.contents import CONTENTS, Contents, StudyContents
 from pipeline.reporting.dvc_files import dvc_files
-from pipeline.reporting.figures import write_figures
-from pipeline.reporting.formats import as_csv, table_csv, table_latex, table_markdown
-from pipeline.reporting.ledger import claims_csv, ledgers
+from pipeline.reporting.figures.cases import galleries
+from pipeline.reporting.figures.kinds import write_figures
 from pipeline.reporting.page import render
 from pipeline.reporting.provenance import run_groups
 from pipeline.reporting.results import RESULT_COLUMNS, StudyResults
-from pipeline.reporting.robustness import ROBUSTNESS_COLUMNS, robustness_rows, robustness_table
 from pipeline.reporting.summary import problem_lines, recorded_entries, summarise
-from pipeline.reporting.tables import Table, build_table
+from pipeline.reporting.tables.audits import AUDIT_HEADINGS, audited
+from pipeline.reporting.tables.building import Table, build_table
+from pipeline.reporting.tables.formats import as_csv, table_csv, table_latex, table_markdown
+from pipeline.reporting.tables.robustness_table import (
+    ROBUSTNESS_COLUMNS,
+    robustness_rows,
+    robustness_table,
+)
 
 
 def _write_table(table: Table, folder: Path) -> list[str]:
@@ -69,14 +73,15 @@ def run(project: Project) -> None:
         )
 
     contents = Contents(synthetic=plan.synthetic, studies={}, summary=summarise(studies))
+    contents.metrics = list(studies[0].plan.metrics)
     tables, figures, robustness = [build_table(study) for study in studies], {}, {}
     (folder / "figures").mkdir(exist_ok=True)
     for study, table in zip(studies, tables, strict=True):
         figures[table.study] = write_figures(study, folder / "figures")
         files = _write_table(table, folder)
-        if swept := robustness_table(study):
-            robustness[table.study] = swept
-            files += _write_table(swept, folder)
+        if corrupted := robustness_table(study):
+            robustness[table.study] = corrupted
+            files += _write_table(corrupted, folder)
         files += [f"figures/{picture.path.name}" for picture in figures[table.study]]
         runs = {entry.run.id: entry.run.row for entry in study.entries if entry.record}
         contents.studies[table.study] = StudyContents(

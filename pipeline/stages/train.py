@@ -1,9 +1,9 @@
 """train: one study's runs. It needs only the plan, the prepared tables and the features."""
 
-from pipeline.config.plan import StudyPlan
+from pipeline.config.plan_files import StudyPlan
 from pipeline.errors import UserError, unknown
 from pipeline.project import Project
-from pipeline.training.study import train_study
+from pipeline.runs.study import train_study
 
 
 def run(project: Project, study: str) -> None:

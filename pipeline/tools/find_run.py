@@ -1,10 +1,10 @@
 """Finding the planned run that a user names."""
 
 from pipeline.config.params import Execution
-from pipeline.config.plan import Run, StudyPlan
+from pipeline.config.plan_files import Run, StudyPlan
 from pipeline.errors import UserError, unknown
 from pipeline.project import Project
-from pipeline.training.study import chosen_plans, whole_plans
+from pipeline.runs.study import chosen_plans, whole_plans
 
 
 def _matches(plans: list[StudyPlan], name: str) -> dict[str, tuple[str, Run]]:

@@ -1,6 +1,7 @@
 """Answering questions about new images with a trained run."""
 
 import unicodedata
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -12,22 +13,24 @@ import torch
 from safetensors import SafetensorError
 from tokenizers import Tokenizer
 
-from pipeline.config.params import load_params
-from pipeline.config.registry import IMAGE_ENCODERS
+from pipeline.config.params import load_params, readable_params
+from pipeline.config.registry import IMAGE_ENCODERS, NETWORKS
 from pipeline.config.settings import PIXELS, Settings
+from pipeline.contracts.network import Questions, Shapes
 from pipeline.datasets.images import open_image
-from pipeline.datasets.own import MAX_CHARACTERS
+from pipeline.datasets.user.own import MAX_CHARACTERS
 from pipeline.errors import UserError
 from pipeline.features.pixels import grey_pixels
-from pipeline.features.text import tokenize
-from pipeline.models.assemble import Model
-from pipeline.models.contract import Questions, Shapes
-from pipeline.objectives.boxes import corners
+from pipeline.features.tokenizer import tokenize
+from pipeline.losses.boxes import corners
+from pipeline.planning.sweeps import swept_rows
 from pipeline.project import Project
+from pipeline.runs.weights import ensure_weights
 from pipeline.tools.find_run import find_run
 from pipeline.training.checkpoint import load_tensors
 from pipeline.training.machine import use_device
-from pipeline.training.weights import ensure_weights
+from pipeline.training.model import Model
+from pipeline.user_code import add_folder
 
 
 @dataclass(frozen=True)
@@ -61,14 +64,33 @@ def _check_usable(settings: Settings) -> None:
             raise UserError(f"That run {reason}; choose another.")
 
 
-class Predictor:
-    """A run's held-out weights with its encoders. It needs no dataset."""
+def _named_networks(path: Path) -> set[str]:
+    if (params := readable_params(path)) is None:
+        return set()
+    layers: list[Settings] = [*params.methods.values()]
+    layers += [layer for profile in params.profiles.values() for layer in profile.methods.values()]
+    for study in params.studies.values():
+        rows = swept_rows(study)[0].values()
+        layers += [study.settings, *rows, *(x for row in rows for x in row.per_dataset.values())]
+    return {layer.network for layer in layers}
 
-    def __init__(self, weights: Path, device: str = "auto") -> None:
+
+class Predictor:
+    """A run's held-out weights with its encoders. It needs no dataset.
+
+    A weights file may come from a stranger, so its network is imported only if `trust` names it.
+    """
+
+    def __init__(self, weights: Path, device: str = "auto", trust: Collection[str] = ()) -> None:
         try:
             tensors, notes = load_tensors(weights)
             self.settings = settings = Settings.model_validate(notes["settings"])
             _check_usable(settings)
+            if settings.network not in NETWORKS and settings.network not in trust:
+                raise UserError(
+                    f"{weights} needs the network '{settings.network}', which params.yaml does not "
+                    "name. If you trust that code, name it with --trust."
+                )
             self.model = Model(settings, Shapes(**notes["shapes"]))
             self.model.load_state_dict(tensors)
         except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError):
@@ -91,22 +113,31 @@ class Predictor:
         self._image = lru_cache(256)(self._encode)
 
     @classmethod
-    def load(cls, run: str | Path, profile: str | None = None, root: str | Path = ".") -> Self:
+    def load(
+        cls,
+        run: str | Path,
+        profile: str | None = None,
+        root: str | Path = ".",
+        trust: Collection[str] = (),
+    ) -> Self:
         """`run` is a weights file, a run's id, or `[study:]row[@dataset][#seed]`.
 
-        A planned run whose weights were not kept is trained again for them.
+        A planned run whose weights were not kept is trained again for them. The networks
+        that the project's params.yaml names are trusted.
         """
+        add_folder(Path(root))
+        trust = {*trust, *_named_networks(Path(root, "params.yaml"))}
         if str(run).endswith(".safetensors"):
-            return cls(Path(run))
+            return cls(Path(run), trust=trust)
         project = Project(profile or load_params(Path(root, "params.yaml")).profile, Path(root))
         try:
             planned, execution = find_run(project, str(run))
         except UserError:
             if (stored := project.store / run / "weights.safetensors").exists():
-                return cls(stored)  # a run that has left the plan
+                return cls(stored, trust=trust)  # a run that has left the plan
             raise
         _check_usable(planned.settings)
-        return cls(ensure_weights(project, planned, execution), execution.device)
+        return cls(ensure_weights(project, planned, execution), execution.device, trust)
 
     def _encode(self, path: Path, _changed: int) -> tuple[torch.Tensor, tuple[int, int]]:
         """Rounded to float16, as the features that the model was trained and scored on."""

@@ -39,5 +39,5 @@ def init_project(folder: Path) -> None:
     try:
         library()
     except UserError as error:
-        say(f"One step is left before the robustness sweep can run: {error}")
+        say(f"One step is left before the robustness trial can run: {error}")
     say(f"The project is ready. With this environment active, run `dvc repro` in {folder}.")

@@ -1,15 +1,18 @@
 """Our metrics for any model's predictions."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
-from pipeline.config.own import TableFile
+from pipeline.config.own_datasets import TableFile
+from pipeline.config.registry import METRICS
 from pipeline.console import say
-from pipeline.datasets.findings import Findings
-from pipeline.datasets.own import answer_type, check_texts, stated_splits
-from pipeline.datasets.sheets import Rows, read_sheet
 from pipeline.datasets.table import BOX, fold
-from pipeline.datasets.typed_boxes import check_corners, has_columns, read_numbers
+from pipeline.datasets.user.findings import Findings
+from pipeline.datasets.user.own import answer_type, check_texts, stated_splits
+from pipeline.datasets.user.sheets import Rows, read_sheet
+from pipeline.datasets.user.typed_boxes import check_corners, has_columns, read_numbers
 from pipeline.errors import UserError
 from pipeline.evaluation.added import added_scores
 from pipeline.evaluation.metrics import Predicted, score
@@ -43,7 +46,7 @@ def _boxes(rows: Rows, findings: Findings) -> np.ndarray:
     return boxes / np.tile(size, 4)
 
 
-def score_table(file: TableFile) -> dict[str, float]:
+def score_table(file: TableFile, metrics: Mapping[str, str] = METRICS) -> dict[str, float]:
     """In percent, by the names that results.csv uses."""
     optional = ["image", "question", "split", "answer_type", *_GEOMETRY]
     rows = _scored(read_sheet(file, ["answer", "prediction"], optional), file)
@@ -60,4 +63,4 @@ def score_table(file: TableFile) -> dict[str, float]:
         truth[BOX], boxes = np.split(_boxes(rows, findings), 2, 1)
     findings.refuse_any()
     predicted = Predicted(cells["prediction"].map(fold).to_numpy(dtype=object), boxes)
-    return score(truth, predicted) | added_scores(truth, predicted)
+    return score(truth, predicted) | added_scores(truth, predicted, metrics)

@@ -1,1 +1,1 @@
-"""One training loop for every method, its records and its executors."""
+"""The loop and the step, which every method shares."""

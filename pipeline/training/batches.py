@@ -10,12 +10,12 @@ from tokenizers import Tokenizer
 from torch import Tensor
 
 from pipeline.config.settings import Text
+from pipeline.contracts.network import Questions
+from pipeline.contracts.term import Batch, Targets
 from pipeline.datasets.table import BOX, has_boxes
 from pipeline.datasets.votes import VOTES, soft_targets, split_votes
-from pipeline.features.store import TextStates
-from pipeline.features.text import split_words, tokenize, train_tokenizer
-from pipeline.models.contract import Questions
-from pipeline.objectives.contract import Batch, Targets
+from pipeline.features.arrays import TextStates
+from pipeline.features.tokenizer import split_words, tokenize, train_tokenizer
 
 MAPPED_BYTES = 2**30
 NO_TYPE = "none of the above"  # VQA v2's; its other types are their opening words

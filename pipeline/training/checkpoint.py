@@ -12,7 +12,7 @@ from torch import Tensor
 from pipeline.console import say
 from pipeline.errors import UserError
 from pipeline.files import atomic
-from pipeline.training.record import Outcome
+from pipeline.training.outcome import Outcome
 from pipeline.training.step import Stepper
 
 FORMAT = 1

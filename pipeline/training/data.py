@@ -9,14 +9,14 @@ import pandas as pd
 import torch
 from safetensors.torch import load_file
 
-from pipeline.config.plan import Run
+from pipeline.config.plan_files import Run
 from pipeline.config.registry import row_makers
+from pipeline.contracts.network import Shapes
+from pipeline.datasets.readers.word_vectors import Vectors
 from pipeline.datasets.table import part
-from pipeline.datasets.word_vectors import Vectors
 from pipeline.errors import UserError
-from pipeline.features.store import TextStates, read_grid
-from pipeline.features.text import split_words
-from pipeline.models.contract import Shapes
+from pipeline.features.arrays import TextStates, read_grid
+from pipeline.features.tokenizer import split_words
 from pipeline.training.batches import Images, Split, Vocabulary
 
 

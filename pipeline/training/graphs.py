@@ -7,9 +7,9 @@ from torch import Tensor
 
 from pipeline.config.params import Execution
 from pipeline.config.settings import Settings
-from pipeline.models.assemble import Model
-from pipeline.training.batches import Batch
+from pipeline.contracts.term import Batch
 from pipeline.training.machine import uses_bfloat16, uses_graphs
+from pipeline.training.model import Model
 from pipeline.training.step import Stepper
 
 WARM_UP_STEPS = 3

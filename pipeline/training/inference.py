@@ -5,9 +5,9 @@ import pandas as pd
 import torch
 
 from pipeline.evaluation.metrics import Predicted
-from pipeline.models.assemble import Model
-from pipeline.objectives.boxes import corners
+from pipeline.losses.boxes import corners
 from pipeline.training.batches import Split
+from pipeline.training.model import Model
 
 
 @torch.no_grad()

@@ -2,24 +2,27 @@
 
 import math
 import time
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 
 from pipeline.config.params import Execution
-from pipeline.config.plan import Run
+from pipeline.config.plan_files import Run
 from pipeline.evaluation.metrics import score, yes_share
 from pipeline.evaluation.selection import held_out, select_epochs
 from pipeline.files import write_text
-from pipeline.models.assemble import Model
 from pipeline.training.checkpoint import Weights, resume, save_checkpoint, save_tensors
 from pipeline.training.data import RunData
 from pipeline.training.graphs import make_stepper
 from pipeline.training.inference import predict
-from pipeline.training.record import Outcome, Result
+from pipeline.training.model import Model
+from pipeline.training.outcome import Outcome, Result
 from pipeline.training.schedule import rate_factor
 from pipeline.training.step import Stepper
-from pipeline.training.store import RunFiles
+
+if TYPE_CHECKING:
+    from pipeline.runs.store import RunFiles
 
 
 def _train_epoch(
@@ -69,7 +72,7 @@ def _score_epoch(
     outcome.results = {epoch: outcome.results[epoch] for epoch in sorted(outcome.selected.values())}
 
 
-def fit(run: Run, data: RunData, files: RunFiles, execution: Execution) -> Outcome:
+def fit(run: Run, data: RunData, files: "RunFiles", execution: Execution) -> Outcome:
     """Train `run`, from its checkpoint if it has one. A loss that is not finite ends it."""
     device = data.train.images.device
     torch.manual_seed(run.seed)

@@ -1,20 +1,32 @@
 """One training step, for every method. Nothing in it reads a value back from the device."""
 
 from pkgutil import resolve_name
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from pipeline.config.registry import loss_terms, own_components, update_rule
-from pipeline.config.revisions import revision
+from pipeline.config.registry import loss_terms, own_components, revision, update_rule, used_codes
 from pipeline.config.settings import Settings
-from pipeline.models.assemble import Model
-from pipeline.models.dropout import Dropout
-from pipeline.models.normed import NormedLinear
-from pipeline.objectives.contract import Batch, Term
-from pipeline.objectives.update import Update, parameter_groups
+from pipeline.contracts.term import Batch, Term
+from pipeline.contracts.update import Rates, Update
+from pipeline.layers.dropout import Dropout
+from pipeline.layers.normed import NormedLinear
+from pipeline.training.model import Model
+from pipeline.user_code import build
 
-__all__ = ["Stepper", "parameter_groups"]
+
+def parameter_groups(
+    model: Model, settings: Settings, more: Rates | None = None
+) -> list[dict[str, Any]]:
+    """The optimiser's groups: those with rates of their own, such as MHO's, then all the rest."""
+    givers = map(resolve_name, used_codes(settings, "rates"))
+    groups = [group for rates in givers for group in rates(model.network, settings)] + (more or [])
+    grouped = {parameter for _, members in groups for parameter in members}
+    groups.append(
+        (settings.train.learning_rate, [p for p in model.parameters() if p not in grouped])
+    )
+    return [{"params": members, "lr": rate, "base_rate": rate} for rate, members in groups]
 
 
 class Stepper:
@@ -32,21 +44,15 @@ class Stepper:
         built_in = all(map(revision, own_components(settings)))
         device = next(model.parameters()).device
         self.terms: list[Term] = [
-            resolve_name(code)(settings, counts).to(device) for code in loss_terms(settings)
+            build(code, "loss", settings.options, settings, counts).to(device)
+            for code in loss_terms(settings)
         ]
         for module in model.modules():  # a loss that a user added may differentiate a gradient
             if isinstance(module, NormedLinear | Dropout):
                 module.first_order = built_in
-        rule = resolve_name(update_rule(settings))
-        self.rule: Update = rule(model, settings, self.terms, bfloat16)
-        groups, decay = self.rule.groups(), settings.train.weight_decay
-        self.optimizer = (
-            torch.optim.Adamax(groups, weight_decay=decay, foreach=True)
-            if settings.train.optimizer == "adamax"
-            else torch.optim.Adam(
-                groups, weight_decay=decay, decoupled_weight_decay=True, fused=True
-            )
-        )
+        given = model, settings, self.terms, bfloat16
+        self.rule: Update = build(update_rule(settings), "update rule", settings.options, *given)
+        self.optimizer = self.rule.optimizer(parameter_groups(model, settings, self.rule.rates()))
 
     def autocast(self) -> torch.autocast:
         return self.rule.autocast()

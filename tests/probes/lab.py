@@ -19,26 +19,27 @@ from projects import (
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from pipeline.config.base import flat
-from pipeline.config.own import OwnDataset
+from pipeline.config.own_datasets import OwnDataset
 from pipeline.config.params import Execution
-from pipeline.config.plan import StudyPlan, TableRef
+from pipeline.config.plan_files import StudyPlan, TableRef
 from pipeline.config.registry import own_components
-from pipeline.config.review import Sweep
+from pipeline.config.review import Corruptions
 from pipeline.config.settings import CpSplit, Features, Settings, Text
-from pipeline.datasets import own
 from pipeline.datasets.catalogue import DATASETS
 from pipeline.datasets.prepared import make_table
-from pipeline.datasets.regions import read_regions, region_files
+from pipeline.datasets.readers.regions import read_regions, region_files
+from pipeline.datasets.readers.word_vectors import read_file
 from pipeline.datasets.table import BOX, part
-from pipeline.datasets.word_vectors import read_file
+from pipeline.datasets.user import own
 from pipeline.evaluation.metrics import Predicted, score
 from pipeline.evaluation.selection import select_epochs
-from pipeline.features import pixels, text
+from pipeline.features import pixels
+from pipeline.features import tokenizer as text
 from pipeline.files import digest
 from pipeline.planning.identity import shared_components
 from pipeline.planning.merge import merged
+from pipeline.runs.worker import train_run
 from pipeline.training.checkpoint import load_tensors
-from pipeline.training.worker import train_run
 from probes.runs import RUNS, TINY
 
 CPU = torch.device("cpu")
@@ -59,6 +60,7 @@ DEFAULTS_OF = {
     "transport": "loss/transport",
     "debias": "loss/lpf",
     "gms": "update/gms",
+    "mho": "rates/mho",
     "asam": "network/otas",
     "pointer": "network/pointer",
     "mevf": "pretraining/mevf",
@@ -83,8 +85,8 @@ def columns(table):
 class Lab:
     """`probes` maps each probe's name to a call that gives its values."""
 
-    def __init__(self, root):
-        self.root = root
+    def __init__(self, root, cases=RUNS):
+        self.root, self.cases = root, cases
         self.probes = {
             "generator": self.generator,
             **{f"reader/{name}": partial(self.reader, name) for name in READERS},
@@ -98,7 +100,7 @@ class Lab:
             "encoder/vectors": self.vectors,
             "metrics": self.metrics,
             "pretraining/mevf": self.pretraining,
-            **{name: partial(self.training, name) for name in RUNS},
+            **{name: partial(self.training, name) for name in cases},
             "robustness": self.robustness,
             **{
                 f"{owner}: defaults": partial(self.defaults, owner)
@@ -113,8 +115,8 @@ class Lab:
     def through(self, name):
         """The components that a probe passes through, its own first."""
         owner, found = name.partition(":")[0], []
-        if name in RUNS or name == "robustness":
-            run = self.runs[name if name in RUNS else "network/updn"]
+        if name in self.cases or name == "robustness":
+            run = self.runs[name if name in self.cases else "network/updn"]
             shared = shared_components(DATASETS[run.dataset], run.settings)
             found = ["generator", *shared, *own_components(run.settings)]
         elif name.removeprefix("reader/") in READERS or name == "encoder/regions":
@@ -130,8 +132,8 @@ class Lab:
         write_text_encoder(self.root / "text-encoder")
         write_vectors(self.root / "vectors.txt", ["what", "the", "X-ray", "nodule", "lesion"], 4)
         tiny = merged(TINY, {"features": {"encoder": "timm"}})
-        rows = {name: row | {"datasets": [dataset]} for name, (dataset, row) in RUNS.items()}
-        datasets = sorted({dataset for dataset, _ in RUNS.values()})
+        rows = {name: row | {"datasets": [dataset]} for name, (dataset, row) in self.cases.items()}
+        datasets = sorted({dataset for dataset, _ in self.cases.values()})
         profile = {"synthetic": {"frames": 1, "scans": 24}, "datasets": datasets, "seeds": [3]}
         params = {
             "profile": "probes",
@@ -259,16 +261,19 @@ class Lab:
     def robustness(self):
         from pipeline.features.corruptions import corrupted
         from pipeline.features.encoder import resized
-        from pipeline.robustness.images import Wanted, _job
-        from pipeline.robustness.scoring import sweep_run, with_other_images
+        from pipeline.measurement.robustness.corrupted_images import GridImages, _job
+        from pipeline.measurement.robustness.trial import score_run, with_other_images
 
-        run, sweep = self.runs["network/updn"], Sweep(corruptions=["contrast"], severities=[5])
+        run, sweep = (
+            self.runs["network/updn"],
+            Corruptions(corruptions=["contrast"], severities=[5]),
+        )
         test, execution = part(self.table("slake"), "test"), Execution(device="cpu")
-        wanted = Wanted(run.data[0].grid, tuple(sorted(set(test["image"]))), "")
+        wanted = GridImages(run.data[0].grid, tuple(sorted(set(test["image"]))), "")
         for name in ("contrast", "blank"):
             _job([wanted], self.generated / "slake", name, sweep, self.project.corrupted, "cpu")
         record = train_run(self.project, run.model_copy(update={"keep_weights": True}), execution)
-        swept = sweep_run(self.project, run, record, wanted, sweep, execution)
+        swept = score_run(self.project, run, record, wanted, sweep, execution)
         picture = resized(self.picture, (32, 32))
         return {
             "accuracy": [swept.at(name, "accuracy") for name in swept.scores],

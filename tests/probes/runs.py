@@ -104,7 +104,8 @@ RUNS = {
     "loop: plateau": ("slake", _schedule("plateau", 7, rate=1e-9)),
     "loop: warm and decay": ("slake", _schedule("warm_decay", 13, rate=1e-4)),
     "loop: Adamax, clipped": ("slake", {"train": {"optimizer": "adamax", "clip": 0.01}}),
-    "loop: MHO and weight decay": ("slake", {"mho": True, "train": {"weight_decay": 5}}),
+    "loop: weight decay": ("slake", {"train": {"weight_decay": 5}}),
+    "rates/mho": ("slake", {"mho": True, "train": {"weight_decay": 5}}),
     "loop: blind, common answers": ("slake", {"blind": True, "answers": {"least_rows": 5}}),
 }
 """Each probe's dataset and settings. Its name starts with the component that it is there for."""

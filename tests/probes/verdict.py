@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.config.revisions import OWN, SHARED
+from pipeline.config.registry import DECLARED_IN, revision
+from pipeline.config.revisions import NAMING, SHARED
 from pipeline.files import write_text
 
 STORED = Path(__file__).with_name("stored.json")
@@ -19,7 +20,12 @@ class Refused(Exception):
 
 
 def revisions():
-    return OWN | SHARED
+    return {name: revision(name) for name in sorted({*DECLARED_IN, *NAMING, *SHARED})}
+
+
+def _file(component):
+    folder = DECLARED_IN.get(component)
+    return f"{folder.replace('.', '/')}/declared.py" if folder else "pipeline/config/revisions.py"
 
 
 def same(stored, found):
@@ -82,7 +88,7 @@ def culprits(stored, found):
 def advice(blamed):
     return "\n".join(
         f"The behaviour of '{component}' changed. If that is meant, raise its revision in "
-        f"pipeline/config/revisions.py to {revisions()[component] + 1}, and run `make probes`. "
+        f"{_file(component)} to {revision(component) + 1}, and run `make probes`. "
         f"Seen in: {'; '.join(f'{name} ({cause})' for name, cause in list(probes.items())[:3])}"
         for component, probes in blamed.items()
     )

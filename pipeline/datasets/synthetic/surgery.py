@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from pipeline.datasets.endovis import HEIGHT, SEQUENCES, WIDTH
+from pipeline.datasets.readers.endovis import HEIGHT, SEQUENCES, WIDTH
 
 SHRINK = 8  # Labels use the real frames' 1280 × 1024 grid; the pictures are smaller.
 TOOLS = {

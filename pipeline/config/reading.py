@@ -1,0 +1,53 @@
+"""The settings that a run reads. Changing any other changes nothing in its result."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from pipeline.config.base import flat
+from pipeline.config.components import NetworkEntry, Reads
+from pipeline.config.registry import NETWORKS, network_of, used_components
+from pipeline.config.settings import Settings
+
+KEYS = tuple(flat(Settings().model_dump()))
+"""All but those under `options`, which are checked against the classes that take them."""
+
+
+def _keys(reads: Reads, settings: Settings) -> Iterator[str]:
+    return iter(reads(settings) if callable(reads) else reads)
+
+
+def _network_reads(network: NetworkEntry, settings: Settings) -> Iterator[str]:
+    if network.reads is None:
+        yield from (key for key in KEYS if key != "text.vectors" or "words" in network.parts)
+        return
+    yield from _keys(network.reads, settings)
+    if network.base:
+        yield from _network_reads(replace(NETWORKS[network.base], base=None), settings)
+
+
+def _loop_reads(network: NetworkEntry, settings: Settings) -> Iterator[str]:
+    yield from ("network", "losses", "update", "blind", "train", "text.length")
+    yield from ("answers.soft", "answers.least_rows", "answers.mismatched")
+    yield from (f"{name}.enabled" for name in (*network.switches, "contrastive", "dlr"))
+    yield from ["margin.enabled"] * network.margin + ["boxes"] * network.boxes
+    if "mevf" in network.parts:
+        yield "features.size"
+    else:
+        yield "features.regions" if settings.features.regions else "features"
+    if not settings.text.encoder:
+        yield from ["text.tokenizer"] + ["text.pieces"] * (settings.text.tokenizer == "wordpiece")
+
+
+def read_keys(settings: Settings, built: bool = False) -> list[str]:
+    """`built` says that the dataset goes through the CP builder."""
+    read = {"prior"}
+    if not settings.prior:
+        network = network_of(settings)
+        read |= {*_loop_reads(network, settings), *_network_reads(network, settings)}
+        for component in used_components(settings).values():
+            read |= {*_keys(component.reads, settings)}
+    return [
+        key
+        for key in KEYS
+        if (built if key.startswith("cp_split.") else read & {key, key.partition(".")[0]})
+    ]

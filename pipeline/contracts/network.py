@@ -1,0 +1,143 @@
+"""What every network receives and returns."""
+
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+
+from pipeline.config.settings import Settings
+from pipeline.contracts.deferral import Deferral
+
+
+@dataclass(frozen=True)
+class Shapes:
+    """The sizes that the data decides.
+
+    Attributes:
+        text_channels: A frozen text encoder's width.
+        spare_words: How many of `vocabulary`, the last ones, are there only for their word vectors.
+    """
+
+    vocabulary: int
+    answers: int
+    cells: int
+    channels: int
+    text_channels: int = 0
+    spare_words: int = 0
+
+
+@dataclass
+class Questions:
+    """The distinct questions of a batch.
+
+    Networks keep word states *packed*, as (words, width) without the padding.
+
+    Attributes:
+        tokens: (questions, length), padded on the right with 0.
+        mask: (questions, length), false at padding.
+        words: (words,) where each packed state lies in `tokens.flatten()`.
+        rows: (batch,) the question of each sample.
+        states: (words, text channels), packed, from a frozen text encoder. `tokens` then only
+            tells the questions apart.
+    """
+
+    tokens: Tensor
+    mask: Tensor
+    words: Tensor
+    rows: Tensor
+    states: Tensor | None = None
+
+    def padded(self, packed: Tensor) -> Tensor:
+        """(words, width) to (questions, length, width)."""
+        blank = packed.new_zeros(self.tokens.numel(), packed.shape[-1])
+        return blank.index_copy(0, self.words, packed).unflatten(0, self.tokens.shape)
+
+    def packed(self, padded: Tensor) -> Tensor:
+        """(questions, length, width) to (words, width)."""
+        return padded.flatten(0, 1).index_select(0, self.words)
+
+    def per_sample(self, packed: Tensor) -> Tensor:
+        """(words, width) to (batch, length, width)."""
+        return self.padded(packed).index_select(0, self.rows)
+
+    def blank(self) -> "Questions":
+        """One question of a single padding token, for every sample."""
+        tokens = self.tokens.new_zeros(1, 1)
+        states = None if self.states is None else self.states.new_zeros(1, self.states.shape[1])
+        return Questions(
+            tokens, tokens == 0, tokens[0], self.rows.new_zeros(len(self.rows)), states
+        )
+
+    @property
+    def sample_mask(self) -> Tensor:
+        return self.mask.index_select(0, self.rows)
+
+
+@dataclass
+class Aligned:
+    """The two sets that optimal transport compares, and the mask of the words."""
+
+    cells: Tensor
+    words: Tensor
+    mask: Tensor
+
+
+@dataclass
+class Output:
+    """A network's output. Only `logits` and `joint` are always there.
+
+    Attributes:
+        logits: (batch, answers).
+        joint: (batch, width), the fused feature.
+        box: (batch, 4) as centre x, centre y, width and height, in 0..1.
+        attention: (batch, cells).
+        cosine: (batch, answers), from the margin head.
+        question_logits: From the question alone, for GMS.
+        image_logits: From the image and a blank question, for GMS.
+        branch: (batch, answers), the hidden scores of a question-only branch.
+        branch_logits: That branch's own prediction.
+        pixel_error: (batch, height, width), an auto-encoder's output minus its input.
+        deferral: For GMS, of a layer with no `question` parameter before it.
+    """
+
+    logits: Tensor
+    joint: Tensor
+    box: Tensor | None = None
+    attention: Tensor | None = None
+    aligned: Aligned | None = None
+    cosine: Tensor | None = None
+    question_logits: Tensor | None = None
+    image_logits: Tensor | None = None
+    branch: Tensor | None = None
+    branch_logits: Tensor | None = None
+    pixel_error: Tensor | None = None
+    deferral: Deferral | None = None
+
+
+class Network(nn.Module):
+    """Base class of every network. A user's class declares with these what a method's folder does.
+
+    Attributes:
+        boxes: It predicts a box.
+        reads: The settings that it reads, so that `plan` can warn of others. None means any.
+    """
+
+    boxes = False
+    reads: tuple[str, ...] | None = None
+
+    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+        super().__init__()
+        self.settings, self.shapes = settings, shapes
+
+    def forward(self, image: Tensor, questions: Questions) -> Output:
+        """`image` is (batch, cells, channels)."""
+        raise NotImplementedError
+
+    def load_pretrained(self) -> None:
+        """Load the pretrained weights that the settings name, if any."""
+
+    def start_from(self, made: dict[str, Tensor]) -> None:
+        """Take what earlier stages made for this run: `answer_states`, or MEVF's weights."""
+
+    def modalities(self) -> dict[str, list[nn.Parameter]]:
+        """The `question`, `image` and `classifier` parameters, which MHO and GMS tell apart."""
+        raise NotImplementedError

@@ -1,0 +1,71 @@
+"""What every loss term receives and returns."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from pipeline.config.settings import Settings
+from pipeline.contracts.network import Output, Questions
+
+
+@dataclass
+class Targets:
+    """Class numbers of the answer and the question type, and the box as x1, y1, x2, y2 in 0..1.
+
+    `soft` is (batch, answers), the scores that several people's votes give. `type_words`
+    is the number of opening words that give each question's type.
+    """
+
+    answer: Tensor
+    question_type: Tensor
+    box: Tensor | None = None
+    soft: Tensor | None = None
+    type_words: Tensor | None = None
+
+    def scores(self, logits: Tensor) -> Tensor:
+        """The soft targets if there are any, else 1 at the answer; shaped like `logits`."""
+        if self.soft is not None:
+            return self.soft
+        return torch.zeros_like(logits).scatter_(1, self.answer[:, None], 1.0)
+
+
+@dataclass
+class Batch:
+    image: Tensor
+    questions: Questions
+    targets: Targets
+
+    def tensors(self) -> list[Tensor]:
+        parts = [self.image, *vars(self.questions).values(), *vars(self.targets).values()]
+        return [tensor for tensor in parts if tensor is not None]
+
+
+class Term(nn.Module):
+    """One part of the objective.
+
+    Args:
+        counts: (question types, answers), the number of training rows of each.
+
+    Attributes:
+        updates: How many optimiser steps it needs on each batch, each with its own forward pass.
+        update: Which of them is under way, from 0.
+    """
+
+    updates = 1
+    update = 0
+
+    def __init__(self, settings: Settings, counts: Tensor) -> None:
+        super().__init__()
+        self.settings = settings
+
+    def forward(self, output: Output, targets: Targets) -> dict[str, Tensor]:
+        """Named scalars, which are all logged. Those named `loss_...` add up to the objective."""
+        raise NotImplementedError
+
+    def start_epoch(self, epoch: int) -> None:
+        """Epochs count from 0."""
+
+    def facts(self) -> dict[str, float]:
+        """Constants that belong in the run's record."""
+        return {}

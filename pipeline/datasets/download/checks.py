@@ -1,0 +1,92 @@
+"""Checking a source's folder, whether it was downloaded or found in MEDVQA_DATA."""
+
+from pathlib import Path
+from pkgutil import resolve_name
+
+import pandas as pd
+
+from pipeline.datasets.download.sources import Remote, Source
+from pipeline.datasets.images import open_image
+from pipeline.datasets.readers.regions import region_files
+from pipeline.datasets.table import sizes
+from pipeline.errors import UserError
+from pipeline.files import digest, sha256
+
+
+def local_file(remote: Remote, folder: Path) -> Path:
+    paths = [folder / name for name in (remote.name, *remote.aliases)]
+    return next((path for path in paths if path.exists()), paths[0])
+
+
+def check_file(remote: Remote, folder: Path) -> None:
+    path = local_file(remote, folder)
+    if not path.exists():
+        raise UserError(f"{path} is missing; fetch it from {remote.url}")
+    if remote.sha256 and sha256(path) != remote.sha256:
+        raise UserError(
+            f"{path} is not the published file (its SHA-256 differs); replace it with {remote.url}"
+        )
+
+
+def image_names(source: Source, folder: Path) -> list[str]:
+    return sorted(set(resolve_name(source.reader)(folder)["image"])) if source.reader else []
+
+
+def _check_sizes(source: Source, folder: Path, table: pd.DataFrame) -> None:
+    if sizes(table) != source.sizes:
+        raise UserError(
+            f"{folder} has {sizes(table)} questions; the published set has {source.sizes}"
+        )
+
+
+def _check_regions(source: Source, folder: Path, known: str | None, genuine: bool) -> str:
+    """A source without pictures. Its region files are too large to read here; `features` does."""
+    remotes = [remote for remote in source.remotes if remote.regions]
+    if {file.name for file in region_files(folder)} < {remote.name for remote in remotes}:
+        addresses = " and ".join(str(remote.url) for remote in remotes)
+        raise UserError(f"{folder} lacks region features; they come in {addresses}")
+    found = digest([sha256(path) for path in sorted(folder.glob("*.json"))])
+    if found != known and source.reader:
+        table = resolve_name(source.reader)(folder)
+        if genuine:
+            _check_sizes(source, folder, table)
+    return found
+
+
+def check(source: Source, folder: Path, known: str | None = None, genuine: bool = True) -> str:
+    """Refuse a folder that is incomplete or altered, and return a hash of its content.
+
+    Args:
+        known: The hash from an earlier check. If it still holds, images are not decoded again.
+        genuine: False for generated data, which has other checksums and sizes.
+    """
+    if any(remote.regions for remote in source.remotes):
+        return _check_regions(source, folder, known, genuine)
+    labels = [remote for remote in source.remotes if not remote.members]
+    if genuine:
+        for remote in labels:
+            check_file(remote, folder)
+    content = [sha256(local_file(remote, folder)) for remote in labels]
+    if not source.reader:
+        return digest(content)
+
+    table = resolve_name(source.reader)(folder)
+    images = [folder / name for name in sorted(set(table["image"]))]
+    if missing := [image for image in images if not image.exists()]:
+        archives = ", ".join(
+            f"{remote.name} ({remote.url or source.sign_up})"
+            for remote in source.remotes
+            if remote.members
+        )
+        raise UserError(
+            f"{len(missing):,} of {len(images):,} images are missing, such as {missing[0]}. "
+            f"The dataset comes in {archives}"
+        )
+    if genuine:
+        _check_sizes(source, folder, table)
+    beside = sorted({path for image in images for path in image.parent.glob("detection.json")})
+    found = digest([content, table.to_json(), [sha256(path) for path in images + beside]])
+    if found != known:
+        for image in images:
+            open_image(image)
+    return found

@@ -1,0 +1,183 @@
+"""Where the real data comes from, and what it must look like."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Remote:
+    """One file to fetch.
+
+    Attributes:
+        name: Its path in the source's folder.
+        url: None if the user must fetch it.
+        members: For a ZIP archive, a pattern that finds the end of each wanted member's path.
+            What it matches is the member's path under `into`.
+        aliases: Other names that the file goes by.
+        regions: It holds region features, which are read from the archive without unpacking it.
+    """
+
+    name: str
+    url: str | None
+    sha256: str | None = None
+    members: str | None = None
+    into: str = ""
+    aliases: tuple[str, ...] = ()
+    regions: bool = False
+
+
+@dataclass(frozen=True)
+class Source:
+    """One folder of MEDVQA_DATA.
+
+    Attributes:
+        reader: Gives a table that names every image that is used.
+        sizes: The rows that each split of that table must have.
+        images: How many images that table names.
+        sign_up: The page that offers the files without a `url`.
+    """
+
+    remotes: tuple[Remote, ...]
+    reader: str | None = None
+    sizes: dict[str, int] = field(default_factory=dict)
+    images: int = 0
+    sign_up: str = ""
+
+    @property
+    def identity(self) -> list[object]:
+        """What pins the data, known without having it."""
+        return [sorted(remote.sha256 for remote in self.remotes if remote.sha256), self.sizes]
+
+
+_SLAKE = "https://huggingface.co/datasets/BoKelvin/SLAKE/resolve/a9083ce6c34ac3ffb17671a605962924d8a8f9e9"
+_SLAKE_LABELS = {
+    "train.json": "7a9fb81f9d7bb145c3d7e9bc8d3b9016ba18b6539ea5031a53bae8fd3cd991c3",
+    "validation.json": "32b016440b0c3be11056a78a18eeab46333268407fbb6e6b32f9f4c2debc50f6",
+    "test.json": "6be8f7b4c5a46cdbc713a5210a25b6ed5aa1fd1574c83cefb4f998131f17c2c3",
+}
+_CEDO = (
+    "https://raw.githubusercontent.com/bvyih3/CEDO/0420292a4b193640bd2e242a0171719fc1e5a071/data"
+)
+_CEDO_LABELS = {
+    "slake-cp/train.json": "524285a708b21dd6e55190d37db36a3d5f06e3a6d58d55b955b7eb1b9301e2ff",
+    "slake-cp/test.json": "d7f6b3ec027113f134d214724023b302b3bd1eb0266740382d721ba2ae10d6f7",
+    "vqa-rad/train.json": "2da6e52cb362f581ac392e0b55b9014b74b68e174b91debb2057b1030ace9417",
+    "vqa-rad/test.json": "bc6b743494e3c35d8db65d7b48e87960d177174bcffe1fb0a88bf7f9bdb82be3",
+    "vqa-rad-cp/train.json": "f0fbab73982939a3beacb37ef37b4e938964981a4d1e1b09323dc64214090c67",
+    "vqa-rad-cp/test.json": "445a70b163418ebed3d6e22571fcccde9ed9e7765288a339ab5a1b2010577d37",
+}
+WORDS = "cedo-words"
+_CEDO_WORDS = {
+    "slake/dictionary.json": "f8a3cbca6646f5636f7647c97139cfc27389145891d062e7abd93f0cdf818f72",
+    "slake/glove6b_init.npy": "3d4f7d3d85b1ddf5651149f6f963556c8c72e3ae849deb7fe35ea24088b57d7b",
+    "vqa-rad/dictionary.json": "bbb5886e9deb0fd98f36d3ac6a699dac26cee632244f8a6834379a464850e544",
+    "vqa-rad/glove6b_init.npy": "fbbcfb8a5c7771cf8a431aaf5021e23718293a29720586b4deee5d0931a4444d",
+}
+DRIVE = "https://drive.google.com/uc?id="
+_ENDOVIS_FRAMES = (
+    "miccai_challenge_2018_release_1.zip",
+    *(f"miccai_challenge_release_{number}.zip" for number in (2, 3, 4)),
+)
+
+_VQA = "https://s3.amazonaws.com/cvmlp/vqa/mscoco/vqa"
+_SHORTCUTS = "https://github.com/cdancette/detect-shortcuts/releases/download/v1.0"
+_LXMERT = "https://nlp.cs.unc.edu/data/lxmert_data/mscoco_imgfeat"
+_VQA_ARCHIVES = [
+    f"v2_{kind}_{part}_mscoco.zip"
+    for kind in ("Questions", "Annotations")
+    for part in ("Train", "Val")
+]
+
+SOURCES = {
+    "slake": Source(
+        (
+            *(
+                Remote(
+                    name,
+                    f"{_SLAKE}/{name}",
+                    checksum,
+                    aliases=("validate.json",) if name == "validation.json" else (),
+                )
+                for name, checksum in _SLAKE_LABELS.items()
+            ),
+            Remote(
+                "imgs.zip",
+                f"{_SLAKE}/imgs.zip",
+                "44eb7d9214e1ac5b7946e237b669401866df9114fd9a3618c5a84fbffcded0b0",
+                members=r"imgs/[^/]+/(source\.jpg|detection\.json)",
+            ),
+        ),
+        "pipeline.datasets.readers.slake:read",
+        {"train": 4919, "validation": 1053, "test": 1061},
+        images=642,
+    ),
+    "vqa-rad": Source(
+        (
+            Remote(
+                "VQA_RAD Dataset Public.json",
+                "https://osf.io/download/6qdas/",
+                "948b7156059b864cf72344fb10669233526b175c243e5a046d20d4201d297a95",
+            ),
+            Remote(
+                "images.zip",
+                "https://files.osf.io/v1/resources/89kps/providers/osfstorage/"
+                "5b21453986d8510011c277bc/?zip=",
+                members=r"synpic\d+\.jpg",
+                into="VQA_RAD Image Folder",
+            ),
+        ),
+        "pipeline.datasets.readers.vqa_rad:read",
+        {"train": 3064, "test": 451},
+        images=314,
+    ),
+    "cedo-splits": Source(
+        tuple(Remote(name, f"{_CEDO}/{name}", checksum) for name, checksum in _CEDO_LABELS.items())
+    ),
+    WORDS: Source(
+        tuple(Remote(name, f"{_CEDO}/{name}", checksum) for name, checksum in _CEDO_WORDS.items())
+    ),
+    "endovis18": Source(
+        (
+            *(
+                Remote(name, None, members=r"seq_\d+/left_frames/frame\d+\.png")
+                for name in _ENDOVIS_FRAMES
+            ),
+            Remote(
+                "EndoVis-18-VQLA.zip",
+                f"{DRIVE}1m7CSNY9PcUoCAUO_DoppDCi_l2L2RiFN",
+                members=r"seq_\d+/vqla/(label/)?\w+\.txt",
+            ),
+        ),
+        "pipeline.datasets.readers.endovis:read_2018",
+        {"train": 9014, "test": 2769},
+        images=2007,
+        sign_up="https://endovissub2018-roboticscenesegmentation.grand-challenge.org",
+    ),
+    "endovis17": Source(
+        (
+            Remote(
+                "EndoVis-17-VQLA.zip",
+                f"{DRIVE}1PQ-SDxwiNXs5nmV7PuBgBUlfaRRQaQAU",
+                members=r"left_frames/\w+\.jpg|vqla/(label/)?\w+\.txt",
+            ),
+        ),
+        "pipeline.datasets.readers.endovis:read_2017",
+        {"test": 472},
+        images=97,
+    ),
+    "vqa-ce": Source(
+        (
+            *(Remote(name, f"{_VQA}/{name}", members=r"v2_\w+\.json") for name in _VQA_ARCHIVES),
+            *(
+                Remote(name, f"{_SHORTCUTS}/{name}")
+                for name in ("counterexamples.json", "hard.json")
+            ),
+            *(
+                Remote(name, f"{_LXMERT}/{name}", regions=True)
+                for name in ("train2014_obj36.zip", "val2014_obj36.zip")
+            ),
+        ),
+        "pipeline.datasets.readers.vqa_ce:read",
+        {"train": 443_757, "test": 214_354},
+        images=123_287,
+    ),
+}

@@ -1,0 +1,1 @@
+"""Reading and checking a user's own tables and images."""

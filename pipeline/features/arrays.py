@@ -1,0 +1,95 @@
+"""Stored features: one .npy array, memory-mapped, beside a JSON index of its images."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from pipeline.config.base import Document
+from pipeline.errors import UserError
+from pipeline.files import atomic
+
+
+class Index(Document):
+    """`weights` is a hash of the pretrained weights that the features came from, if any."""
+
+    images: list[str]
+    weights: str = ""
+
+
+def grid_files(folder: Path, key: str) -> tuple[Path, Path]:
+    return folder / f"{key}.npy", folder / f"{key}.json"
+
+
+def write_rows(
+    folder: Path,
+    key: str,
+    images: Sequence[str],
+    rows: Iterable[tuple[int, np.ndarray]],
+    weights: str = "",
+    dtype: str = "<f2",
+) -> None:
+    """Stream each image's place and features to disk, in any order, so that memory stays flat."""
+    array, index = grid_files(folder, key)
+    with atomic(array) as scratch, scratch.open("wb") as file:
+        start = 0
+        for place, features in rows:
+            if not start:
+                shape = (len(images), *features.shape)
+                header = {"descr": dtype, "fortran_order": False, "shape": shape}
+                np.lib.format.write_array_header_1_0(file, header)
+                start = file.tell()
+            file.seek(start + np.dtype(dtype).itemsize * features.size * place)
+            file.write(features.astype(dtype).tobytes())
+    Index(images=list(images), weights=weights).write(index)
+
+
+def write_grid(
+    folder: Path, key: str, images: Sequence[str], batches: Iterable[np.ndarray], weights: str = ""
+) -> None:
+    """`batches` follow the order of `images`."""
+    write_rows(folder, key, images, enumerate(chain.from_iterable(batches)), weights)
+
+
+def read_grid(folder: Path, key: str) -> tuple[np.ndarray, dict[str, int]]:
+    """The (images, cells, channels) array, and each image's row in it."""
+    array, index = grid_files(folder, key)
+    rows = {image: row for row, image in enumerate(Index.read(index).images)}
+    try:
+        return np.load(array, mmap_mode="r"), rows
+    except ValueError:
+        raise UserError(f"{array} is damaged; delete it and run `dvc repro`.") from None
+
+
+@dataclass(frozen=True)
+class TextStates:
+    """A stored (texts, length, channels) array that is zero at padding, and each text's row."""
+
+    array: np.ndarray
+    rows: dict[str, int]
+
+    def tokens(self, texts: Sequence[str]) -> np.ndarray:
+        """(texts, length) stand-ins for token ids: the text's row plus 1, and 0 at padding."""
+        rows = [self.rows[text] for text in texts]
+        return np.stack([(row + 1) * self.array[row].any(-1) for row in rows]).astype(np.int64)
+
+    def states(self, tokens: np.ndarray) -> np.ndarray:
+        """(tokens.size, channels): the state behind each of those stand-ins."""
+        found = self.array[tokens[:, 0] - 1, : tokens.shape[1]]
+        return np.asarray(found, dtype=np.float32).reshape(tokens.size, -1)
+
+    def pooled(self, texts: Sequence[str]) -> np.ndarray:
+        """(texts, channels): the mean of each text's states."""
+        found = np.asarray(self.array[[self.rows[text] for text in texts]], dtype=np.float32)
+        return found.sum(1) / found.any(-1).sum(1, keepdims=True, dtype=np.float32)
+
+
+def is_whole(folder: Path, key: str) -> bool:
+    """False if a file is missing or cut short, so that it is made again."""
+    try:
+        read_grid(folder, key)
+    except (UserError, OSError, EOFError):
+        return False
+    return True

@@ -1,0 +1,57 @@
+"""Image cells and words as tokens of one width: the input of every surgical network."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from pipeline.config.settings import Settings
+from pipeline.contracts.network import Questions, Shapes
+
+# At PyTorch's default of 1, positions drown the projected image features, and boxes learn slowly.
+POSITION_SCALE = 0.1
+
+
+class FromStates(nn.Linear):
+    """A learnt map of a frozen encoder's states, standardised since encoders differ in scale."""
+
+    def forward(self, states: Tensor) -> Tensor:
+        return super().forward(F.layer_norm(states, states.shape[-1:]))
+
+
+def with_padding(questions: Questions, length: int) -> Questions:
+    """The questions padded to `length` with tokens that count as words, as in the baselines."""
+    more = length - questions.tokens.shape[1]
+    tokens, states = F.pad(questions.tokens, (0, more)), questions.states
+    if states is not None:
+        states = F.pad(questions.padded(states), (0, 0, 0, more)).flatten(0, 1)
+    words = torch.arange(tokens.numel(), device=tokens.device)
+    return Questions(tokens, torch.ones_like(tokens).bool(), words, questions.rows, states)
+
+
+def beside_cells(words: Tensor, questions: Questions, cells: int) -> Tensor:
+    """Packed words as (questions, cells, width). Cells past `text.length` are paired with zeros."""
+    return F.pad(questions.padded(words), (0, 0, 0, cells - questions.tokens.shape[1]))
+
+
+class Tokens(nn.Module):
+    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+        super().__init__()
+        width = settings.width
+        self.word = (
+            FromStates(shapes.text_channels, width)
+            if settings.text.encoder
+            else nn.Embedding(shapes.vocabulary, width)
+        )
+        self.word_position = nn.Embedding(settings.text.length, width)
+        nn.init.normal_(self.word_position.weight, std=POSITION_SCALE)
+        self.cell = nn.Linear(shapes.channels, width)
+        places = shapes.cells if settings.positions == "learned" else 1
+        self.cell_position = nn.Parameter(POSITION_SCALE * torch.randn(places, width))
+        self.kind = nn.Parameter(torch.zeros(2, width))
+
+    def forward(self, image: Tensor, questions: Questions) -> tuple[Tensor, Tensor]:
+        """(batch, cells, width), and the packed words."""
+        tokens = questions.tokens.flatten().index_select(0, questions.words)
+        words = self.word(tokens if questions.states is None else questions.states)
+        words = words + self.word_position(questions.words % questions.tokens.shape[1])
+        return self.cell(image) + (self.cell_position + self.kind[0]), words + self.kind[1]

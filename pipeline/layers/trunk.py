@@ -1,0 +1,47 @@
+"""The DeiT trunk: a ViT's blocks, without its patch embedding, class token and positions."""
+
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from pipeline.config.settings import Settings
+from pipeline.layers.attention import attend
+from pipeline.layers.dropout import Dropout
+from pipeline.layers.vit_weights import load_blocks
+
+EPSILON = 1e-6
+
+
+class _Block(nn.Module):
+    """Not timm's `Block`: stored weights have these names, and training runs without timm."""
+
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.norm1 = nn.LayerNorm(width, EPSILON)
+        self.qkv = nn.Linear(width, 3 * width)
+        self.proj = nn.Linear(width, width)
+        self.norm2 = nn.LayerNorm(width, EPSILON)
+        self.fc1 = nn.Linear(width, 4 * width)
+        self.fc2 = nn.Linear(4 * width, width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        query, key, value = self.qkv(self.norm1(x)).chunk(3, -1)
+        x = x + self.proj(attend(query, key, value, self.heads))
+        return x + self.fc2(F.gelu(self.fc1(self.norm2(x))))
+
+
+class Trunk(nn.Module):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        width, trunk = settings.width, settings.trunk
+        self.weights = trunk.weights
+        self.entry = nn.Sequential(nn.LayerNorm(width), Dropout(settings.dropout))
+        self.blocks = nn.Sequential(*(_Block(width, trunk.heads) for _ in range(trunk.layers)))
+        self.norm = nn.LayerNorm(width, EPSILON)
+
+    def load_pretrained(self) -> None:
+        if self.weights:
+            load_blocks(self.weights, self.blocks, self.norm)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return self.norm(self.blocks(self.entry(tokens)))

@@ -1,0 +1,41 @@
+"""The word embeddings of the radiology networks, which can start from word vectors."""
+
+import torch
+from torch import Tensor, nn
+
+from pipeline.config.settings import Settings
+from pipeline.contracts.network import Shapes
+
+
+class WordEmbedding(nn.Embedding):
+    """The last `shapes.spare_words` tokens are in no training question.
+
+    Their vectors are a buffer, so they stay as they are, and training does not depend on them.
+    """
+
+    spare: Tensor | None
+
+    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+        width, spare = settings.text.embedding, shapes.spare_words
+        super().__init__(shapes.vocabulary - spare, width, padding_idx=0)
+        self.register_buffer("spare", torch.zeros(spare, width) if spare else None)
+
+    @torch.no_grad()
+    def start_from(self, vectors: Tensor) -> None:
+        """`vectors` has a row for each token, of zeros where there is none, and is repeated to fit.
+
+        The other words keep their random start, scaled to the vectors' spread.
+        """
+        vectors = vectors.repeat(1, self.embedding_dim // vectors.shape[1])
+        trained, known = vectors[: len(self.weight)], vectors.any(1, keepdim=True)
+        spread = vectors[known[:, 0]].std()
+        self.weight.copy_(torch.where(known[: len(trained)], trained, spread * self.weight))
+        if self.spare is not None:
+            self.spare.copy_(vectors[len(trained) :])
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        if self.spare is None or self.training:
+            return super().forward(tokens)
+        past = tokens - len(self.weight)
+        trained = super().forward(tokens * (past < 0))
+        return torch.where(past[..., None] < 0, trained, self.spare[past.clamp(min=0)])

@@ -1,0 +1,29 @@
+"""Cross-entropy on the answer: plain, with label smoothing, and on soft targets."""
+
+from torch import Tensor
+from torch.nn import functional as F
+
+from pipeline.contracts.network import Output
+from pipeline.contracts.term import Targets, Term
+
+
+class AnswerLoss(Term):
+    def forward(self, output: Output, targets: Targets) -> dict[str, Tensor]:
+        return {"loss_answer": F.cross_entropy(output.logits.float(), targets.answer)}
+
+
+class SmoothedLoss(Term):
+    """Szegedy et al. 2016."""
+
+    def forward(self, output: Output, targets: Targets) -> dict[str, Tensor]:
+        share = self.settings.answers.smoothing
+        loss = F.cross_entropy(output.logits.float(), targets.answer, label_smoothing=share)
+        return {"loss_answer": loss}
+
+
+class SoftAnswerLoss(Term):
+    """The targets' rows need not add up to 1."""
+
+    def forward(self, output: Output, targets: Targets) -> dict[str, Tensor]:
+        logits = output.logits.float()
+        return {"loss_answer": F.cross_entropy(logits, targets.scores(logits))}

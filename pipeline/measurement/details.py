@@ -1,0 +1,43 @@
+"""A run's counts and maps, kept so that a figure needs neither data nor weights."""
+
+from pydantic import BaseModel, Field
+
+from pipeline.config.base import Document
+
+Counts = dict[str, dict[str, int]]
+"""Rows by question type and answer."""
+
+
+class Map(BaseModel):
+    """Where a model looks for one test question.
+
+    Attributes:
+        row: The question's place among the test rows.
+        answer: The model's.
+        attention: A weight for each cell.
+        plan: For each of `words`, the mass that it exchanges with each cell.
+    """
+
+    row: int
+    answer: str
+    attention: list[float] = Field(default_factory=list)
+    words: list[str] = Field(default_factory=list)
+    plan: list[list[float]] = Field(default_factory=list)
+
+
+class Details(Document):
+    """One run's held-out predictions, set beside its labels.
+
+    Attributes:
+        finished: That of the record which this describes.
+        labels: By split.
+        by_rarity: Right answers and all test questions, by how many training rows have the answer.
+        dlr: Each of DLR's weights, with the number of training rows that get it.
+    """
+
+    finished: str
+    labels: dict[str, Counts]
+    predicted: Counts
+    by_rarity: dict[str, tuple[int, int]]
+    dlr: list[tuple[float, int]]
+    maps: list[Map] = Field(default_factory=list)

@@ -1,0 +1,55 @@
+"""Where a trained model looks: its attention and its transport plan for a few test questions."""
+
+import numpy as np
+import torch
+
+from pipeline.config.params import Execution
+from pipeline.config.plan_files import Run
+from pipeline.measurement.details import Map
+from pipeline.methods.otas.otam import cosine_cost, transport_plan
+from pipeline.project import Project
+from pipeline.runs.weights import ensure_weights
+from pipeline.runs.worker import run_data, run_tables
+from pipeline.training.checkpoint import load_tensors
+from pipeline.training.data import RunData
+from pipeline.training.machine import use_device
+from pipeline.training.model import Model
+
+QUESTIONS = 6
+
+
+def trained_model(project: Project, run: Run, execution: Execution) -> tuple[Model, RunData]:
+    """The run's held-out model. Absent weights are trained again, which leaves its record alone."""
+    weights = ensure_weights(project, run, execution)
+    device = use_device(execution.device, execution.threads)
+    data = run_data(project, run, run_tables(project, run), device)
+    model = Model(run.settings, data.shapes)
+    model.load_state_dict(load_tensors(weights)[0])
+    return model.to(device).eval(), data
+
+
+def _rounded(weights: torch.Tensor) -> list:
+    return weights.double().round(decimals=4).tolist()
+
+
+@torch.no_grad()
+def sample_maps(run: Run, model: Model, data: RunData) -> list[Map]:
+    """For questions evenly spaced through the test set, so that nobody picks them."""
+    test, maps = data.tests[run.dataset], []
+    for row in np.unique((np.arange(QUESTIONS) + 0.5) * len(test) // QUESTIONS).astype(int):
+        batch = test.batch(np.array([row]))
+        output = model(batch.image, batch.questions)
+        found = Map(
+            row=row, answer=data.vocabulary.answers[int(model.probabilities(output).argmax())]
+        )
+        if output.attention is not None:
+            found.attention = _rounded(output.attention[0])
+        if aligned := output.aligned:
+            plan = transport_plan(cosine_cost(aligned), aligned.mask, run.settings.transport)
+            found.plan, ids = _rounded(plan[0].T), batch.questions.tokens[0].tolist()
+            found.words = [
+                f"token {place}" if test.text else str(data.vocabulary.tokenizer.id_to_token(token))
+                for place, token in enumerate(ids, 1)
+            ]
+        maps.append(found)
+    return maps

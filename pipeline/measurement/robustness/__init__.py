@@ -1,0 +1,1 @@
+"""The robustness trial: trained runs on corrupted, shuffled and blank test images."""

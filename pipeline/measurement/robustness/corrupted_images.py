@@ -1,0 +1,129 @@
+"""Corrupted test images, encoded once for all runs and kept in the store.
+
+One job covers one corruption of one source. An image's severities always form one batch of their
+own, so no result depends on the order of the images or on the number of workers.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from pipeline.config.params import Execution
+from pipeline.config.plan_files import GridRef
+from pipeline.config.registry import IMAGE_ENCODERS
+from pipeline.config.review import Corruptions
+from pipeline.config.settings import PIXELS, Features
+from pipeline.console import progress_bar, say
+from pipeline.errors import UserError
+from pipeline.features.arrays import is_whole, write_rows
+from pipeline.features.corruptions import BLANK, corrupted
+from pipeline.files import digest
+from pipeline.runs.local import end_with_parent, process_context, worker_slots
+
+MOST_WORKERS = 8  # each loads the encoder, on the GPU if there is one
+
+
+@dataclass(frozen=True)
+class GridImages:
+    """One grid's test images. `stamp` names their content and the code that they go through."""
+
+    grid: GridRef
+    images: tuple[str, ...]
+    stamp: str
+
+    def key(self, corruption: str, sweep: Corruptions) -> str:
+        made_of = [self.images, self.stamp, severities(corruption, sweep)]
+        return f"{self.grid.key}-{digest(made_of)}-{corruption}"
+
+
+def severities(corruption: str, sweep: Corruptions) -> list[int]:
+    return [0] if corruption == BLANK else sweep.severities
+
+
+@cache
+def _encoder(features: Features, device: str) -> Any:
+    from pipeline.training.machine import use_device
+
+    return resolve_name(IMAGE_ENCODERS[features.library])(features, use_device(device, threads=1))
+
+
+def _features(batch: np.ndarray, grids: list[GridRef], device: str) -> list[np.ndarray]:
+    """For each grid, (severities, cells, channels). Grids that share an encoder share its pass."""
+    from pipeline.features.encoder import pooled
+
+    maps, found = {}, []
+    for features in (grid.features for grid in grids):
+        if features.encoder == PIXELS:
+            found.append(np.array([Image.fromarray(x).convert("L") for x in batch]) / 255)
+            continue
+        unpooled = features.model_copy(update={"grid": 1})
+        if unpooled not in maps:
+            maps[unpooled] = _encoder(unpooled, device).maps(batch)
+        found.append(pooled(maps[unpooled], features.grid))
+    return found
+
+
+def _job(
+    wanted: list[GridImages],
+    source: Path,
+    corruption: str,
+    sweep: Corruptions,
+    folder: Path,
+    device: str,
+) -> None:
+    from pipeline.features.encoder import resized
+
+    made: dict[int, dict[str, np.ndarray]] = defaultdict(dict)
+    for image in sorted({image for x in wanted for image in x.images}):
+        pixels = resized(source / image, wanted[0].grid.features.size)
+        batch = [corrupted(pixels, image, corruption, x) for x in severities(corruption, sweep)]
+        users = [place for place, x in enumerate(wanted) if image in x.images]
+        grids = [wanted[place].grid for place in users]
+        for place, features in zip(users, _features(np.stack(batch), grids, device), strict=True):
+            made[place][image] = features.astype(np.float16)
+    for place, x in enumerate(wanted):
+        rows = enumerate(made[place][image] for image in x.images)
+        write_rows(folder, x.key(corruption, sweep), x.images, rows)
+
+
+def encode_corrupted(
+    wanted: Iterable[GridImages],
+    source: Path,
+    sweep: Corruptions,
+    folder: Path,
+    execution: Execution,
+) -> None:
+    """Make what `folder` lacks. All of `wanted` have their images in `source`."""
+    jobs: dict[tuple[tuple[int, int], str], list[GridImages]] = defaultdict(list)
+    for x in wanted:
+        for corruption in (*sweep.corruptions, BLANK):
+            if not is_whole(folder, x.key(corruption, sweep)):
+                jobs[x.grid.features.size, corruption].append(x)
+    if not jobs:
+        return
+    images = {image for group in jobs.values() for x in group for image in x.images}
+    say(f"Corrupting and encoding {len(images):,} test images in {source}")
+    workers = min(len(worker_slots(execution.model_copy(update={"threads": 1}), 0)), MOST_WORKERS)
+    pool = ProcessPoolExecutor(workers, process_context(), end_with_parent)
+    try:
+        futures = [
+            pool.submit(_job, group, source, corruption, sweep, folder, execution.device)
+            for (_, corruption), group in jobs.items()
+        ]
+        with progress_bar() as bar:
+            for future in bar.track(as_completed(futures), len(futures), description="corruptions"):
+                future.result()
+    except BrokenExecutor:
+        raise UserError(
+            "a worker was killed, perhaps for lack of memory: lower execution.workers"
+        ) from None
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

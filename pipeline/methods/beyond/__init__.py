@@ -1,0 +1,1 @@
+"""Our own network, and the two papers crossed."""

@@ -1,0 +1,28 @@
+"""RMLVQA's second classifier, which compares the joint feature with each answer by angle."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from pipeline.config.settings import Settings
+from pipeline.contracts.network import Output, Shapes
+
+
+class MarginHead(nn.Module):
+    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+        super().__init__()
+        self.temperature = settings.margin.temperature
+        self.weight = nn.Parameter(
+            nn.init.xavier_uniform_(torch.empty(shapes.answers, settings.width))
+        )
+
+    def forward(self, joint: Tensor) -> Tensor:
+        """(batch, answers) cosines. In float32: bfloat16 is too coarse for angles."""
+        with torch.autocast("cuda", enabled=False):
+            return F.linear(F.normalize(joint.float()), F.normalize(self.weight))
+
+    def probabilities(self, output: Output) -> Tensor:
+        """The mean of both heads' distributions, each from scores scaled to unit length."""
+        assert output.cosine is not None
+        plain = F.normalize(output.logits.float()) / self.temperature
+        return (F.normalize(output.cosine).softmax(-1) + plain.softmax(-1)) / 2

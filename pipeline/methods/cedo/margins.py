@@ -1,0 +1,61 @@
+"""RMLVQA's adaptive angular margins (Basu et al. 2023): rare answers get wide margins."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from pipeline.config.settings import Settings
+from pipeline.contracts.network import Output
+from pipeline.contracts.term import Targets, Term
+
+
+def answer_shares(counts: Tensor, entropy_limit: float) -> Tensor:
+    """Each answer's share of its question type; all 0 from `entropy_limit` bits upwards."""
+    shares = counts / counts.sum(1, keepdim=True)
+    entropy = torch.special.entr(shares).sum(1, keepdim=True) / math.log(2)
+    return shares * (entropy < entropy_limit)
+
+
+def add_margin(cosine: Tensor, margin: Tensor) -> Tensor:
+    """cos(θ + m), or cos θ - m sin m once the angle passes π."""
+    sine = (1 - cosine.square()).clamp(min=1e-12).sqrt()
+    cos_m, sin_m = margin.cos(), margin.sin()
+    return torch.where(cosine > -cos_m, cosine * cos_m - sine * sin_m, cosine - margin * sin_m)
+
+
+class MarginLoss(Term):
+    shares: Tensor
+    learned: Tensor
+
+    def __init__(self, settings: Settings, counts: Tensor) -> None:
+        super().__init__(settings, counts)
+        self.register_buffer("shares", answer_shares(counts, settings.margin.entropy_limit))
+        self.register_buffer("learned", torch.zeros(()))  # 1 - β
+
+    def start_epoch(self, epoch: int) -> None:
+        margin = self.settings.margin
+        self.learned.fill_(min(1.0, margin.learned_step * (epoch // margin.learned_every)))
+
+    def forward(self, output: Output, targets: Targets) -> dict[str, Tensor]:
+        assert output.cosine is not None
+        margin, answer = self.settings.margin, targets.answer[:, None]
+        shares = self.shares.index_select(0, targets.question_type)
+        noisy = shares + margin.noise * torch.randn_like(shares)
+        belief = (
+            output.logits.float().masked_fill(shares == 0, -1000) / margin.temperature
+        ).softmax(1)
+        mixed = torch.lerp(noisy.gather(1, answer), belief.gather(1, answer), self.learned)
+        logits = margin.scale * add_margin(output.cosine, 1 - noisy.scatter(1, answer, mixed))
+        return {"loss_margin": F.cross_entropy(logits, self.labels(logits, targets))}
+
+    def labels(self, logits: Tensor, targets: Targets) -> Tensor:
+        return targets.answer
+
+
+class SoftMarginLoss(MarginLoss):
+    """Only the consensus answer gets the learned margin, as with hard targets."""
+
+    def labels(self, logits: Tensor, targets: Targets) -> Tensor:
+        return targets.scores(logits)

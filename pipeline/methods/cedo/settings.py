@@ -1,0 +1,40 @@
+"""The settings of RMLVQA and of CEDO's three modules."""
+
+from typing import Literal
+
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+
+from pipeline.config.base import Strict
+from pipeline.config.fields import Share
+
+
+class Margin(Strict):
+    enabled: bool = False
+    scale: PositiveFloat = 16.0
+    noise: NonNegativeFloat = 0.1
+    temperature: PositiveFloat = 0.2
+    entropy_limit: NonNegativeFloat = 4.5
+    learned_step: Share = 0.1
+    learned_every: PositiveInt = 15
+
+
+class Contrastive(Strict):
+    enabled: bool = False
+    form: Literal["released", "paper"] = "released"
+    temperature: PositiveFloat = 1.0
+
+
+class Mho(Strict):
+    enabled: bool = False
+    question: PositiveFloat = 0.002
+    image: PositiveFloat = 0.003
+    classifier: PositiveFloat = 0.003
+
+
+class Gms(Strict):
+    enabled: bool = False
+    others: Literal["joint", "all"] = "joint"
+
+
+class Dlr(Strict):
+    enabled: bool = False

@@ -1,0 +1,54 @@
+"""ASAM: answer embeddings query the fused tokens through a decoder (OTAS Eq. 12-13)."""
+
+import torch
+from torch import Tensor, nn
+
+from pipeline.config.settings import Settings
+from pipeline.contracts.network import Shapes
+from pipeline.layers.attention import CrossAttention, FeedForward, SelfAttention
+from pipeline.layers.tokens import FromStates
+
+
+class _DecoderLayer(nn.Module):
+    def __init__(self, size: int, settings: Settings) -> None:
+        super().__init__()
+        heads, dropout = settings.asam.heads, settings.dropout
+        self.attention = SelfAttention(size, heads, dropout)
+        self.read = CrossAttention(size, settings.width, heads, dropout)
+        self.feed_forward = FeedForward(size, size, dropout)
+
+    def forward(self, answers: Tensor, fused: Tensor) -> Tensor:
+        return self.feed_forward(self.read(self.attention(answers), fused))
+
+
+class Asam(nn.Module):
+    """With a text encoder, `answers` holds its frozen embeddings of the answers' names."""
+
+    answers: Tensor
+
+    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+        super().__init__()
+        asam = settings.asam
+        size = asam.heads * max(1, round(asam.size * settings.width / asam.heads))
+        self.entry: nn.Module = nn.Identity()
+        if settings.text.encoder:
+            self.register_buffer("answers", torch.zeros(shapes.answers, shapes.text_channels))
+            self.entry = FromStates(shapes.text_channels, size)
+        else:
+            self.answers = nn.Parameter(torch.randn(shapes.answers, size))
+        self.layers = nn.ModuleList(_DecoderLayer(size, settings) for _ in range(asam.layers))
+        self.logit = nn.Linear(size, 1)
+        # A sample reaches the logits only through all these maps in a row. At PyTorch's smaller
+        # default scale that signal is so faint that the transport loss collapses the tokens first.
+        path = [part for layer in self.layers for part in (layer.read, layer.feed_forward)]
+        for module in nn.ModuleList([*path, self.logit]).modules():  # type: ignore[list-item]
+            if isinstance(module, nn.Linear):
+                nn.init.kaiming_normal_(module.weight)
+
+    def forward(self, fused: Tensor) -> Tensor:
+        """(batch, tokens, width) to (batch, answers) logits."""
+        # The answers are alike for all samples until they first read `fused`: a batch of one.
+        answers = self.entry(self.answers)[None]
+        for layer in self.layers:
+            answers = layer(answers, fused)
+        return self.logit(answers).squeeze(-1)

@@ -1,0 +1,1 @@
+"""UpDn, which RMLVQA and CEDO train, and CEDO's other baselines."""

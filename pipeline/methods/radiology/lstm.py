@@ -1,0 +1,20 @@
+"""The question encoder of SAN, MFB and BAN."""
+
+import torch
+from torch import Tensor, nn
+
+from pipeline.config.settings import Settings
+from pipeline.contracts.network import Questions, Shapes
+from pipeline.layers.words import WordEmbedding
+
+
+class WordStates(nn.Module):
+    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+        super().__init__()
+        self.embedding = WordEmbedding(settings, shapes)
+        self.lstm = nn.LSTM(settings.text.embedding, settings.width, batch_first=True)
+
+    def forward(self, questions: Questions) -> Tensor:
+        """(questions, length, width). Padding follows the words, so it does not reach them."""
+        with torch.autocast("cuda", enabled=False):  # it would make cuDNN's LSTM float16
+            return self.lstm(self.embedding(questions.tokens))[0]

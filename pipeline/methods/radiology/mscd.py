@@ -1,0 +1,102 @@
+"""MSCD (Zhu et al. 2024), reconstructed from code that matches its abstract."""
+
+import torch
+from torch import Tensor, nn
+
+from pipeline.config.settings import Settings
+from pipeline.contracts.network import Output, Questions, Shapes
+from pipeline.methods.cedo.margin_head import MarginHead
+from pipeline.methods.radiology.gru import Reading
+from pipeline.methods.radiology.updn import Encoded, UpDn
+
+NOISE = 128
+MASK = 1  # the unknown word's token, which no training question has
+
+
+def _generator(channels: int) -> nn.Sequential:
+    layers = nn.Sequential()
+    for inputs, outputs in ((NOISE, 256), (256, 512), (512, 1024)):
+        layers.extend([nn.Linear(inputs, outputs), nn.BatchNorm1d(outputs), nn.LeakyReLU(0.2)])
+    return layers.extend([nn.Linear(1024, channels), nn.ReLU()])
+
+
+def _one_each(tokens: Tensor) -> Questions:
+    """A question for each sample. UpDn does not read `words`."""
+    rows = torch.arange(len(tokens), device=tokens.device)
+    return Questions(tokens, tokens > 0, rows[:0], rows)
+
+
+class BiasModel(nn.Module):
+    """A second UpDn, which learns to answer where the evidence has been spoilt."""
+
+    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+        super().__init__()
+        self.settings = settings.mscd
+        self.updn, self.generator = UpDn(settings, shapes), _generator(shapes.channels)
+
+    def spoil_regions(self, image: Tensor, importance: Tensor) -> Tensor:
+        """The most important regions, each multiplied by a generated vector."""
+        count = min(self.settings.regions, image.shape[1])
+        places = importance.topk(count).indices[..., None].expand(-1, -1, image.shape[2])
+        noise = torch.randn(max(2, len(image) * count), NOISE, device=image.device)  # for the norms
+        factors = self.generator(noise)[: len(image) * count].view(places.shape)
+        return image.scatter(1, places, image.gather(1, places) * factors)
+
+    def spoil_words(self, tokens: Tensor, importance: Tensor, type_words: Tensor) -> Tensor:
+        """The most important words masked, but never those that give the question's type."""
+        free = (tokens > 0) & (
+            torch.arange(tokens.shape[1], device=tokens.device) >= type_words[:, None]
+        )
+        count = min(self.settings.words, tokens.shape[1])
+        places = importance.masked_fill(~free, -torch.inf).topk(count).indices
+        return tokens.masked_fill(torch.zeros_like(free).scatter(1, places, True) & free, MASK)
+
+    def forward(
+        self,
+        image: Tensor,
+        questions: Questions,
+        regions: Tensor,
+        words: Tensor,
+        type_words: Tensor,
+    ) -> Tensor:
+        """The mean of its logits on both counterexamples, given each side's importances."""
+        tokens = self.spoil_words(questions.tokens[questions.rows], words, type_words)
+        first = self.updn(self.spoil_regions(image, regions), questions)
+        return (first.logits + self.updn(image, _one_each(tokens)).logits) / 2
+
+
+class Mscd(UpDn):
+    """UpDn with the margin head alone. The bias model plays no part in a prediction."""
+
+    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+        super().__init__(settings, shapes)
+        self.head = nn.Sequential(MarginHead(settings, shapes))
+        self.bias_model = BiasModel(settings, shapes)
+
+    def answer(self, image: Tensor, questions: Questions, encoded: Encoded) -> Output:
+        output = super().answer(image, questions, encoded)
+        output.cosine, output.logits = output.logits, self.settings.margin.scale * output.logits
+        return output
+
+    def with_importance(
+        self, image: Tensor, questions: Questions, scores: Tensor
+    ) -> tuple[Output, Tensor, Tensor]:
+        """The output, and the summed gradient of the true answers' cosines by each region and word.
+
+        Each sample needs its own gradient, so no two share a question's states here.
+        """
+        questions, image = (
+            _one_each(questions.tokens[questions.rows]),
+            image.detach().requires_grad_(),
+        )
+        words = self.embedding(questions.tokens)
+        with torch.autocast("cuda", enabled=False):  # it would make cuDNN's GRU float16
+            states = self.gru(words)[0][questions.rows, questions.mask.sum(1) - 1]
+        keys = self.key_fc(image.flatten(0, 1)).unflatten(0, image.shape[:2])
+        output = self.answer(
+            image, questions, Encoded(Reading(states), self.question_fc(states), keys)
+        )
+        by_image, by_words = torch.autograd.grad(
+            output.cosine, (image, words), scores, retain_graph=True
+        )  # type: ignore[arg-type]
+        return output, by_image.sum(2), by_words.sum(2)

@@ -1,0 +1,84 @@
+"""UpDn (Anderson et al. 2018), the network under RMLVQA and CEDO."""
+
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+
+from pipeline.config.settings import Settings
+from pipeline.contracts.network import Network, Output, Questions, Shapes
+from pipeline.layers.dropout import Dropout
+from pipeline.layers.normed import NormedLinear, classifier, fc
+from pipeline.layers.words import WordEmbedding
+from pipeline.methods.radiology.gru import Reading, read
+
+
+@dataclass
+class Encoded:
+    """What UpDn makes of each modality before they meet.
+
+    Attributes:
+        question: (questions, width), one row for each distinct question.
+        keys: (batch, cells, width).
+    """
+
+    reading: Reading
+    question: Tensor
+    keys: Tensor
+
+
+class UpDn(Network):
+    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+        super().__init__(settings, shapes)
+        width = settings.width
+        self.embedding = WordEmbedding(settings, shapes)
+        self.gru = nn.GRU(settings.text.embedding, width, batch_first=True)
+        self.question_fc = fc(width, width)
+        self.key_fc = fc(shapes.channels, width)
+        self.query_fc = fc(width, width)
+        self.attention_dropout = Dropout(0.2)
+        self.score = NormedLinear(width, 1)
+        self.image_fc = fc(shapes.channels, width)
+        self.head = classifier(width, shapes.answers)
+
+    def modalities(self) -> dict[str, list[nn.Parameter]]:
+        groups: dict[str, list[nn.Module]] = {
+            "question": [self.gru, self.question_fc],
+            "image": [self.key_fc, self.query_fc, self.score, self.image_fc],
+            "classifier": [self.head],
+        }
+        return {name: list(nn.ModuleList(parts).parameters()) for name, parts in groups.items()}
+
+    def _look(self, image: Tensor, keys: Tensor, query: Tensor) -> tuple[Tensor, Tensor]:
+        """The attended image feature, and the attention.
+
+        The score `w · dropout(key * query)` equals `dropout(key) · (w * query)`, which never forms
+        the (batch, cells, width) product. Its bias cancels in the softmax.
+        """
+        direction = self.score.weight * (self.score.gain / self.score.weight.norm())
+        scores = self.attention_dropout.dot(keys, query * direction)[:, None]
+        attention = scores.softmax(-1)
+        return self.image_fc((attention @ image).squeeze(1)), attention.squeeze(1)
+
+    def encode(self, image: Tensor, questions: Questions) -> Encoded:
+        blank_length = self.settings.text.length * (self.training and self.settings.gms.enabled)
+        reading = read(self.gru, self.embedding, questions.tokens, questions.mask, blank_length)
+        keys = self.key_fc(image.flatten(0, 1)).unflatten(0, image.shape[:2])
+        return Encoded(reading, self.question_fc(reading.states), keys)
+
+    def answer(self, image: Tensor, questions: Questions, encoded: Encoded) -> Output:
+        reading, keys = encoded.reading, encoded.keys
+        question = encoded.question.index_select(0, questions.rows)
+        query = self.query_fc(reading.states).index_select(0, questions.rows)
+        seen, attention = self._look(image, keys, query)
+        joint = question * seen
+        output = Output(self.head(joint), joint, attention=attention)
+
+        if (blank := reading.blank) is not None:  # the branches of CEDO Eq. 5-7
+            seen, _ = self._look(image, keys, self.query_fc(blank).expand(len(image), -1))
+            output.question_logits = self.head(question)
+            output.image_logits = self.head(self.question_fc(blank) * seen)
+            output.deferral = reading.deferral
+        return output
+
+    def forward(self, image: Tensor, questions: Questions) -> Output:
+        return self.answer(image, questions, self.encode(image, questions))

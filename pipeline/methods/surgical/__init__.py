@@ -1,0 +1,1 @@
+"""The nine baselines of OTAS's Table 1."""

@@ -1,0 +1,46 @@
+"""What the baselines of OTAS's Table 1 share: the tokens, both heads and, for most, the trunk."""
+
+from torch import Tensor, nn
+
+from pipeline.config.settings import Settings
+from pipeline.contracts.network import Network, Output, Questions, Shapes
+from pipeline.layers.box_head import box_head
+from pipeline.layers.tokens import Tokens, with_padding
+from pipeline.layers.trunk import Trunk
+
+
+class Baseline(Network):
+    """A subclass pools the tokens to one vector, `pooled` wide, from which both heads read."""
+
+    def __init__(self, settings: Settings, shapes: Shapes, pooled: int) -> None:
+        super().__init__(settings, shapes)
+        self.tokens = Tokens(settings, shapes)
+        self.head = nn.Linear(pooled, shapes.answers)
+        self.box = box_head(pooled)
+
+    def pool(self, image: Tensor, questions: Questions) -> Tensor:
+        raise NotImplementedError
+
+    def forward(self, image: Tensor, questions: Questions) -> Output:
+        pooled = self.pool(image, questions)
+        return Output(self.head(pooled), pooled, box=self.box(pooled))
+
+
+class TrunkBaseline(Baseline):
+    """A subclass fuses cells and words, padding included; the trunk's mean token is pooled."""
+
+    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+        super().__init__(settings, shapes, settings.width)
+        self.trunk = Trunk(settings)
+
+    def load_pretrained(self) -> None:
+        self.trunk.load_pretrained()
+
+    def fuse(self, cells: Tensor, words: Tensor, questions: Questions) -> Tensor:
+        """(batch, cells, width) and packed words to the trunk's (batch, tokens, width)."""
+        raise NotImplementedError
+
+    def pool(self, image: Tensor, questions: Questions) -> Tensor:
+        questions = with_padding(questions, self.settings.text.length)
+        cells, words = self.tokens(image, questions)
+        return self.trunk(self.fuse(cells, words, questions)).mean(1)

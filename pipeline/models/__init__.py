@@ -1,1 +1,0 @@
-"""Networks: tensors in, one typed output out."""

@@ -1,0 +1,100 @@
+"""One step on a made-up batch, so that a mistake in a user's class shows before anything trains."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pipeline.bench.workloads import Workload, make_data
+from pipeline.config.registry import loss_terms, network_of, update_rule
+from pipeline.config.settings import PIXELS, Settings
+from pipeline.contracts import Batch, Output, Shapes
+from pipeline.errors import UserError
+from pipeline.layers.words import WordEmbedding
+from pipeline.training.model import Model
+from pipeline.training.step import Stepper
+from pipeline.user_code import describe
+
+SAMPLES, TEXT_CHANNELS = 5, 24
+_WORKLOAD = Workload({2: 30, 4: 30}, questions=4, words=9, answers=7, images=3, cells=36)
+
+
+@contextmanager
+def _blaming(name: str, shapes: Shapes) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"'{name}' {error}") from None
+    except Exception as error:  # it is the user's code
+        raise UserError(
+            f"'{name}' failed on a made-up batch of {SAMPLES} samples with {shapes.cells} cells, "
+            f"{shapes.channels} channels and {shapes.answers} answers: {describe(error, name)}"
+        ) from None
+
+
+def _check_output(output: object, settings: Settings, shapes: Shapes) -> None:
+    if not isinstance(output, Output):
+        raise UserError(f"returns a {type(output).__name__}, and must return an `Output`")
+    boxes = network_of(settings).boxes
+    if output.box is not None and not boxes:
+        raise UserError("returns a box, so its class must say `boxes = True`")
+    width = settings.width if settings.margin.enabled else getattr(output.joint, "shape", [0])[-1]
+    logits = ("answers", shapes.answers)
+    columns = {"logits": logits, "joint": ("width", width), "box": ("4", 4)}
+    columns |= {"question_logits": logits, "image_logits": logits}
+    columns |= {"attention": ("cells", shapes.cells)}
+    needed = ["logits", "joint", *["box"] * (boxes and settings.boxes)]
+    for field, (meaning, size) in columns.items():
+        value = getattr(output, field)
+        found = tuple(value.shape) if isinstance(value, Tensor) else value
+        if (field in needed or value is not None) and found != (SAMPLES, size):
+            raise UserError(
+                f"gives `{field}` the shape {found}, and it must be (batch, {meaning}), "
+                f"here {SAMPLES, size}"
+            )
+
+
+def _check_losses(found: object) -> None:
+    scalars = isinstance(found, dict) and all(
+        isinstance(x, Tensor) and not x.ndim for x in found.values()
+    )
+    if not (scalars and any(str(name).startswith("loss_") for name in found)):  # type: ignore[attr-defined]
+        raise UserError("must return a dictionary of scalar tensors, one of them named `loss_...`")
+
+
+def _made_up(settings: Settings) -> tuple[Batch, Shapes, Tensor]:
+    features = settings.features
+    cells, channels = features.size if features.encoder == PIXELS else (features.grid**2, 512)
+    workload = replace(_WORKLOAD, cells=cells, channels=channels)
+    data = make_data(settings, workload, torch.device("cpu"))
+    batch, shapes = data.train.batch(np.arange(SAMPLES)), data.shapes
+    if settings.text.encoder:
+        shapes = replace(shapes, text_channels=TEXT_CHANNELS)
+        batch.questions.states = torch.randn(len(batch.questions.words), TEXT_CHANNELS)
+    return batch, shapes, data.vocabulary.counts
+
+
+def dry_run(settings: Settings) -> None:
+    batch, shapes, counts = _made_up(settings)
+    with _blaming(settings.network, shapes):
+        model = Model(settings, shapes)
+        if settings.text.vectors and not any(isinstance(x, WordEmbedding) for x in model.modules()):
+            raise UserError("says that it reads text.vectors, so it needs a `WordEmbedding`")
+        for training in (False, True):
+            _check_output(
+                model.network.train(training)(batch.image, batch.questions), settings, shapes
+            )
+        output = model(batch.image, batch.questions)
+    with _blaming(
+        ", ".join([*settings.losses, *filter(None, [settings.update])]) or settings.network, shapes
+    ):
+        stepper = Stepper(model, settings, counts)
+    for name, term in zip(loss_terms(settings), stepper.terms, strict=True):
+        if name in settings.losses:
+            with _blaming(name, shapes):
+                _check_losses(term(output, batch.targets))
+    with _blaming(update_rule(settings) if settings.update else settings.network, shapes):
+        torch.stack(list(stepper.step(batch).values()))

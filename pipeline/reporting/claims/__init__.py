@@ -1,0 +1,1 @@
+"""The claims' verdicts, and the ledger that words them."""

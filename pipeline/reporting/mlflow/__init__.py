@@ -1,0 +1,1 @@
+"""Showing the report in MLflow."""

@@ -1,1 +1,0 @@
-"""Scoring trained runs on corrupted, shuffled and blank test images."""

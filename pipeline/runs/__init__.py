@@ -1,0 +1,1 @@
+"""Records, the store, and the executors that bring a run to its record."""

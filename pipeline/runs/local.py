@@ -1,0 +1,95 @@
+"""The local executor: one process a run, so that a crash costs only that run."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing.connection import wait
+from multiprocessing.process import BaseProcess
+from typing import Any
+
+from pipeline.config.params import Execution, Reuse
+from pipeline.config.plan_files import Run
+from pipeline.project import Project
+
+Ended = list[tuple[Run, str]]
+"""The runs that have just ended, each with how its process or job ended."""
+
+
+def process_context() -> Any:
+    """A fork server imports PyTorch once, and leaves CUDA untouched for its children."""
+    if "forkserver" not in multiprocessing.get_all_start_methods():
+        return multiprocessing.get_context("spawn")
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["pipeline.runs.worker", "torch._dynamo"])
+    return context
+
+
+def _count_gpus(device: str) -> int:
+    from pipeline.training.machine import gpu_count
+
+    return gpu_count(device)
+
+
+def end_with_parent() -> None:
+    """Make this worker end when its parent does, and not on the Ctrl-C that the parent handles."""
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+
+    def watch() -> None:
+        parent.join()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _work(*arguments: Any) -> None:
+    from pipeline.runs.worker import carry_out
+
+    end_with_parent()
+    os.environ["TOKENIZERS_PARALLELISM"] = "false"
+    carry_out(*arguments)
+
+
+def worker_slots(execution: Execution, gpus: int) -> list[int]:
+    """One entry for each run that may train at a time: the number of its GPU, or 0 without any."""
+    if gpus:
+        return (list(range(gpus)) * execution.runs_per_gpu)[: execution.workers]
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    return [0] * (execution.workers or max(1, cores // execution.threads))
+
+
+def run_locally(
+    project: Project, runs: list[Run], execution: Execution, reuse: Reuse
+) -> Iterator[Ended]:
+    context = process_context()
+    with ProcessPoolExecutor(1, context, end_with_parent) as probe:
+        free = worker_slots(execution, probe.submit(_count_gpus, execution.device).result())
+    waiting = list(runs)
+    active: dict[BaseProcess, tuple[Run, int]] = {}
+    try:
+        while waiting or active:
+            while waiting and free:
+                run, slot = waiting.pop(0), free.pop(0)
+                process = context.Process(target=_work, args=(project, run, execution, reuse, slot))
+                process.start()
+                active[process] = run, slot
+            wait([process.sentinel for process in active], timeout=1)
+            ended = []
+            for process in [process for process in active if not process.is_alive()]:
+                run, slot = active.pop(process)
+                free.append(slot)
+                killed = process.exitcode == -9
+                how = "killed, perhaps for lack of memory: lower execution.workers"
+                ended.append(
+                    (run, f"its process was {how}" if killed else f"exit status {process.exitcode}")
+                )
+            yield ended
+    finally:
+        for process in active:
+            process.kill()

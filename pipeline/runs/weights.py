@@ -1,0 +1,39 @@
+"""A run's held-out weights, which are trained again where the store lacks them."""
+
+from pathlib import Path
+
+from filelock import FileLock
+from safetensors import SafetensorError, safe_open
+
+from pipeline.config.params import Execution
+from pipeline.config.plan_files import Run
+from pipeline.console import say
+from pipeline.errors import UserError
+from pipeline.project import Project
+from pipeline.runs.store import RunFiles
+from pipeline.runs.study import with_data
+from pipeline.runs.worker import train_run
+
+
+def _whole(path: Path) -> bool:
+    try:
+        with safe_open(path, "pt"):
+            return True
+    except (SafetensorError, FileNotFoundError):
+        return False
+
+
+def ensure_weights(project: Project, run: Run, execution: Execution) -> Path:
+    """Training again leaves the run's record alone."""
+    files = RunFiles.of(project, run)
+    files.folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(files.lock):
+        if not _whole(files.weights):
+            ready = with_data(project, run).model_copy(update={"keep_weights": True})
+            cause = "are damaged" if files.weights.exists() else "are not in the store"
+            say(f"{run.label}: training it for its weights, which {cause}")
+            train_run(project, ready, execution)
+            files.checkpoint.unlink(missing_ok=True)
+    if not _whole(files.weights):
+        raise UserError(f"{run.label} diverged when it was trained for its weights")
+    return files.weights

@@ -1,0 +1,40 @@
+"""A network with the heads that its settings add."""
+
+from torch import Tensor, nn
+
+from pipeline.config.registry import network_of
+from pipeline.config.settings import Settings
+from pipeline.contracts.network import Network, Output, Questions, Shapes
+from pipeline.layers.words import WordEmbedding
+from pipeline.methods.cedo.margin_head import MarginHead
+from pipeline.user_code import build
+
+
+class Model(nn.Module):
+    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+        super().__init__()
+        self.network: Network = build(
+            network_of(settings).code, "network", settings.options, settings, shapes
+        )
+        self.margin_head = MarginHead(settings, shapes) if settings.margin.enabled else None
+
+    def start_from(self, made: dict[str, Tensor]) -> None:
+        """Take what earlier stages made for this run."""
+        self.network.start_from({name: x for name, x in made.items() if name != "word_vectors"})
+        for module in self.modules() if "word_vectors" in made else ():
+            if isinstance(module, WordEmbedding):
+                module.start_from(made["word_vectors"])
+
+    def forward(self, image: Tensor, questions: Questions) -> Output:
+        output: Output = self.network(image, questions)
+        if not self.network.settings.boxes:
+            output.box = None
+        if self.margin_head is not None:
+            output.cosine = self.margin_head(output.joint)
+        return output
+
+    def probabilities(self, output: Output) -> Tensor:
+        """(batch, answers). The prediction is the largest."""
+        if self.margin_head is not None:
+            return self.margin_head.probabilities(output)
+        return output.logits.float().softmax(-1)

@@ -1,0 +1,86 @@
+"""What training finds: each epoch's scores, and the selected epochs' predictions."""
+
+import base64
+import zlib
+from typing import Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, Field
+
+from pipeline.evaluation.metrics import Predicted, score
+from pipeline.evaluation.selection import held_out
+
+_BOX_STEPS = 2**16 - 1
+
+
+def pack(array: np.ndarray) -> str:
+    return base64.b64encode(zlib.compress(array.tobytes(), 9)).decode()
+
+
+def unpack(text: str, dtype: str) -> np.ndarray:
+    return np.frombuffer(zlib.decompress(base64.b64decode(text)), dtype)
+
+
+class Result(BaseModel):
+    """One epoch's scores and predictions on one test set, in the order of its rows.
+
+    `choices` (uint16 indices into `answers`), `correct` (one byte a row) and `boxes` (uint16
+    corners, 65535 being 1) are little-endian arrays, deflated and in base64.
+    """
+
+    metrics: dict[str, float]
+    answers: list[str]
+    choices: str
+    correct: str
+    boxes: str | None = None
+
+    @classmethod
+    def of(cls, truth: pd.DataFrame, predicted: Predicted) -> Self:
+        choices, answers = pd.factorize(predicted.answers)
+        boxes = predicted.boxes
+        return cls(
+            metrics=score(truth, predicted),
+            answers=list(answers),
+            choices=pack(choices.astype("<u2")),
+            correct=pack(truth["answer"].to_numpy(dtype=object) == predicted.answers),
+            boxes=None if boxes is None else pack((boxes * _BOX_STEPS).round().astype("<u2")),
+        )
+
+    def predicted(self) -> Predicted:
+        answers = np.array(self.answers, dtype=object)[unpack(self.choices, "<u2")]
+        boxes = unpack(self.boxes, "<u2").reshape(-1, 4) / _BOX_STEPS if self.boxes else None
+        return Predicted(answers, boxes)
+
+    def is_correct(self) -> np.ndarray:
+        return unpack(self.correct, "?")
+
+
+class Outcome(BaseModel):
+    """What training has found so far. Epochs count from 1.
+
+    Attributes:
+        cpu_seconds: Unlike `seconds`, it leaves out the time that a busy machine gave to others.
+        history: One value an epoch for each logged name.
+        selected: The epoch that each selection rule chooses. Empty if the run diverged.
+        results: By epoch and scored dataset, for the selected epochs.
+    """
+
+    state: Literal["finished", "diverged"] = "finished"
+    seconds: float = 0
+    cpu_seconds: float = 0
+    facts: dict[str, float] = Field(default_factory=dict)
+    history: dict[str, list[float]] = Field(default_factory=dict)
+    selected: dict[str, int] = Field(default_factory=dict)
+    results: dict[int, dict[str, Result]] = Field(default_factory=dict)
+
+    def result(self, selection: str, dataset: str) -> Result | None:
+        """None where the rule does not apply, or the dataset was not scored."""
+        return self.results.get(self.selected.get(selection, -1), {}).get(dataset)
+
+    def held_out_result(self, dataset: str) -> Result:
+        return self.results[self.selected[held_out(self.selected)]][dataset]
+
+    def metrics(self, selection: str, dataset: str) -> dict[str, float]:
+        result = self.result(selection, dataset)
+        return result.metrics if result else {}

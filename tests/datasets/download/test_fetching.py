@@ -1,0 +1,207 @@
+"""Downloads, against a server on loopback."""
+
+import hashlib
+import io
+import re
+import threading
+import zipfile
+from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import numpy as np
+import pooch.core
+import pytest
+from projects import tiny_params, write_params
+
+from pipeline.config.plan_files import SourceStatus
+from pipeline.datasets.download import archives
+from pipeline.datasets.download import fetching as downloads
+from pipeline.datasets.download.checks import check
+from pipeline.datasets.download.fetching import fetch
+from pipeline.datasets.download.sources import DRIVE, SOURCES, Remote, Source
+from pipeline.datasets.readers import vqa_ce
+from pipeline.datasets.readers.regions import region_files
+from pipeline.datasets.synthetic.vqa_v2 import write_vqa_ce
+from pipeline.errors import UserError
+from pipeline.stages import download, plan
+
+LABELS = b"[]"
+CHECKSUM = hashlib.sha256(LABELS).hexdigest()
+
+
+def zipped(*names):
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w") as archive:
+        for name in names:
+            archive.writestr(name, "content")
+    return data.getvalue()
+
+
+def files_in(folder):
+    return sorted(
+        path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()
+    )
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """Gives its `answers` in turn, and the last one for ever."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            status, body = http.answers[min(http.requests, len(http.answers) - 1)]
+            http.requests += 1
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(body)
+
+    monkeypatch.setattr(pooch.core.time, "sleep", lambda _: None)
+    http = HTTPServer(("127.0.0.1", 0), Handler)
+    http.url, http.requests = f"http://127.0.0.1:{http.server_port}/file", 0
+    threading.Thread(target=http.serve_forever, args=[0.01], daemon=True).start()
+    yield http
+    http.shutdown()
+    http.server_close()
+
+
+def test_a_download_is_retried_until_it_is_right(server, tmp_path):
+    server.answers = [(500, b""), (429, b""), (200, b"["), (200, LABELS)]
+    source = Source((Remote("set/train.json", server.url, CHECKSUM),))
+    for _ in range(2):
+        fetch(source, tmp_path)
+    assert (tmp_path / "set/train.json").read_bytes() == LABELS and server.requests == 4
+
+
+@pytest.mark.parametrize(
+    "answer", [(404, b""), (200, b"<html>Sign in</html>"), (200, zipped("a.jpg")[:-9])]
+)
+def test_a_failed_download_leaves_nothing_and_says_what_to_fetch(server, tmp_path, answer):
+    server.answers = [answer]
+    with pytest.raises(
+        UserError, match=re.escape(f"Put these in {tmp_path}") + f".*images.zip from {server.url}"
+    ):
+        fetch(Source((Remote("images.zip", server.url, members=r"\w+\.jpg"),)), tmp_path)
+    assert files_in(tmp_path) == []
+
+
+def test_vqa_ce_is_fetched_whole_and_its_regions_stay_packed(server, tmp_path):
+    write_vqa_ce(made := tmp_path / "made", 20, np.random.default_rng(0))
+
+    def packed(name):
+        with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
+            archive.write(made / name, name)
+        return data.getvalue()
+
+    parts = vqa_ce.PARTS.values()
+    bodies = [
+        packed(x.format(part)) for x in (vqa_ce.QUESTIONS, vqa_ce.ANNOTATIONS) for part in parts
+    ]
+    bodies += [(made / name).read_bytes() for name in vqa_ce.LISTS.values()]
+    bodies += [
+        b"<html>Busy</html>",
+        *((made / f"{part}_regions.zip").read_bytes() for part in parts),
+    ]
+    server.answers = [(200, body) for body in bodies]
+    source, folder = SOURCES["vqa-ce"], tmp_path / "vqa-ce"
+    fetch(
+        replace(source, remotes=tuple(replace(x, url=server.url) for x in source.remotes)), folder
+    )
+    assert check(source, folder, genuine=False) == check(source, made, genuine=False)
+    assert [x.name for x in region_files(folder)] == ["train2014_obj36.zip", "val2014_obj36.zip"]
+    with pytest.raises(UserError, match=r"the published set has \{'train': 443757"):
+        check(source, folder)
+
+
+def test_google_drive_files_go_through_gdown(server, tmp_path, monkeypatch):
+    server.answers = [(200, zipped("top/a.jpg"))]
+    real = downloads.gdown.download
+    monkeypatch.setattr(
+        downloads.gdown, "download", lambda _, *rest, **named: real(server.url, *rest, **named)
+    )
+    fetch(Source((Remote("set.zip", f"{DRIVE}x", members=r"\w+\.jpg"),)), tmp_path)
+    assert files_in(tmp_path) == ["a.jpg", "set.zip"]
+
+
+@pytest.mark.parametrize("error", ["DownloadError", "FileURLRetrievalError"])
+def test_google_drives_refusal_says_what_to_fetch(tmp_path, monkeypatch, error):
+    def refuse(*_, **__):
+        raise getattr(downloads.gdown.exceptions, error)
+
+    monkeypatch.setattr(pooch.core.time, "sleep", lambda _: None)
+    monkeypatch.setattr(downloads.gdown, "download", refuse)
+    with pytest.raises(UserError, match=r"Google Drive did not give.*EndoVis-17-VQLA\.zip from"):
+        fetch(SOURCES["endovis17"], tmp_path)
+
+
+def test_a_source_that_needs_a_sign_up_is_explained_before_any_download(tmp_path, monkeypatch):
+    monkeypatch.setattr(downloads, "_retrieve", lambda *_: pytest.fail("downloaded"))
+    with pytest.raises(
+        UserError, match=r"needs a sign-up.*release_4.zip from .*grand-challenge.org"
+    ):
+        fetch(SOURCES["endovis18"], tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("source", "index", "member", "path"),
+    [
+        ("slake", 3, "imgs/scan1/source.jpg", "imgs/scan1/source.jpg"),
+        ("vqa-rad", 1, "synpic1.jpg", "VQA_RAD Image Folder/synpic1.jpg"),
+        (
+            "endovis18",
+            0,
+            "release/seq_1/left_frames/frame001.png",
+            "seq_1/left_frames/frame001.png",
+        ),
+        (
+            "endovis18",
+            4,
+            "top/seq_1/vqla/label/frame001_QA.txt",
+            "seq_1/vqla/label/frame001_QA.txt",
+        ),
+        ("endovis17", 0, "top/vqla/seq1_frame015.txt", "vqla/seq1_frame015.txt"),
+    ],
+)
+def test_archives_unpack_to_the_readers_layouts(tmp_path, source, index, member, path):
+    remote = SOURCES[source].remotes[index]
+    (tmp_path / "a.zip").write_bytes(zipped(member, f"__MACOSX/{member}", "imgs/.DS_Store"))
+    archives.unpack(tmp_path / "a.zip", remote.members, tmp_path / "out" / remote.into)
+    assert files_in(tmp_path / "out") == [path]
+
+
+@pytest.mark.parametrize(
+    "name", ["../a.jpg", "x/../../a.jpg", "..\\a.jpg", "C:/a.jpg", "{tmp}/a.jpg"]
+)
+def test_archives_cannot_write_outside_their_folder(tmp_path, name):
+    (tmp_path / "a.zip").write_bytes(zipped("fine.jpg", name.format(tmp=tmp_path)))
+    with pytest.raises(UserError, match="outside its folder"):
+        archives.unpack(tmp_path / "a.zip", r".*\.jpg", tmp_path / "out")
+    assert files_in(tmp_path) == ["a.zip"]
+
+
+def test_an_archive_past_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(archives, "MAX_UNPACKED_BYTES", 10)
+    (tmp_path / "a.zip").write_bytes(zipped("a.jpg", "b.jpg"))
+    with pytest.raises(UserError, match="unpacks to over"):
+        archives.unpack(tmp_path / "a.zip", r".*\.jpg", tmp_path / "out")
+
+
+def test_medvqa_data_comes_first_and_is_checked_like_a_download(server, tmp_path, monkeypatch):
+    server.answers = [(200, LABELS)]
+    monkeypatch.setitem(SOURCES, "slake", Source((Remote("train.json", server.url, CHECKSUM),)))
+    write_params(tmp_path, tiny_params() | {"profile": "cpu", "download": True})
+    project, given = plan.run(tmp_path), tmp_path / "given" / "slake"
+
+    def status():
+        download.run(project)
+        return SourceStatus.read(project.sources)
+
+    monkeypatch.setenv("MEDVQA_DATA", str(given.parent))
+    with pytest.raises(UserError, match="not a folder"):
+        status()
+    given.mkdir(parents=True)
+    (given / "train.json").write_bytes(b"[ ]")
+    assert "not the published file" in status().problems["slake"]
+    (given / "train.json").write_bytes(LABELS)
+    assert status().folders == {"slake": str(given)} and server.requests == 0
+    monkeypatch.delenv("MEDVQA_DATA")
+    assert status().folders == {"slake": str(project.downloads / "slake")} and server.requests == 1

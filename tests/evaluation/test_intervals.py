@@ -1,0 +1,100 @@
+"""Intervals, against simulated effects and against textbook cases."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.special import expit
+
+from pipeline.evaluation.intervals import (
+    Effect,
+    Score,
+    image_score,
+    jackknife_score,
+    paired_effect,
+    question_values,
+    time_effect,
+)
+from pipeline.evaluation.metrics import Predicted, score
+
+IMAGES, SEEDS, TRIALS, GAIN = 96, 3, 1000, 0.3
+
+
+def simulate(random, seed_spread, image_spread):
+    """Right and wrong answers of two models, on images with 1 to 20 questions each."""
+    images = np.repeat(np.arange(IMAGES), random.integers(1, 21, IMAGES))
+    truth = pd.DataFrame({"image": images})
+    hardness = random.normal(size=IMAGES)[images] + random.normal(size=len(images))
+    liking = image_spread * random.normal(size=(2, 1, IMAGES))[..., images]
+    luck = seed_spread * random.normal(size=(2, SEEDS, 1))
+    chance = expit(np.array([GAIN, 0])[:, None, None] + hardness + liking + luck)
+    right = 100.0 * (random.random(chance.shape) < chance)
+    pairs = [tuple(image_score(truth, x[seed], "accuracy") for x in right) for seed in range(SEEDS)]
+    return pairs, (right[0] - right[1]).mean(0)
+
+
+@pytest.mark.parametrize(("seed_spread", "image_spread"), [(0, 0), (0, 1), (0.1, 0.5), (0.5, 0.2)])
+def test_intervals_cover_a_known_effect_about_95_times_in_100(seed_spread, image_spread):
+    spread = np.sqrt(2 + seed_spread**2 + image_spread**2)
+    true = 100 * stats.norm.expect(lambda z: expit(GAIN + spread * z) - expit(spread * z))
+    random, covered, naive = np.random.default_rng(0), 0, 0
+    for _ in range(TRIALS):
+        pairs, by_question = simulate(random, seed_spread, image_spread)
+        low, high = paired_effect(pairs).interval
+        covered += low <= true <= high
+        naive += abs(by_question.mean() - true) <= 1.96 * stats.sem(by_question)
+    assert 0.925 <= covered / TRIALS <= 0.98
+    if image_spread:  # an interval that takes questions as independent fails here
+        assert naive / TRIALS < 0.85
+
+
+def test_with_identical_seeds_it_is_the_paired_t_interval_over_images():
+    first, second = np.random.default_rng(0).random((2, 30))
+    truth = pd.DataFrame({"image": np.tile(np.arange(30), 4)})  # asking again adds nothing
+    pair = tuple(image_score(truth, np.tile(x, 4), "iou") for x in (first, second))
+    expected = stats.ttest_rel(first, second).confidence_interval()
+    assert paired_effect([pair] * 3).interval == pytest.approx(tuple(expected))
+
+
+def test_with_identical_images_it_is_the_paired_t_interval_over_seeds():
+    first, second = [70, 73, 71], [69, 70, 71]
+    pairs = [
+        (Score(a, np.zeros(5)), Score(b, np.zeros(5))) for a, b in zip(first, second, strict=True)
+    ]
+    expected = stats.ttest_rel(first, second).confidence_interval()
+    assert paired_effect(pairs).interval == pytest.approx(tuple(expected))
+    assert paired_effect(pairs[:1]) == Effect(1, None)
+
+
+def test_a_time_is_compared_by_its_ratio():
+    effect = time_effect([5, 11, 19], [10, 20, 40])
+    expected = stats.ttest_rel(np.log([5, 11, 19]), np.log([10, 20, 40])).confidence_interval()
+    assert effect.interval == pytest.approx(100 * np.expm1(expected))
+
+
+@pytest.mark.parametrize(
+    "metric",
+    ["accuracy", "accuracy_open", "accuracy_closed", "yes_no_balanced", "iou", "iou_published"],
+)
+def test_the_split_by_image_keeps_each_metrics_value(metric):
+    random = np.random.default_rng(1)
+    answers = random.choice(["yes", "yes", "no", "liver"], (2, 50)).astype(object)
+    boxes = np.sort(random.random((2, 50, 2, 2)), 2).reshape(2, 50, 4)
+    truth = pd.DataFrame(boxes[0], columns=["x1", "y1", "x2", "y2"]).assign(
+        image=random.integers(9, size=50),
+        answer=answers[0],
+        answer_type=np.where(answers[0] == "liver", "open", "closed"),
+    )
+    predicted = Predicted(answers[1], boxes[1])
+    found = image_score(truth, question_values(truth, predicted, metric), metric)
+    assert found.mean == pytest.approx(score(truth, predicted)[metric], abs=1e-4)
+    assert found.by_image.sum() == pytest.approx(0) and found.by_image.any()
+
+
+def test_leaving_out_images_splits_a_mean_as_the_exact_formula_does():
+    random = np.random.default_rng(0)
+    truth = pd.DataFrame({"image": np.arange(60) // 3, "answer": random.choice(["a", "b"], 60)})
+    predicted = Predicted(random.choice(["a", "b"], 60).astype(object))
+    exact = image_score(truth, question_values(truth, predicted, "accuracy"), "accuracy")
+    found = jackknife_score(truth, predicted, lambda x, y: 100 * (x["answer"] == y.answers).mean())
+    assert [found.mean, *found.by_image] == pytest.approx([exact.mean, *exact.by_image])

@@ -1,0 +1,198 @@
+"""Revisions name runs, and probes hold each revision to its behaviour."""
+
+import json
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from probes import verdict
+from probes.lab import Lab
+from projects import REPOSITORY, tiny_params, write_params
+
+from pipeline.config import registry, revisions
+from pipeline.config.params import Params
+from pipeline.config.settings import Settings
+from pipeline.datasets.images import open_image
+from pipeline.features import encoder
+from pipeline.features import tokenizer as text
+from pipeline.methods.cedo.margins import MarginLoss
+from pipeline.planning.expand import plan_data, plan_studies
+from pipeline.runs import worker
+from pipeline.training import batches
+
+STORED = verdict.read()
+NEARBY = [
+    *("encoder/timm", "encoder/transformers", "encoder/pixels", "tokenizer", "network/updn"),
+    *("network/updn_with_branch", "network/updn: with all of CEDO", "network/san", "update/gms"),
+    *("loss/rubi", "loss/lpf", "loss/margin", "loss/contrastive", "control/prior"),
+    *("control/prior: rarer", "loop: defaults", "loss/margin: defaults"),
+]
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    made = Lab(tmp_path_factory.mktemp("probes"))
+    assert made.runs
+    return made
+
+
+def test_every_component_behaves_as_its_revision_did(lab):
+    found = verdict.measure(lab, lab.probes)
+    blamed = verdict.culprits(STORED, found)
+    assert not blamed, verdict.advice(blamed)
+    assert STORED["revisions"] == verdict.revisions(), "`make probes` stores a raised revision"
+    assert {name: list(x) for name, x in found.items()} == {
+        name: list(x["values"]) for name, x in STORED["probes"].items()
+    }, "`make probes` stores a new probe, metric or setting; that needs no raised revision"
+
+
+def test_every_component_has_a_revision_and_a_probe_of_its_own(lab):
+    assert all(verdict.revisions().values())
+    assert {lab.through(name)[0] for name in lab.probes} == set(verdict.revisions())
+
+
+def raise_revision(patch, component):
+    """To 99, wherever it is declared."""
+    for table in (revisions.NAMING, revisions.SHARED):
+        if component in table:
+            return patch.setitem(table, component, 99)
+    table = registry.COMPONENTS if component in registry.COMPONENTS else registry.NETWORKS
+    name = component.removeprefix("network/")
+    return patch.setitem(table, name, replace(table[name], revision=99))
+
+
+def swap_rubi_and_lpf(patch):
+    rubi, lpf = registry.COMPONENTS["loss/rubi"], registry.COMPONENTS["loss/lpf"]
+    patch.setitem(registry.COMPONENTS, "loss/rubi", replace(rubi, code=lpf.code))
+    patch.setitem(registry.COMPONENTS, "loss/lpf", replace(lpf, code=rubi.code))
+
+
+def fit_the_prior_on_test_rows(patch):
+    real = worker.predict_prior
+    patch.setattr(
+        worker,
+        "predict_prior",
+        lambda train, rows, rule: real(pd.concat([train, rows]), rows, rule),
+    )
+
+
+def change_a_default(patch):
+    other = Settings(margin={"scale": 8})
+    patch.setattr("probes.lab.Settings", lambda: other)
+
+
+def start_the_learned_margin_late(patch):
+    real = MarginLoss.start_epoch
+    patch.setattr(MarginLoss, "start_epoch", lambda self, epoch: real(self, max(epoch - 1, 0)))
+
+
+def pad_on_the_left(patch):
+    real = text.tokenize
+
+    def tokenize(*arguments):
+        return np.stack([np.roll(row, (row == 0).sum()) for row in real(*arguments)])
+
+    patch.setattr(text, "tokenize", tokenize)
+    patch.setattr(batches, "tokenize", tokenize)
+
+
+def resample_bicubically(patch):
+    def resized(path, size):
+        return np.asarray(open_image(path).resize(size[::-1], Image.Resampling.BICUBIC))
+
+    patch.setattr(encoder, "resized", resized)
+
+
+@pytest.mark.parametrize(
+    ("edit", "components"),
+    [
+        (swap_rubi_and_lpf, {"loss/rubi", "loss/lpf"}),
+        (fit_the_prior_on_test_rows, {"control/prior"}),
+        (change_a_default, {"loss/margin"}),
+        (start_the_learned_margin_late, {"loss/margin"}),
+        (pad_on_the_left, {"tokenizer"}),
+        (resample_bicubically, {"encoder/timm", "encoder/transformers"}),
+    ],
+)
+def test_a_change_of_behaviour_names_the_revision_to_raise(lab, monkeypatch, edit, components):
+    edit(monkeypatch)
+    blamed = verdict.culprits(STORED, verdict.measure(lab, NEARBY))
+    assert set(blamed) == components
+    assert all(f"'{name}' changed" in verdict.advice(blamed) for name in components)
+
+
+def test_a_changed_probe_is_stored_only_under_a_raised_revision(lab, monkeypatch, tmp_path):
+    path = shutil.copyfile(verdict.STORED, tmp_path / "stored.json")
+    with pytest.raises(verdict.Refused, match="No revision was raised"):
+        verdict.store(lab, verdict.measure(lab, ["loss/margin"]), path)
+    start_the_learned_margin_late(monkeypatch)
+    found = verdict.measure(lab, ["loss/margin", "network/updn"])
+    raise_revision(monkeypatch, "network/otas")
+    with pytest.raises(verdict.Refused, match="'loss/margin' changed"):
+        verdict.store(lab, found, path)
+    assert verdict.read(path) == STORED
+    raise_revision(monkeypatch, "loss/margin")
+    verdict.store(lab, found, path)
+    assert not verdict.culprits(verdict.read(path), found)
+    assert verdict.read(path)["revisions"]["loss/margin"] == 99
+
+
+ROWS = {x: {"method": x} for x in ("prior", "updn", "rmlvqa", "cedo", "rubi", "lpf", "mevf_san")}
+
+
+def several_methods():
+    params = tiny_params()
+    params["studies"]["tiny"]["rows"] = ROWS
+    return params
+
+
+def planned():
+    params = Params.model_validate(several_methods())
+    plans = plan_studies(params)
+    return {run.row: run for run in plans[0].runs}, plan_data(params, plans).code
+
+
+@pytest.mark.parametrize(
+    ("component", "renamed", "aged"),
+    [
+        ("network/updn", {"updn", "rmlvqa", "cedo"}, set()),
+        ("loss/lpf", {"lpf"}, set()),
+        ("update/gms", {"cedo"}, set()),
+        ("pretraining/mevf", {"mevf_san"}, set()),
+        ("network/otas", set(), set()),
+        ("generator", set(ROWS), set()),
+        ("loop", set(), set(ROWS)),
+        ("metrics", set(), set(ROWS)),
+        ("reader/slake", set(), set(ROWS)),
+        ("encoder/pixels", set(), {"mevf_san"}),
+        ("reader/endovis", set(), set()),
+    ],
+)
+def test_a_raised_revision_reaches_only_the_runs_that_use_it(monkeypatch, component, renamed, aged):
+    before, stamps = planned()
+    raise_revision(monkeypatch, component)
+    after, new_stamps = planned()
+    assert {row for row in ROWS if after[row].id != before[row].id} == renamed
+    assert {row for row in ROWS if after[row].shared_code != before[row].shared_code} == aged
+    assert (stamps["pixels"] != new_stamps["pixels"]) == (component == "encoder/pixels")
+
+
+def test_an_edit_that_keeps_behaviour_retrains_nothing_and_ages_nothing(tmp_path):
+    copy = shutil.copytree(REPOSITORY / "pipeline", tmp_path / "pipeline")
+    for path in copy.rglob("*.py"):
+        path.write_text(path.read_text("utf-8") + "\n_UNUSED = 1\n", "utf-8")
+    write_params(tmp_path, several_methods())
+    subprocess.run([sys.executable, "-m", "pipeline", "plan"], cwd=tmp_path, check=True)
+    plan = tmp_path / "data/demo/plan"
+    edited = json.loads((plan / "studies/tiny.json").read_bytes())["runs"]
+    runs, stamps = planned()
+    assert [(x["id"], x["shared_code"]) for x in edited] == [
+        (x.id, x.shared_code) for x in runs.values()
+    ]
+    code = json.loads((plan / "data.json").read_bytes())["code"]
+    assert {name for name in code if code[name] != stamps[name]} == {"readers"}  # only read again

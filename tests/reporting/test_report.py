@@ -1,0 +1,215 @@
+"""Tables and MLflow, from records that the tests make up."""
+
+import json
+import re
+import shutil
+
+import pandas as pd
+import pytest
+from projects import REPOSITORY, made_up_record, tiny_params, write_params
+
+from pipeline.config.plan_files import StudyPlan
+from pipeline.errors import UserError
+from pipeline.reporting.figures.curves import write_curves
+from pipeline.reporting.figures.sweep_plot import sweep
+from pipeline.reporting.mlflow.publishing import publish_reports, tracking_uri
+from pipeline.reporting.published import published
+from pipeline.reporting.results import StudyResults
+from pipeline.reporting.tables.building import build_table
+from pipeline.runs.record import Record
+from pipeline.runs.store import RunFiles
+from pipeline.stages import plan, report, train
+from pipeline.training.outcome import Result
+
+ODD = "=a&b_%<i>|$x$"
+
+
+def write_record(project, run, accuracy):
+    results = [
+        Result(metrics={"accuracy": accuracy + gain}, answers=[], choices="", correct="")
+        for gain in (0, 10)
+    ]
+    made_up_record(project, run, 5, results)
+
+
+@pytest.fixture
+def project(tmp_path):
+    params = tiny_params()
+    params["profiles"]["demo"]["seeds"] = [0, 1, 2]
+    study = {
+        "title": ODD,
+        "method": "cedo",
+        "datasets": ["slake"],
+        "rows": {"cedo": {}, ODD: {"gms": False}},
+    }
+    write_params(tmp_path, params | {"studies": {"cedo_standard": study}})
+    project = plan.run(tmp_path)
+    for run in StudyPlan.read(project.study_plan("cedo_standard")).runs:
+        write_record(project, run, 50 + 2 * run.seed)
+    report.run(project)
+    return project
+
+
+def table(project, kind):
+    return (project.reports / "tables" / f"cedo_standard.{kind}").read_text(encoding="utf-8")
+
+
+def test_cells_hold_the_mean_and_deviation_beside_the_published_figure(project):
+    cells = pd.read_csv(project.reports / "tables/cedo_standard.csv").query(
+        "row == 'cedo' and metric == 'accuracy'"
+    )
+    found = cells.set_index("selection")[["mean", "std", "seeds", "published"]]
+    assert found.loc["validation"].tolist() == [52, 2, 3, 83.41]
+    assert found.loc["test_best"].tolist() == [62, 2, 3, 83.41]
+    assert re.search(
+        r"\| cedo \| 3 \| 52.0 ± 2.0 \|.*\| 62.0 ± 2.0 \|.*\| 83.41 \|", table(project, "md")
+    )
+
+
+@pytest.mark.parametrize(
+    ("kind", "escaped"),
+    [
+        ("csv", f",'{ODD},"),
+        ("md", r"=a\&b\_%\<i\>\|\$x\$"),
+        ("tex", r"=a\&b\_\%\textless{}i\textgreater{}\textbar{}\$x\$"),
+        ("html", "=a&amp;b_%&lt;i&gt;|$x$"),
+    ],
+)
+def test_names_stay_text_and_synthetic_data_is_marked(project, kind, escaped):
+    assert escaped in table(project, kind) and "synthetic data" in table(project, kind)
+
+
+def test_a_sweep_leaves_out_the_seeds_that_a_claim_adds_to_some_values(tmp_path):
+    params = tiny_params() | {"keep_weights": []}
+    params["profiles"]["demo"]["claim_seeds"] = [1, 2]
+    claims = {"Wider is better": {"row": "width=16", "against": "width=8"}}
+    params["studies"]["tiny"] |= {"rows": {}, "sweeps": {"width": [8, 16, 24]}, "claims": claims}
+    write_params(tmp_path, params)
+    project = plan.run(tmp_path)
+    for run in StudyPlan.read(project.study_plan("tiny")).runs:
+        write_record(project, run, run.settings.width + 30 * run.seed)
+    results = StudyResults.load(project, "tiny")
+    assert list(sweep(results).figure.axes[0].containers[0][0].get_ydata()) == [8, 16, 24]
+    block = build_table(results).blocks[0]
+    assert "accuracy of 8.0 to 24.0" in block.about and "only the seeds" in block.about
+    assert [line.seeds for line in block.lines] == ["3", "3", "1"]
+
+
+@pytest.mark.parametrize(("now", "place"), [(53, "+3.00, within"), (45, "-5.00, outside")])
+def test_a_changed_run_says_what_differs_and_how_that_compares_with_the_seeds(project, now, place):
+    run = StudyPlan.read(project.study_plan("cedo_standard")).runs[0]
+    files = RunFiles.of(project, run)
+    old = Record.read(files.record)
+    old.hardware["instructions"], old.hashes = "AVX2", {"source": "a", "features": "b"}
+    write_record(project, run, now)
+    new = Record.read(files.record)
+    new.hardware |= {"instructions": "AVX512", "cpu": "loom"}
+    new.hashes, new.finished = {"source": "a", "features": "c"}, "2026-02-02T00:00:00+00:00"
+    old.write(files.record)
+    new.write(files.own_record)
+    files.adopt(new)
+    report.run(project)
+    note = (
+        f"Held-out accuracy {place} the spread of 4.00 over the row's 3 seeds; "
+        f"oracle accuracy {place} the spread of 4.00 over the row's 3 seeds. "
+        "Different: instruction set (AVX2, now AVX512), features. "
+        "The earlier record does not state: CPU model."
+    )
+    summary = json.loads((project.reports / "contents.json").read_bytes())["summary"]
+    assert summary[2:] == [f"cedo on slake, seed 0: {note}"]
+    assert "AVX2, now AVX512" in (project.reports / "index.html").read_text(encoding="utf-8")
+
+
+def test_a_program_can_draw_the_reports_curves(project, tmp_path):
+    assert write_curves(StudyResults.load(project, "cedo_standard"), path := tmp_path / "mine.png")
+    assert path.read_bytes() == (project.reports / "figures/cedo_standard_curves.png").read_bytes()
+
+
+def test_a_removed_study_takes_its_tables_and_its_plan_along(project):
+    params = tiny_params()
+    params["studies"]["tiny"]["rows"] = {"cedo": {}}
+    write_params(project.root, params)
+    report.run(plan.run(project.root))
+    assert {path.stem for path in (project.reports / "tables").iterdir()} == {"tiny"}
+    with pytest.raises(UserError, match="unknown study 'cedo_standard'"):
+        train.run(project, "cedo_standard")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [('{"format": 2}', "newer medvqa-repro"), ('{"form', "is damaged")]
+)
+def test_an_unreadable_record_is_named(tmp_path, text, message):
+    (tmp_path / "run.json").write_text(text)
+    with pytest.raises(UserError, match=message):
+        Record.read(tmp_path / "run.json")
+
+
+def test_mlflow_gets_everything_once_and_keeps_notes_when_a_run_is_replaced(project, capfd):
+    from mlflow import MlflowClient
+
+    experiment = publish_reports(project.root)["demo"]
+    publish_reports(project.root)
+    assert capfd.readouterr().err.count("Publishing") == 1
+    client = MlflowClient(tracking_uri(project.root))
+
+    def logged():
+        runs = client.search_runs([experiment])
+        assert len(runs) == 6 + 2
+        return {run.data.tags["medvqa.key"]: run for run in runs}
+
+    run = StudyPlan.read(project.study_plan("cedo_standard")).runs[0]
+    first = logged()[run.id]
+    assert (
+        first.data.params["mho.enabled"] == "True" and first.data.metrics["held_out/accuracy"] == 50
+    )
+    assert [
+        x.value for x in client.get_metric_history(first.info.run_id, "curve/test/accuracy")
+    ] == [50, 60]
+    files = {
+        file.path for file in client.list_artifacts(logged()["table/cedo_standard"].info.run_id)
+    }
+    assert {"cedo_standard.html", "cedo_standard.csv", "cedo_standard_curves.png"} <= files
+
+    client.set_tag(first.info.run_id, "mlflow.note.content", "mine")
+    write_record(project, run, 70)
+    report.run(project)
+    publish_reports(project.root)
+    second = logged()[run.id]
+    assert (
+        second.data.metrics["held_out/accuracy"] == 70
+        and second.data.tags["mlflow.note.content"] == "mine"
+    )
+
+
+def test_the_committed_results_open_in_mlflow_without_any_data(tmp_path):
+    from mlflow import MlflowClient
+
+    folder = shutil.copytree(REPOSITORY / "reports/cpu", tmp_path / "reports/cpu")
+    experiment = publish_reports(tmp_path)["cpu"]
+    runs = MlflowClient(tracking_uri(tmp_path)).search_runs([experiment], "tags.kind = 'run'")
+    results = pd.read_csv(folder / "results.csv", dtype={"run_id": str})
+    expected = results.query("selection == 'last' and metric == 'accuracy'").set_index("run_id")[
+        "value"
+    ]
+    assert {
+        run.data.tags["medvqa.key"]: run.data.metrics["last/accuracy"] for run in runs
+    } == expected.to_dict()
+    assert not json.loads((folder / "contents.json").read_text())["synthetic"]
+
+
+def test_published_figures_stand_in_the_papers(real_data):
+    papers = real_data.parent / "papers"
+    if not papers.exists():
+        pytest.skip("needs the papers' text beside the MEDVQA_DATA folder")
+    for paper in published().values():
+        text = (papers / f"{paper.source.split()[0].lower()}.txt").read_text(encoding="utf-8")
+        text = re.sub(r"\(↓[\d.]+\)", "", text).replace("/8.23", "78.23")  # a scanning error
+        figures = r"\d+\.\d\d|(?<=\t)\d{3}(?=\t|$)"
+        lines = [[float(x) for x in re.findall(figures, line)] for line in text.splitlines()]
+        table = [
+            [x for rows in paper.datasets.values() for x in rows[row]]
+            for row in next(iter(paper.datasets.values()))
+        ]
+        if paper.source == "CEDO Table 3":  # its first four rows were scanned as one line
+            table = [[x for column in zip(*table[:4], strict=True) for x in column], table[4]]
+        assert any(lines[start : start + len(table)] == table for start in range(len(lines))), paper

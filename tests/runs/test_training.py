@@ -1,0 +1,341 @@
+"""Records, reuse, resuming and failures."""
+
+import json
+import shutil
+import subprocess
+import sys
+import time
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from filelock import FileLock
+from projects import environment, prepare_project, records, tiny_params, write_params
+
+from pipeline.config.params import Execution
+from pipeline.config.plan_files import Status, StudyPlan
+from pipeline.datasets.prepared import read_table
+from pipeline.datasets.table import part
+from pipeline.errors import UserError
+from pipeline.evaluation.metrics import score
+from pipeline.project import Project
+from pipeline.runs.local import run_locally, worker_slots
+from pipeline.runs.record import Record
+from pipeline.runs.slurm import run_on_slurm, unfinished
+from pipeline.runs.store import RunFiles
+from pipeline.runs.worker import train_run
+from pipeline.stages import download, features, plan, prepare, pretrain, report, train
+from pipeline.training import loop
+from pipeline.training.checkpoint import load_tensors
+from pipeline.training.data import load_data
+from pipeline.training.inference import predict
+from pipeline.training.model import Model
+
+CPU = Execution(device="cpu")
+RESULT = {"history", "selected", "results"}
+
+
+@pytest.fixture(scope="module")
+def prepared(tmp_path_factory, encoder):
+    params = tiny_params(encoder)
+    params["studies"]["boxes"] = {"method": "otas", "datasets": ["endovis18"], "rows": {"otas": {}}}
+    return prepare_project(tmp_path_factory.mktemp("prepared"), params), params
+
+
+@pytest.fixture
+def replan(prepared, tmp_path):
+    """Plans the study `tiny` with other rows or top-level keys, in a copy of the project."""
+    shutil.copytree(prepared[0].root, tmp_path, dirs_exist_ok=True)
+
+    def change(rows=None, **top):
+        params = json.loads(json.dumps(prepared[1])) | top
+        if rows:
+            params["studies"]["tiny"]["rows"] = {"cedo": {}} | rows
+        write_params(tmp_path, params)
+        project = plan.run(tmp_path)
+        return project, {run.row: run for run in StudyPlan.read(project.study_plan("tiny")).runs}
+
+    return change
+
+
+def test_a_killed_run_resumes_to_the_same_result(replan):
+    rows = {
+        "cedo": {"train": {"epochs": 16, "schedule": "plateau"}, "margin": {"learned_every": 2}}
+    }
+    project, runs = replan(rows, execution={"device": "cpu", "checkpoint_seconds": 0})
+    files = RunFiles.of(project, runs["cedo"])
+    arguments = [sys.executable, "-m", "pipeline", "train", "tiny"]
+    with subprocess.Popen(arguments, cwd=project.root, env=environment()) as process:
+        while not files.progress.exists() and process.poll() is None:
+            time.sleep(0.01)
+        process.kill()
+    with FileLock(files.lock, timeout=60):  # the worker ends with its parent
+        assert not files.record.exists()
+    outcome = load_tensors(files.checkpoint)[1]["outcome"]
+    assert 0 < outcome["selected"]["last"] < 16
+
+    train.run(project, "tiny")
+    resumed, weights = Record.read(files.record), load_tensors(files.weights)[0]
+    assert not files.checkpoint.exists()
+    whole = train_run(project, runs["cedo"], CPU)
+    assert resumed.model_dump(include=RESULT) == whole.model_dump(include=RESULT)
+    torch.testing.assert_close(weights, load_tensors(files.weights)[0], rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("damaged", [False, True])
+def test_resuming_skips_finished_epochs_unless_the_checkpoint_is_damaged(
+    replan, monkeypatch, damaged
+):
+    project, runs = replan()
+    whole = train_run(project, runs["cedo"], Execution(device="cpu", checkpoint_seconds=0))
+    checkpoint = RunFiles.of(project, runs["cedo"]).checkpoint
+    if damaged:
+        checkpoint.write_bytes(checkpoint.read_bytes()[:-100])
+    epochs, real = [], loop._train_epoch
+    monkeypatch.setattr(
+        loop, "_train_epoch", lambda *given: epochs.append(given[3]) or real(*given)
+    )
+    assert train_run(project, runs["cedo"], CPU).results == whole.results
+    assert epochs == ([0, 1] if damaged else [])
+
+
+@pytest.mark.parametrize("method", ["mevf_ban", "gge_iter"])
+def test_adamax_batch_norm_and_two_updates_resume_exactly(replan, method):
+    project, runs = replan({"cedo": {"method": method, "train": {"epochs": 2}}})
+    for stage in (features, pretrain):
+        stage.run(project)
+    run = runs["cedo"]
+    whole, first = train_run(project, run, CPU), run.model_copy(deep=True)
+    first.settings = run.settings.model_copy(
+        update={"train": run.settings.train.model_copy(update={"epochs": 1})}
+    )
+    started = train_run(project, first, Execution(device="cpu", checkpoint_seconds=0))
+    assert RunFiles.of(project, run).checkpoint.exists() and started.selected["last"] == 1
+    assert train_run(project, run, CPU).history == whole.history
+
+
+def test_kept_weights_and_stored_predictions_are_those_of_the_held_out_epoch(replan):
+    project, runs = replan({"cedo": {"train": {"epochs": 6}}})
+    run = runs["cedo"]
+    record = train_run(project, run, CPU)
+    data = load_data(
+        run,
+        {"slake": read_table(project.prepared, run.data[0].table)},
+        project.features,
+        torch.device("cpu"),
+        False,
+    )
+    model = Model(run.settings, data.shapes)
+    model.load_state_dict(load_tensors(RunFiles.of(project, run).weights)[0])
+    stored = record.results[record.selected["validation"]]["slake"]
+    again = predict(model, data.tests["slake"], data.vocabulary.answers)
+    assert again.answers.tolist() == stored.predicted().answers.tolist()
+    assert 100 * stored.is_correct().mean() == pytest.approx(stored.metrics["accuracy"], abs=1e-3)
+    assert record.metrics("test_best", "slake")["accuracy"] == max(record.history["test/accuracy"])
+
+
+def test_a_blind_run_sees_the_mean_training_image(replan):
+    project, runs = replan({"blind": {"blind": True}})
+    tables = {"slake": read_table(project.prepared, runs["cedo"].data[0].table)}
+    seeing, blind = (
+        load_data(runs[row], tables, project.features, torch.device("cpu"), False) for row in runs
+    )
+    firsts = np.unique(seeing.train.image, return_index=True)[1]
+    mean = seeing.train.batch(firsts).image.mean(0)
+    torch.testing.assert_close(
+        blind.tests["slake"].batch(np.arange(20)).image, mean.expand(20, -1, -1)
+    )
+
+
+def test_a_second_test_set_is_scored_and_its_boxes_are_stored(replan):
+    project, _ = replan()
+    run = StudyPlan.read(project.study_plan("boxes")).runs[0]
+    record = train_run(project, run, CPU)
+    assert set(record.selected) == {"last", "test_best"}
+    stored = record.results[2]["endovis17"]
+    truth = part(read_table(project.prepared, run.data[1].table), "test")
+    assert score(truth, stored.predicted()) == pytest.approx(stored.metrics, abs=0.01)
+    assert stored.metrics["iou_published"] > stored.metrics["iou"] > 0
+
+
+def test_a_failed_and_a_diverged_run_cost_no_other_and_only_the_failed_is_retried(replan, capfd):
+    wild = {"method": "updn", "train": {"learning_rate": 1e30, "clip": None}}
+    project, runs = replan({"wild": wild, "broken": {"method": "updn"}}, only=["tiny"])
+    obstacle = RunFiles.of(project, runs["broken"]).checkpoint
+    obstacle.mkdir(parents=True)  # a folder where its checkpoint should be
+    train.run(project, "tiny")
+    assert "broken on slake, seed 0: failed" in capfd.readouterr().err
+    before = records(project)
+    assert {key: x.state for key, x in before.items()} == {
+        runs["cedo"].id: "finished",
+        runs["wild"].id: "diverged",
+    }
+    report.run(project)
+    table = (project.reports / "tables" / "tiny.md").read_text()
+    assert "| wild | 0 of 1 | diverged |" in table and "broken: not run: failed" in table
+
+    obstacle.rmdir()
+    attempt = StudyPlan.read(project.study_plan("tiny")).attempt
+    plan.run(project.root)
+    assert StudyPlan.read(project.study_plan("tiny")).attempt == attempt + 1
+    train.run(project, "tiny")
+    assert "2 runs read from records, 1 to train" in capfd.readouterr().err
+    assert len(records(project)) == 3 and records(project).items() >= before.items()
+
+
+def test_a_killed_worker_is_reported_and_the_others_finish(replan):
+    import multiprocessing
+
+    project, runs = replan({"endless": {"train": {"epochs": 10_000}}})
+    endings = {}
+    execution = Execution(device="cpu", workers=1)
+    for ended in run_locally(project, [runs["endless"], runs["cedo"]], execution, True):
+        endings |= {run.row: how for run, how in ended}
+        if not endings:
+            multiprocessing.active_children()[0].kill()
+    assert "killed" in endings["endless"]
+    assert set(records(project)) == {runs["cedo"].id}
+
+
+def test_reuse(replan, capfd):
+    project, runs = replan(only=["tiny"])
+    train.run(project, "tiny")
+    path = RunFiles.of(project, runs["cedo"]).record
+    first = Record.read(path)
+
+    def as_a_clone(record, reuse):
+        shutil.rmtree(project.store, ignore_errors=True)
+        record.write(path)
+        replan(only=["tiny"], reuse=reuse)
+        capfd.readouterr()
+        train.run(project, "tiny")
+        report.run(project)
+        return capfd.readouterr().err, (project.reports / "index.html").read_text()
+
+    older = first.model_copy(update={"shared_code": "older"})
+    log, page = as_a_clone(older, True)
+    assert (
+        "2 runs read from records, 0 to train" in log
+        and "read from its record, made by older code" in page
+    )
+    log, page = as_a_clone(older, "current")
+    assert "1 to train" in log and "older code" not in page
+    log, page = as_a_clone(first, False)
+    assert "2 to train" in log and "trained here, changed by 0.00" in page
+    assert Record.read(next(project.store.glob(f"{first.id}/replaced-*.json"))) == first
+    train.run(project, "tiny")
+    assert "0 to train" in capfd.readouterr().err
+
+
+def test_a_bare_machine_trains_from_plan_and_features_and_its_record_can_be_copied_back(
+    replan, tmp_path
+):
+    project, runs = replan({"cedo": {}}, only=["tiny"])
+    bare = Project("demo", tmp_path / "bare")
+    for name in ("plan", "prepared", "features"):
+        shutil.copytree(project.data / name, bare.data / name)
+    for name in ("dvc", "mlflow", "timm", "torchvision", "matplotlib", "ruamel"):
+        (bare.root / f"{name}.py").write_text("raise ImportError")  # found before the real one
+    arguments = [sys.executable, "-m", "pipeline", "train", "tiny", "--profile", "demo"]
+    subprocess.run(arguments, cwd=bare.root, env=environment(), check=True)
+    shutil.copytree(bare.records, project.records, dirs_exist_ok=True)
+    train.run(project, "tiny")
+    assert list(Status.read(project.trained("tiny")).ready) == [runs["cedo"].id]
+    assert records(project) == records(bare) and not project.store.exists()
+
+
+def test_submitit_gives_the_same_record_as_the_local_executor(replan, monkeypatch):
+    project, runs = replan()
+    monkeypatch.setenv("PYTHONPATH", environment()["PYTHONPATH"])
+    ended = [
+        run
+        for batch in run_on_slurm(project, [runs["cedo"]], CPU, True, cluster="local")
+        for run, _ in batch
+    ]
+    assert ended == [runs["cedo"]]
+    expected = train_run(project, runs["cedo"], CPU)
+    assert records(project)[expected.id].model_dump(include=RESULT) == expected.model_dump(
+        include=RESULT
+    )
+
+
+@pytest.mark.parametrize(
+    ("squeue", "left"), [("echo 7_1 8_0", {"7_1"}), ("exit 1", {"7_0", "7_1"})]
+)
+def test_a_job_that_slurm_requeued_is_awaited_though_submitit_calls_it_done(
+    tmp_path, monkeypatch, squeue, left
+):
+    (tmp_path / "squeue").write_text(f"#!/bin/sh\n{squeue}\n")
+    (tmp_path / "squeue").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    jobs = [SimpleNamespace(job_id=name, done=lambda: True) for name in ("7_0", "7_1")]
+    assert unfinished(jobs, "slurm") == left
+
+
+def test_slurm_without_sbatch_is_refused(replan, monkeypatch):
+    project, _ = replan(execution={"executor": "slurm"})
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(UserError, match="no `sbatch` command"):
+        train.run(project, "tiny")
+
+
+@pytest.mark.parametrize(
+    ("settings", "gpus", "slots"),
+    [
+        ({"workers": 3}, 0, [0, 0, 0]),
+        ({"threads": 10_000}, 0, [0]),
+        ({}, 2, [0, 1]),
+        ({"runs_per_gpu": 2}, 2, [0, 1, 0, 1]),
+        ({"runs_per_gpu": 2, "workers": 3}, 2, [0, 1, 0]),
+    ],
+)
+def test_worker_slots(settings, gpus, slots):
+    assert worker_slots(Execution(**settings), gpus) == slots
+
+
+def test_the_report_fails_when_nothing_could_run(tmp_path):
+    params = tiny_params() | {"profile": "cpu"}
+    write_params(tmp_path, params)
+    project = plan.run(tmp_path)
+    for stage in (download, prepare, features):
+        stage.run(project)
+    train.run(project, "tiny")
+    with pytest.raises(
+        UserError, match=r"(?s)Nothing that was asked for.*Put these in .*raw/slake"
+    ):
+        report.run(project)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@pytest.mark.parametrize("graphs", [False, True])
+@pytest.mark.parametrize("study", ["tiny", "boxes"])
+def test_a_run_trains_and_resumes_on_cuda(replan, study, graphs):
+    project, _ = replan()
+    run = StudyPlan.read(project.study_plan(study)).runs[-1]
+    execution = Execution(device="cuda", cuda_graphs=graphs, checkpoint_seconds=0)
+    first = train_run(project, run, execution)
+    longer = run.settings.model_copy(
+        update={"train": run.settings.train.model_copy(update={"epochs": 8})}
+    )
+    losses = train_run(project, run.model_copy(update={"settings": longer}), execution).history[
+        "train/loss"
+    ]
+    assert losses[:2] == first.history["train/loss"] and losses[-1] < losses[0]
+
+
+def test_a_record_says_what_it_was_computed_on_and_from(replan):
+    project, runs = replan()
+    record = train_run(project, runs["cedo"], CPU)
+    assert record.hardware["instructions"].startswith(torch.backends.cpu.get_cpu_capability())
+    assert record.hardware["cpu"].startswith(record.hardware["device"]) and record.cpu_seconds > 0
+    assert set(record.hashes) == {"source", "features", "pretrained weights"}
+    truth = part(read_table(project.prepared, runs["cedo"].data[0].table), "test")["answer"]
+    said = record.result("last", "slake").predicted().answers[truth.isin(["yes", "no"])]
+    shares = record.history["test/yes_share"]
+    assert shares[-1] == pytest.approx(100 * (said == "yes").mean(), abs=1e-3)
+    assert len(shares) == len(record.history["validation/yes_share"]) == 2
+
+    np.load(project.features / f"{runs['cedo'].data[0].grid.key}.npy", "r+")[0, 0, 0] += 1
+    again = train_run(project, runs["cedo"], CPU).hashes
+    assert [name for name in again if again[name] != record.hashes[name]] == ["features"]

@@ -1,0 +1,87 @@
+"""The tuned training step against its line-by-line version."""
+
+import pytest
+import torch
+from tiny import CEDO, OTAS, RMLVQA, ROWS, UPDN, build, gradients
+
+from pipeline.bench import plain_cedo, plain_otas
+from pipeline.training.graphs import GraphedStepper
+from pipeline.training.step import Stepper
+
+cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+
+VARIANTS = {
+    "updn": UPDN,
+    "rmlvqa": RMLVQA,
+    "no_priors": RMLVQA | {"margin": {"enabled": True, "noise": 0, "entropy_limit": 0}},
+    "paper_contrastive": RMLVQA | {"contrastive": {"enabled": True, "form": "paper"}, "dlr": True},
+    "dlr": RMLVQA | {"dlr": True},
+    "cedo": CEDO,
+    "cedo_all_losses": CEDO | {"gms": {"enabled": True, "others": "all"}},
+    "otas": OTAS,
+    "otam_first": OTAS | {"transport": {"enabled": True, "position": "before"}},
+    "eq_7": OTAS | {"transport": {"enabled": True, "direction": "image_to_question"}},
+    "eq_8": OTAS | {"transport": {"enabled": True, "direction": "question_to_image"}},
+    "no_otam": OTAS | {"transport": False},
+    "no_cam": OTAS | {"coattention": {"layers": 0}},
+    "no_asam": OTAS | {"asam": False},
+    "wide_answers": OTAS | {"asam": {"enabled": True, "heads": 2, "size": 1.5}},
+    "one_position": OTAS | {"positions": "shared"},
+}
+
+METHODS = ("updn", "rmlvqa", "cedo", "otas")
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=cuda)])
+@pytest.mark.parametrize("fixed_shapes", [False, True])
+@pytest.mark.parametrize("name", VARIANTS)
+def test_gradients_equal_the_plain_versions(name, fixed_shapes, device):
+    settings, data, model = build(VARIANTS[name], device, fixed_shapes)
+    counts, batch = data.vocabulary.counts, data.train.batch(ROWS)
+    stepper = Stepper(model, settings, counts)
+    stepper.start_epoch(31)  # the learned margins are in play
+    plain = plain_otas if settings.network == "otas" else plain_cedo
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        loss = stepper.backward(batch)["loss"]
+        tuned = gradients(model)
+        torch.testing.assert_close(loss, plain.backward(model, settings, counts, batch, epoch=31))
+    assert max(x.abs().max() for x in tuned.values()) > 1e-3
+    torch.testing.assert_close(tuned, gradients(model), rtol=1e-3, atol=2e-6)
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_a_step_reads_nothing_back_from_the_device(name):
+    """Meta tensors have no values, so `.item()`, `if tensor` or a boolean index would raise."""
+    settings, data, model = build(VARIANTS[name], "meta")
+    logged = Stepper(model, settings, data.vocabulary.counts).backward(data.train.batch(ROWS))
+    assert logged["loss"].is_meta
+
+
+@cuda
+@pytest.mark.parametrize("name", METHODS)
+def test_a_bfloat16_step_is_close_to_float32_and_never_waits_for_the_host(name):
+    settings, data, model = build(VARIANTS[name], "cuda")
+    exact = Stepper(model, settings, data.vocabulary.counts).backward(data.train.batch(ROWS))
+    stepper = Stepper(model, settings, data.vocabulary.counts, bfloat16=True)
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        mixed = stepper.step(data.train.batch(ROWS))
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    torch.testing.assert_close(mixed["loss"], exact["loss"], rtol=0.03, atol=0)
+
+
+@cuda
+@pytest.mark.parametrize("name", METHODS)
+def test_a_cuda_graph_trains_like_the_ordinary_step(name):
+    losses = []
+    for kind in (Stepper, GraphedStepper):
+        settings, data, model = build(VARIANTS[name], "cuda", fixed_shapes=True)
+        stepper = kind(model, settings, data.vocabulary.counts, False)
+        losses.append([])
+        for epoch in (0, 31):  # each ends on a smaller batch
+            stepper.start_epoch(epoch)
+            stepper.scale_rates(1 / (1 + epoch))
+            batches = data.train.batches(torch.arange(len(data.train)).numpy(), 16)
+            losses[-1] += [stepper.step(batch)["loss"].item() for batch in batches]
+    assert losses[1] == pytest.approx(losses[0], rel=1e-2)
