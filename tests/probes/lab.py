@@ -118,6 +118,8 @@ class Lab:
         if name in self.cases or name == "robustness":
             run = self.runs[name if name in self.cases else "network/updn"]
             shared = shared_components(DATASETS[run.dataset], run.settings)
+            untouched = ("loop", "tokenizer") if run.settings.prior else ()
+            shared = [x for x in shared if x not in untouched]
             found = ["generator", *shared, *own_components(run.settings)]
         elif name.removeprefix("reader/") in READERS or name == "encoder/regions":
             found = ["generator"]

@@ -40,6 +40,10 @@ def _transport(**settings):
 RUNS = {
     "network/updn": ("slake", {}),
     "network/updn: with all of CEDO": ("slake-cp", CEDO | {"train": {"clip": 0.25}}),
+    "pretraining/mevf: in SAN": (
+        "slake",
+        merged(MEVF, {"network": "mevf_san", "mevf": {"channels": 16}}),
+    ),
     "network/updn_with_branch": ("slake", BRANCH),
     **{f"network/{name}": ("slake", {"network": name}) for name in ("san", "mfb", "ban")},
     **{f"network/{name}": ("slake", MEVF | {"network": name}) for name in ("mevf_san", "mevf_ban")},

@@ -11,6 +11,7 @@ from pipeline.files import write_text
 
 STORED = Path(__file__).with_name("stored.json")
 RELATIVE, ABSOLUTE = 2e-3, 2e-4  # other instruction sets stay well inside these
+NORMS = 2e-2  # MFB's signed square root is steep near 0, and magnifies rounding in its gradient
 OTHER_ANSWERS = 0.1  # rounding can decide a near tie
 UPSTREAM = ("generator", "reader", "encoder", "tokenizer", "metrics", "pretraining", "loop")
 
@@ -28,19 +29,23 @@ def _file(component):
     return f"{folder.replace('.', '/')}/declared.py" if folder else "pipeline/config/revisions.py"
 
 
-def same(stored, found):
+def same(stored, found, relative):
     if isinstance(stored, str) or found is None:
         return stored == found
     if np.shape(stored) != np.shape(found):
         return False
     if np.asarray(stored).dtype.kind == "U":
         return np.mean(np.array(stored) != np.array(found)) <= OTHER_ANSWERS
-    return np.allclose(found, stored, RELATIVE, ABSOLUTE)
+    return np.allclose(found, stored, relative, ABSOLUTE)
 
 
 def changes(stored, found):
     """Only stored values count, so a new column, metric or setting is no change."""
-    return [key for key, value in stored.items() if not same(value, found.get(key))]
+    return [
+        key
+        for key, value in stored.items()
+        if not same(value, found.get(key), NORMS if key == "gradient norms" else RELATIVE)
+    ]
 
 
 def measure(lab, names):
@@ -57,8 +62,8 @@ def measure(lab, names):
 def culprits(stored, found):
     """Each component to raise, with the changed probes that it explains.
 
-    A probe is laid to the earliest and most widely used component that it passes through and all
-    of whose probes changed; failing that, to its own.
+    A probe is laid to the earliest and most widely used component that it passes through, if all
+    of that one's probes changed or, before the loop, its direct one did. Otherwise, to its own.
     """
     probes = {name: stored["probes"][name] for name in found if name in stored["probes"]}
     changed = {
@@ -71,6 +76,8 @@ def culprits(stored, found):
 
     owners = {x["through"][0] for name, x in probes.items() if not name.endswith(": defaults")}
     wholly = {x for x in owners if users[x] <= changed.keys()}
+
+    wholly |= {name for name in changed if name.partition("/")[0] in UPSTREAM[:-1]} & owners
 
     def rank(component):
         kind = component.partition("/")[0]

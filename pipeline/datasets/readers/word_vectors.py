@@ -27,7 +27,7 @@ def lacks_words(ref: VectorsRef | None) -> bool:
 
 def read_extracts(folder: Path) -> Vectors:
     """The union of both. A row of zeros means that GloVe lacks the entry."""
-    found = {}
+    found: Vectors = {}
     for name in EXTRACTS:
         rows = json.loads((folder / name / "dictionary.json").read_bytes())[0]
         array = np.load(folder / name / "glove6b_init.npy")
@@ -59,7 +59,7 @@ def _vector(path: Path, number: int, values: list[str], width: int) -> np.ndarra
     try:
         vector = np.array(values, dtype=np.float32)
     except ValueError:
-        vector = np.empty(0)
+        vector = np.empty(0, np.float32)
     if not 0 < len(vector) == width or not np.isfinite(vector).all():
         raise UserError(
             f"{path}, line {number}: expected a word and {width or 'its'} finite numbers such as "

@@ -96,7 +96,6 @@ class Mscd(UpDn):
         output = self.answer(
             image, questions, Encoded(Reading(states), self.question_fc(states), keys)
         )
-        by_image, by_words = torch.autograd.grad(
-            output.cosine, (image, words), scores, retain_graph=True
-        )  # type: ignore[arg-type]
-        return output, by_image.sum(2), by_words.sum(2)
+        assert output.cosine is not None
+        slopes = torch.autograd.grad(output.cosine, (image, words), scores, retain_graph=True)
+        return output, slopes[0].sum(2), slopes[1].sum(2)

@@ -60,9 +60,9 @@ def cpu(tmp_path_factory):
 
 def test_each_rule_gets_its_own_verdict_beside_the_published_effect(cpu):
     found = cpu[1][["effect", "verdict", "published", "seeds", "reproduced"]]
-    assert found.loc["MHO helps", "held_out"].tolist() == [-30, "contradicted", 1.59, 3, False]
-    assert found.loc["MHO helps", "test_best"].tolist() == [20, "supported", 1.59, 3, False]
-    assert found.loc["GMS helps", "held_out"].tolist() == [0, "inconclusive", 1.91, 3, False]
+    assert found.loc["MHO helps", "held_out"].tolist() == [-30, "contradicted", 1.59, 5, False]
+    assert found.loc["MHO helps", "test_best"].tolist() == [20, "supported", 1.59, 5, False]
+    assert found.loc["GMS helps", "held_out"].tolist() == [0, "inconclusive", 1.91, 5, False]
     assert found.loc[("DLR helps", "held_out"), "verdict"] == "not run"
 
 
