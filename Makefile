@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
+NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
 export PATH := $(BIN):$(PATH)
 
 .PHONY: install repro ui test probes lint lock
@@ -12,10 +13,13 @@ ifneq ($(shell cat .venv/installed 2>/dev/null),$(CURDIR))
 endif
 
 .venv/installed: pyproject.toml requirements.lock
-	grep -qsF "$(CURDIR)/.venv" .venv/bin/activate || $(PYTHON) -m venv --clear .venv
-	.venv/bin/pip install --constraint requirements.lock --editable '.[dev]'
+	@$(PYTHON) $(NEW_ENOUGH) || { echo "This needs Python 3.11 or newer: make PYTHON=python3.11"; exit 1; }
+	grep -qsF "$(CURDIR)/.venv" .venv/bin/activate && .venv/bin/python $(NEW_ENOUGH) || $(PYTHON) -m venv --clear .venv
+	.venv/bin/pip install --constraint requirements.lock --editable '.[dev]' || { \
+		echo "requirements.lock does not fit this system, so pyproject.toml's ranges are used. Results may round differently."; \
+		.venv/bin/pip install --editable '.[dev]'; }
 	@# imagecorruptions pulls in OpenCV's desktop build, which needs libGL. Both write one folder.
-	.venv/bin/pip install --constraint requirements.lock --force-reinstall --no-deps opencv-python-headless
+	.venv/bin/pip install --force-reinstall --no-deps "$$(.venv/bin/pip freeze | grep ^opencv-python-headless==)"
 	echo "$(CURDIR)" > $@
 
 repro: install

@@ -15,17 +15,18 @@ datasets:  # your own: one entry like the next line, and its name in a study's `
 execution:  # where and how runs are trained; none of it is part of a run's name
   executor: local  # local (processes on this machine) or slurm (one job array a study)
   device: auto  # auto, cpu or cuda
-  workers: null  # runs at a time; null means one a core, or runs_per_gpu on each GPU
+  workers: null  # runs at a time; null means one a core as far as memory goes, or runs_per_gpu on each GPU
   threads: 1  # CPU threads a run; the count changes rounding, so keep it to repeat a result exactly
   runs_per_gpu: 1  # runs that share one card
   bfloat16: true  # mixed precision, on GPUs that have it
   cuda_graphs: false  # replay the step as a CUDA graph; see docs/performance.md before turning it on
+  deterministic: false  # on a GPU, choose kernels that repeat exactly, at some cost in speed
   checkpoint_seconds: 120  # save after the first epoch that ends this long after the last save
   slurm:  # what each job asks for
     partition: null  # null means the cluster's default
     minutes: 240  # a job that runs out of time is requeued, and resumes
     gpus: 1  # 0 trains on the node's CPU
-    memory_gb: 16
+    memory_gb: 16  # at least; a large run asks for what it needs
     jobs: 64  # at most this many run at a time
     requeues: 10  # after this many time-outs a run counts as failed
     extra: {}  # other sbatch options, such as {account: lab}

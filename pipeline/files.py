@@ -8,16 +8,22 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from pipeline.ownership import require_replaceable, scratch_path
+
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that replaces `path` once the block has ended without error."""
+    """Yield a scratch path that replaces `path` once the block has ended without error.
+
+    A file there that is not the product's own is refused, and stays.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    scratch = scratch_path(path)
     try:
         yield scratch
         with scratch.open("rb+") as file:
             os.fsync(file.fileno())
+        require_replaceable(path, scratch)
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)

@@ -37,6 +37,17 @@ class Project:
         return self.data / "generated"
 
     @property
+    def generated_list(self) -> Path:
+        return self.data / "generated.json"
+
+    @property
+    def stage_folders(self) -> list[Path]:
+        """Those whose content a stage, or DVC on its behalf, may replace."""
+        made = ("plan", "generated", "prepared", "features", "pretrained", "trained")
+        reported = (self.reports / name for name in ("runs", "tables", "figures", "plots"))
+        return [*(self.data / name for name in made), *reported, self.corrupted]
+
+    @property
     def sources(self) -> Path:
         return self.data / "sources.json"
 

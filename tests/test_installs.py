@@ -110,3 +110,29 @@ def test_the_manuals_example_runs_from_a_wheel_with_no_edit_to_the_package(
     assert pd.read_csv(project / "reports/demo/claims.csv")["effect"].notna().all()
     asked = ["mine", "scans/0.png", "Where is it?"]
     assert "%" in call("medvqa-repro", "predict", *asked, cwd=project, **options)
+
+
+def test_make_refuses_an_old_python_and_falls_back_from_a_lock_that_does_not_fit(source, tmp_path):
+    def script(path, text):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"#!/bin/sh\n{text}\n")
+        path.chmod(0o755)
+
+    script(tmp_path / "old", "exit 1")
+    refused = subprocess.run(["make", f"PYTHON={tmp_path}/old"], cwd=source, capture_output=True)
+    assert b"needs Python 3.11" in refused.stdout and not (source / ".venv").exists()
+    script(source / ".venv/bin/activate", f"{source}/.venv")
+    script(source / ".venv/bin/python", "exit 1")
+    script(source / ".venv/bin/pip", 'case "$*" in *constraint*) exit 1;; esac')
+    script(tmp_path / "new", f'echo "$*" >> {tmp_path}/calls')
+    assert "ranges are used. Results" in call(
+        "make", "--silent", f"PYTHON={tmp_path}/new", cwd=source
+    )
+    assert "-m venv --clear" in (tmp_path / "calls").read_text()
+
+
+def test_init_works_after_pip_install_with_a_target(source, tmp_path):
+    call(sys.executable, "-m", "pip", "install", "--no-deps", "--target", tmp_path / "site", source)
+    options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}}
+    call(sys.executable, "-m", "pipeline", "init", "made", **options)
+    assert (tmp_path / "made/params.yaml").read_bytes() == (source / "params.yaml").read_bytes()

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from pipeline.commands.options import AsJson, Profile, chosen_project
+from pipeline.console import say
 
 app = typer.Typer()
 
@@ -30,12 +31,15 @@ def clean(
 
     found = usage(load_params(Path("params.yaml")), Path())
     sizes = {group.what: group.size for group in found}
+    paths = [str(path) for group in found if group.freeable for path in group.files]
+    for path in paths:
+        say(f"{'Deleting' if yes else 'Freeable:'} {path}")
     if yes:
         free(found)
     freed = sum(sizes[group.what] - group.size for group in found if group.freeable)
     freeable = sum(group.size for group in found if group.freeable)
     if as_json:
-        print(json.dumps({"bytes": sizes, "freeable": freeable, "freed": freed}))
+        print(json.dumps({"bytes": sizes, "freeable": freeable, "freed": freed, "paths": paths}))
         return
     for group in found:
         fate = "freeable" if group.freeable else "kept"

@@ -10,6 +10,7 @@ import typer
 from pipeline.commands.options import AsJson, Profile, chosen_project
 from pipeline.errors import UserError
 from pipeline.files import write_text
+from pipeline.ownership import require_replaceable
 
 if TYPE_CHECKING:
     from pipeline.config.own_datasets import TableFile
@@ -24,10 +25,15 @@ Sheet = Annotated[str | None, typer.Option(help="In a workbook with several such
 Encoding = Annotated[
     str | None, typer.Option(help="Of a text file; default: Unicode, else cp1252.")
 ]
+SplitWords = Annotated[
+    list[str] | None, typer.Option("--split", help="Your word for a split, such as test=held_out.")
+]
 Output = Annotated[Path | None, typer.Option(help="A CSV file; default: standard output.")]
 
 
-def _table_file(table: str, columns: list[str] | None, **options: str | None) -> "TableFile":
+def _table_file(
+    table: str, columns: list[str] | None, splits: list[str] | None = None, **options: str | None
+) -> "TableFile":
     from pydantic import ValidationError
 
     from pipeline.config.own_datasets import TableFile
@@ -36,8 +42,13 @@ def _table_file(table: str, columns: list[str] | None, **options: str | None) ->
     if malformed := [x for x in columns or () if "=" not in x]:
         raise UserError(f"--column takes NAME=HEADER, not '{malformed[0]}'.")
     named = dict(x.split("=", 1) for x in columns or ())
+    words: dict[str, list[str]] = {}
+    for name, _, word in (x.partition("=") for x in splits or ()):
+        words.setdefault(name, []).append(word)
     try:
-        return TableFile.model_validate({"table": table, "columns": named, **options})
+        return TableFile.model_validate(
+            {"table": table, "columns": named, "splits": words, **options}
+        )
     except ValidationError as error:
         raise UserError(explain(error, "")) from None
 
@@ -59,6 +70,23 @@ def _check_output(output: Path | None, table: str | None = None) -> None:
         output.suffix.lower() != ".csv" or output.resolve() == Path(table or ".").resolve()
     ):
         raise UserError(f"--output must be a .csv file other than the input, and {output} is not.")
+    _check_target(output)
+
+
+def _check_target(path: Path | None) -> None:
+    """Even a file that the product wrote stays, once params.yaml has it as an input."""
+    from pipeline.config.params import readable_params
+    from pipeline.planning.own_data import input_paths
+
+    if path is None or not path.exists():
+        return
+    params = readable_params(Path("params.yaml"))
+    for key, given in input_paths(params, Path()).items() if params else ():
+        if path.resolve() == given or (
+            path.suffix.lower() != ".csv" and given in path.resolve().parents
+        ):
+            raise UserError(f"{path} is an input ({key} in params.yaml); name another file.")
+    require_replaceable(path)
 
 
 @app.command(rich_help_panel=OWN)
@@ -69,6 +97,7 @@ def audit(
     split_by: Annotated[str | None, typer.Option(help="Split by this column.")] = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
+    splits: SplitWords = None,
 ) -> None:
     """Sizes, leaks between splits, unseen answers and blind scores. Needs no images."""
     from pipeline.config.params import load_params
@@ -76,11 +105,13 @@ def audit(
     from pipeline.evaluation.audit import audit
     from pipeline.tools.auditing import audit_lines
 
-    file = _table_file(table, columns, split_by=split_by, sheet=sheet, encoding=encoding)
+    file = _table_file(table, columns, splits, split_by=split_by, sheet=sheet, encoding=encoding)
     named = not Path(table).is_file() and Path("params.yaml").exists()
     if named and (entry := load_params(Path("params.yaml")).datasets.get(table)):
         path = str(Path(entry.table).expanduser())
-        file = entry.model_copy(update=file.changed() | {"table": path})
+        file = entry.model_copy(
+            update={x: getattr(file, x) for x in file.changed()} | {"table": path}
+        )
     found = audit(read_labels(file))
     print(found.model_dump_json() if as_json else "\n".join(audit_lines(found)))
 
@@ -92,6 +123,7 @@ def score(
     columns: Columns = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
+    splits: SplitWords = None,
 ) -> None:
     """All metrics, in percent, for a table with `answer` and `prediction`."""
     from pipeline.config.params import readable_params
@@ -99,7 +131,7 @@ def score(
     from pipeline.tools.scoring import score_table
 
     params = readable_params(Path("params.yaml"))
-    file = _table_file(table, columns, sheet=sheet, encoding=encoding)
+    file = _table_file(table, columns, splits, sheet=sheet, encoding=encoding)
     scores = score_table(file, METRICS | (params.metrics if params else {}))
     print(
         json.dumps(scores) if as_json else "\n".join(f"{k:<18}{x:6.2f}" for k, x in scores.items())
@@ -140,6 +172,8 @@ def predict(
     if picture if question is None else output:
         raise UserError("--picture goes with one image, and --output with a table.")
     _check_output(output, source)
+    if picture and picture.resolve() != Path(source).resolve():  # which has its own message
+        _check_target(picture)
     from pipeline.tools.picture import write_picture
     from pipeline.tools.prediction_tables import predict_table
     from pipeline.tools.predictor import Predictor

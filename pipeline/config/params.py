@@ -21,6 +21,7 @@ from pipeline.config.review import Claim, Corruptions, Robustness
 from pipeline.config.settings import Settings
 from pipeline.errors import UserError
 
+MOST_VALUES, MOST_DEPTH = 1_000_000, 32
 Reuse = bool | Literal["current"]
 Values = Annotated[list[Any], Field(min_length=1, max_length=100), BeforeValidator(as_list)]
 Extra = Literal["parameters", "collapse", "timing"]
@@ -124,6 +125,7 @@ class Execution(Strict):
     runs_per_gpu: PositiveInt = 1
     bfloat16: bool = True
     cuda_graphs: bool = False
+    deterministic: bool = False
     checkpoint_seconds: NonNegativeFloat = 120
     slurm: Slurm = Slurm()
 
@@ -164,6 +166,21 @@ def study_of(entry: str) -> str:
     return re.split("[:@#]", entry)[0]
 
 
+def _check_limits(values: Any, path: Path) -> None:
+    """Counting as it goes, since a few lines of aliases can stand for billions of values."""
+    waiting: list[tuple[Any, tuple[Any, ...]]] = [(values, ())]
+    count = 0
+    while waiting:
+        value, keys = waiting.pop()
+        if (count := count + 1) > MOST_VALUES or len(keys) > MOST_DEPTH:
+            raise UserError(f"{path} has over {MOST_VALUES:,} values, or is nested too deeply.")
+        if isinstance(value, int) and abs(value) >= 2**63:
+            raise UserError(f"{path}: {'.'.join(map(str, keys))}: this number is too large")
+        if isinstance(value, dict | list):
+            items = value.items() if isinstance(value, dict) else enumerate(value)
+            waiting += [(item, (*keys, key)) for key, item in items]
+
+
 def load_params(path: Path) -> Params:
     """Read params.yaml as DVC does: YAML 1.2, in which `1e-4` is a number and `no` is text."""
     from ruamel.yaml import YAML, YAMLError  # a machine that only trains need not have it
@@ -172,9 +189,14 @@ def load_params(path: Path) -> Params:
         raise UserError(f"There is no {path} here; run this from the project's folder.")
     try:
         with path.open("rb") as file:
-            return Params.model_validate(YAML(typ="safe", pure=True).load(file))
-    except YAMLError as error:
+            values = YAML(typ="safe", pure=True).load(file)
+    except (YAMLError, ValueError, TypeError) as error:  # a date such as 2026-13-45 is a ValueError
         raise UserError(f"{path} is not valid YAML: {error}") from None
+    except RecursionError:
+        raise UserError(f"{path} is nested too deeply.") from None
+    _check_limits(values, path)
+    try:
+        return Params.model_validate(values)
     except ValidationError as error:
         raise UserError(explain(error, str(path))) from None
 

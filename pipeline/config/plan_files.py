@@ -74,7 +74,10 @@ class SweepPoint(BaseModel):
 
 
 class Run(BaseModel):
-    """One training. It learns from `data[0]`, and is scored on all of `data`."""
+    """One training. It learns from `data[0]`, and is scored on all of `data`.
+
+    `memory` is an estimate of the bytes that it needs.
+    """
 
     id: str
     row: str
@@ -85,6 +88,7 @@ class Run(BaseModel):
     own_code: str
     shared_code: str
     keep_weights: bool
+    memory: int = 0
 
     @property
     def dataset(self) -> str:
@@ -182,6 +186,7 @@ class DataPlan(Document):
     texts: list[TextRef] = Field(default_factory=list)
     pretrainings: list[PretrainRef] = Field(default_factory=list)
     vectors: list[VectorsRef] = Field(default_factory=list)
+    execution: Execution = Execution()
     own: dict[str, PinnedDataset] = Field(default_factory=dict)
 
 

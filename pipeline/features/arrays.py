@@ -10,6 +10,7 @@ import numpy as np
 from pipeline.config.base import Document
 from pipeline.errors import UserError
 from pipeline.files import atomic
+from pipeline.ownership import require_replaceable
 
 
 class Index(Document):
@@ -33,6 +34,7 @@ def write_rows(
 ) -> None:
     """Stream each image's place and features to disk, in any order, so that memory stays flat."""
     array, index = grid_files(folder, key)
+    require_replaceable(index)
     with atomic(array) as scratch, scratch.open("wb") as file:
         start = 0
         for place, features in rows:
@@ -43,7 +45,9 @@ def write_rows(
                 start = file.tell()
             file.seek(start + np.dtype(dtype).itemsize * features.size * place)
             file.write(features.astype(dtype).tobytes())
-    Index(images=list(images), weights=weights).write(index)
+        file.flush()
+        require_replaceable(array, scratch)  # before the index below vouches for it
+        Index(images=list(images), weights=weights).write(index)
 
 
 def write_grid(

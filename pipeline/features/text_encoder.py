@@ -5,31 +5,28 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import torch
 from torch.nn import functional as F
-from transformers import AutoModel, AutoTokenizer
-from transformers.utils import logging
+from transformers import AutoTokenizer
 
 from pipeline.errors import UserError
+from pipeline.features.pretrained import load_pretrained
 
 BATCH = 64
 
 
 class TextEncoder:
-    """`name` is a model on Hugging Face, or a local folder. Only safetensors weights are read."""
+    """`name` is a model on Hugging Face, or a local folder."""
 
     def __init__(self, name: str, length: int, device: torch.device) -> None:
         self.length, self.device = length, device
-        logging.set_verbosity_error()
-        logging.disable_progress_bar()
         try:
+            model = load_pretrained(name)
             self.tokenizer = AutoTokenizer.from_pretrained(
                 name, padding_side="right", trust_remote_code=False
             )
-            model = AutoModel.from_pretrained(name, use_safetensors=True, trust_remote_code=False)
         except Exception as error:  # the hub, its HTTP client and Transformers share no base class
             raise UserError(
                 f"the text encoder '{name}' could not be loaded ({type(error).__name__}). Connect "
-                "to huggingface.co, or set text.encoder to a folder with its tokenizer and "
-                "model.safetensors"
+                "to huggingface.co, or set text.encoder to a folder with its tokenizer and weights"
             ) from error
         if self.tokenizer.pad_token is None:
             self.tokenizer.pad_token = self.tokenizer.eos_token

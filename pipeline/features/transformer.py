@@ -6,21 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from torch import Tensor
-from transformers import AutoModel
-from transformers.utils import cached_file, logging
+from transformers.utils import cached_file
 
 from pipeline.errors import UserError
 from pipeline.features.encoder import ImageEncoder
+from pipeline.features.pretrained import load_pretrained
 
 
 class TransformerEncoder(ImageEncoder):
-    """The cells are its last patch tokens. Only safetensors weights are read."""
+    """The cells are its last patch tokens."""
 
     def load(self) -> tuple[Any, Sequence[float], Sequence[float]]:
-        logging.set_verbosity_error()
-        logging.disable_progress_bar()
         name = self.settings.encoder
-        model = AutoModel.from_pretrained(name, use_safetensors=True, trust_remote_code=False)
+        model = load_pretrained(name)
         inputs = json.loads(Path(cached_file(name, "preprocessor_config.json")).read_bytes())
         return model.float(), inputs["image_mean"], inputs["image_std"]
 

@@ -6,6 +6,7 @@ from pipeline.config.registry import NETWORKS, SWITCHES, network_of, used_codes,
 from pipeline.config.settings import PIXELS, Settings
 from pipeline.datasets.catalogue import DATASETS, Catalogue
 from pipeline.errors import unknown
+from pipeline.planning.sizes import MOST_PARAMETERS, parameter_count
 from pipeline.user_code import checked_options, is_code_name, load, own_options
 
 
@@ -79,6 +80,8 @@ def conflicts(settings: Settings) -> Iterator[str]:
     for name in _unsupported(settings):
         yield f"the network '{settings.network}' does not support `{name}`"
     yield from _sizes(settings)
+    if (count := parameter_count(settings)) > MOST_PARAMETERS:
+        yield f"its {count:.1e} parameters are past the limit of {MOST_PARAMETERS:.0e}"
     if settings.dlr.enabled and not settings.contrastive.enabled:
         yield "`dlr` reweights the contrastive loss, so it needs `contrastive: true`"
     if settings.text.vectors and settings.text.tokenizer != "words":

@@ -25,6 +25,7 @@ from pipeline.measurement.robustness.corrupted_images import MOST_WORKERS
 from pipeline.methods.radiology.settings import Mevf
 from pipeline.planning.sizes import image_values, parameter_count, part_parameters
 from pipeline.project import Project
+from pipeline.runs.capacity import usable_cores
 from pipeline.runs.local import worker_slots
 
 RATE = 40e9
@@ -162,13 +163,9 @@ def run_seconds(run: Run, synthetic: Synthetic | None) -> float:
     return (RUN + _training(run, synthetic)) / machine_speed()
 
 
-def _cores() -> int:
-    return len(worker_slots(Execution(), 0))
-
-
 def _study(runs: list[Run], synthetic: Synthetic | None, execution: Execution) -> float:
-    threads = min(execution.threads, _cores())
-    workers = min(len(worker_slots(execution, 0)), _cores() / threads)
+    threads = min(execution.threads, usable_cores())
+    workers = min(len(worker_slots(execution, 0)), usable_cores() / threads)
     seconds = [RUN + _training(run, synthetic) / threads**THREAD_GAIN for run in runs]
     return STUDY + max(sum(seconds) / workers, *seconds)
 
@@ -182,7 +179,7 @@ def _encoding(features: Features) -> float:
 
 def _missing_inputs(project: Project, data: DataPlan) -> Iterator[float]:
     """Each grid, table of text states and pre-training that is still to be made."""
-    made, gain = Status.so_far(project.features_status).ready, _cores() ** THREAD_GAIN
+    made, gain = Status.so_far(project.features_status).ready, usable_cores() ** THREAD_GAIN
     for grid in (x for x in data.grids if x.key not in made):
         images = _source_size(grid.source, data.own.get(grid.source), data.synthetic).images
         encoding = _encoding(grid.features)
@@ -241,6 +238,6 @@ def minutes(
     seconds = OTHER_STAGES + sum(_missing_inputs(project, data))
     seconds += sum(_study(runs, data.synthetic, execution) for runs in pending if runs)
     if unscored:
-        workers = min(execution.workers or MOST_WORKERS, MOST_WORKERS, _cores())
+        workers = min(execution.workers or MOST_WORKERS, MOST_WORKERS, usable_cores())
         seconds += _robustness(project, data.synthetic, unscored, workers, trial)
     return seconds / machine_speed() / 60

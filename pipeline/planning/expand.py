@@ -195,6 +195,7 @@ def plan_data(params: Params, studies: list[StudyPlan]) -> DataPlan:
         synthetic=synthetic,
         download=params.download,
         device=params.execution.device,
+        execution=params.execution,
         sources=sorted(sources),
         own={dataset_of(x).sources[0]: x.own for x in tables.values() if x.own},
         tables=[tables[key] for key in sorted(tables)],

@@ -21,6 +21,7 @@ from pipeline.datasets.download.sources import SOURCES
 from pipeline.files import digest
 from pipeline.planning.fingerprint import module_hashes, source_hashes
 from pipeline.planning.revision_hash import revision_hash
+from pipeline.planning.sizes import memory_bytes
 from pipeline.planning.vector_files import read_vectors
 
 
@@ -148,4 +149,5 @@ def make_run(
         own_code=own_code,
         shared_code=shared_code(dataset, settings, datasets),
         keep_weights=keep,
+        memory=memory_bytes(settings),
     )

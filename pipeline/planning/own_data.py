@@ -1,6 +1,5 @@
 """Checking the users' own datasets, and pinning the hashes that name their runs."""
 
-import os
 from pathlib import Path
 
 from pipeline.config.base import Document
@@ -9,7 +8,9 @@ from pipeline.config.params import Params
 from pipeline.config.registry import READERS
 from pipeline.console import say
 from pipeline.datasets.catalogue import BUILT
-from pipeline.datasets.user.image_folder import SUFFIXES
+from pipeline.datasets.images import has_deep_colour
+from pipeline.datasets.user.image_folder import SUFFIXES, files_under
+from pipeline.errors import UserError
 from pipeline.files import digest, sha256
 from pipeline.planning.fingerprint import folder_hash, source_hashes
 from pipeline.project import Project
@@ -26,9 +27,7 @@ def _stamp(entry: OwnDataset) -> str:
     """Changes with any file's size or time, and with the readers' code."""
     paths = [Path(entry.table)]
     for folder in (entry.table, entry.images):
-        paths += [
-            Path(x, name) for x, _, names in os.walk(folder, followlinks=True) for name in names
-        ]
+        paths += files_under(Path(folder))
     states = [
         (str(path), path.stat().st_size, path.stat().st_mtime_ns)
         for path in sorted(paths)
@@ -37,6 +36,11 @@ def _stamp(entry: OwnDataset) -> str:
     reader = READERS.get(entry.reader or "", entry.reader)
     sources = source_hashes(reader, "reader") if reader else {}
     return digest([entry.changed(), states, folder_hash("datasets"), sources])
+
+
+def _content(image: Path) -> list[str]:
+    """Commit 6e401e4 misread deep colour images, so runs and features of those get new names."""
+    return [sha256(image), *["deep"] * has_deep_colour(image)]
 
 
 def _read(entry: OwnDataset) -> PinnedDataset:
@@ -48,7 +52,7 @@ def _read(entry: OwnDataset) -> PinnedDataset:
     return PinnedDataset(
         entry=entry,
         rows=digest(table.to_json(double_precision=6)),
-        pictures=digest([(name, sha256(Path(entry.images, name))) for name in names]),
+        pictures=digest([(name, *_content(Path(entry.images, name))) for name in names]),
         images=len(names),
         boxes=has_boxes(table),
         sizes=sizes(table),
@@ -79,8 +83,28 @@ def _as_last_pinned(project: Project, name: str, entry: OwnDataset) -> PinnedDat
     return kept if kept and kept.entry == entry else PinnedDataset.unread(entry)
 
 
+def input_paths(params: Params, root: Path) -> dict[str, Path]:
+    """The user's tables and image folders, by their keys in params.yaml."""
+    return {
+        f"datasets.{name}.{key}": (root / Path(getattr(entry, key)).expanduser()).resolve()
+        for name, entry in params.datasets.items()
+        for key in ("table", "images")
+    }
+
+
+def _require_outside_stages(params: Params, root: Path) -> None:
+    folders = [x for name in params.profiles for x in Project(name, root).stage_folders]
+    for key, path in input_paths(params, root).items():
+        for folder in (x for x in folders if path.is_relative_to(x.resolve())):
+            raise UserError(
+                f"params.yaml: {key} lies in {folder}, which a stage owns and DVC may empty; "
+                "move it elsewhere"
+            )
+
+
 def pin_own(params: Params, project: Project) -> dict[str, PinnedDataset]:
     """Every own dataset. Only those that the chosen studies use are read."""
+    _require_outside_stages(params, project.root)
     used = {
         dataset.removesuffix(BUILT)
         for name in params.chosen

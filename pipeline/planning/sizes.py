@@ -1,12 +1,19 @@
-"""A rough estimate of the disk that a plan needs, made without PyTorch or the data."""
+"""Rough estimates of the disk and the memory of a plan, made without PyTorch or the data."""
+
+from functools import cache
 
 from pipeline.config.plan_files import DataPlan, Run
+from pipeline.config.reading import read_keys
 from pipeline.config.registry import network_of
 from pipeline.config.settings import PIXELS, Features, Settings
 from pipeline.datasets.download.sources import SOURCES
+from pipeline.runs.local import worker_slots
 
 RESNET18_CHANNELS = 512
 REGION_VALUES = 36 * 2048
+MOST_PARAMETERS = 100e9
+CHECKPOINT_BYTES = 16  # for each parameter: the weight, the kept one, and Adam's two moments
+PROCESS_BYTES = 2**30
 
 
 def part_parameters(settings: Settings) -> dict[str, float]:
@@ -27,8 +34,38 @@ def part_parameters(settings: Settings) -> dict[str, float]:
     return {part: count * settings.width**2 for part, count in found.items()}
 
 
+@cache
 def parameter_count(settings: Settings) -> float:
-    return sum(part_parameters(settings).values())
+    return sum(part_parameters(settings).values()) + _further_parameters(settings)
+
+
+def _further_parameters(settings: Settings) -> float:
+    """Those that grow with another size than the width."""
+    if network_of(settings).reads is None:  # a user's class that says nothing of its settings
+        return 0
+    read, fusion, width = read_keys(settings), settings.fusion, settings.width
+    by_key = {
+        "text.embedding": 4 * settings.text.embedding * width,
+        "glimpses": settings.glimpses * width**2,
+        "fusion.rank": 4
+        * fusion.rank
+        * fusion.size
+        * (fusion.size if settings.network == "mutan" else width),
+        "fusion.chunks": fusion.size**3 / fusion.chunks**2,
+        "mevf.channels": 50 * settings.mevf.channels**2,
+        "pointer.locator": settings.pointer.locator**2,
+    }
+    return sum(count for key, count in by_key.items() if key in read)
+
+
+def memory_bytes(settings: Settings) -> int:
+    """A run's peak on a CPU: its training state and gradients, a checkpoint's copy, and a batch."""
+    if settings.prior:
+        return 0
+    layers = settings.trunk.layers if {"trunk", "bert"} & {*network_of(settings).parts} else 0
+    cell = 4 * settings.width * (10 + 12 * layers)
+    batch = min(settings.train.batch_size, 10**4) * settings.features.grid**2 * cell
+    return round(PROCESS_BYTES + (2 * CHECKPOINT_BYTES + 4) * parameter_count(settings) + batch)
 
 
 def image_values(features: Features, synthetic: bool) -> int:
@@ -41,7 +78,7 @@ def image_values(features: Features, synthetic: bool) -> int:
 
 
 def disk_bytes(data: DataPlan, pending: list[Run]) -> float:
-    """Features, kept weights, and one checkpoint with Adam's two moments."""
+    """Features, kept weights, and a checkpoint for each run at a time, with its successor."""
     images = {
         name: 2 * data.synthetic.scans if data.synthetic else source.images
         for name, source in SOURCES.items()
@@ -51,4 +88,9 @@ def disk_bytes(data: DataPlan, pending: list[Run]) -> float:
         for grid in data.grids
     )
     kept = sum(4 * parameter_count(run.settings) for run in pending if run.keep_weights)
-    return features + kept + max((16 * parameter_count(run.settings) for run in pending), default=0)
+    execution = data.execution
+    at_once = (
+        execution.slurm.jobs if execution.executor == "slurm" else len(worker_slots(execution, 0))
+    )
+    largest = sorted((parameter_count(run.settings) for run in pending), reverse=True)[:at_once]
+    return features + kept + 2 * CHECKPOINT_BYTES * sum(largest)

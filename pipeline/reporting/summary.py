@@ -2,6 +2,7 @@
 
 from pipeline.reporting.repeats import change_note
 from pipeline.reporting.results import Entry, StudyResults
+from pipeline.runs.record import NOT_DETERMINISTIC
 
 SHOWN = 3
 
@@ -30,12 +31,15 @@ def summarise(studies: list[StudyResults]) -> list[str]:
     lines = [f"{len(entries)} runs: {here} trained here, {len(entries) - here} read from records."]
     if older := sum(entry.older_code for entry in entries):
         lines.append(f"{older} were made by older code; `reuse: current` retrains them.")
-    if changes := [
-        x.largest_change for x in entries if x.trained_here and x.largest_change is not None
-    ]:
-        lines.append(
-            f"{len(changes)} replaced a record, and changed by at most {max(changes):.2f} points."
-        )
+    retrained = [x for x in entries if x.trained_here and x.largest_change is not None]
+    if hardware := [x.record.hardware for x in retrained if x.record]:
+        devices = " and ".join(sorted({x["device"] for x in hardware}))
+        change = max(x.largest_change or 0 for x in retrained)
+        line = f"{len(retrained)} replaced a record, and changed by at most {change:.2f} points,"
+        line += f" on {devices}."
+        if any(x.get("kernels") == NOT_DETERMINISTIC for x in hardware):
+            line += " A GPU does not repeat itself without `execution.deterministic: true`."
+        lines.append(line)
     notes = {
         x.run.id: f"{x.run.label}: {note}"
         for study in reversed(studies)

@@ -13,6 +13,7 @@ from typing import Any
 from pipeline.config.params import Execution, Reuse
 from pipeline.config.plan_files import Run
 from pipeline.project import Project
+from pipeline.runs.capacity import usable_cores, usable_memory
 
 Ended = list[tuple[Run, str]]
 """The runs that have just ended, each with how its process or job ended."""
@@ -58,10 +59,13 @@ def worker_slots(execution: Execution, gpus: int) -> list[int]:
     """One entry for each run that may train at a time: the number of its GPU, or 0 without any."""
     if gpus:
         return (list(range(gpus)) * execution.runs_per_gpu)[: execution.workers]
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
-    return [0] * (execution.workers or max(1, cores // execution.threads))
+    return [0] * (execution.workers or max(1, usable_cores() // execution.threads))
+
+
+def _fits(run: Run, beside: list[Run], execution: Execution) -> bool:
+    """A user who sets `workers` decides how many fit."""
+    needed = sum(x.memory for x in (run, *beside))
+    return bool(execution.workers) or not beside or needed <= usable_memory()
 
 
 def run_locally(
@@ -69,12 +73,17 @@ def run_locally(
 ) -> Iterator[Ended]:
     context = process_context()
     with ProcessPoolExecutor(1, context, end_with_parent) as probe:
-        free = worker_slots(execution, probe.submit(_count_gpus, execution.device).result())
+        gpus = probe.submit(_count_gpus, execution.device).result()
+    free = worker_slots(execution, gpus)
+    if not gpus:  # or each worker would try a faulty one again
+        execution = execution.model_copy(update={"device": "cpu"})
     waiting = list(runs)
     active: dict[BaseProcess, tuple[Run, int]] = {}
     try:
         while waiting or active:
-            while waiting and free:
+            while (
+                waiting and free and _fits(waiting[0], [x for x, _ in active.values()], execution)
+            ):
                 run, slot = waiting.pop(0), free.pop(0)
                 process = context.Process(target=_work, args=(project, run, execution, reuse, slot))
                 process.start()

@@ -15,6 +15,7 @@ from pipeline.features.arrays import Index, grid_files
 from pipeline.files import digest, sha256
 from pipeline.layers.vit_weights import weights_file
 from pipeline.project import Project
+from pipeline.runs.record import NOT_DETERMINISTIC
 from pipeline.training.machine import uses_bfloat16
 
 _AFTER_TRAINING = ("bench", "commands", "measurement", "reporting", "tools")
@@ -72,6 +73,7 @@ def _instructions(info: dict[str, str]) -> str:
 
 def hardware(execution: Execution, device: torch.device) -> dict[str, str]:
     info = _cpu_info()
+    kernels = "deterministic" if execution.deterministic else NOT_DETERMINISTIC
     name = info.get("model name") or platform.processor() or platform.machine()
     # A virtual machine may call every generation by one name.
     numbers = [f"{key} {info[key]}" for key in _MODEL_NUMBERS if key in info]
@@ -83,7 +85,7 @@ def hardware(execution: Execution, device: torch.device) -> dict[str, str]:
         "threads": str(torch.get_num_threads()),
         "torch": str(torch.__version__),
         "python": platform.python_version(),
-    }
+    } | ({"kernels": kernels} if device.type == "cuda" else {})
 
 
 def commit() -> str:

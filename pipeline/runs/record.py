@@ -7,6 +7,8 @@ from pydantic import BaseModel, Field
 from pipeline.config.base import Document
 from pipeline.training.outcome import Outcome
 
+NOT_DETERMINISTIC = "not deterministic"  # a GPU's `kernels`, in `hardware`
+
 
 class DataSummary(BaseModel):
     """A table's hash, its rows in each split, and its test questions of each kind."""

@@ -1,5 +1,6 @@
-"""The Slurm executor: one job array a study, through submitit."""
+"""The Slurm executor: one job array a study, or a stage's work, through submitit."""
 
+import math
 import shutil
 import subprocess
 import time
@@ -13,6 +14,7 @@ from pipeline.config.plan_files import Run
 from pipeline.console import say
 from pipeline.errors import UserError
 from pipeline.project import Project
+from pipeline.runs.capacity import GIB
 from pipeline.runs.local import Ended
 
 POLL_SECONDS = 5
@@ -27,7 +29,7 @@ class Task(submitit.helpers.Checkpointable):
         carry_out(project, run, execution, reuse)
 
 
-def _executor(project: Project, execution: Execution, cluster: str) -> Any:
+def _executor(project: Project, execution: Execution, cluster: str, memory: int) -> Any:
     if cluster == "slurm" and not shutil.which("sbatch"):
         raise UserError("execution.executor is `slurm`, but this machine has no `sbatch` command.")
     slurm = execution.slurm
@@ -37,9 +39,10 @@ def _executor(project: Project, execution: Execution, cluster: str) -> Any:
     executor.update_parameters(
         name="medvqa",
         timeout_min=slurm.minutes,
+        slurm_signal_delay_s=30,  # the default of 90 requeues a short job as soon as it starts
         cpus_per_task=execution.threads,
         gpus_per_node=0 if execution.device == "cpu" else slurm.gpus,
-        mem_gb=slurm.memory_gb,
+        mem_gb=max(slurm.memory_gb, math.ceil(memory / GIB)),
         slurm_partition=slurm.partition,
         slurm_array_parallelism=slurm.jobs,
         slurm_additional_parameters=slurm.extra,
@@ -61,24 +64,40 @@ def unfinished(jobs: list[Any], cluster: str) -> set[str]:
     return ids if answer.returncode else ids & set(answer.stdout.split())  # a busy Slurm times out
 
 
+def submit(
+    project: Project, execution: Execution, calls: list[Any], memory: int, cluster: str = "slurm"
+) -> list[Any]:
+    """One array. Each call is a function and its arguments; `memory` is the most that one needs."""
+    executor = _executor(project, execution, cluster, memory)
+    try:
+        with executor.batch():
+            jobs = [executor.submit(*call) for call in calls]
+    except submitit.core.utils.FailedJobError as error:
+        raise UserError(f"Slurm refused the jobs; check execution.slurm. {error}") from None
+    say(f"Submitted {jobs[0].job_id.partition('_')[0]}; its logs are in {executor.folder}")
+    return jobs
+
+
+def as_they_end(jobs: list[Any], cluster: str = "slurm") -> Iterator[list[int]]:
+    """Every few seconds, the places of the jobs that have just ended. Closing cancels the rest."""
+    active = dict(enumerate(jobs))
+    try:
+        while active:
+            time.sleep(POLL_SECONDS)
+            left = unfinished(list(active.values()), cluster)
+            ended = [place for place, job in active.items() if job.job_id not in left]
+            active = {place: job for place, job in active.items() if place not in ended}
+            yield ended
+    finally:
+        for job in active.values():
+            job.cancel(check=False)
+
+
 def run_on_slurm(
     project: Project, runs: list[Run], execution: Execution, reuse: Reuse, cluster: str = "slurm"
 ) -> Iterator[Ended]:
     """The nodes must share the project's folder and its environment."""
-    executor = _executor(project, execution, cluster)
-    try:
-        with executor.batch():
-            jobs = [executor.submit(Task(), project, run, execution, reuse) for run in runs]
-    except submitit.core.utils.FailedJobError as error:
-        raise UserError(f"Slurm refused the jobs; check execution.slurm. {error}") from None
-    say(f"Submitted {jobs[0].job_id.partition('_')[0]}; its logs are in {executor.folder}")
-    active = {job.job_id: (run, job) for run, job in zip(runs, jobs, strict=True)}
-    try:
-        while active:
-            time.sleep(POLL_SECONDS)
-            gone = active.keys() - unfinished([job for _, job in active.values()], cluster)
-            ended = [active.pop(job_id) for job_id in sorted(gone)]
-            yield [(run, f"its job ended early; see {job.paths.stderr}") for run, job in ended]
-    finally:
-        for _, job in active.values():
-            job.cancel(check=False)
+    calls = [(Task(), project, run, execution, reuse) for run in runs]
+    jobs = submit(project, execution, calls, max(run.memory for run in runs), cluster)
+    for ended in as_they_end(jobs, cluster):
+        yield [(runs[x], f"its job ended early; see {jobs[x].paths.stderr}") for x in ended]

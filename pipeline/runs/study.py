@@ -11,7 +11,9 @@ from pipeline.datasets.prepared import read_table
 from pipeline.datasets.table import part, table_hash
 from pipeline.errors import FULL_DISK, UserError
 from pipeline.evaluation.selection import held_out
+from pipeline.ownership import remove
 from pipeline.project import Project
+from pipeline.runs.capacity import too_large
 from pipeline.runs.local import run_locally
 from pipeline.runs.progress import StudyProgress
 from pipeline.runs.record import Record
@@ -49,14 +51,16 @@ def missing_data(run: Run, inputs: list[Status], tables_only: bool = False) -> d
                 reason = status.problems.get(
                     wanted.key, "it has not been prepared; run `dvc repro`"
                 )
-                reasons[ref.table.dataset] = reason
+                name = ref.table.dataset
+                subject = f"{name} is" if status is tables else f"the features for {name} are"
+                reasons[name] = f"{subject} unavailable: {reason}"
     return reasons
 
 
 def with_data(project: Project, run: Run) -> Run:
     """The run without its further test sets, which may be absent. Its own dataset must be there."""
     if reason := missing_data(run, read_inputs(project)).get(run.dataset):
-        raise UserError(f"{run.dataset} is unavailable: {reason}")
+        raise UserError(reason)
     return run.model_copy(update={"data": run.data[:1]})
 
 
@@ -68,7 +72,7 @@ def finished_record(project: Project, run: Run) -> Record | None:
 def scored_rows(project: Project, run: Run, record: Record, dataset: str) -> pd.DataFrame:
     """The test rows that the record's predictions follow."""
     if reason := missing_data(run, read_inputs(project), tables_only=True).get(dataset):
-        raise UserError(f"{dataset} is unavailable: {reason}")
+        raise UserError(reason)
     table = read_table(project.prepared, run.data[run.scored.index(dataset)].table)
     if table_hash(table) != record.data[dataset].hash:
         raise UserError(f"{dataset} has changed since its record; `reuse: current` retrains it")
@@ -90,15 +94,17 @@ def _note_ending(run: Run, files: RunFiles, how: str, reuse: Reuse, status: Stat
     cause = files.failure.read_text("utf-8").splitlines()[0] if files.failure.exists() else how
     if files.folder.exists() and shutil.disk_usage(files.folder).free < 2**20:
         cause = FULL_DISK
+    if cause == FULL_DISK:  # every further run would fail too
+        raise UserError(FULL_DISK)
     status.problems[run.id] = f"failed: {cause}"
     return f"failed: {cause} (see {files.folder})"
 
 
 def _execute(project: Project, plan: StudyPlan, runs: list[Run], status: Status) -> None:
     for files in (RunFiles.of(project, run) for run in runs):
-        files.failure.unlink(missing_ok=True)
+        remove(files.failure)
         if not files.checkpoint.exists():
-            files.progress.unlink(missing_ok=True)
+            remove(files.progress)
     execute = run_on_slurm if plan.execution.executor == "slurm" else run_locally
     with progress_bar() as bar:
         progress = StudyProgress(bar, project, plan.name, runs)
@@ -116,18 +122,21 @@ def train_study(project: Project, plan: StudyPlan) -> Status:
         missing, files = missing_data(run, inputs), RunFiles.of(project, run)
         ready = [ref for ref in run.data if ref.table.dataset not in missing]
         for dataset, reason in missing.items():
-            status.problems[f"{run.id}/{dataset}"] = f"{dataset} is unavailable: {reason}"
+            status.problems[f"{run.id}/{dataset}"] = reason
         if record := files.usable_record(run, plan.reuse, [ref.table.dataset for ref in ready]):
             files.adopt(record)
             status.ready[run.id] = record.finished
         elif run.dataset in missing:
             status.problems[run.id] = status.problems[f"{run.id}/{run.dataset}"]
+        elif plan.execution.executor == "local" and (cause := too_large(run.memory)):
+            status.problems[run.id] = f"skipped: {cause}"
+            say(f"{run.label}: skipped: {cause}")
         else:
             pending.append(run.model_copy(update={"data": ready}))
     if plan.runs:
         read = len(status.ready)
         blocked = len(plan.distinct_runs) - read - len(pending)
-        without = f", {blocked} without data" if blocked else ""
+        without = f", {blocked} that cannot be" if blocked else ""
         say(f"{plan.name}: {read} runs read from records, {len(pending)} to train{without}")
     if pending:
         _execute(project, plan, pending, status)

@@ -9,6 +9,7 @@ from pipeline.config.params import Execution
 from pipeline.config.plan_files import Run
 from pipeline.console import say
 from pipeline.errors import UserError
+from pipeline.ownership import remove
 from pipeline.project import Project
 from pipeline.runs.store import RunFiles
 from pipeline.runs.study import with_data
@@ -26,6 +27,8 @@ def _whole(path: Path) -> bool:
 def ensure_weights(project: Project, run: Run, execution: Execution) -> Path:
     """Training again leaves the run's record alone."""
     files = RunFiles.of(project, run)
+    if _whole(files.weights):  # with no lock, since the store may be read-only
+        return files.weights
     files.folder.mkdir(parents=True, exist_ok=True)
     with FileLock(files.lock):
         if not _whole(files.weights):
@@ -33,7 +36,7 @@ def ensure_weights(project: Project, run: Run, execution: Execution) -> Path:
             cause = "are damaged" if files.weights.exists() else "are not in the store"
             say(f"{run.label}: training it for its weights, which {cause}")
             train_run(project, ready, execution)
-            files.checkpoint.unlink(missing_ok=True)
+            remove(files.checkpoint)
     if not _whole(files.weights):
         raise UserError(f"{run.label} diverged when it was trained for its weights")
     return files.weights

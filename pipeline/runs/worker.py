@@ -17,13 +17,14 @@ from pipeline.evaluation.metrics import question_counts
 from pipeline.evaluation.priors import predict_prior
 from pipeline.evaluation.selection import ORACLE
 from pipeline.files import write_text
+from pipeline.ownership import remove
 from pipeline.project import Project
 from pipeline.runs.origin import commit, hardware, input_hashes
 from pipeline.runs.record import DataSummary, Record
 from pipeline.runs.store import RunFiles
 from pipeline.training.data import RunData, load_data
 from pipeline.training.loop import fit
-from pipeline.training.machine import use_device, uses_graphs
+from pipeline.training.machine import use_deterministic_kernels, use_device, uses_graphs
 from pipeline.training.outcome import Outcome, Result
 from pipeline.user_code import add_folder
 
@@ -57,6 +58,8 @@ def run_data(
 
 def train_run(project: Project, run: Run, execution: Execution, gpu: int = 0) -> Record:
     add_folder(project.root)
+    if execution.deterministic:
+        use_deterministic_kernels()
     device, started_at = use_device(execution.device, execution.threads, gpu), commit()
     tables, hashes = run_tables(project, run), input_hashes(project, run)
     if run.settings.prior:
@@ -95,10 +98,10 @@ def carry_out(project: Project, run: Run, execution: Execution, reuse: Reuse, gp
                 record = train_run(project, run, execution, gpu)
                 record.write(files.own_record)
             files.adopt(record)
-            files.checkpoint.unlink(missing_ok=True)
+            remove(files.checkpoint)
         except Exception as error:  # one run's fault must not cost the others
             kind = "" if isinstance(error, UserError) else f"{type(error).__name__}: "
             summary = " ".join(f"{kind}{error}".split())
-            with suppress(OSError):  # on a full disk, the parent finds the cause itself
+            with suppress(OSError, UserError):  # on a full disk, the parent finds the cause itself
                 cause = FULL_DISK if out_of_space(error) else summary
                 write_text(files.failure, f"{cause}\n\n{traceback.format_exc()}")

@@ -1,7 +1,6 @@
 """download: find, fetch or generate each source, and check it."""
 
 import os
-import shutil
 from pathlib import Path
 
 from pipeline.config.own_datasets import OwnDataset
@@ -14,15 +13,17 @@ from pipeline.project import Project
 
 
 def _generated(project: Project, plan: DataPlan) -> Path:
-    from pipeline.datasets.synthetic.generate import generate
+    from pipeline.datasets.synthetic.placing import Generated, place_generated
 
-    folder = project.generated / plan.code["generator"]
-    if plan.synthetic and not all(
-        (folder / name).exists() for name in {*plan.sources} - {*plan.own, WORDS}
-    ):
+    folder, listed = (
+        project.generated / plan.code["generator"],
+        Generated.find(project.generated_list),
+    )
+    other = listed is not None and not any(x.startswith(f"{folder.name}/") for x in listed.files)
+    lacking = any(not (folder / name).exists() for name in {*plan.sources} - {*plan.own, WORDS})
+    if plan.synthetic and (lacking or other):
         say("Generating synthetic data")
-        shutil.rmtree(project.generated, ignore_errors=True)
-        generate(folder, plan.synthetic)
+        place_generated(folder, plan.synthetic, project.generated_list)
     return folder
 
 
@@ -73,4 +74,9 @@ def run(project: Project) -> None:
             status.problems[name] = str(error)
             say(f"{name} is unavailable: {error}")
     status.write(project.sources)
+    if plan.execution.executor == "slurm":
+        from pipeline.runs.prefetch import prefetch
+        from pipeline.runs.study import chosen_plans
+
+        prefetch([planned for study in chosen_plans(project) for planned in study.runs])
     say(f"Sources ready: {', '.join(status.ready) or 'none'}")

@@ -35,6 +35,7 @@ from pipeline.features.pixels import grey_pixels
 from pipeline.features.tokenizer import split_words
 from pipeline.files import digest
 from pipeline.project import Project
+from pipeline.runs.offload import offload
 
 Item = TypeVar("Item")
 Job = tuple[str, Callable[[], None]]
@@ -145,6 +146,11 @@ def _vectors_job(project: Project, plan: DataPlan, ref: VectorsRef) -> Job:
     return stamp, partial(_pick_vectors, project, ref, path)
 
 
+def _note(status: Status, key: str, name: str, problem: str) -> None:
+    status.problems[key] = problem
+    say(f"No features for {name}: {problem}")
+
+
 def run(project: Project) -> None:
     plan = DataPlan.read(project.data_plan)
     made = Status.so_far(project.features_status).ready
@@ -157,15 +163,22 @@ def run(project: Project) -> None:
     jobs += [
         (x.key, x.table.dataset, partial(_vectors_job, project, plan, x)) for x in plan.vectors
     ]
+    pending = []
     for key, name, job in jobs:
         try:
             stamp, make = job()
-            if status.ready.pop(key, None) != stamp:
-                make()
-            status.ready[key] = stamp
         except UserError as error:
             if key not in status.ready:  # one made earlier still holds without its source
-                status.problems[key] = str(error)
-                say(f"No features for {name}: {error}")
+                _note(status, key, name, str(error))
+            continue
+        if status.ready.get(key) != stamp:
+            status.ready.pop(key, None)
+            pending.append((key, name, stamp, make))
+    problems = offload(project, plan.execution, [make for *_, make in pending])
+    for (key, name, stamp, _), problem in zip(pending, problems, strict=True):
+        if problem:
+            _note(status, key, name, problem)
+        else:
+            status.ready[key] = stamp
         status.write(project.features_status)
     status.write(project.features_status)

@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
 
+from pipeline.config.params import Execution
 from pipeline.config.plan_files import Run, Status, StudyPlan, TableRef
 from pipeline.console import say
 from pipeline.datasets.prepared import read_table
@@ -17,6 +20,7 @@ from pipeline.measurement.evidence import Evidence, stored_score, wanted_scores
 from pipeline.measurement.timings import Timing
 from pipeline.planning.fingerprint import source_hashes
 from pipeline.project import Project
+from pipeline.runs.offload import offload_one
 from pipeline.runs.record import Record
 from pipeline.runs.study import chosen_plans, finished_record, scored_rows, whole_plans, with_data
 
@@ -29,11 +33,16 @@ def _detail(project: Project, plan: StudyPlan, run: Run, record: Record) -> None
         details = count_details(record, table)
         details.write(path)
     if run.row in plan.figures.mapped and not details.maps:
-        from pipeline.measurement.maps import sample_maps, trained_model
+        work = partial(_add_maps, project, with_data(project, run), plan.execution)
+        offload_one(project, plan.execution, work, run.memory)
 
-        model, data = trained_model(project, with_data(project, run), plan.execution)
-        details.maps = sample_maps(run, model, data)
-        details.write(path)
+
+def _add_maps(project: Project, run: Run, execution: Execution) -> None:
+    from pipeline.measurement.maps import sample_maps, trained_model
+
+    details = Details.read(path := project.details(run.id))
+    details.maps = sample_maps(run, *trained_model(project, run, execution))
+    details.write(path)
 
 
 def _gather(project: Project, plan: StudyPlan, run: Run, record: Record, metrics: set[str]) -> None:
@@ -79,11 +88,18 @@ def _time(project: Project, plan: StudyPlan, dataset: str) -> None:
     path = project.timing(plan.name, dataset)
     timing = Timing.find(path)
     if finished and (timing is None or timing.runs != finished or not timing.steps):
-        from pipeline.measurement.side_by_side import time_runs
-
         ready = [with_data(project, run) for run in runs if run.id in finished]
         say(f"{plan.name}: timing {len(ready)} rows on {dataset}")
-        time_runs(project, ready, finished, plan.execution).write(path)
+        work = partial(_write_times, project, ready, finished, plan.execution, path)
+        offload_one(project, plan.execution, work, sum(run.memory for run in ready))
+
+
+def _write_times(
+    project: Project, runs: list[Run], finished: dict[str, str], execution: Execution, path: Path
+) -> None:
+    from pipeline.measurement.side_by_side import time_runs
+
+    time_runs(project, runs, finished, execution).write(path)
 
 
 def _audit(project: Project, tables: list[TableRef]) -> None:

@@ -1,7 +1,9 @@
 """plan: check params.yaml, and write one file for each later stage to depend on."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 from pipeline.config.params import load_params
@@ -10,6 +12,7 @@ from pipeline.config.registry import users_classes
 from pipeline.console import duration, say
 from pipeline.evaluation.added import check_metrics
 from pipeline.measurement.robustness.scores import RobustnessScores
+from pipeline.ownership import remove
 from pipeline.planning.cost import minutes
 from pipeline.planning.expand import plan_data, plan_studies
 from pipeline.planning.fingerprint import folder_hash
@@ -19,6 +22,7 @@ from pipeline.planning.own_data import pin_own
 from pipeline.planning.sizes import disk_bytes
 from pipeline.planning.vector_files import pin_vectors, require_vectors
 from pipeline.project import Project
+from pipeline.runs.capacity import too_large
 from pipeline.runs.record import Record
 from pipeline.runs.store import RunFiles
 from pipeline.user_code import add_folder
@@ -84,6 +88,12 @@ def _try_users_classes(project: Project, study: StudyPlan) -> None:
             dry_run(settings)
 
 
+def _unfit(study: StudyPlan, pending: dict[str, Run]) -> Iterator[tuple[str, str]]:
+    for planned in pending.values() if study.execution.executor == "local" else ():
+        if cause := too_large(planned.memory):
+            yield planned.row, cause
+
+
 def write_plans(root: Path = Path()) -> Outlook:
     params = load_params(root / "params.yaml")
     check_names(params)
@@ -106,13 +116,15 @@ def write_plans(root: Path = Path()) -> Outlook:
         for warning in study.warnings + study.notices if study.runs else ():
             say(f"params.yaml: studies.{study.name}.{warning}")
         to_train, to_score = _write_study(project, study)
+        for (row, cause), _ in groupby(_unfit(study, to_train)):
+            say(f"params.yaml: studies.{study.name}.rows.{row} will be skipped: {cause}")
         by_study.append([planned for name, planned in to_train.items() if name not in pending])
         pending |= to_train
         unscored |= to_score
 
     for path in project.study_plan("*").parent.glob("*.json"):
         if path.stem not in params.studies:  # or `train` would still take its name
-            path.unlink()
+            remove(path)
     data = plan_data(params, studies)
     made = map(Status.so_far, (project.features_status, project.pretrained_status))
     _write(data, project.data_plan, again=any(status.problems for status in made))

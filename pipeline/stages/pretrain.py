@@ -1,5 +1,6 @@
 """pretrain: MEVF's auto-encoder and MAML branch, for each dataset that it trains on."""
 
+from functools import partial
 from statistics import fmean
 
 from pipeline.config.plan_files import DataPlan, PretrainRef, Status
@@ -7,6 +8,7 @@ from pipeline.console import say
 from pipeline.errors import UserError
 from pipeline.files import digest
 from pipeline.project import Project
+from pipeline.runs.offload import offload_one
 
 
 def _pretrain(project: Project, ref: PretrainRef, device: str) -> None:
@@ -44,7 +46,7 @@ def run(project: Project) -> None:
             continue
         try:
             if status.ready.pop(ref.key, None) != digest(stamps):
-                _pretrain(project, ref, plan.device)
+                offload_one(project, plan.execution, partial(_pretrain, project, ref, plan.device))
             status.ready[ref.key] = digest(stamps)
         except UserError as error:
             status.problems[ref.key] = str(error)

@@ -6,6 +6,7 @@ from typing import Any
 from pipeline.config.plan_files import ReportPlan
 from pipeline.errors import UserError
 from pipeline.files import write_text
+from pipeline.ownership import remove
 from pipeline.project import Project
 from pipeline.reporting.claims.ledger import claims_csv, ledgers
 from pipeline.reporting.contents import CONTENTS, Contents, StudyContents
@@ -44,7 +45,7 @@ def _remove_outdated(folder: Path, contents: Contents) -> None:
         for name, study in last.studies.items():
             current = contents.studies[name].files if name in contents.studies else []
             for file in set(study.files) - set(current):
-                (folder / file).unlink(missing_ok=True)
+                remove(folder / file)
 
 
 def _write_cases(project: Project, studies: list[StudyResults], heading: dict[str, Any]) -> bool:
@@ -52,7 +53,7 @@ def _write_cases(project: Project, studies: list[StudyResults], heading: dict[st
     if cases := [gallery for study in studies for gallery in galleries(project, study)]:
         write_text(path, render("cases", galleries=cases, **heading))
     else:
-        path.unlink(missing_ok=True)
+        remove(path)
     return bool(cases)
 
 

@@ -1,6 +1,7 @@
 """robustness: the chosen runs on corrupted, shuffled and blank test images."""
 
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +12,14 @@ from pipeline.datasets.prepared import read_table
 from pipeline.datasets.table import part
 from pipeline.errors import UserError
 from pipeline.files import digest, sha256
-from pipeline.measurement.robustness.corrupted_images import GridImages, encode_corrupted
+from pipeline.measurement.robustness.corrupted_images import (
+    GridImages,
+    encode_corrupted,
+    missing_corruptions,
+)
 from pipeline.measurement.robustness.scores import RobustnessScores
 from pipeline.project import Project
+from pipeline.runs.offload import Work, offload
 from pipeline.runs.record import Record
 from pipeline.runs.study import chosen_plans, finished_record, with_data
 
@@ -34,28 +40,42 @@ def _wanted(project: Project, run: Run, most: int | None) -> GridImages:
     )
 
 
-def _score(
-    project: Project, plan: StudyPlan, source: str, runs: list[Pending], status: Status
+def _score_one(
+    project: Project, plan: StudyPlan, run: Run, record: Record, images: GridImages
 ) -> None:
     from pipeline.measurement.robustness.trial import score_run
 
-    folder = Path(SourceStatus.read(project.sources).folders[source])
-    wanted = {(x.grid.key, x.images): x for _, _, x in runs}.values()
-    try:
-        encode_corrupted(wanted, folder, plan.sweep, project.corrupted, plan.execution)
-    except UserError as error:
-        status.problems |= {planned.id: str(error) for planned, _, _ in runs}
+    scores = score_run(project, run, record, images, plan.sweep, plan.execution)
+    scores.code = plan.sweep_code
+    scores.write(project.swept(run.id))
+    clean, corrupted = scores.at_severity(0, "accuracy"), scores.corrupted["accuracy"].mean
+    say(f"{run.label}: accuracy {clean:.1f} clean, {corrupted:.1f} corrupted")
+
+
+def _encoding(
+    project: Project, plan: StudyPlan, source: str, wanted: list[GridImages]
+) -> list[Work]:
+    """On a cluster each corruption is a job with one worker. Here, one call has all the workers."""
+    folder, execution = Path(SourceStatus.read(project.sources).folders[source]), plan.execution
+    encode = partial(encode_corrupted, wanted, folder, plan.sweep, project.corrupted)
+    if execution.executor != "slurm":
+        return [partial(encode, execution)]
+    alone = execution.model_copy(update={"workers": 1})
+    lacking = {name for _, name in missing_corruptions(wanted, plan.sweep, project.corrupted)}
+    return [partial(encode, alone, only=name) for name in sorted(lacking)]
+
+
+def _score(
+    project: Project, plan: StudyPlan, source: str, runs: list[Pending], status: Status
+) -> None:
+    wanted = [*{(x.grid.key, x.images): x for _, _, x in runs}.values()]
+    encoding = _encoding(project, plan, source, wanted)
+    if problem := next(filter(None, offload(project, plan.execution, encoding)), None):
+        status.problems |= {planned.id: problem for planned, _, _ in runs}
         return
-    for planned, record, images in runs:
-        try:
-            scores = score_run(project, planned, record, images, plan.sweep, plan.execution)
-        except UserError as error:
-            status.problems[planned.id] = str(error)
-            continue
-        scores.code = plan.sweep_code
-        scores.write(project.swept(planned.id))
-        clean, corrupted = scores.at_severity(0, "accuracy"), scores.corrupted["accuracy"].mean
-        say(f"{planned.label}: accuracy {clean:.1f} clean, {corrupted:.1f} corrupted")
+    works = [partial(_score_one, project, plan, *pending) for pending in runs]
+    problems = offload(project, plan.execution, works, max(x.memory for x, _, _ in runs))
+    status.problems |= {x.id: why for (x, _, _), why in zip(runs, problems, strict=True) if why}
 
 
 def run(project: Project) -> None:

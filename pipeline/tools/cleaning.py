@@ -3,6 +3,7 @@
 Records are never removed, so no finished run is lost; freed weights are trained again on demand.
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from filelock import FileLock, Timeout
 
 from pipeline.config.own_datasets import PinnedDataset
 from pipeline.config.params import Params
+from pipeline.ownership import is_ours, remove, scratch_writer
 from pipeline.planning.expand import NothingToRun, plan_data, plan_studies
 from pipeline.planning.vector_files import last_pinned
 from pipeline.project import Project
@@ -65,22 +67,26 @@ def _files(*folders: Path) -> Iterator[Path]:
 
 def _abandoned(path: Path) -> bool:
     """A scratch file of `files.atomic` whose writer is gone."""
-    writer = path.suffixes[-2][1:] if path.suffix == ".tmp" and len(path.suffixes) > 1 else ""
-    return path.name.startswith(".") and writer.isdigit() and not psutil.pid_exists(int(writer))
+    return (writer := scratch_writer(path)) is not None and not psutil.pid_exists(writer)
+
+
+def _ours(paths: Iterable[Path], name: str) -> list[Path]:
+    """The product's own files with a name that it gives. A user's renamed copy is the user's.
+
+    An array comes before its index, which vouches for it.
+    """
+    named = (x for x in paths if re.search(f"(^|/){name}$", x.as_posix()) and not x.is_symlink())
+    return sorted(filter(is_ours, named), reverse=True)
 
 
 def usage(params: Params, root: Path) -> list[Usage]:
     add_folder(root)
     needed, project = _needed(params, root), Project(params.profile, root)
-    weights = sorted(project.store.glob("*/*.safetensors"))
-    made = [
-        path
-        for kind in ("prepared", "features", "pretrained")
-        for path in sorted(root.glob(f"data/*/{kind}/*-*.*"))
-        if not path.name.startswith(".")
-    ]
+    key, kinds = "[0-9a-f]{12}", ("prepared", "features", "pretrained")
+    weights = _ours(project.store.glob("*/*"), rf"{key}/(weights|checkpoint)\.safetensors")
+    made = _ours((x for kind in kinds for x in root.glob(f"data/*/{kind}/*")), rf"[^/]+-{key}\.\w+")
     scratch = filter(_abandoned, _files(project.store, root / "data", root / "reports"))
-    corrupted = [path for path in _files(project.corrupted) if path.suffix != ".tmp"]
+    corrupted = _ours(project.corrupted.glob("*"), rf"[^/]+-{key}-\w+\.(npy|json)")
     return [
         Usage(
             "weights and checkpoints of runs that left the plan",
@@ -115,4 +121,4 @@ def free(found: Iterable[Usage]) -> None:
     for path in (path for group in found if group.freeable for path in group.files):
         of_run = path.stem in ("weights", "checkpoint")
         with suppress(Timeout), FileLock(path.with_name("lock"), 0) if of_run else nullcontext():
-            path.unlink(missing_ok=True)
+            remove(path)

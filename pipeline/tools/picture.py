@@ -5,9 +5,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from pipeline.datasets.images import open_image
+from pipeline.datasets.images import open_image, write_png
 from pipeline.errors import UserError
-from pipeline.files import atomic
 from pipeline.tools.predictor import Prediction
 
 ORANGE = (255, 140, 0)
@@ -28,5 +27,4 @@ def write_picture(image: Path, prediction: Prediction, path: Path) -> None:
         picture.paste(ORANGE, mask=cover.resize(picture.size, Image.Resampling.BILINEAR))
     else:
         raise UserError("This network has neither a box nor attention over the image to draw.")
-    with atomic(path) as scratch:
-        picture.save(scratch, "png")
+    write_png(picture, path)

@@ -18,7 +18,9 @@ def _shipped(name: str) -> Path:
     for file in metadata.files("medvqa-repro") or ():
         if file.parts[-3:] == ("share", "medvqa-repro", name) and Path(str(file.locate())).exists():
             return Path(str(file.locate()))
-    return Path(__file__).parents[2] / name
+    beside = Path(__file__).parents[2]
+    targeted = beside / "share" / "medvqa-repro" / name  # where `pip install --target` puts them
+    return targeted if targeted.exists() else beside / name
 
 
 def init_project(folder: Path) -> None:

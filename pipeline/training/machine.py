@@ -1,20 +1,43 @@
 """Setting up the device."""
 
 import ctypes
+import os
 import platform
+from functools import cache
 
 import torch
 
 from pipeline.config.params import Execution
+from pipeline.console import say
 from pipeline.errors import UserError
 
 
-def gpu_count(device: str) -> int:
-    """How many GPUs the setting `execution.device` puts to use."""
+@cache
+def _fault(gpu: int) -> str:
+    """A card can be visible to a build of PyTorch that has no driver or no kernels for it."""
+    try:
+        ones = torch.ones(2, 2, device=f"cuda:{gpu}")
+        (ones @ ones).sum().item()
+    except (RuntimeError, AssertionError) as error:
+        cause = f"PyTorch {torch.__version__} cannot use the GPU: {str(error).splitlines()[0]}"
+        say(f"{cause}. With `device: auto`, the CPU takes its place.")
+        return cause
+    return ""
+
+
+def gpu_count(device: str, gpu: int = 0) -> int:
+    """How many GPUs the setting `execution.device` puts to use, once `gpu` has been tried."""
     count = 0 if device == "cpu" else torch.cuda.device_count()
-    if device == "cuda" and not count:
-        raise UserError("execution.device is `cuda`, but PyTorch finds no GPU; set it to `auto`.")
-    return count
+    fault = _fault(gpu) if count else "PyTorch finds no GPU"
+    if device == "cuda" and fault:
+        raise UserError(f"execution.device is `cuda`, but {fault}; set it to `auto` for the CPU.")
+    return 0 if fault else count
+
+
+def use_deterministic_kernels() -> None:
+    """An operation that has none warns, and runs as before."""
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    torch.use_deterministic_algorithms(True, warn_only=True)
 
 
 def _keep_freed_memory() -> None:
@@ -32,7 +55,7 @@ def use_device(device: str, threads: int | None = None, gpu: int = 0) -> torch.d
     _keep_freed_memory()
     if threads:
         torch.set_num_threads(threads)
-    if not gpu_count(device):
+    if not gpu_count(device, gpu):
         return torch.device("cpu")
     torch.cuda.set_device(gpu)
     torch.set_float32_matmul_precision("high")

@@ -50,3 +50,17 @@ def test_signed_values_span_their_range_and_a_stack_is_refused(tmp_path):
     picture.save(tmp_path / "stack.tif", save_all=True, append_images=[picture])
     with pytest.raises(UserError, match="a stack of images"):
         open_image(tmp_path / "stack.tif")
+
+
+@pytest.mark.parametrize(("suffix", "channels"), [(".png", 3), (".png", 4), (".tif", 3)])
+def test_twelve_bits_in_several_channels_give_the_pixels_of_the_grey_image(
+    tmp_path, suffix, channels
+):
+    import cv2
+
+    values = np.random.default_rng(0).integers(4096, size=(6, 8), dtype=np.uint16)
+    Image.fromarray(values).save(tmp_path / "grey.tif")
+    planes = [0 * values, values, values, np.full_like(values, 65535)]  # blue first
+    cv2.imwrite(str(path := tmp_path / f"deep{suffix}"), np.stack(planes[:channels], -1))
+    expected = np.asarray(open_image(tmp_path / "grey.tif")) * [1, 1, 0]
+    assert (np.asarray(open_image(path)) == expected).all()

@@ -55,6 +55,9 @@ IPOT_ONE_WAY = {"solver": "ipot", "direction": "image_to_question"}
         (f"{ROW}.network", "updown", "did you mean 'updn'?"),
         (f"{ROW}.train.epochs", 0, f"{ROW}.train.epochs: Input should be greater than 0, not 0"),
         (f"{ROW}.train.learning_rate", "0,002", "valid number"),
+        (f"{ROW}.width", 1_000_000, "parameters are past the limit of 1e+11"),
+        (f"{ROW}.text.embedding", 10**12, "past the limit"),
+        (f"{ROW}.width", 10**200, "rows.cedo.width: this number is too large"),
         (f"{ROW}.asam", True, "'updn' does not support `asam`"),
         (f"{ROW}.contrastive", False, "needs `contrastive: true`"),
         (f"{ROW}.method", "otas", "learns boxes, and slake has none"),
@@ -82,6 +85,26 @@ def test_mistakes_are_named(tmp_path, path, value, message):
     write_params(tmp_path, change(tiny_params(), path, value))
     with pytest.raises(UserError, match=re.escape(message)):
         plan_studies(load_params(tmp_path / "params.yaml"))
+
+
+LAUGHS = "a0: &a0 [1, 1]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(9))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("reuse: 2026-13-45", "not valid YAML: month must be"),
+        ("only: " + "[" * 3000 + "]" * 3000, "nested too deeply"),
+        ("only: &loop [*loop]", "nested too deeply"),
+        ("only: " + "9" * 5000, "not valid YAML"),
+        (LAUGHS, "over 1,000,000 values"),
+    ],
+    ids=range(5),
+)
+def test_outlandish_yaml_gets_a_message(tmp_path, text, message):
+    (tmp_path / "params.yaml").write_text(text)
+    with pytest.raises(UserError, match=message):
+        load_params(tmp_path / "params.yaml")
 
 
 def test_yaml_is_read_as_dvc_reads_it(tmp_path):

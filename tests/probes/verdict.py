@@ -7,7 +7,6 @@ import numpy as np
 
 from pipeline.config.registry import DECLARED_IN, revision
 from pipeline.config.revisions import NAMING, SHARED
-from pipeline.files import write_text
 
 STORED = Path(__file__).with_name("stored.json")
 RELATIVE, ABSOLUTE = 2e-3, 2e-4  # other instruction sets stay well inside these
@@ -130,4 +129,4 @@ def store(lab, found, path=STORED):
     if not raised and probes == stored["probes"]:
         raise Refused("No revision was raised, and no probe is new: there is nothing to store.")
     lines = ",\n".join(f"{json.dumps(name)}: {json.dumps(x)}" for name, x in probes.items())
-    write_text(path, f'{{"revisions": {json.dumps(revisions())},\n"probes": {{\n{lines}\n}}}}\n')
+    path.write_text(f'{{"revisions": {json.dumps(revisions())},\n"probes": {{\n{lines}\n}}}}\n')

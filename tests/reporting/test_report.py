@@ -213,3 +213,14 @@ def test_published_figures_stand_in_the_papers(real_data):
         if paper.source == "CEDO Table 3":  # its first four rows were scanned as one line
             table = [[x for column in zip(*table[:4], strict=True) for x in column], table[4]]
         assert any(lines[start : start + len(table)] == table for start in range(len(lines))), paper
+
+
+def test_a_temporary_experiment_leaves_its_runs_in_the_projects_mlflow(project):
+    from mlflow import MlflowClient
+
+    copy = project.root / ".dvc/tmp/exps/standalone/tmp1"
+    shutil.copytree(project.reports, copy / "reports/demo")
+    experiment = publish_reports(copy)["demo"]
+    runs = MlflowClient(tracking_uri(project.root)).search_runs([experiment])
+    assert [run.data.tags["kind"] for run in runs] == ["run"] * 6
+    assert not (copy / "mlruns").exists()

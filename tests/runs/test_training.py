@@ -17,9 +17,10 @@ from pipeline.config.params import Execution
 from pipeline.config.plan_files import Status, StudyPlan
 from pipeline.datasets.prepared import read_table
 from pipeline.datasets.table import part
-from pipeline.errors import UserError
+from pipeline.errors import FULL_DISK, UserError
 from pipeline.evaluation.metrics import score
 from pipeline.project import Project
+from pipeline.runs import capacity
 from pipeline.runs.local import run_locally, worker_slots
 from pipeline.runs.record import Record
 from pipeline.runs.slurm import run_on_slurm, unfinished
@@ -339,3 +340,32 @@ def test_a_record_says_what_it_was_computed_on_and_from(replan):
     np.load(project.features / f"{runs['cedo'].data[0].grid.key}.npy", "r+")[0, 0, 0] += 1
     again = train_run(project, runs["cedo"], CPU).hashes
     assert [name for name in again if again[name] != record.hashes[name]] == ["features"]
+
+
+def test_a_run_that_does_not_fit_is_planned_with_a_warning_and_skipped(replan, capfd, monkeypatch):
+    monkeypatch.setattr(capacity, "usable_memory", lambda: 2 * 2**30)
+    project, runs = replan({"cedo": {"width": 4096}, "prior": {"method": "prior"}}, only=["tiny"])
+    assert "rows.cedo will be skipped: it needs about" in capfd.readouterr().err
+    train.run(project, "tiny")
+    assert "lower its width" in Status.read(project.trained("tiny")).problems[runs["cedo"].id]
+    assert set(records(project)) == {runs["prior"].id}
+
+
+def test_a_disk_that_fills_during_training_stops_the_stage(replan, monkeypatch):
+    def fill(project, runs, *_):
+        (files := RunFiles.of(project, runs[0])).folder.mkdir(parents=True)
+        files.failure.write_text(f"{FULL_DISK}\n")
+        yield [(runs[0], "exit status 0")]
+
+    monkeypatch.setattr("pipeline.runs.study.run_locally", fill)
+    with pytest.raises(UserError, match="the disk is full"):
+        train.run(replan()[0], "tiny")
+
+
+def test_an_encoder_that_cannot_be_loaded_is_not_blamed_on_the_dataset(replan, tmp_path):
+    (tmp_path / "empty").mkdir()
+    project, runs = replan({"cedo": {"features": {"encoder": str(tmp_path / "empty")}}})
+    features.run(project)
+    train.run(project, "tiny")
+    problem = Status.read(project.trained("tiny")).problems[runs["cedo"].id]
+    assert problem.startswith("the features for slake are unavailable: the encoder")

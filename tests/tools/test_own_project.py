@@ -218,7 +218,7 @@ def test_clean_frees_only_what_left_the_plan(project, copy, encoder, monkeypatch
     params = own_params(project.root, encoder)
     del params["studies"]["main"]["rows"]["frozen"]
     write_params(copy, params | {"keep_weights": [], "only": ["shifted"]})
-    (copy / "data/demo/features/.cut.npy.99999999.tmp").write_text("half")
+    (copy / "data/demo/features/.cut.npy.99999999.medvqa.tmp").write_text("half")
     monkeypatch.chdir(copy)
 
     def clean(*flags):
@@ -235,7 +235,31 @@ def test_clean_frees_only_what_left_the_plan(project, copy, encoder, monkeypatch
     keys = (frozen.data[0].grid.key, frozen.data[0].text.key)
     assert {str(path) for path in before - after if "corrupted" not in path.parts} == {
         f".store/{frozen.id}/weights.safetensors",
-        "data/demo/features/.cut.npy.99999999.tmp",
+        "data/demo/features/.cut.npy.99999999.medvqa.tmp",
         *(f"data/demo/features/{key}.{suffix}" for key in keys for suffix in ("npy", "json")),
     }
     assert Record.read(copy / f"reports/demo/runs/{frozen.id}.json").state == "finished"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (
+            ["predictions", "cedo@mine", "--output", "boxes.csv"],
+            r"is an input \(datasets.mine.table",
+        ),
+        (["predict", "cedo@mine", "scans/0.png", "Q", "--picture", "scans/1.png"], "is an input"),
+        (["predictions", "cedo@mine", "--output", "notes.csv"], "notes.csv is in the way"),
+    ],
+)
+def test_an_output_replaces_neither_an_input_nor_another_file(project, run, arguments, message):
+    (project.root / "notes.csv").write_text("mine")
+    before = (project.root / arguments[-1]).read_bytes()
+    with pytest.raises(UserError, match=message):
+        run(*arguments)
+    assert (project.root / arguments[-1]).read_bytes() == before
+
+
+def test_predict_needs_no_write_to_the_store(project, run, monkeypatch):
+    monkeypatch.setattr("pipeline.runs.weights.FileLock", lambda *_: pytest.fail("locked"))
+    assert "%" in run("predict", "cedo@mine", "scans/0.png", "Where?")

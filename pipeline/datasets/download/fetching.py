@@ -1,18 +1,22 @@
-"""Fetching a source's files, with retries and progress bars."""
+"""Fetching a source's files, resuming where a connection broke."""
 
 import json
+import time
 import zipfile
 from pathlib import Path
 
 import gdown
-import pooch
+import requests
 
-from pipeline.console import console, say
+from pipeline.console import console, progress_bar, say
 from pipeline.datasets.download.archives import unpack
 from pipeline.datasets.download.checks import check_file, local_file
 from pipeline.datasets.download.sources import DRIVE, Remote, Source
-from pipeline.errors import UserError
+from pipeline.errors import UserError, out_of_space
+from pipeline.files import sha256
+from pipeline.ownership import require_replaceable
 
+PARTIAL = ".medvqa.part"
 RETRIES = 3
 TIMEOUT_SECONDS = 30
 
@@ -41,27 +45,61 @@ def instructions(source: Source, remotes: list[Remote], folder: Path) -> str:
     return f"Put these in {folder}, or the unpacked dataset in $MEDVQA_DATA/{folder.name}: {files}"
 
 
-def _retrieve(remote: Remote, folder: Path) -> None:
-    def transfer(url: str, target: str, _pooch: object) -> None:
-        if url.startswith(DRIVE):
-            try:
-                gdown.download(url, target, quiet=not console.is_terminal, use_cookies=False)
-            except gdown.exceptions.DownloadError:
-                raise ValueError("Google Drive did not give the file") from None
-        else:
-            http = pooch.HTTPDownloader(progressbar=console.is_terminal, timeout=TIMEOUT_SECONDS)
-            http(url, target, None)
-        if (remote.members or remote.regions) and not zipfile.is_zipfile(target):
-            raise ValueError("the answer was not a whole ZIP archive")
-        if remote.name.endswith(".json") and not remote.sha256:
-            json.loads(Path(target).read_bytes())  # an HTML page raises a ValueError
+def _continue(url: str, partial: Path) -> None:
+    """Ask for what `partial` lacks. A server that cannot skip ahead sends it all again."""
+    have = partial.stat().st_size if partial.exists() else 0
+    headers = {"Range": f"bytes={have}-", "Accept-Encoding": "identity"} if have else {}
+    with requests.get(url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS) as answer:
+        if have and answer.status_code == 416:  # nothing is left
+            return
+        answer.raise_for_status()
+        size = int(answer.headers.get("Content-Length", 0)) or None
+        with (
+            partial.open("ab" if answer.status_code == 206 else "wb") as file,
+            progress_bar() as bar,
+        ):
+            task = bar.add_task(url.rpartition("/")[2][:40], total=size)
+            for chunk in answer.iter_content(2**16):
+                bar.advance(task, file.write(chunk))
 
-    say(f"Downloading {folder / remote.name}")
-    pooch.get_logger().setLevel("WARNING")
-    pooch.create(
-        folder,
-        base_url="",
-        registry={remote.name: remote.sha256},
-        urls={remote.name: remote.url},
-        retry_if_failed=RETRIES,
-    ).fetch(remote.name, downloader=transfer)
+
+def _from_drive(url: str, partial: Path) -> None:
+    quiet = not console.is_terminal
+    try:
+        gdown.download(
+            url, str(partial), quiet, use_cookies=False, resume=True, timeout=TIMEOUT_SECONDS
+        )
+    except gdown.exceptions.DownloadError:
+        raise OSError("Google Drive did not give the file") from None
+
+
+def _check(remote: Remote, path: Path) -> None:
+    if remote.sha256 and sha256(path) != remote.sha256:
+        raise ValueError("its SHA-256 differs from the published file's")
+    if (remote.members or remote.regions) and not zipfile.is_zipfile(path):
+        raise ValueError("the answer was not a whole ZIP archive")
+    if remote.name.endswith(".json") and not remote.sha256:
+        json.loads(path.read_bytes())  # an HTML page raises a ValueError
+
+
+def _retrieve(remote: Remote, folder: Path) -> None:
+    """What a broken connection leaves is kept for the next try, in this call or a later one."""
+    assert remote.url is not None
+    target = folder / remote.name
+    partial = target.with_name(f".{target.name}{PARTIAL}")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    say(f"Downloading {target}")
+    for attempt in range(RETRIES + 1):
+        time.sleep(attempt)
+        try:
+            (_from_drive if remote.url.startswith(DRIVE) else _continue)(remote.url, partial)
+            _check(remote, partial)
+        except (OSError, ValueError) as error:
+            if not isinstance(error, OSError):
+                partial.unlink(missing_ok=True)
+            if attempt == RETRIES or out_of_space(error):
+                raise
+        else:
+            require_replaceable(target, partial)
+            partial.replace(target)
+            return

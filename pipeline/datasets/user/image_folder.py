@@ -2,12 +2,13 @@
 
 import os
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path, PurePosixPath
 
 from pipeline.errors import UserError
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
+MOST_VISITS = 8
 
 
 def plain_name(cell: str) -> str:
@@ -17,6 +18,27 @@ def plain_name(cell: str) -> str:
     ).as_posix()
 
 
+def files_under(folder: Path) -> list[Path]:
+    """Links are followed, but not back to a folder above, nor to any one folder without end."""
+    found, visits = [], Counter[Path]()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        found += [Path(parent, name) for name in sorted(names)]
+        here = Path(parent)
+        above = {x.resolve() for x in (here, *here.parents)} if folders else set()
+        targets = {name: (here / name).resolve() for name in sorted(folders)}
+        visits.update(targets.values())
+        folders[:] = [
+            x for x, to in targets.items() if to not in above and visits[to] <= MOST_VISITS
+        ]
+    return found
+
+
+def _endings(parents: str) -> list[str]:
+    """`a/b` gives `a/b`, `b` and the empty one."""
+    parts = parents.split("/") if parents else []
+    return ["/".join(parts[start:]) for start in range(len(parts) + 1)]
+
+
 class ImageFolder:
     """A cell may lack the extension or the subfolder, or be a longer path or an address."""
 
@@ -24,23 +46,28 @@ class ImageFolder:
         if not folder.is_dir():
             raise UserError(f"{folder} is not a folder.")
         self.folder = folder
-        self.files: dict[str, list[str]] = defaultdict(list)
         self.claimed: dict[str, str] = {}
-        for parent, _, names in os.walk(folder, followlinks=True):
-            for path in (Path(parent, name) for name in sorted(names)):
-                if path.suffix.lower() in SUFFIXES and not path.name.startswith("._"):
-                    for name in (path.name, path.stem):
-                        self.files[plain_name(name)].append(path.relative_to(folder).as_posix())
+        # By a file's name, and by all of its subfolders or by their last few.
+        self.within: dict[tuple[str, str], list[str]] = defaultdict(list)
+        self.below: dict[tuple[str, str], list[str]] = defaultdict(list)
+        for path in files_under(folder):
+            if path.suffix.lower() in SUFFIXES and not path.name.startswith("._"):
+                file = path.relative_to(folder).as_posix()
+                parents = plain_name(file).rpartition("/")[0]
+                for name in map(plain_name, (path.name, path.stem)):
+                    self.within[name, parents].append(file)
+                    for ending in _endings(parents):
+                        self.below[name, ending].append(file)
 
     def find(self, cell: str) -> str:
         """The file's path inside the folder. Nothing outside it is ever opened."""
         parents, _, name = plain_name(cell).rpartition("/")
-        named = {file: plain_name(file).rpartition("/")[0] for file in self.files.get(name, [])}
+        beside = self.within.get((name, parents), [])
         matches = (
-            [file for file in named if file == cell]
-            or [file for file, x in named.items() if x == parents]
-            or [file for file, x in named.items() if not x or f"/{parents}".endswith(f"/{x}")]
-            or [file for file, x in named.items() if not parents or x.endswith(f"/{parents}")]
+            [file for file in beside if file == cell]
+            or beside
+            or [file for x in _endings(parents) for file in self.within.get((name, x), [])]
+            or self.below.get((name, parents), [])
         )
         if not matches:
             raise UserError(f"there is no PNG, JPEG or TIFF image '{cell}' in {self.folder}")

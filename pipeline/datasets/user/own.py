@@ -1,5 +1,6 @@
 """A user's own table and images, as the table of samples that every reader gives."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pandas as pd
 from PIL import ImageStat
 
 from pipeline.config.own_datasets import OwnDataset, TableFile
+from pipeline.console import say
 from pipeline.datasets.images import open_image
 from pipeline.datasets.table import BOX, as_table, fold, sample, sizes
 from pipeline.datasets.user.findings import Findings
@@ -21,6 +23,7 @@ MAX_CHARACTERS = 2000
 MOST_TYPES = 64
 REQUIRED = ("image", "question", "answer")
 GROUP = "split_by"
+_YES_NO = re.compile(r"yes|no|y(es)?[\W_]*(or )?no?|binary")
 _SPLITS = {
     "train": ("train", "training"),
     "validation": ("validation", "validate", "valid", "val", "dev"),
@@ -42,6 +45,26 @@ def answer_type(cell: str) -> str:
     return next((kind for kind in ("open", "closed") if fold(cell).startswith(kind[:5])), "")
 
 
+def answer_types(rows: Rows, file: TableFile) -> list[str]:
+    """Once any row has a type, each is open or closed, so that none drops out of both accuracies.
+
+    `yes/no` is closed, and other words are open. A row without one goes by its answer.
+    """
+    cells = [fold(row.get("answer_type", "")) for row in rows.values()]
+    if not any(cells):
+        return cells
+    if other := sorted({cell or "(empty)" for cell in cells if not answer_type(cell)}):
+        say(
+            f"{file.table}: answer types beside open and closed count as closed if they are "
+            f"yes/no, and otherwise as open: {', '.join(other[:10])}"
+        )
+    return [
+        answer_type(cell)
+        or ("closed" if _YES_NO.fullmatch(cell or fold(row["answer"])) else "open")
+        for cell, row in zip(cells, rows.values(), strict=True)
+    ]
+
+
 def stated_splits(rows: Rows, file: TableFile, findings: Findings) -> list[str]:
     names = {word: split for split, words in _SPLITS.items() for word in words}
     names |= {fold(word): split for split, words in file.splits for word in words}
@@ -50,7 +73,7 @@ def stated_splits(rows: Rows, file: TableFile, findings: Findings) -> list[str]:
             findings.add(
                 number,
                 f"the split '{row['split'][:40]}' is not train, validation or test; other words "
-                "can be listed under `splits` in params.yaml",
+                "can be listed under `splits` in params.yaml, or with --split",
             )
     return [names.get(fold(row["split"]), "") for row in rows.values()]
 
@@ -81,11 +104,13 @@ def _samples(rows: Rows, images: list[str], file: TableFile, findings: Findings)
             image,
             row["question"],
             row["answer"],
-            answer_type(row.get("answer_type", "")),
+            kind,
             row.get("question_type", ""),
             fold(row.get("image_class", "")),
         )
-        for split, image, row in zip(splits, images, rows.values(), strict=True)
+        for split, image, kind, row in zip(
+            splits, images, answer_types(rows, file), rows.values(), strict=True
+        )
     )
     # In a script without spaces, each question's first word would be a type of its own.
     common = table["question_type"].value_counts().sort_index().nlargest(MOST_TYPES).index
@@ -139,17 +164,22 @@ def inspect_images(rows: Rows, images: list[str], folder: Path, findings: Findin
     return np.array([found.get(image, (np.nan,) * 3) for image in images])
 
 
-def _scaled_boxes(rows: Rows, sides: np.ndarray, findings: Findings) -> np.ndarray:
-    boxes, limits = read_numbers(rows, BOX, findings), np.tile(sides, 2)
+def check_boxes(rows: Rows, boxes: np.ndarray, sides: np.ndarray, findings: Findings) -> None:
+    """True boxes, in pixels of images with these widths and heights."""
+    limits = np.tile(sides, 2)
     check_corners(rows, boxes, findings)
-    if (boxes <= 1).all():
+    if (boxes <= 1).all() and not (sides <= 1).all():
         findings.add(next(iter(rows)), "every box lies within 0..1, but boxes must be in pixels")
     for number, box, limit in zip(rows, boxes, limits, strict=True):
         if (box < -1).any() or (box > limit + 1).any():  # a pixel's slack, for 1-based corners
             findings.add(
                 number, "the box leaves its image of {:.0f} × {:.0f} pixels".format(*limit)
             )
-    return (boxes / limits).clip(0, 1)
+
+
+def _scaled_boxes(rows: Rows, sides: np.ndarray, findings: Findings) -> np.ndarray:
+    check_boxes(rows, boxes := read_numbers(rows, BOX, findings), sides, findings)
+    return (boxes / np.tile(sides, 2)).clip(0, 1)
 
 
 def _brightness_classes(table: pd.DataFrame, brightness: np.ndarray) -> pd.Series:

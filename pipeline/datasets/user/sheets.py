@@ -21,6 +21,7 @@ MAX_BYTES = 2**28
 HEADER_WITHIN = 50
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _USUAL = ["utf-8", "windows-1252"]
+_END = "\udfff"  # no decoded text has it, so it ends in a cell only after an open quote
 Lines = Iterator[tuple[int, Sequence[Any]]]
 Rows = dict[int, dict[str, str]]
 """By row number, the cells under our names for the columns."""
@@ -52,10 +53,15 @@ def _text(path: Path, encoding: str | None) -> str:
 
 
 def _delimited(path: Path, text: str, separator: str) -> Lines:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    lines = io.StringIO(f"{text}\n{_END}", newline="")
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     number = 0
     try:
         for number, cells in enumerate(reader, 1):
+            if cells == [_END]:
+                return
+            if cells and cells[-1].endswith(_END):
+                raise UserError(f"{path}, row {number}: it has a quote that is never closed.")
             below = [line for cell in cells for line in cell.splitlines()[1:]]
             if len(cells) > 1 and any(
                 line.count(separator) >= max(len(cells) - 1, 2) for line in below
@@ -165,6 +171,8 @@ def _rows(path: Path, header: Sequence[Any], lines: Lines, wanted: Mapping[str, 
             name: _cell(cells[place]) if place < len(cells) else ""
             for name, place in places.items()
         }
+        if any(re.search("[\ud800-\udfff]", cell) for cell in row.values()):
+            raise UserError(f"{path}, row {number}: it has half a character (a lone surrogate).")
         repeats_header = all(_key(row[name]) == keys[place] for name, place in places.items())
         if any(row.values()) and not repeats_header:
             rows[number] = row

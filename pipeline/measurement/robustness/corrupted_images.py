@@ -94,19 +94,29 @@ def _job(
         write_rows(folder, x.key(corruption, sweep), x.images, rows)
 
 
+def missing_corruptions(
+    wanted: Iterable[GridImages], sweep: Corruptions, folder: Path
+) -> dict[tuple[tuple[int, int], str], list[GridImages]]:
+    """What `folder` lacks, by image size and corruption."""
+    jobs = defaultdict(list)
+    for x in wanted:
+        for corruption in (*sweep.corruptions, BLANK):
+            if not is_whole(folder, x.key(corruption, sweep)):
+                jobs[x.grid.features.size, corruption].append(x)
+    return jobs
+
+
 def encode_corrupted(
     wanted: Iterable[GridImages],
     source: Path,
     sweep: Corruptions,
     folder: Path,
     execution: Execution,
+    only: str | None = None,
 ) -> None:
-    """Make what `folder` lacks. All of `wanted` have their images in `source`."""
-    jobs: dict[tuple[tuple[int, int], str], list[GridImages]] = defaultdict(list)
-    for x in wanted:
-        for corruption in (*sweep.corruptions, BLANK):
-            if not is_whole(folder, x.key(corruption, sweep)):
-                jobs[x.grid.features.size, corruption].append(x)
+    """Make what `folder` lacks, or `only` one corruption. The images are in `source`."""
+    missing = missing_corruptions(wanted, sweep, folder)
+    jobs = {key: group for key, group in missing.items() if only in (None, key[1])}
     if not jobs:
         return
     images = {image for group in jobs.values() for x in group for image in x.images}

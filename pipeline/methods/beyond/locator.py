@@ -37,7 +37,9 @@ class Locator(nn.Module):
         hidden = self.dropout(F.gelu(self.cell(cells) * gain + shift))
         grid = hidden.unflatten(1, (math.isqrt(cells.shape[1]), -1)).permute(0, 3, 1, 2)
         hidden = hidden + self.around(grid).permute(0, 2, 3, 1).flatten(1, 2)
-        score, offset, size = self.out(F.gelu(self.mix(hidden))).float().split([1, 2, 2], -1)
+        hidden = F.gelu(self.mix(hidden))
+        with torch.autocast("cuda", enabled=False):  # bfloat16 is too coarse for coordinates
+            score, offset, size = self.out(hidden.float()).split([1, 2, 2], -1)
         attention = score.squeeze(-1).softmax(-1)
         proposals = torch.cat([self.centres + offset / 8, (size - 1.5).sigmoid()], -1)
         votes = (self.sharpness * score).softmax(1)

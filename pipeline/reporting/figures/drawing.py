@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
 
-from pipeline.files import atomic
+from pipeline.datasets.images import write_png
 from pipeline.reporting.results import StudyResults
 from pipeline.reporting.tables.building import SYNTHETIC
 
@@ -93,9 +93,6 @@ def write_figure(
             return None
         drawing.figure.suptitle(drawing.title + f" – {SYNTHETIC}" * results.synthetic)
         drawing.figure.savefig(buffer := io.BytesIO(), format="tiff", dpi=100)
-    with atomic(path) as scratch:
-        image = Image.open(buffer).convert("RGB")
-        image.quantize(method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
-            scratch, "png"
-        )
+    image = Image.open(buffer).convert("RGB")
+    write_png(image.quantize(method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE), path)
     return Picture(path, drawing.title, drawing.caption)

@@ -29,8 +29,15 @@ class Published(Document):
     experiments: dict[str, str]
 
 
+def _home(root: Path) -> Path:
+    """`dvc exp run --temp` works in a copy under .dvc/tmp/exps, and drops what git ignores."""
+    root = root.resolve()
+    copies = (x for x in root.parents if x.parts[-3:] == (".dvc", "tmp", "exps"))
+    return next((x.parents[2] for x in copies), root)
+
+
 def database(root: Path) -> Path:
-    return root.resolve() / "mlruns" / "mlflow.db"
+    return _home(root) / "mlruns" / "mlflow.db"
 
 
 def tracking_uri(root: Path) -> str:
@@ -142,6 +149,8 @@ def publish_reports(root: Path) -> dict[str, str]:
         path.parent.name: list(report_items(path.parent))
         for path in sorted(root.glob(f"reports/*/{CONTENTS}"))
     }
+    if _home(root) != root.resolve():  # an experiment's tables must not replace the project's
+        reports = {name: [x for x in items if x.metrics] for name, items in reports.items()}
     store = database(root)
     artifacts = store.with_name("artifacts")
     artifacts.mkdir(parents=True, exist_ok=True)

@@ -9,7 +9,6 @@ from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
-import pooch.core
 import pytest
 from projects import tiny_params, write_params
 
@@ -45,19 +44,22 @@ def files_in(folder):
 
 @pytest.fixture
 def server(monkeypatch):
-    """Gives its `answers` in turn, and the last one for ever."""
+    """Gives its `answers` in turn, and the last one for ever. A status may state a length."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             status, body = http.answers[min(http.requests, len(http.answers) - 1)]
             http.requests += 1
+            http.ranges.append(self.headers.get("Range"))
+            status, length = status if isinstance(status, tuple) else (status, len(body))
             self.send_response(status)
+            self.send_header("Content-Length", str(length))
             self.end_headers()
             self.wfile.write(body)
 
-    monkeypatch.setattr(pooch.core.time, "sleep", lambda _: None)
+    monkeypatch.setattr(downloads.time, "sleep", lambda _: None)
     http = HTTPServer(("127.0.0.1", 0), Handler)
-    http.url, http.requests = f"http://127.0.0.1:{http.server_port}/file", 0
+    http.url, http.requests, http.ranges = f"http://127.0.0.1:{http.server_port}/file", 0, []
     threading.Thread(target=http.serve_forever, args=[0.01], daemon=True).start()
     yield http
     http.shutdown()
@@ -70,6 +72,31 @@ def test_a_download_is_retried_until_it_is_right(server, tmp_path):
     for _ in range(2):
         fetch(source, tmp_path)
     assert (tmp_path / "set/train.json").read_bytes() == LABELS and server.requests == 4
+
+
+@pytest.mark.parametrize("skips_ahead", [True, False])
+def test_a_download_resumes_in_a_later_call_and_others_can_read_it(server, tmp_path, skips_ahead):
+    body, part = np.random.default_rng(0).bytes(3 * 2**16), 2**16
+    source = Source((Remote("large.bin", server.url, hashlib.sha256(body).hexdigest()),))
+    server.answers = [((200, len(body)), body[:part]), (500, b"")]
+    with pytest.raises(UserError, match="The download failed"):
+        fetch(source, tmp_path)
+    server.answers = [(206, body[part:]) if skips_ahead else (200, body)]
+    fetch(source, tmp_path)
+    assert server.ranges[-1] == f"bytes={part}-" and files_in(tmp_path) == ["large.bin"]
+    (plain := tmp_path / "plain").touch()
+    assert (tmp_path / "large.bin").stat().st_mode == plain.stat().st_mode
+
+
+def test_unpacking_mends_a_truncated_file_and_spares_a_changed_one(tmp_path):
+    (tmp_path / "a.zip").write_bytes(zipped("a.jpg"))
+    (tmp_path / "a.jpg").write_text("cont")
+    archives.unpack(tmp_path / "a.zip", r".*\.jpg", tmp_path)
+    assert (tmp_path / "a.jpg").read_text() == "content"
+    (tmp_path / "a.jpg").write_text("mine")
+    with pytest.raises(UserError, match=r"a\.jpg is in the way"):
+        archives.unpack(tmp_path / "a.zip", r".*\.jpg", tmp_path)
+    assert (tmp_path / "a.jpg").read_text() == "mine"
 
 
 @pytest.mark.parametrize(
@@ -124,10 +151,11 @@ def test_google_drive_files_go_through_gdown(server, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("error", ["DownloadError", "FileURLRetrievalError"])
 def test_google_drives_refusal_says_what_to_fetch(tmp_path, monkeypatch, error):
-    def refuse(*_, **__):
+    def refuse(*_, timeout, **__):
+        assert timeout
         raise getattr(downloads.gdown.exceptions, error)
 
-    monkeypatch.setattr(pooch.core.time, "sleep", lambda _: None)
+    monkeypatch.setattr(downloads.time, "sleep", lambda _: None)
     monkeypatch.setattr(downloads.gdown, "download", refuse)
     with pytest.raises(UserError, match=r"Google Drive did not give.*EndoVis-17-VQLA\.zip from"):
         fetch(SOURCES["endovis17"], tmp_path)

@@ -142,9 +142,10 @@ def test_the_committed_page_is_self_contained_and_its_links_lead_somewhere():
     assert {f"runs/{path.name}" for path in folder.glob("runs/*")} <= links
 
 
-def test_every_claim_that_ran_in_the_committed_report_has_three_seeds():
+def test_every_claim_that_ran_in_the_committed_report_has_its_seeds():
     claims = pd.read_csv(REPOSITORY / "reports/cpu/claims.csv").query("verdict != 'not run'")
-    assert len(claims) and set(claims["seeds"]) == {3} and claims["low"].notna().all()
+    expected = np.where(claims["study"].str.startswith("cedo"), 5, 3)
+    assert len(claims) and (claims["seeds"] == expected).all() and claims["low"].notna().all()
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")

@@ -1,5 +1,6 @@
 """Figures, extra columns and the stages behind them, in one tiny project."""
 
+import os
 import re
 import shutil
 
@@ -8,6 +9,7 @@ import pandas as pd
 import pytest
 import torch
 from projects import prepare_project, records, tiny_params, write_params, write_text_encoder
+from safetensors.torch import load_file
 
 from pipeline.config.plan_files import Status, StudyPlan
 from pipeline.datasets.prepared import read_table
@@ -196,11 +198,21 @@ def test_a_text_encoders_own_states_reach_the_network_and_stay_frozen(project):
     torch.testing.assert_close(model.network.head.answers, names, atol=5e-3, rtol=0)
 
 
-def test_a_text_encoder_with_only_pickled_weights_is_refused(project, tmp_path):
-    folder = shutil.copytree(project.root / "bert", tmp_path / "bert")
-    (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
-    with pytest.raises(UserError, match=r"with its tokenizer and model\.safetensors"):
-        TextEncoder(str(folder), 9, torch.device("cpu"))
+def test_pytorch_model_bin_is_read_by_a_loader_that_runs_no_code(project, tmp_path):
+    class Planted:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    folder, cpu = shutil.copytree(project.root / "bert", tmp_path / "bert"), torch.device("cpu")
+    expected = TextEncoder(str(folder), 9, cpu).encode(["where"])
+    weights = {name: x.clone() for name, x in load_file(folder / "model.safetensors").items()}
+    (folder / "model.safetensors").unlink()
+    torch.save(weights, folder / "pytorch_model.bin")
+    assert (TextEncoder(str(folder), 9, cpu).encode(["where"]) == expected).all()
+    torch.save(weights | {"planted": Planted()}, folder / "pytorch_model.bin")
+    with pytest.raises(UserError, match="could not be loaded"):
+        TextEncoder(str(folder), 9, cpu)
+    assert not (tmp_path / "ran").exists()
 
 
 def test_mevf_starts_from_the_pretrained_weights_which_are_made_once(project, capfd):

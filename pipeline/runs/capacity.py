@@ -1,0 +1,45 @@
+"""The cores and the memory that this process may use, within any limit of its control group."""
+
+import math
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+CGROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+GIB = 2**30
+
+
+def _limits(controller: str, *files: str) -> Iterator[list[int]]:
+    """The numbers in `files`, of this process's groups and their parents, where they set some."""
+    for line in MEMBERSHIP.read_text().splitlines() if MEMBERSHIP.exists() else ():
+        _, controllers, group = line.split(":", 2)
+        if controller in controllers.split(",") or not controllers:
+            inner = Path(group.lstrip("/"))
+            for folder in (CGROUPS / controllers / x for x in (inner, *inner.parents)):
+                if all((folder / name).is_file() for name in files):
+                    words = [x for name in files for x in (folder / name).read_text().split()]
+                    if all(map(str.isdigit, words)):  # else `max` or -1
+                        yield list(map(int, words))
+
+
+def usable_cores() -> int:
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    quotas = (*_limits("cpu", "cpu.max"), *_limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us"))
+    return min([cores, *(math.ceil(quota / period) for quota, period in quotas)])
+
+
+def usable_memory() -> int:
+    limits = (*_limits("memory", "memory.max"), *_limits("memory", "memory.limit_in_bytes"))
+    return min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *(x for (x,) in limits)])
+
+
+def too_large(memory: int) -> str | None:
+    """Why a run that needs so many bytes cannot be trained here."""
+    if memory <= usable_memory():
+        return None
+    return (
+        f"it needs about {memory / GIB:,.0f} GiB of memory, and this machine has "
+        f"{usable_memory() / GIB:,.0f}; lower its width or train.batch_size, or use a cluster"
+    )

@@ -1,0 +1,63 @@
+"""The CUDA path, as far as it can be tried without a GPU."""
+
+from contextlib import contextmanager
+
+import pytest
+import torch
+from tiny import EVERY_NETWORK, ROWS, build
+from torch._subclasses import FakeTensorMode
+
+from pipeline.errors import UserError
+from pipeline.methods.radiology.mevf import ImageBranches
+from pipeline.training import machine
+from pipeline.training.model import Model
+from pipeline.training.step import Stepper
+
+without_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+
+
+@without_gpu
+def test_a_gpu_that_cannot_be_used_gives_way_to_the_cpu_unless_it_was_asked_for(monkeypatch, capfd):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    machine._fault.cache_clear()
+    assert [machine.use_device("auto").type for _ in range(2)] == ["cpu"] * 2
+    assert capfd.readouterr().err.count("cannot use the GPU") == 1
+    with pytest.raises(UserError, match=r"is `cuda`, but PyTorch .* cannot use the GPU"):
+        machine.use_device("cuda")
+
+
+@contextmanager
+def bfloat16():
+    """`torch.autocast` turns itself off where there is no GPU."""
+    torch.set_autocast_dtype("cuda", torch.bfloat16)
+    torch.set_autocast_enabled("cuda", True)
+    try:
+        yield
+    finally:
+        torch.set_autocast_enabled("cuda", False)
+
+
+@pytest.mark.parametrize("name", EVERY_NETWORK)
+def test_every_network_keeps_to_one_device_and_its_box_to_float32(name, monkeypatch):
+    """Fake tensors have a device and a type, and no values. Their backward pass needs a driver."""
+    settings, data, _ = build(EVERY_NETWORK[name])
+    batch, counts = data.train.batch(ROWS), data.vocabulary.counts
+    monkeypatch.setattr(
+        ImageBranches, "to", lambda *_, **__: None
+    )  # fake weights keep their layout
+    monkeypatch.setattr(  # the GRU's kernel has no fake, so a product with its weight stands in
+        torch.nn.GRU, "forward", lambda gru, x: (x @ gru.weight_ih_l0[: gru.hidden_size].T, None)
+    )
+    with FakeTensorMode(), torch.no_grad(), torch.backends.cudnn.flags(enabled=False):
+        for part in (batch, batch.questions, batch.targets):
+            for field, x in vars(part).items():
+                if isinstance(x, torch.Tensor):
+                    setattr(part, field, torch.zeros(x.shape, dtype=x.dtype, device="cuda"))
+        with torch.device("cuda"):
+            model, counts = Model(settings, data.shapes), torch.ones(counts.shape)
+        rule = Stepper(model, settings, counts).rule
+        with bfloat16():
+            output = rule.forward(batch)
+        output.branch_logits = output.logits  # MSCD's come after a backward pass
+        assert output.joint.is_cuda and rule.losses(output, batch.targets, 0)["loss"].is_cuda
+    assert output.box is None or output.box.dtype == torch.float32
