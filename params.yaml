@@ -33,6 +33,7 @@ execution:  # where and how runs are trained; none of it is part of a run's name
 
 methods:  # what each paper or its released code states
   otas:  # Zhu et al. 2024
+    title: OTAS  # its name in the report
     network: otas  # the architecture: one of docs/settings.md's, or your own as my_lab:Net
     width: 768  # of every token
     dropout: 0.1  # in the co-attention and ASAM, and before the trunk
@@ -73,46 +74,56 @@ methods:  # what each paper or its released code states
       schedule: plateau  # constant, one_cycle, or plateau (× 0.8 after 5 epochs without a gain)
 
   vqa_deit:  # OTAS's baselines share its features, text, trunk and training; this one has no fusion
+    title: VQA-DeiT
     extends: otas  # start from that method's settings
     network: vqa_deit  # words and cells side by side through DeiT
     transport: false  # no OTAM
     asam: false  # a linear head
   mutan:  # Ben-Younes et al. 2017
+    title: MUTAN
     extends: vqa_deit
     network: mutan  # Tucker fusion of word i and cell i
     fusion: {size: 1600, rank: 15}  # width of both projections, and rank of the core
   mfh:  # Yu et al. 2018
+    title: MFH
     extends: vqa_deit
     network: mfh  # two factorised stages
     fusion: {size: 1200, rank: 2, normalise: true}  # outputs of a stage; products that each sums; power and L2 norms
   block_tucker:  # Ben-Younes et al. 2019
+    title: BlockTucker
     extends: vqa_deit
     network: block_tucker  # a full tensor for each chunk
     fusion: {size: 1600, chunks: 20}  # width of both projections, and their chunks
   mcan:  # Yu et al. 2019, the small model
+    title: MCAN
     extends: vqa_deit
     network: mcan  # co-attention and pooling, with no trunk
     width: 512
     coattention: {layers: 6}  # for the words, and as many for the cells
   visualbert:  # Li et al. 2019
+    title: VisualBERT
     extends: vqa_deit
     network: visualbert  # a BERT encoder takes the trunk's place
     width: 2048
     trunk: {layers: 6, heads: 8, weights: null}  # from random weights
     bert: {markers: true, initial_scale: 0.02}  # [CLS] and [SEP] around the question, and BERT's N(0, 0.02)
   visualbert_resmlp:  # Seenivasan et al. 2022
+    title: VisualBERT ResMLP
     extends: visualbert
     network: visualbert_resmlp  # with a linear map across the tokens
   gvle_lvit:  # Bai et al. 2023; its gate alone has 737 M parameters
+    title: GVLE-LViT
     extends: vqa_deit
     network: gvle_lvit  # one gate between all words and all cells
     trunk: {weights: google/vit-base-patch16-224}  # ViT-Base, not DeiT
   cat_vil:  # Bai et al. 2023
+    title: CAT-ViL
     extends: vqa_deit
     network: cat_vil  # co-attention, then GVLE's gate
     coattention: {layers: 6}  # for the words, and as many for the cells
 
   updn:  # Anderson et al. 2018, with the settings of the CEDO release
+    title: UpDn
     network: updn  # a GRU and one attention over the image
     width: 1024  # of the GRU and every hidden layer
     features:  # a grid takes the place of the authors' 36 detector regions
@@ -131,6 +142,7 @@ methods:  # what each paper or its released code states
       clip: 0.25  # largest gradient norm; null means no clipping
 
   rmlvqa:  # Basu et al. 2023
+    title: RMLVQA
     extends: updn
     margin:  # a second head, with adaptive angular margins
       enabled: true  # also averages both heads' predictions
@@ -146,6 +158,7 @@ methods:  # what each paper or its released code states
       temperature: 1.0
 
   cedo:  # Zhu et al. 2025
+    title: CEDO
     extends: rmlvqa
     mho:  # a learning rate for each modality
       enabled: true  # false means train.learning_rate for all
@@ -159,16 +172,20 @@ methods:  # what each paper or its released code states
       enabled: true  # false means equal weights
 
   rubi:  # Cadene et al. 2019; it, LPF and GGE differ from UpDn in their loss alone
+    title: RUBi
     extends: updn
     network: updn_with_branch  # adds a question-only branch
     debias: {method: rubi}  # the branch masks the logits
   lpf:  # Liang et al. 2021
+    title: LPF
     extends: rubi
     debias: {method: lpf, gamma: 5}  # the branch weights each sample, by (1 - its confidence)^γ; its authors' γ for CP splits
   gge_iter:  # Han et al. 2021
+    title: GGE-iter
     extends: rubi
     debias: {method: gge_iter}  # two updates a batch, on pseudo-labels
   mscd:  # Zhu et al. 2024, reconstructed from code that matches its abstract; see docs/baselines.md
+    title: MSCD (reconstructed)
     extends: updn  # its main model and its bias model
     network: mscd  # a cosine head with RMLVQA's margins, taught what a bias model misses
     mscd:  # the bias model learns from counterexamples
@@ -179,6 +196,7 @@ methods:  # what each paper or its released code states
     train: {epochs: 30, optimizer: adamax}  # as in that code
 
   san:  # Yang et al. 2016, with the settings of the MEVF release
+    title: SAN
     extends: updn  # for its features and width
     network: san  # an LSTM and stacked attention
     glimpses: 2  # attention hops
@@ -186,14 +204,17 @@ methods:  # what each paper or its released code states
     answers: {loss: binary}  # binary cross-entropy on every answer
     train: {epochs: 20, batch_size: 32, optimizer: adamax, learning_rate: 0.005, schedule: warm_decay}
   ban:  # Kim et al. 2018
+    title: BAN
     extends: san
     network: ban  # attention over pairs of a region and a word
   mfb:  # Yu et al. 2017
+    title: MFB
     extends: updn  # for its features, width and epochs
     network: mfb
     fusion: {size: 1000, rank: 5}  # outputs, and products that each one sums
     train: {learning_rate: 0.0007, clip: null}  # as in OpenVQA
   mevf_san:  # Nguyen et al. 2019
+    title: MEVF + SAN
     extends: san  # which gets MEVF's one token
     network: mevf_san  # a MAML branch and an auto-encoder
     features: {encoder: pixels, size: [128, 128]}  # the grey image itself
@@ -204,10 +225,12 @@ methods:  # what each paper or its released code states
       denoising_steps: 2000  # of 32 images
       maml_steps: 2000  # of 5 tasks
   mevf_ban:
+    title: MEVF + BAN
     extends: mevf_san
     network: mevf_ban
 
   otas_with_cedo:  # not in either paper: OTAS, trained as CEDO is
+    title: OTAS with CEDO's training
     extends: otas  # its network and losses
     network: otas_with_branches  # adds GMS's question-only and image-only branches
     mho: {enabled: true, question: 1.0e-5, image: 1.5e-5, classifier: 1.5e-5}  # CEDO's ratios to the common rate
@@ -215,6 +238,7 @@ methods:  # what each paper or its released code states
     contrastive: true  # the loss that DLR reweights
     dlr: true
   cedo_with_otas:  # not in either paper: CEDO, with OTAS's two modules
+    title: CEDO with OTAS's modules
     extends: cedo  # its network, losses and update
     network: updn_with_transport  # exposes the cells and the words
     transport: true  # between the attention's keys and the word embeddings
@@ -254,8 +278,10 @@ methods:  # what each paper or its released code states
     train: {epochs: 30, batch_size: 32, learning_rate: 0.003}  # there are few training rows
 
   prior:  # a control with no image and no training
+    title: Blind prior
     prior: commonest  # each question's commonest training answer, and its median box
   rarer_prior:  # the control that a CP split rewards
+    title: Rarer-answer prior
     prior: rarer  # as above, but every yes/no question gets the answer that is rarer in training
 
 profiles:  # each lists its datasets and seeds, and scales the methods
@@ -303,7 +329,7 @@ profiles:  # each lists its datasets and seeds, and scales the methods
 
   cpu:  # real evidence on a laptop
     description: Real data, with narrower models than the papers' and other image features.
-    datasets: [slake, slake-cp, slake-vqla, vqa-rad, vqa-rad-cp, vqa-rad-cp-built]  # small, with no sign-up; slake-cp-built would add 9 runs a seed
+    datasets: [slake, slake-cp, slake-vqla, slake-vqla-cv, slake-vqla-dev, vqa-rad, vqa-rad-cp, vqa-rad-cp-built]  # small, with no sign-up; slake-cp-built would add 9 runs a seed
     seeds: [0]  # for every row
     claim_seeds: [0, 1, 2]  # for the rows behind a claim, since one seed gives no verdict
     methods:
@@ -329,7 +355,7 @@ profiles:  # each lists its datasets and seeds, and scales the methods
 
   paper:  # for a GPU or a cluster
     description: The papers' model sizes and training settings.
-    datasets: [endovis18, endovis17, slake, slake-cp, slake-cp-built, slake-vqla, vqa-rad, vqa-rad-cp, vqa-rad-cp-built, vqa-ce]  # EndoVis-18 needs a sign-up; VQA-CE is 25 GB
+    datasets: [endovis18, endovis17, slake, slake-cp, slake-cp-built, slake-vqla, slake-vqla-cv, vqa-rad, vqa-rad-cp, vqa-rad-cp-built, vqa-ce]  # EndoVis-18 needs a sign-up; VQA-CE is 25 GB
     seeds: [0, 1, 2, 3, 4]  # five, as in OTAS
 
 studies:  # each is one table and one DVC stage, and runs rows × datasets × seeds
@@ -341,15 +367,18 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
     figures:  # each kind, with the rows that it shows
       cases: [otas, gvle_lvit, cat_vil]  # Figure 4, in cases.html
       transport_plans: [otas]  # from words to image cells, in cases.html
+      failures: [otas, gvle_lvit, cat_vil]  # accuracy by question type, and the commonest confusions
     robustness: {rows: [otas, gvle_lvit, cat_vil]}  # Figure 3: scored on corrupted test images too
+    claim_datasets: [endovis18, slake-vqla-cv]  # where claims are judged; only their rows run on one that `datasets` lacks
     claims:  # for the report's ledger; each says that `row` scores above `against`
+      OTAS answers better than GVLE-LViT: {row: otas, against: gvle_lvit}  # the best baseline at it
       OTAS answers better than CAT-ViL: {row: otas, against: cat_vil}
       OTAS localises better than CAT-ViL: {row: otas, against: cat_vil, metric: iou}  # the best baseline at it
-      OTAS answers better than CAT-ViL on corrupted images: {row: otas, against: cat_vil, corrupted: true}  # over all corruptions
-      OTAS localises better than CAT-ViL on corrupted images: {row: otas, against: cat_vil, metric: iou, corrupted: true}
+      OTAS answers better than CAT-ViL on corrupted images: {row: otas, against: cat_vil, corrupted: true, datasets: [endovis18, slake-vqla]}  # over all corruptions
+      OTAS localises better than CAT-ViL on corrupted images: {row: otas, against: cat_vil, metric: iou, corrupted: true, datasets: [endovis18, slake-vqla]}
     rows:  # each is a name and the settings that it changes
       prior: {method: prior}  # no image, no training
-      question_only: {blind: true}  # the same network, with every image replaced by the mean image
+      question_only: {title: Question only, blind: true}  # the same network, with every image replaced by the mean image
       mutan: {method: mutan}  # the nine baselines, in the paper's order
       mfh: {method: mfh}
       visualbert: {method: visualbert}
@@ -367,6 +396,7 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
     datasets: [endovis18, slake-vqla]
     columns: [parameters, collapse]  # collapse: how alike OTAM's outputs end up
     figures: {collapse: [otas, without_transport_loss]}  # the same, for each epoch
+    claim_datasets: [endovis18, slake-vqla-cv]
     claims:  # the paper's Answer 1
       OTAM improves localisation: {row: otas, against: without_otam, metric: iou}  # its main effect there
       OTAM improves answers: {row: otas, against: without_otam}  # its smaller one
@@ -374,61 +404,85 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       ASAM improves answers: {row: otas, against: without_asam}  # its main effect there
     rows:  # add a line here for an ablation
       otas: {}
-      without_otam: {transport: false}  # neither its two maps nor its loss
-      without_otam_more_parameters: {transport: false, coattention: {layers: 6}}  # and twice the CAM
-      without_cam: {coattention: {layers: 0}}
-      without_asam: {asam: false}  # a linear head on the mean token
-      without_transport_loss: {transport: {weight: 0}}  # not in the paper: the control for collapse
+      without_otam: {title: Without OTAM, transport: false}  # neither its two maps nor its loss
+      without_otam_more_parameters: {title: "Without OTAM, deeper CAM", transport: false, coattention: {layers: 6}}  # and twice the CAM
+      without_cam: {title: Without CAM, coattention: {layers: 0}}
+      without_asam: {title: Without ASAM, asam: false}  # a linear head on the mean token
+      without_transport_loss: {title: Without transport loss, transport: {weight: 0}}  # not in the paper: the control for collapse
 
   otas_solvers:  # the lower bound against two iterative solvers
     title: Optimal transport solvers (OTAS Table 3)
     method: otas
     datasets: [endovis18, slake-vqla]
     columns: [timing, collapse]  # timing: the rows' steps take turns in one process
+    claim_datasets: [endovis18, slake-vqla-cv]
     claims:  # Answer 2; the bounds are our reading of "matches" and "half"
       Relaxed transport matches IPOT's accuracy: {row: relaxed, against: ipot, at_least: -1}  # at most a point below
-      Relaxed transport takes about half of IPOT's step time: {row: relaxed, against: ipot, metric: step_ms, at_most: -40}  # in percent
+      Relaxed transport takes about half of IPOT's step time: {row: relaxed, against: ipot, metric: step_ms, at_most: -40, datasets: [endovis18, slake-vqla]}  # in percent
     rows:  # methods.otas.transport has their settings
-      sinkhorn: {transport: {solver: sinkhorn, direction: both}}  # in the log domain
-      ipot: {transport: {solver: ipot, direction: both}}  # proximal steps toward the exact plan
-      relaxed: {}  # OTAS
+      sinkhorn: {title: Sinkhorn, transport: {solver: sinkhorn, direction: both}}  # in the log domain
+      ipot: {title: IPOT, transport: {solver: ipot, direction: both}}  # proximal steps toward the exact plan
+      relaxed: {title: Relaxed (OTAS)}  # OTAS
 
   otas_order:  # where OTAM sits, and which way it transports
     title: Position and direction of the transport (OTAS Table 4)
     method: otas
     datasets: [endovis18, slake-vqla]
     columns: [collapse]
+    claim_datasets: [endovis18, slake-vqla-cv]
+    claims:  # Answers 3 and 4
+      OTAM works better after CAM than before it: {row: otas, against: otam_before_cam}
+      Transport from question to image improves answers: {row: otas, against: without_q_to_v}
+      Transport from image to question improves answers: {row: otas, against: without_v_to_q}
     rows:  # Q is the question and V the image
-      otam_before_cam: {transport: {position: before}}  # the two modules swapped
+      otam_before_cam: {title: OTAM before CAM, transport: {position: before}}  # the two modules swapped
       otas: {}  # CAM, then OTAM in both directions
-      without_q_to_v: {transport: {direction: image_to_question}}  # drops Eq. 8
-      without_v_to_q: {transport: {direction: question_to_image}}  # drops Eq. 7
+      without_q_to_v: {title: Without Q to V, transport: {direction: image_to_question}}  # drops Eq. 8
+      without_v_to_q: {title: Without V to Q, transport: {direction: question_to_image}}  # drops Eq. 7
 
   otas_text_encoders:  # where word and answer embeddings come from
     title: Question and answer embeddings (OTAS Table 5)
     method: otas
     datasets: [endovis18, slake-vqla]
+    claim_datasets: [endovis18, slake-vqla-cv]
     claims:  # Answer 6
       A medical text encoder improves answers: {row: pubmedbert, against: random}  # the better of the paper's two
     rows:  # text.encoder takes any Hugging Face encoder, or a folder with one
-      none: {asam: false}  # no answer embeddings
-      random: {}  # learnt from scratch
-      minilm: {text: {encoder: sentence-transformers/all-MiniLM-L6-v2}}  # not in the paper: small and general
-      clinicalbert: {text: {encoder: emilyalsentzer/Bio_ClinicalBERT}, profiles: [paper]}  # other profiles say "not run"
-      pubmedbert: {text: {encoder: microsoft/BiomedNLP-BiomedBERT-base-uncased-abstract-fulltext}, profiles: [paper]}
+      none: {title: Without ASAM, asam: false}  # no answer embeddings
+      random: {title: Learnt (OTAS)}  # learnt from scratch
+      minilm: {title: MiniLM, text: {encoder: sentence-transformers/all-MiniLM-L6-v2}}  # not in the paper: small and general
+      clinicalbert: {title: ClinicalBERT, text: {encoder: emilyalsentzer/Bio_ClinicalBERT}, profiles: [paper]}  # other profiles say "not run"
+      pubmedbert: {title: PubMedBERT, text: {encoder: microsoft/BiomedNLP-BiomedBERT-base-uncased-abstract-fulltext}, profiles: [paper]}
 
   otas_answer_size:  # a sweep makes a row of each value, and a plot
     title: Size of the answer embeddings (OTAS Figure 5)
     method: otas
     datasets: [endovis18, slake-vqla]
     columns: [parameters]
+    claim_datasets: [endovis18, slake-vqla-cv]
+    claims:  # Answer 5
+      Larger answer embeddings improve answers: {row: asam.size=1.0, against: asam.size=0.167}  # the paper's choice, and our smallest
     sweeps:  # a setting and its values
       asam.size: [0.167, 0.5, 1.0, 1.333, 2.667]  # × the width: 128, 384, 768, 1024 and 2048 as published
+
+  otas_baseline_search:  # it never sees a test row; the cpu profile takes each baseline's best
+    title: Training settings of OTAS's two closest baselines (beyond the paper)
+    datasets: [slake-vqla-dev]
+    sweeps:
+      train.learning_rate: [0.00025, 0.0005, 0.001, 0.002]
+    rows:
+      gvle_lvit_16: {title: "GVLE-LViT, batch 16", method: gvle_lvit, train: {batch_size: 16, epochs: 20}}
+      gvle_lvit_32: {title: "GVLE-LViT, batch 32", method: gvle_lvit, train: {batch_size: 32, epochs: 20}}
+      gvle_lvit_long: {title: "GVLE-LViT, batch 32, 40 epochs", method: gvle_lvit, train: {batch_size: 32, epochs: 40}}
+      cat_vil_16: {title: "CAT-ViL, batch 16", method: cat_vil, train: {batch_size: 16, epochs: 20}}
+      cat_vil_32: {title: "CAT-ViL, batch 32", method: cat_vil, train: {batch_size: 32, epochs: 20}}
+      cat_vil_long: {title: "CAT-ViL, batch 32, 40 epochs", method: cat_vil, train: {batch_size: 32, epochs: 40}}
 
   cedo_cp:  # answer priors differ between train and test
     title: Radiology VQA under changing priors (CEDO Table 1)
     method: cedo
     datasets: [slake-cp, vqa-rad-cp]  # the authors' splits
+    columns: [flips]  # how often a run's usual answer changes between yes and no
     figures:
       answer_shares: [cedo]  # Figure 3: the labels of the split that this row has
       attention: [cedo]  # Figure 5a, in cases.html; more rows stand side by side
@@ -437,13 +491,16 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       selection: [updn, rmlvqa, cedo]  # test accuracy for each epoch, with each rule's pick
       gms: [cedo]  # its weights and conflict rate
       dlr: [cedo]  # the spread of its weights
+      failures: [updn, rmlvqa, cedo]
     claims:  # section 4.3
       CEDO beats RMLVQA under changing priors: {row: cedo, against: rmlvqa}  # the best baseline on both
+      CEDO beats RMLVQA on open questions: {row: cedo, against: rmlvqa, metric: accuracy_open, datasets: [slake-cp]}  # no flip moves these
+      CEDO tells yes from no better than RMLVQA: {row: cedo, against: rmlvqa, metric: yes_no_balanced, datasets: [slake-cp]}
     claim_seeds: [0, 1, 2, 3, 4]  # in place of the profile's, where it has some
     rows:
       prior: {method: prior}
       rarer_prior: {method: rarer_prior}  # the same, with the rarer of yes and no
-      question_only: {blind: true}  # CEDO, with every image replaced by the mean image
+      question_only: {title: Question only, blind: true}  # CEDO, with every image replaced by the mean image
       san: {method: san}
       mfb: {method: mfb}
       ban: {method: ban}
@@ -455,21 +512,21 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       gge_iter: {method: gge_iter}
       rmlvqa: {method: rmlvqa}
       cedo: {}
-      without_glove: {text: {vectors: null}, profiles: [cpu], seeds: [0, 1, 2]}  # not in the paper: random word embeddings
+      without_glove: {title: CEDO without GloVe, text: {vectors: null}, profiles: [cpu], seeds: [0, 1, 2]}  # not in the paper: random word embeddings
       mscd: {method: mscd}  # a reconstruction; the paper has MSCD on VQA-CE only
 
   cedo_standard:  # the usual splits
     title: Radiology VQA on the standard splits (CEDO Table 2)
     method: cedo
     datasets: [slake, vqa-rad]  # vqa-rad is the authors' file; vqa-rad-original is read from the source
-    figures: {selection: [updn, rmlvqa, cedo]}
+    figures: {selection: [updn, rmlvqa, cedo], failures: [updn, rmlvqa, cedo]}
     robustness: {rows: [updn, rmlvqa, cedo], datasets: [slake]}  # beyond the paper; VQA-RAD's test images are all in train
     claims:  # section 4.3
       CEDO beats RMLVQA on the standard splits: {row: cedo, against: rmlvqa}
     claim_seeds: [0, 1, 2, 3, 4]
     rows:
       prior: {method: prior}
-      question_only: {blind: true}  # CEDO, with every image replaced by the mean image
+      question_only: {title: Question only, blind: true}  # CEDO, with every image replaced by the mean image
       san: {method: san}
       mfb: {method: mfb}
       ban: {method: ban}
@@ -481,7 +538,7 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       gge_iter: {method: gge_iter}
       rmlvqa: {method: rmlvqa}
       cedo: {}
-      without_glove: {text: {vectors: null}, profiles: [cpu], seeds: [0, 1, 2]}  # not in the paper: random word embeddings
+      without_glove: {title: CEDO without GloVe, text: {vectors: null}, profiles: [cpu], seeds: [0, 1, 2]}  # not in the paper: random word embeddings
 
   cedo_vqa_ce:  # natural images, with ten answers to each question
     title: Counterexamples to shortcuts in VQA v2 (CEDO Table 3)
@@ -505,25 +562,39 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
     title: MHO, GMS and DLR, alone and left out (CEDO Table 4)
     method: cedo
     datasets: [slake-cp]
+    base: baseline  # the row that the others are compared with; without it, the study's method
+    columns: [flips]
     claims:  # section 4.4
       MHO helps: {row: with_mho, against: baseline}  # alone, on RMLVQA
       GMS helps: {row: with_gms, against: baseline}
       DLR helps: {row: with_dlr, against: baseline}
+      MHO helps on open questions: {row: with_mho, against: baseline, metric: accuracy_open}
+      GMS helps on open questions: {row: with_gms, against: baseline, metric: accuracy_open}
+      DLR helps on open questions: {row: with_dlr, against: baseline, metric: accuracy_open}
+      MHO helps to tell yes from no: {row: with_mho, against: baseline, metric: yes_no_balanced}
+      GMS helps to tell yes from no: {row: with_gms, against: baseline, metric: yes_no_balanced}
+      DLR helps to tell yes from no: {row: with_dlr, against: baseline, metric: yes_no_balanced}
     claim_seeds: [0, 1, 2, 3, 4]
     rows:  # the last three are not in the paper
-      baseline: {mho: false, gms: false, dlr: false}  # RMLVQA
-      with_mho: {gms: false, dlr: false}
-      with_gms: {mho: false, dlr: false}
-      with_dlr: {mho: false, gms: false}
+      baseline: {title: RMLVQA, mho: false, gms: false, dlr: false}  # RMLVQA
+      with_mho: {title: RMLVQA + MHO, gms: false, dlr: false}
+      with_gms: {title: RMLVQA + GMS, mho: false, dlr: false}
+      with_dlr: {title: RMLVQA + DLR, mho: false, gms: false}
       cedo: {}
-      without_mho: {mho: false}
-      without_gms: {gms: false}
-      without_dlr: {dlr: false}
+      without_mho: {title: CEDO without MHO, mho: false}
+      without_gms: {title: CEDO without GMS, gms: false}
+      without_dlr: {title: CEDO without DLR, dlr: false}
 
   cedo_learning_rates:  # MHO's three rates
     title: MHO's learning rates (CEDO Figure 4)
     method: cedo
     datasets: [slake-cp]
+    columns: [flips]
+    claims:  # section 4.5; each sets the paper's rate against that of the other modality
+      The question's rate is better at 0.002 than at 0.003: {row: mho.question=0.002, against: mho.question=0.003}
+      The image's rate is better at 0.003 than at 0.002: {row: mho.image=0.003, against: mho.image=0.002}
+      The classifier's rate is better at 0.003 than at 0.002: {row: mho.classifier=0.003, against: mho.classifier=0.002}
+    claim_seeds: [0, 1, 2, 3, 4]
     sweeps:  # one at a time; the other two rates stay as they are
       mho.question: [0.001, 0.002, 0.003, 0.004]  # the paper chose 0.002
       mho.image: [0.001, 0.002, 0.003, 0.004]  # 0.003
@@ -551,10 +622,11 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       cedo: {method: cedo, datasets: [slake, vqa-rad, slake-cp]}
       otas: {method: otas, datasets: [slake-vqla, endovis18]}
       best:  # one recipe for each dataset
+        title: Our recipe
         method: pointer_boxes  # where there are boxes
         per_dataset: {slake: {method: pointer_slake}, vqa-rad: {method: pointer_rad}, slake-cp: {method: pointer_cp}}  # elsewhere
-      best_without_mismatch: {method: pointer, datasets: [slake-cp]}  # what the made-up rows add
-      best_question_only: {method: pointer_cp, blind: true, datasets: [slake-cp]}  # and what the image adds
+      best_without_mismatch: {title: "Ours, no made-up rows", method: pointer, datasets: [slake-cp]}  # what the made-up rows add
+      best_question_only: {title: "Ours, question only", method: pointer_cp, blind: true, datasets: [slake-cp]}  # and what the image adds
       cedo_with_otas: {method: cedo_with_otas, datasets: [slake]}  # the transport loss and answer embeddings
       otas_with_cedo: {method: otas_with_cedo, datasets: [slake-vqla, endovis18]}  # MHO, GMS and DLR
       prior: {method: prior}

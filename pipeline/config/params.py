@@ -24,11 +24,12 @@ from pipeline.errors import UserError
 MOST_VALUES, MOST_DEPTH = 1_000_000, 32
 Reuse = bool | Literal["current"]
 Values = Annotated[list[Any], Field(min_length=1, max_length=100), BeforeValidator(as_list)]
-Extra = Literal["parameters", "collapse", "timing"]
+Extra = Literal["parameters", "collapse", "timing", "flips"]
 
 
 class Method(Settings):
     extends: str | None = None
+    title: Prose = ""
 
 
 class Recipe(Settings):
@@ -41,6 +42,7 @@ class Row(Recipe):
     profiles: Names = Field(default_factory=list)
     not_implemented: str | None = None
     seeds: Numbers = Field(default_factory=list)
+    title: Prose = ""
 
 
 class Figures(Strict):
@@ -56,6 +58,7 @@ class Figures(Strict):
     selection: Names = Field(default_factory=list)
     gms: Names = Field(default_factory=list)
     dlr: Names = Field(default_factory=list)
+    failures: Names = Field(default_factory=list)
 
     @property
     def mapped(self) -> list[str]:
@@ -65,7 +68,8 @@ class Figures(Strict):
     @property
     def counted(self) -> list[str]:
         """The rows whose predictions must be set beside the labels."""
-        return self.answer_shares + self.rare_answers + self.predicted_answers + self.dlr
+        counts = self.answer_shares + self.rare_answers + self.predicted_answers
+        return counts + self.dlr + self.failures
 
 
 class Study(Strict):
@@ -81,12 +85,20 @@ class Study(Strict):
     figures: Figures = Figures()
     claims: dict[str, Claim] = Field(default_factory=dict)
     robustness: Robustness = Robustness()
+    claim_datasets: Names = Field(default_factory=list)
+    base: str | None = None
 
     @model_validator(mode="after")
     def _not_empty(self) -> Self:
         if not self.rows and not self.sweeps:
             raise ValueError("it needs `rows` or `sweeps`")
         return self
+
+    @property
+    def all_datasets(self) -> list[str]:
+        """With those on which only the rows behind a claim run."""
+        claimed = (name for claim in self.claims.values() for name in claim.datasets)
+        return list(dict.fromkeys([*self.datasets, *self.claim_datasets, *claimed]))
 
 
 class Synthetic(Strict):

@@ -20,6 +20,7 @@ class TableRef(BaseModel):
     dataset: str
     cp_split: CpSplit
     own: PinnedDataset | None = None
+    fold: int | None = None
 
 
 class GridRef(BaseModel):
@@ -76,7 +77,8 @@ class SweepPoint(BaseModel):
 class Run(BaseModel):
     """One training. It learns from `data[0]`, and is scored on all of `data`.
 
-    `memory` is an estimate of the bytes that it needs.
+    `memory` is an estimate of the bytes that it needs. `changes` are its settings that differ from
+    those of `method`.
     """
 
     id: str
@@ -89,6 +91,8 @@ class Run(BaseModel):
     shared_code: str
     keep_weights: bool
     memory: int = 0
+    method: str = ""
+    changes: dict[str, Any] = Field(default_factory=dict)
 
     @property
     def dataset(self) -> str:
@@ -122,6 +126,9 @@ class StudyPlan(Document):
         unread: What the table says of each row that has such settings.
         metrics: Those that the user adds, with their functions.
         scaled: By run, the settings that the profile changed, with their methods' values.
+        titles: What the report calls each row.
+        looks: The number of each row's colour and dashes, which is the same in every study.
+        base: The row that the others are compared with, if the study has one.
     """
 
     name: str
@@ -147,6 +154,9 @@ class StudyPlan(Document):
     notices: list[str] = Field(default_factory=list)
     unread: dict[str, str] = Field(default_factory=dict)
     metrics: dict[str, str] = Field(default_factory=dict)
+    titles: dict[str, str] = Field(default_factory=dict)
+    looks: dict[str, int] = Field(default_factory=dict)
+    base: str | None = None
 
     def whole(self) -> Self:
         """The study as the report shows it, whatever `only` says."""
@@ -155,6 +165,11 @@ class StudyPlan(Document):
     @property
     def timed(self) -> bool:
         return "timing" in self.columns or any(x.metric == "step_ms" for x in self.claims.values())
+
+    def claims_on(self, run: Run) -> list[Claim]:
+        """Those that the run stands behind."""
+        claims = self.claims.values()
+        return [x for x in claims if run.row in (x.row, x.against) and x.covers(run.dataset)]
 
     def first_runs(self, rows: list[str]) -> list[Run]:
         """The first seed of each of `rows` on each dataset: what figures and timings use."""

@@ -61,7 +61,8 @@ class Robustness(Strict):
 class Claim(Strict):
     """That `row` minus `against` lies between two bounds; with neither, that it is above 0.
 
-    The difference is in points or, for `step_ms`, in percent of `against`.
+    The difference is in points or, for `step_ms`, in percent of `against`. It is judged on what is
+    trained on `datasets`; none means all of the study's.
     """
 
     row: str
@@ -70,6 +71,7 @@ class Claim(Strict):
     corrupted: bool = False
     at_least: float | None = None
     at_most: float | None = None
+    datasets: Names = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -80,6 +82,9 @@ class Claim(Strict):
         if self.corrupted and self.metric not in ("accuracy", "iou"):
             raise ValueError("`corrupted` goes with the metric `accuracy` or `iou`")
         return self
+
+    def covers(self, dataset: str) -> bool:
+        return dataset in self.datasets or not self.datasets
 
     @property
     def bounds(self) -> tuple[float, float]:

@@ -19,6 +19,7 @@ SHARED = {
     "reader/vqa_ce": 1,
     "reader/own": 1,
     "reader/cp": 1,
+    "reader/folds": 1,
     "encoder/timm": 1,
     "encoder/transformers": 1,
     "encoder/pixels": 1,

@@ -20,6 +20,7 @@ class Dataset:
         also_scored: Test sets on which models trained on this dataset are scored too.
         pictures: False if the source has only region features.
         own: What `plan` found, if the dataset is the user's.
+        folds: If it is cross-validated. A run's seed then chooses its fold.
     """
 
     title: str
@@ -31,11 +32,13 @@ class Dataset:
     also_scored: tuple[str, ...] = ()
     pictures: bool = True
     own: PinnedDataset | None = None
+    folds: int = 0
 
 
 _SLAKE = "pipeline.datasets.readers.slake:read"
 _CEDO = "pipeline.datasets.readers.cedo_splits:read_"
 _ENDOVIS = "pipeline.datasets.readers.endovis:read_"
+_VQLA = "pipeline.datasets.readers.slake_vqla:read"
 _RAD = ("vqa-rad", "cedo-splits")
 
 DATASETS = {
@@ -48,8 +51,10 @@ DATASETS = {
     "slake": Dataset("SLAKE", _SLAKE, ("slake",)),
     "slake-cp": Dataset("SLAKE-CP", f"{_CEDO}slake_cp", ("slake", "cedo-splits")),
     "slake-cp-built": Dataset("SLAKE-CP (our split)", _SLAKE, ("slake",), built=True),
-    "slake-vqla": Dataset(
-        "SLAKE-VQLA", "pipeline.datasets.readers.slake_vqla:read", ("slake",), boxes=True
+    "slake-vqla": Dataset("SLAKE-VQLA", _VQLA, ("slake",), boxes=True),
+    "slake-vqla-cv": Dataset("SLAKE-VQLA (5 folds)", _VQLA, ("slake",), boxes=True, folds=5),
+    "slake-vqla-dev": Dataset(
+        "SLAKE-VQLA (validation rows)", f"{_VQLA}_dev", ("slake",), boxes=True
     ),
     "vqa-rad": Dataset("VQA-RAD", f"{_CEDO}vqa_rad", _RAD),
     "vqa-rad-cp": Dataset("VQA-RAD-CP", f"{_CEDO}vqa_rad_cp", _RAD),

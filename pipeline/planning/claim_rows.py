@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from pipeline.config.params import Study
+from pipeline.config.params import Row, Study
 from pipeline.config.review import Claim
 from pipeline.config.settings import Settings
 from pipeline.errors import unknown
@@ -18,8 +18,18 @@ def testable(study: Study, rows: Collection[str]) -> tuple[dict[str, Claim], lis
         if lacking := [name for name in (claim.row, claim.against) if name not in rows]:
             warnings.append(f"claims leaves out '{text}': {unknown('row', lacking[0], rows)}")
         else:
-            claims[text] = claim
+            datasets = claim.datasets or study.claim_datasets
+            claims[text] = claim.model_copy(update={"datasets": datasets})
     return claims, warnings
+
+
+def row_datasets(
+    study: Study, name: str, row: Row, claims: Collection[Claim], control: bool
+) -> list[str]:
+    """The row's own, and its claims' further ones. A control, which is free, gets all of those."""
+    asked = [x for x in claims if control or name in (x.row, x.against)]
+    further = (x for claim in asked for x in claim.datasets if x not in study.datasets)
+    return list(dict.fromkeys([*(row.datasets or study.datasets), *further]))
 
 
 def corruptible(study: Study, rows: dict[str, Settings]) -> tuple[list[str], list[str]]:

@@ -84,7 +84,7 @@ def _source_size(name: str, own: PinnedDataset | None, synthetic: Synthetic | No
 def _table_size(table: TableRef, synthetic: Synthetic | None) -> _Size:
     """A table has about its source's rows, but only a fifth of SLAKE's questions have a box."""
     size = _source_size(dataset_of(table).sources[0], table.own, synthetic)
-    share = 0.2 if table.dataset == "slake-vqla" else 1
+    share = 0.2 if table.dataset.startswith("slake-vqla") else 1
     return _Size(share * size.train, share * size.validation, share * size.test, size.images)
 
 

@@ -4,22 +4,23 @@ from collections.abc import Callable
 from functools import cache
 
 from pipeline.config.own_datasets import PinnedDataset
-from pipeline.config.params import Params, Row, Study
+from pipeline.config.params import Params, Profile, Row, Study
 from pipeline.config.plan_files import DataPlan, Run, StudyPlan
 from pipeline.config.registry import METRICS, network_of
 from pipeline.config.settings import GLOVE, Settings
-from pipeline.datasets.catalogue import BUILT, Catalogue, catalogue
+from pipeline.datasets.catalogue import BUILT, Catalogue, Dataset, catalogue
 from pipeline.datasets.download.sources import WORDS
 from pipeline.datasets.prepared import dataset_of
 from pipeline.datasets.readers.word_vectors import VQA_CE_WORDS, lacks_words
 from pipeline.errors import UserError
-from pipeline.planning.claim_rows import corruptible, testable
+from pipeline.planning.claim_rows import corruptible, row_datasets, testable
 from pipeline.planning.conflicts import dataset_conflict
 from pipeline.planning.figure_rows import drawable
 from pipeline.planning.fingerprint import folder_hash
 from pipeline.planning.identity import generator_hash, make_run, with_seed
 from pipeline.planning.idle_settings import unread, unread_notices
-from pipeline.planning.merge import layered_settings, row_settings
+from pipeline.planning.labels import assign_looks, base_row, method_settings, recipe, row_titles
+from pipeline.planning.merge import layered_settings, method_of, row_settings
 from pipeline.planning.names import at, check_names, require
 from pipeline.planning.only import narrow
 from pipeline.planning.revision_hash import feature_stamps, revision_hash
@@ -52,12 +53,12 @@ def _with_claim_seeds(plans: list[StudyPlan], params: Params) -> None:
         study = params.studies[plan.name]
         rules = swept_rows(study)[0]
         firsts = plan.first_runs([] if study.seeds else [x for x in rows if not rules[x].seeds])
-        return [run for run in firsts if not run.settings.prior]
+        return [x for x in firsts if not x.settings.prior and x.data[0].table.fold is None]
 
     further: dict[str, set[int]] = {}
     for plan in plans if profile.claim_seeds else ():
         seeds = {*(params.studies[plan.name].claim_seeds or profile.claim_seeds)} - {*profile.seeds}
-        for run in open_runs(plan, [x for y in plan.claims.values() for x in (y.row, y.against)]):
+        for run in filter(plan.claims_on, open_runs(plan, plan.rows)):
             further.setdefault(run.id, set()).update(seeds)
     for plan in plans:
         more = {(x.row, x.id): sorted(further.get(x.id, ())) for x in open_runs(plan, plan.rows)}
@@ -93,36 +94,47 @@ def _settings(
     return settings
 
 
-def _plan_study(params: Params, name: str, own: dict[str, PinnedDataset], pin: Pin) -> StudyPlan:
+def _seeds(settings: Settings, asked: list[int], profile: Profile, dataset: Dataset) -> list[int]:
+    """A cross-validated dataset has one seed a fold. A control needs no more than one."""
+    folds = list(range(dataset.folds))
+    return folds or [0] if settings.prior else asked or folds or profile.seeds
+
+
+def _plan_study(
+    params: Params, name: str, own: dict[str, PinnedDataset], pin: Pin, methods: dict[str, Settings]
+) -> StudyPlan:
     profile, study, datasets = params.profiles[params.profile], params.studies[name], catalogue(own)
     unscaled = profile.model_copy(update={"methods": {}})
-    left_out = [x for x in study.datasets if x not in profile.datasets and not datasets[x].own]
+    left_out = [x for x in study.all_datasets if x not in profile.datasets and not datasets[x].own]
     with at(f"studies.{name}.sweeps"):
         rows, points = swept_rows(study)
     absent = {row: why for row in rows if (why := _absence(rows[row], params.profile))}
+    claims, untestable = testable(study, rows)
+    require(f"studies.{name}.base", "row", filter(None, [study.base]), rows)
     runs: list[Run] = []
     present, scaled, idle = {}, {}, {}
     for row_name, row in rows.items():
         by_dataset = {}
-        for dataset in () if row_name in absent else row.datasets or study.datasets:
+        control = methods.get(row.method or "", row).prior is not None
+        wanted = row_datasets(study, row_name, row, claims.values(), control)
+        for dataset in () if row_name in absent else wanted:
             with at(f"studies.{name}.rows.{row_name}"):
                 settings = present[row_name] = _settings(params, study, row, dataset, datasets)
                 vectors = _vector_content(settings, pin)
             by_dataset[dataset] = settings
             published = layered_settings(params, unscaled, study, row, dataset)
-            seeds = [0] if settings.prior else row.seeds or study.seeds or profile.seeds
+            seeds = _seeds(settings, row.seeds or study.seeds, profile, datasets[dataset])
+            made_of = recipe(settings, method_of(study, row, dataset), methods)
             for seed in () if dataset in left_out else seeds:
                 keep = row_name in params.keep_weights
-                runs.append(
-                    make_run(row_name, settings, dataset, seed, profile, keep, datasets, vectors)
-                )
+                run = make_run(row_name, settings, dataset, seed, profile, keep, datasets, vectors)
+                runs.append(run.model_copy(update=made_of))
                 scaled[runs[-1].id] = published.unlike(settings)
         if found := unread(study, row, by_dataset, datasets):
             idle[row_name] = found
     figures, warnings = drawable(study.figures, present)
     if any(lacks_words(run.data[0].vectors) for run in runs):
         warnings.append(f"settings: {VQA_CE_WORDS}.")
-    claims, untestable = testable(study, rows)
     return StudyPlan(
         name=name,
         title=study.title or name,
@@ -143,7 +155,8 @@ def _plan_study(params: Params, name: str, own: dict[str, PinnedDataset], pin: P
         notices=list(unread_notices(idle)),
         unread={row: found.remark for row, found in idle.items()},
         metrics=METRICS | params.metrics,
-        own={x: own[x] for x in own if x in study.datasets or x + BUILT in study.datasets},
+        own={x: own[x] for x in own if {x, x + BUILT} & {*study.all_datasets}},
+        titles=row_titles(params, study, points),
     )
 
 
@@ -159,10 +172,12 @@ def plan_studies(
 ) -> list[StudyPlan]:
     """One plan for every study. Mistakes are refused in all of them, whatever `only` says."""
     check_names(params)
-    pin = cache(vectors)
-    plans = [_plan_study(params, name, own or {}, pin) for name in params.studies]
+    pin, methods = cache(vectors), method_settings(params)
+    plans = [_plan_study(params, name, own or {}, pin, methods) for name in params.studies]
     _with_claim_seeds(plans, params)
+    assign_looks(plans)
     for plan in plans:
+        plan.base = base_row(params.studies[plan.name], plan)
         _choose_corrupted(plan, params.studies[plan.name])
     require("keep_weights", "row", params.keep_weights, {x for plan in plans for x in plan.rows})
     runs = [run for plan in plans for run in plan.runs]

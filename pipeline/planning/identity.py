@@ -34,16 +34,18 @@ def _source(name: str, profile: Profile) -> object:
 
 
 def _data(
-    dataset: str, settings: Settings, profile: Profile, entry: Dataset, content: str
+    dataset: str, settings: Settings, profile: Profile, entry: Dataset, content: str, seed: int
 ) -> DataRef:
     rule = settings.cp_split if entry.built else CpSplit()
     own = entry.own
     sources = [own.pictures, own.rows] if own else [_source(x, profile) for x in entry.sources]
+    fold = seed % entry.folds if entry.folds else None
     table = TableRef(
-        key=f"{dataset}-{digest([sources, rule.changed()])}",
+        key=f"{dataset}-{digest([sources, rule.changed(), *[fold] * (fold is not None)])}",
         dataset=dataset,
         cp_split=rule,
         own=own,
+        fold=fold,
     )
     images, features = entry.sources[0], settings.features
     grid = GridRef(
@@ -83,6 +85,7 @@ def _encoders(settings: Settings) -> list[str]:
 def shared_components(entry: Dataset, settings: Settings) -> list[str]:
     """What bears on a run's results, but is no part of its name."""
     readers = [entry.reader.partition(":")[0].rpartition(".")[2], *["cp"] * entry.built]
+    readers += ["folds"] * bool(entry.folds)
     return [
         *("loop", "tokenizer", "metrics"),
         *(f"reader/{name}" for name in readers),
@@ -114,6 +117,7 @@ def _name(settings: Settings, seed: int, data: DataRef, own_code: str) -> str:
 
 
 def with_seed(run: Run, seed: int) -> Run:
+    """Not for a run on a fold, whose table goes with its seed."""
     name = _name(run.settings, seed, run.data[0], run.own_code)
     return run.model_copy(update={"id": name, "seed": seed})
 
@@ -135,7 +139,7 @@ def make_run(
         dataset,
         *(name for name in datasets[dataset].also_scored if name in profile.datasets),
     ]
-    data = [_data(name, settings, profile, datasets[name], vectors) for name in scored]
+    data = [_data(name, settings, profile, datasets[name], vectors, seed) for name in scored]
     data[0].pretraining = _pretraining(data[0], settings)
     settings = settings.model_copy(update={"cp_split": data[0].table.cp_split})
     own_code = _own_code(settings)

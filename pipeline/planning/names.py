@@ -46,16 +46,18 @@ def check_names(params: Params) -> None:
         require(f"profiles.{name}.methods", "method", profile.methods, params.methods)
     for name, study in params.studies.items():
         require(f"studies.{name}.datasets", "dataset", study.datasets, datasets)
+        require(f"studies.{name}.claim_datasets", "dataset", study.claim_datasets, datasets)
         for text, claim in study.claims.items():
+            require(f"studies.{name}.claims.{text}.datasets", "dataset", claim.datasets, datasets)
             require(f"studies.{name}.claims.{text}.metric", "metric", [claim.metric], metrics)
         key = f"studies.{name}.robustness.datasets"
-        require(key, "dataset", study.robustness.datasets, study.datasets)
+        require(key, "dataset", study.robustness.datasets, study.all_datasets)
         for row_name, row in study.rows.items():
             key = f"studies.{name}.rows.{row_name}"
             require(f"{key}.profiles", "profile", row.profiles, params.profiles)
             require(f"{key}.datasets", "dataset", row.datasets, study.datasets)
-            require(f"{key}.per_dataset", "dataset", row.per_dataset, study.datasets)
-        for dataset in study.datasets:
+            require(f"{key}.per_dataset", "dataset", row.per_dataset, study.all_datasets)
+        for dataset in study.all_datasets:
             if datasets[dataset].test_only:
                 raise UserError(
                     f"params.yaml: studies.{name}.datasets: {dataset} is only a test set"

@@ -125,11 +125,7 @@ def _measure(project: Project, plan: StudyPlan, chosen: set[str], status: Status
     runs = [planned for planned in plan.runs if planned.id in chosen]
     shown = plan.first_runs(plan.figures.mapped + plan.figures.counted)
     for planned in runs:
-        metrics: set[str] = {
-            claim.metric
-            for claim in plan.claims.values()
-            if planned.row in (claim.row, claim.against) and not claim.corrupted
-        }
+        metrics = {claim.metric for claim in plan.claims_on(planned) if not claim.corrupted}
         if (planned in shown or metrics or plan.metrics) and (
             record := finished_record(project, planned)
         ):

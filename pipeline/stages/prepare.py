@@ -24,7 +24,7 @@ def run(project: Project) -> None:
         table = read_table(project.prepared, ref)
         status.ready[ref.key] = table_hash(table)
         say(
-            f"{ref.dataset}: "
+            f"{ref.dataset}{'' if ref.fold is None else f', fold {ref.fold}'}: "
             + ", ".join(f"{count:,} {split}" for split, count in sizes(table).items())
         )
     status.write(project.prepared_status)

@@ -52,6 +52,7 @@ READERS = {
     "endovis": ["endovis18", "endovis17"],
     "vqa_ce": ["vqa-ce"],
     "cp": ["slake-cp-built"],
+    "folds": ["slake-vqla-cv"],
 }
 DEFAULTS_OF = {
     "margin": "loss/margin",

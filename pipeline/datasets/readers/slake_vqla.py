@@ -71,3 +71,9 @@ def read(folder: Path) -> pd.DataFrame:
     )
     table[BOX] = table[BOX].clip(0, 1)
     return table
+
+
+def read_dev(folder: Path) -> pd.DataFrame:
+    """For choosing settings: the validation rows stand as `test`, and the test rows are gone."""
+    table = read(folder).query("split != 'test'")
+    return table.replace({"split": {"validation": "test"}}).reset_index(drop=True)
