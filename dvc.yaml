@@ -93,6 +93,7 @@ stages:
       - reports/${item.profile}/results.csv: {cache: false, persist: true}
       - reports/${item.profile}/robustness.csv: {cache: false, persist: true}
       - reports/${item.profile}/claims.csv: {cache: false, persist: true}
+      - reports/${item.profile}/numbers.csv: {cache: false, persist: true}
       - reports/${item.profile}/README.md: {cache: false, persist: true}
       - reports/${item.profile}/contents.json: {cache: false, persist: true}
       - reports/${item.profile}/tables: {cache: false, persist: true}

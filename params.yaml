@@ -415,6 +415,7 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
     method: otas
     datasets: [endovis18, slake-vqla]
     columns: [timing, collapse]  # timing: the rows' steps take turns in one process
+    timed_at_full_size: true  # whatever the profile trains, except in the demo
     claim_datasets: [endovis18, slake-vqla-cv]
     claims:  # Answer 2; the bounds are our reading of "matches" and "half"
       Relaxed transport matches IPOT's accuracy: {row: relaxed, against: ipot, at_least: -1}  # at most a point below
@@ -471,6 +472,7 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
     sweeps:
       train.learning_rate: [0.00025, 0.0005, 0.001, 0.002]
     rows:
+      otas_16: {title: "OTAS, batch 16", method: otas, train: {batch_size: 16, epochs: 20}}  # a check on its earlier trials
       gvle_lvit_16: {title: "GVLE-LViT, batch 16", method: gvle_lvit, train: {batch_size: 16, epochs: 20}}
       gvle_lvit_32: {title: "GVLE-LViT, batch 32", method: gvle_lvit, train: {batch_size: 32, epochs: 20}}
       gvle_lvit_long: {title: "GVLE-LViT, batch 32, 40 epochs", method: gvle_lvit, train: {batch_size: 32, epochs: 40}}
@@ -495,7 +497,7 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
     claims:  # section 4.3
       CEDO beats RMLVQA under changing priors: {row: cedo, against: rmlvqa}  # the best baseline on both
       CEDO beats RMLVQA on open questions: {row: cedo, against: rmlvqa, metric: accuracy_open, datasets: [slake-cp]}  # no flip moves these
-      CEDO tells yes from no better than RMLVQA: {row: cedo, against: rmlvqa, metric: yes_no_balanced, datasets: [slake-cp]}
+      CEDO beats RMLVQA in balanced yes/no accuracy: {row: cedo, against: rmlvqa, metric: yes_no_balanced, datasets: [slake-cp]}
     claim_seeds: [0, 1, 2, 3, 4]  # in place of the profile's, where it has some
     rows:
       prior: {method: prior}
@@ -571,9 +573,9 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       MHO helps on open questions: {row: with_mho, against: baseline, metric: accuracy_open}
       GMS helps on open questions: {row: with_gms, against: baseline, metric: accuracy_open}
       DLR helps on open questions: {row: with_dlr, against: baseline, metric: accuracy_open}
-      MHO helps to tell yes from no: {row: with_mho, against: baseline, metric: yes_no_balanced}
-      GMS helps to tell yes from no: {row: with_gms, against: baseline, metric: yes_no_balanced}
-      DLR helps to tell yes from no: {row: with_dlr, against: baseline, metric: yes_no_balanced}
+      MHO helps in balanced yes/no accuracy: {row: with_mho, against: baseline, metric: yes_no_balanced}
+      GMS helps in balanced yes/no accuracy: {row: with_gms, against: baseline, metric: yes_no_balanced}
+      DLR helps in balanced yes/no accuracy: {row: with_dlr, against: baseline, metric: yes_no_balanced}
     claim_seeds: [0, 1, 2, 3, 4]
     rows:  # the last three are not in the paper
       baseline: {title: RMLVQA, mho: false, gms: false, dlr: false}  # RMLVQA

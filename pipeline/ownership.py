@@ -20,16 +20,22 @@ _CSV_HEADERS = (
     rb"study,row,run_id,(trained_on,)?dataset,seed,",
     rb"study,claim,row,against,dataset,metric,rule,",
     rb"dataset,row,selection,metric,mean,std,seeds,",
+    rb"source,study,row,dataset,metric,published,",
     rb"panel,row,epoch,test_accuracy\n",
     rb"\xef\xbb\xbfrow,image,question,.*prediction,probability",
     rb"\xef\xbb\xbfimage,question,answer,answer_type,prediction(\n|,x1,y1,x2,y2,pred_x1,)",
+)
+_MARKDOWN = (
+    rb"\n\| Row \| Seeds \| .* \| Records \|\n",
+    rb"\n- Test scores in percent: the mean over seeds and, with several,",
+    rb" The pipeline writes this summary;",
 )
 _STARTS = {
     ".json": rb"%s|%s|\{\n \"\$schema\": .*\n.*\n.*<DVC_METRIC_DATA>" % (_DOCUMENT, _SCORES),
     ".csv": b"|".join(_CSV_HEADERS),
     ".html": rb"(?s)<!doctype html>\n<html lang=\"en\">\n.*?</title>\n<style>\nbody \{ font: ",
-    ".md": rb"(?s)# .*(\n\| Row \| Seeds \| .* \| Records \|\n| The pipeline writes this summary;)",
-    ".tex": rb"% Needs the booktabs and graphicx packages\.\n",
+    ".md": rb"(?s)# .*(%s)" % b"|".join(_MARKDOWN),
+    ".tex": rb"% Needs the booktabs (package|and graphicx packages)\.\n",
     ".txt": rb".*\n\nTraceback \(most recent call last\):\n",
     "": rb"(\d\.\d+(e-\d+)?|\de-\d+)\Z",
 }

@@ -87,6 +87,7 @@ class Study(Strict):
     robustness: Robustness = Robustness()
     claim_datasets: Names = Field(default_factory=list)
     base: str | None = None
+    timed_at_full_size: bool = False
 
     @model_validator(mode="after")
     def _not_empty(self) -> Self:

@@ -77,8 +77,8 @@ class SweepPoint(BaseModel):
 class Run(BaseModel):
     """One training. It learns from `data[0]`, and is scored on all of `data`.
 
-    `memory` is an estimate of the bytes that it needs. `changes` are its settings that differ from
-    those of `method`.
+    `memory` is an estimate of the bytes that it needs, and `minutes` of its time on one core of the
+    reference machine. `changes` are its settings that differ from those of `method`.
     """
 
     id: str
@@ -91,12 +91,17 @@ class Run(BaseModel):
     shared_code: str
     keep_weights: bool
     memory: int = 0
+    minutes: float = 0
     method: str = ""
     changes: dict[str, Any] = Field(default_factory=dict)
 
     @property
     def dataset(self) -> str:
         return self.data[0].table.dataset
+
+    @property
+    def fold(self) -> int | None:
+        return self.data[0].table.fold
 
     @property
     def scored(self) -> list[str]:
@@ -157,6 +162,7 @@ class StudyPlan(Document):
     titles: dict[str, str] = Field(default_factory=dict)
     looks: dict[str, int] = Field(default_factory=dict)
     base: str | None = None
+    timed_at_full_size: bool = False
 
     def whole(self) -> Self:
         """The study as the report shows it, whatever `only` says."""
@@ -172,10 +178,15 @@ class StudyPlan(Document):
         return [x for x in claims if run.row in (x.row, x.against) and x.covers(run.dataset)]
 
     def first_runs(self, rows: list[str]) -> list[Run]:
-        """The first seed of each of `rows` on each dataset: what figures and timings use."""
+        """The first seed of each of `rows` on each dataset."""
         found = {(run.row, run.dataset): run for run in reversed(self.runs)}
         datasets = dict.fromkeys(run.dataset for run in self.runs)
         return [found[row, name] for name in datasets for row in rows if (row, name) in found]
+
+    def figure_runs(self, rows: list[str]) -> list[Run]:
+        """The first runs that figures and timings use: those on a fold only for want of others."""
+        firsts = self.first_runs(rows)
+        return [run for run in firsts if run.fold is None] or firsts
 
     @property
     def distinct_runs(self) -> list[Run]:

@@ -6,7 +6,7 @@ up by its score and by how far each image moves that score.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,8 @@ from pipeline.evaluation.metrics import Predicted, credit, iou, iou_published
 
 LEVEL = 0.95
 MOST_BLOCKS = 200
+_HIGHEST = 1 - 1e-9
+Spreads = tuple[tuple[float, int], ...]
 
 
 @dataclass(frozen=True)
@@ -28,10 +30,27 @@ class Score:
 
 @dataclass(frozen=True)
 class Effect:
-    """`interval` is None where the data cannot give one."""
+    """`interval` is None where the data cannot give one.
+
+    Attributes:
+        spreads: Each source of error's variance, with its degrees of freedom.
+        ratio: The effect is a change in percent, and `spreads` are those of its logarithm.
+    """
 
     mean: float
     interval: tuple[float, float] | None = None
+    spreads: Spreads = field(default=(), compare=False)
+    ratio: bool = field(default=False, compare=False)
+
+    def p_value(self, value: float) -> float:
+        """1 minus the level at which the interval just reaches `value`."""
+        from scipy.optimize import brentq
+
+        mean, other = np.log1p([self.mean / 100, value / 100]) if self.ratio else (self.mean, value)
+        distance = abs(mean - other)
+        if not distance or _margin(self.spreads, _HIGHEST) <= distance:
+            return 1 - _HIGHEST if distance else 1.0
+        return 1 - float(brentq(lambda x: _margin(self.spreads, x) - distance, 0, _HIGHEST))
 
 
 def question_values(truth: pd.DataFrame, predicted: Predicted, metric: str) -> np.ndarray:
@@ -82,10 +101,14 @@ def jackknife_score(
     return Score(whole, (np.mean(without) - np.array(without)) * (count - 1) / count)
 
 
-def _margin(variance: float, count: int) -> float:
+def _margin(spreads: Spreads, level: float = LEVEL) -> float:
     from scipy.special import stdtrit
 
-    return float(stdtrit(count - 1, (1 + LEVEL) / 2) * np.sqrt(variance))
+    return float(np.sqrt(sum(stdtrit(df, (1 + level) / 2) ** 2 * x for x, df in spreads)))
+
+
+def _effect(mean: float, *spreads: tuple[float, int]) -> Effect:
+    return Effect(mean, (mean - _margin(spreads), mean + _margin(spreads)), spreads)
 
 
 def paired_effect(pairs: Sequence[tuple[Score, Score]]) -> Effect:
@@ -103,13 +126,35 @@ def paired_effect(pairs: Sequence[tuple[Score, Score]]) -> Effect:
     from_images = np.square(by_image.mean(0)).sum() * images / (images - 1)
     interaction = by_image.var(0, ddof=1).sum() / seeds * images / (images - 1)
     from_seeds = max(means.var(ddof=1) / seeds - interaction, 0)
-    margin = float(np.hypot(_margin(from_seeds, seeds), _margin(from_images, images)))
-    return Effect(mean, (mean - margin, mean + margin))
+    return _effect(mean, (from_seeds, seeds - 1), (from_images, images - 1))
+
+
+def fold_effect(folds: Sequence[Sequence[tuple[Score, Score]]]) -> Effect:
+    """The mean over folds, each of which has other test images, and a pair for each of its seeds.
+
+    Folds differ by their images and by their training. What the images do not explain of their
+    spread is laid to the training.
+    """
+    means = np.array([np.mean([x.mean - y.mean for x, y in pairs]) for pairs in folds])
+    by_image = [np.mean([x.by_image - y.by_image for x, y in pairs], 0) for pairs in folds]
+    count, mean = len(folds), float(means.mean())
+    if count < 2 or min(map(len, by_image)) < 2:
+        return Effect(mean)
+    from_images = sum(np.square(x).sum() * len(x) / (len(x) - 1) for x in by_image) / count**2
+    from_training = max(means.var(ddof=1) / count - from_images, 0)
+    return _effect(mean, (from_training, count - 1), (from_images, sum(map(len, by_image)) - count))
 
 
 def time_effect(first: Sequence[float], second: Sequence[float]) -> Effect:
     """By how many percent `first` is longer, from rounds in which the two took turns."""
     ratios = np.log(np.divide(first, second))
-    margin = _margin(ratios.var(ddof=1) / len(ratios), len(ratios))
-    mean, low, high = 100 * np.expm1(ratios.mean() + np.array([0, -margin, margin]))
-    return Effect(float(mean), (float(low), float(high)))
+    spreads = ((ratios.var(ddof=1) / len(ratios), len(ratios) - 1),)
+    mean, low, high = 100 * np.expm1(ratios.mean() + np.array([0, -1, 1]) * _margin(spreads))
+    return Effect(float(mean), (float(low), float(high)), spreads, ratio=True)
+
+
+def holm(p_values: Sequence[float]) -> list[bool]:
+    """Which tests of a family survive Holm's step-down correction, at 1 - `LEVEL`."""
+    order = np.argsort(p_values, kind="stable")
+    passed = np.asarray(p_values)[order] * np.arange(len(order), 0, -1) <= 1 - LEVEL
+    return np.logical_and.accumulate(passed)[np.argsort(order)].tolist()

@@ -27,6 +27,12 @@ def select_epochs(history: History) -> dict[str, int]:
     return chosen
 
 
+def flips(history: History) -> int | None:
+    """How often the share of "yes" on the test set crosses a half from one epoch to the next."""
+    shares = history.get("test/yes_share")
+    return None if shares is None else int(np.diff(np.asarray(shares) > 50).sum())
+
+
 def held_out(rules: Collection[str]) -> str:
     """The rule behind the headline figure, which never sees the test set."""
     return "validation" if "validation" in rules else "last"

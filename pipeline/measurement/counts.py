@@ -8,6 +8,7 @@ from pipeline.measurement.details import Counts, Details
 from pipeline.runs.record import Record
 
 RARITY = {"1 to 5": (1, 5), "6 to 20": (6, 20), "over 20": (21, np.inf)}
+CONFUSIONS = 10
 
 
 def _counts(rows: pd.DataFrame) -> Counts:
@@ -35,13 +36,18 @@ def count_details(record: Record, table: pd.DataFrame) -> Details:
     seen = test["answer"].map(train["answer"].value_counts())
     counted = seen.where(~test["answer"].isin(["yes", "no"]))
     groups = {name: counted.between(*limits).to_numpy() for name, limits in RARITY.items()}
+    marked = test.assign(said=result.predicted().answers, right=result.is_correct())
+    types = marked.groupby("question_type")["right"].agg(["sum", "size"])
+    mistakes = marked[~marked["right"]].groupby(["answer", "said"]).size().nlargest(CONFUSIONS)
     return Details(
         finished=record.finished,
         labels={"train": _counts(train), "test": _counts(test)},
-        predicted=_counts(test.assign(answer=result.predicted().answers)),
+        predicted=_counts(test.assign(answer=marked["said"])),
         by_rarity={
             name: (int(result.is_correct()[rows].sum()), int(rows.sum()))
             for name, rows in groups.items()
         },
         dlr=_dlr(train) if record.settings["dlr"]["enabled"] else [],
+        by_type={kind: (right, total) for kind, right, total in types.itertuples()},
+        confusions=[(truth, said, count) for (truth, said), count in mistakes.items()],
     )

@@ -33,6 +33,8 @@ class Details(Document):
         labels: By split.
         by_rarity: Right answers and all test questions, by how many training rows have the answer.
         dlr: Each of DLR's weights, with the number of training rows that get it.
+        by_type: Right answers and all test questions, by question type.
+        confusions: The commonest mistakes, each as the true answer, the given one and its count.
     """
 
     finished: str
@@ -41,3 +43,5 @@ class Details(Document):
     by_rarity: dict[str, tuple[int, int]]
     dlr: list[tuple[float, int]]
     maps: list[Map] = Field(default_factory=list)
+    by_type: dict[str, tuple[int, int]] = Field(default_factory=dict)
+    confusions: list[tuple[str, str, int]] = Field(default_factory=list)

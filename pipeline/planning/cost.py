@@ -158,6 +158,11 @@ def _training(run: Run, synthetic: Synthetic | None) -> float:
     return train.epochs * (steps * _step(run, size) + SCORING + scored * _forward(run, size))
 
 
+def reference_minutes(run: Run, synthetic: Synthetic | None) -> float:
+    """Like `run_seconds`, but the same on every machine, so that a report can state it."""
+    return round((RUN + _training(run, synthetic)) / 60, 2)
+
+
 def run_seconds(run: Run, synthetic: Synthetic | None) -> float:
     """One run on one thread of this machine, with its start-up and its scoring after each epoch."""
     return (RUN + _training(run, synthetic)) / machine_speed()

@@ -15,6 +15,7 @@ from pipeline.datasets.readers.word_vectors import VQA_CE_WORDS, lacks_words
 from pipeline.errors import UserError
 from pipeline.planning.claim_rows import corruptible, row_datasets, testable
 from pipeline.planning.conflicts import dataset_conflict
+from pipeline.planning.cost import reference_minutes
 from pipeline.planning.figure_rows import drawable
 from pipeline.planning.fingerprint import folder_hash
 from pipeline.planning.identity import generator_hash, make_run, with_seed
@@ -53,7 +54,7 @@ def _with_claim_seeds(plans: list[StudyPlan], params: Params) -> None:
         study = params.studies[plan.name]
         rules = swept_rows(study)[0]
         firsts = plan.first_runs([] if study.seeds else [x for x in rows if not rules[x].seeds])
-        return [x for x in firsts if not x.settings.prior and x.data[0].table.fold is None]
+        return [x for x in firsts if not x.settings.prior and x.fold is None]
 
     further: dict[str, set[int]] = {}
     for plan in plans if profile.claim_seeds else ():
@@ -157,6 +158,7 @@ def _plan_study(
         metrics=METRICS | params.metrics,
         own={x: own[x] for x in own if {x, x + BUILT} & {*study.all_datasets}},
         titles=row_titles(params, study, points),
+        timed_at_full_size=study.timed_at_full_size and not profile.synthetic,
     )
 
 
@@ -182,11 +184,12 @@ def plan_studies(
     require("keep_weights", "row", params.keep_weights, {x for plan in plans for x in plan.rows})
     runs = [run for plan in plans for run in plan.runs]
     # Whichever study trains a run first must keep the weights that another one wants.
-    kept = {run.id for plan in plans for run in plan.first_runs(plan.figures.mapped)}
+    kept = {run.id for plan in plans for run in plan.figure_runs(plan.figures.mapped)}
     kept |= {run for plan in plans for run in plan.swept}
     kept |= {run.id for run in runs if run.keep_weights}
     for run in runs:
         run.keep_weights = run.id in kept
+        run.minutes = reference_minutes(run, params.profiles[params.profile].synthetic)
     for plan in plans:
         narrow(plan, params)
     if not any(plan.runs for plan in plans):

@@ -21,6 +21,21 @@ def merged(base: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def nested(key: str, value: Any) -> dict[str, Any]:
+    """`train.epochs` and 3 as `{train: {epochs: 3}}`."""
+    for part in reversed(key.split(".")):
+        value = {part: value}
+    return value
+
+
+def at_full_size(settings: Settings, scaled: dict[str, Any]) -> Settings:
+    """With the profile's `scaled` settings undone, apart from those that name stored features."""
+    values = settings.model_dump(mode="json")
+    for key in (key for key in scaled if not key.startswith(("features.", "text."))):
+        values = merged(values, nested(key, scaled[key]))
+    return Settings.model_validate(values)
+
+
 def method_of(study: Study, row: Row, dataset: str) -> str:
     method = row.per_dataset.get(dataset, Recipe()).method or row.method or study.method
     if method is None:

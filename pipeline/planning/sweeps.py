@@ -7,14 +7,12 @@ from pydantic import ValidationError
 from pipeline.config.params import Row, Study, explain
 from pipeline.config.plan_files import SweepPoint
 from pipeline.errors import UserError
-from pipeline.planning.merge import merged
+from pipeline.planning.merge import merged, nested
 
 
 def _with(row: Row, key: str, value: Any) -> Row:
-    for part in reversed(key.split(".")):
-        value = {part: value}
     try:
-        change = Row.model_validate(value).model_dump(exclude_unset=True)
+        change = Row.model_validate(nested(key, value)).model_dump(exclude_unset=True)
     except ValidationError as error:
         raise UserError(explain(error, "")) from None
     return Row.model_validate(merged(row.model_dump(exclude_unset=True), change))

@@ -17,12 +17,31 @@ class StudyContents(BaseModel):
     files: list[str]
     runs: dict[str, str]
     real: bool = False
+    description: str = ""
+
+
+class RunContents(BaseModel):
+    """`changes` are the run's from its `method`; `rows` are all that it fills, as `study:row`."""
+
+    method: str
+    changes: str = ""
+    rows: list[str] = Field(default_factory=list)
 
 
 class Contents(Document):
-    """`summary` is what `dvc repro` ends on. `metrics` are those that the user adds."""
+    """`summary` is what `dvc repro` ends on. `metrics` are those that the user adds.
+
+    `plots` are the figures that belong to no one study.
+    """
 
     synthetic: bool
     studies: dict[str, StudyContents]
     summary: list[str]
     metrics: list[str] = Field(default_factory=list)
+    runs: dict[str, RunContents] = Field(default_factory=dict)
+    plots: list[str] = Field(default_factory=list)
+    description: str = ""
+
+    @property
+    def files(self) -> set[str]:
+        return {*self.plots, *(file for study in self.studies.values() for file in study.files)}

@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from pipeline.reporting.results import StudyResults
-from pipeline.reporting.tables.building import PUBLISHED, Table, marked
+from pipeline.reporting.tables.building import Table, marked
 from pipeline.reporting.tables.formats import as_csv
 
 _HEADLINE = ("accuracy", "iou", "yes_no_balanced")
@@ -41,8 +41,7 @@ def _metrics(tables: list[Table]) -> dict[str, Any]:
                 scores = {
                     column.metric: round(cell.mean, 2)
                     for column, cell in zip(block.columns, line.cells, strict=True)
-                    if column.group == block.columns[0].group
-                    and column.selection != PUBLISHED
+                    if column.selection == block.rule
                     and column.metric in _HEADLINE
                     and cell.mean is not None
                 }

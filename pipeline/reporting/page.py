@@ -13,6 +13,8 @@ from pipeline.reporting.claims.ledger import (
     published_text,
     tested,
 )
+from pipeline.reporting.published import papers
+from pipeline.reporting.tables.columns import HEADINGS
 from pipeline.reporting.tables.formats import markdown
 
 
@@ -29,6 +31,8 @@ def render(template: str, suffix: str = "html", **values: object) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.globals |= {"headings": HEADINGS, "papers": papers()}
+    environment.filters |= {"signed": lambda x: f"{x:+z.1f}".replace("-", "−")}
     environment.filters |= {"inline": _inline, "held_out": held_out, "md": markdown}
     environment.filters |= {
         x.__name__: x for x in (basis, effect_text, oracle_remark, published_text, tested)

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 
 from pipeline.config.plan_files import Run, Status, StudyPlan
 from pipeline.datasets.catalogue import Catalogue, catalogue
+from pipeline.evaluation.audit import Audit
+from pipeline.evaluation.selection import flips
 from pipeline.measurement.added_scores import with_added
 from pipeline.measurement.details import Details
 from pipeline.measurement.evidence import Evidence
@@ -23,6 +25,7 @@ EXTRAS = {
     "parameters": {"parameters": "count"},
     "collapse": dict.fromkeys(("transport_cost", "cell_similarity", "word_similarity"), "cosine"),
     "timing": {"step_ms": "ms", "solver_ms": "ms"},
+    "flips": {"flips": "times"},
 }
 """The quantities, with their units, that each entry of a study's `columns` adds."""
 UNITS = {name: unit for quantities in EXTRAS.values() for name, unit in quantities.items()}
@@ -78,7 +81,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class StudyResults:
-    """`timings` is by dataset, the other mappings by run. The statuses hold stages' problems."""
+    """`timings` is by dataset, `audits` by table, the others by run. Statuses hold problems."""
 
     plan: StudyPlan
     entries: list[Entry]
@@ -88,6 +91,7 @@ class StudyResults:
     evidence: dict[str, Evidence] = field(default_factory=dict)
     swept: dict[str, RobustnessScores] = field(default_factory=dict)
     sweep_status: Status = field(default_factory=Status)
+    audits: dict[str, Audit] = field(default_factory=dict)
 
     @classmethod
     def load(cls, project: Project, study: str) -> "StudyResults":
@@ -104,7 +108,7 @@ class StudyResults:
         finished = {entry.run.id: entry.record.finished for entry in entries if entry.record}
         counted = {
             run.id: details
-            for run in plan.first_runs(plan.figures.mapped + plan.figures.counted)
+            for run in plan.figure_runs(plan.figures.mapped + plan.figures.counted)
             if (details := Details.find(project.details(run.id)))
             and details.finished == finished.get(run.id)
         }
@@ -126,7 +130,9 @@ class StudyResults:
             and (scores := RobustnessScores.current(project, x.record, plan.sweep))
         }
         measured, sweep = map(Status.so_far, (project.measured, project.robustness_status))
-        return cls(plan, entries, counted, timings, measured, evidence, swept, sweep)
+        tables = dict.fromkeys(run.data[0].table.key for run in plan.runs)
+        audits = {key: audit for key in tables if (audit := Audit.find(project.audit(key)))}
+        return cls(plan, entries, counted, timings, measured, evidence, swept, sweep, audits)
 
     @property
     def datasets(self) -> Catalogue:
@@ -134,6 +140,18 @@ class StudyResults:
 
     def title(self, dataset: str) -> str:
         return self.datasets[dataset].title
+
+    def name(self, row: str) -> str:
+        return self.plan.titles.get(row, row)
+
+    def base(self, rows: dict[str, list[Entry]]) -> str | None:
+        """Which of one dataset's `rows` the others are compared with."""
+        trained = [row for row, seeds in rows.items() if not seeds[0].run.settings.prior]
+        return self.plan.base if self.plan.base in rows else next(iter(trained or rows), None)
+
+    @property
+    def reduced(self) -> bool:
+        return any(self.plan.scaled.values())
 
     def generated(self, dataset: str) -> bool:
         return any(entry.run.synthetic and dataset in entry.run.scored for entry in self.entries)
@@ -154,7 +172,7 @@ class StudyResults:
     def details(self, rows: list[str]) -> dict[str, dict[str, Details]]:
         """Those of the first seed of each of `rows`, by dataset."""
         found: dict[str, dict[str, Details]] = {}
-        for run in self.plan.first_runs(rows):
+        for run in self.plan.figure_runs(rows):
             if run.id in self.counted:
                 found.setdefault(run.dataset, {})[run.row] = self.counted[run.id]
         return found
@@ -164,6 +182,8 @@ class StudyResults:
         timing = self.timings.get(record.dataset)
         last = {name.removeprefix("train/"): values[-1] for name, values in record.history.items()}
         found = record.facts | last | (timing.milliseconds.get(record.id, {}) if timing else {})
+        if (count := flips(record.history)) is not None:
+            found["flips"] = count
         names = (name for extra in self.plan.columns for name in EXTRAS[extra])
         return {name: found[name] for name in names if name in found}
 
@@ -182,17 +202,16 @@ class StudyResults:
     def like_with_like(self) -> "StudyResults":
         """Without the seeds that only some values of a sweep have, which a claim can add."""
         points, seeds = self.plan.points, defaultdict(set)
-        for run in self.plan.runs:
-            seeds[run.row].add(run.seed)
-        shared: dict[tuple[str, str], set[int]] = {}
-        for row, point in points.items():
-            if row in seeds:
-                line = point.row, point.key
-                shared[line] = shared.get(line, seeds[row]) & seeds[row]
+        for run in (run for run in self.plan.runs if run.row in points):
+            seeds[run.row, run.dataset].add(run.seed)
+        shared: dict[tuple[str, str, str], set[int]] = {}
+        for (row, dataset), found in seeds.items():
+            line = points[row].row, points[row].key, dataset
+            shared[line] = shared.get(line, found) & found
         entries = [
             x
             for x in self.entries
-            if (at := points.get(x.run.row)) and x.run.seed in shared[at.row, at.key]
+            if (at := points.get(x.run.row)) and x.run.seed in shared[at.row, at.key, x.run.dataset]
         ]
         return replace(self, entries=entries)
 

@@ -19,7 +19,10 @@ from pipeline.measurement.details import Details
 from pipeline.measurement.evidence import Evidence, stored_score, wanted_scores
 from pipeline.measurement.timings import Timing
 from pipeline.planning.fingerprint import source_hashes
+from pipeline.planning.merge import at_full_size
+from pipeline.planning.sizes import memory_bytes
 from pipeline.project import Project
+from pipeline.runs.capacity import too_large
 from pipeline.runs.offload import offload_one
 from pipeline.runs.record import Record
 from pipeline.runs.study import chosen_plans, finished_record, scored_rows, whole_plans, with_data
@@ -28,9 +31,10 @@ from pipeline.runs.study import chosen_plans, finished_record, scored_rows, whol
 def _detail(project: Project, plan: StudyPlan, run: Run, record: Record) -> None:
     path = project.details(run.id)
     details = Details.find(path)
-    if details is None or details.finished != record.finished:
+    if details is None or details.finished != record.finished or not details.by_type:
+        maps = details.maps if details and details.finished == record.finished else []
         table = read_table(project.prepared, with_data(project, run).data[0].table)
-        details = count_details(record, table)
+        details = count_details(record, table).model_copy(update={"maps": maps})
         details.write(path)
     if run.row in plan.figures.mapped and not details.maps:
         work = partial(_add_maps, project, with_data(project, run), plan.execution)
@@ -83,23 +87,34 @@ def _add_metrics(project: Project, plan: StudyPlan, run: Run, record: Record) ->
 
 
 def _time(project: Project, plan: StudyPlan, dataset: str) -> None:
-    runs = [x for x in plan.first_runs(plan.rows) if x.dataset == dataset and not x.settings.prior]
+    runs = [x for x in plan.figure_runs(plan.rows) if x.dataset == dataset and not x.settings.prior]
     finished = {x.id: record.finished for x in runs if (record := finished_record(project, x))}
     path = project.timing(plan.name, dataset)
-    timing = Timing.find(path)
-    if finished and (timing is None or timing.runs != finished or not timing.steps):
+    timing, wanted = Timing.find(path), (finished, plan.timed_at_full_size)
+    if finished and not (timing and timing.steps and (timing.runs, timing.full_size) == wanted):
         ready = [with_data(project, run) for run in runs if run.id in finished]
+        for run in ready if plan.timed_at_full_size else ():
+            run.settings = at_full_size(run.settings, plan.scaled.get(run.id, {}))
+        memory = sum(memory_bytes(run.settings) for run in ready)
+        if plan.execution.executor == "local" and (cause := too_large(memory)):
+            raise UserError(cause)
         say(f"{plan.name}: timing {len(ready)} rows on {dataset}")
-        work = partial(_write_times, project, ready, finished, plan.execution, path)
-        offload_one(project, plan.execution, work, sum(run.memory for run in ready))
+        offload_one(
+            project,
+            plan.execution,
+            partial(_write_times, project, ready, finished, plan, path),
+            memory,
+        )
 
 
 def _write_times(
-    project: Project, runs: list[Run], finished: dict[str, str], execution: Execution, path: Path
+    project: Project, runs: list[Run], finished: dict[str, str], plan: StudyPlan, path: Path
 ) -> None:
     from pipeline.measurement.side_by_side import time_runs
 
-    time_runs(project, runs, finished, execution).write(path)
+    timing = time_runs(project, runs, finished, plan.execution)
+    timing.full_size = plan.timed_at_full_size
+    timing.write(path)
 
 
 def _audit(project: Project, tables: list[TableRef]) -> None:
@@ -123,7 +138,7 @@ def _noting(status: Status, key: str) -> Iterator[None]:
 def _measure(project: Project, plan: StudyPlan, chosen: set[str], status: Status) -> None:
     """`plan` is whole, since a chosen run may also stand in a study that `only` leaves out."""
     runs = [planned for planned in plan.runs if planned.id in chosen]
-    shown = plan.first_runs(plan.figures.mapped + plan.figures.counted)
+    shown = plan.figure_runs(plan.figures.mapped + plan.figures.counted)
     for planned in runs:
         metrics = {claim.metric for claim in plan.claims_on(planned) if not claim.corrupted}
         if (planned in shown or metrics or plan.metrics) and (

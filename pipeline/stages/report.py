@@ -9,17 +9,21 @@ from pipeline.files import write_text
 from pipeline.ownership import remove
 from pipeline.project import Project
 from pipeline.reporting.claims.ledger import claims_csv, ledgers
+from pipeline.reporting.claims.numbers import numbers_csv
 from pipeline.reporting.contents import CONTENTS, Contents, StudyContents
 from pipeline.reporting.dvc_files import dvc_files
 from pipeline.reporting.figures.cases import galleries
 from pipeline.reporting.figures.kinds import write_figures
+from pipeline.reporting.figures.paper_plots import write_paper_plots
+from pipeline.reporting.overview import FINDINGS, Findings, write_overview
 from pipeline.reporting.page import render
-from pipeline.reporting.provenance import run_groups
+from pipeline.reporting.provenance import run_contents, run_groups
 from pipeline.reporting.results import RESULT_COLUMNS, StudyResults
 from pipeline.reporting.summary import problem_lines, recorded_entries, summarise
 from pipeline.reporting.tables.audits import AUDIT_HEADINGS, audited
 from pipeline.reporting.tables.building import Table, build_table
-from pipeline.reporting.tables.formats import as_csv, table_csv, table_latex, table_markdown
+from pipeline.reporting.tables.formats import as_csv, description, table_csv, table_markdown
+from pipeline.reporting.tables.latex import table_latex
 from pipeline.reporting.tables.robustness_table import (
     ROBUSTNESS_COLUMNS,
     robustness_rows,
@@ -41,11 +45,9 @@ def _write_table(table: Table, folder: Path) -> list[str]:
 
 def _remove_outdated(folder: Path, contents: Contents) -> None:
     """Delete what the last report made and this one does not."""
-    if last := Contents.find(folder / CONTENTS):
-        for name, study in last.studies.items():
-            current = contents.studies[name].files if name in contents.studies else []
-            for file in set(study.files) - set(current):
-                remove(folder / file)
+    last = Contents.find(folder / CONTENTS)
+    for file in last.files - contents.files if last else ():
+        remove(folder / file)
 
 
 def _write_cases(project: Project, studies: list[StudyResults], heading: dict[str, Any]) -> bool:
@@ -86,14 +88,25 @@ def run(project: Project) -> None:
         files += [f"figures/{picture.path.name}" for picture in figures[table.study]]
         runs = {entry.run.id: entry.run.row for entry in study.entries if entry.record}
         contents.studies[table.study] = StudyContents(
-            title=table.title, files=files, runs=runs, real=bool(runs) and not study.synthetic
+            title=table.title,
+            files=files,
+            runs=runs,
+            real=bool(runs) and not study.synthetic,
+            description=description(table),
         )
 
     # The pages start with the chosen studies. The other files keep one order, for small diffs.
     asked_first = sorted(studies, key=lambda study: study.plan.name not in plan.studies)
+    found = ledgers(studies)
+    plots = {ledger.key: write_paper_plots(ledger, studies, folder / "figures") for ledger in found}
+    contents.plots = [f"figures/{x.path.name}" for pictures in plots.values() for x in pictures]
+    contents.runs = run_contents(studies)
+    answers = (f"**{x.paper}.** {' '.join(x.answer)}" for x in found if x.paper)
+    contents.description = "\n\n".join([plan.description, *answers])
     heading = {"profile": project.profile, "plan": plan, "own": any(x.plan.own for x in studies)}
     values: dict[str, Any] = heading | {
         "ledgers": ledgers(asked_first),
+        "plots": plots,
         "tables": sorted(tables, key=lambda table: table.study not in plan.studies),
         "robustness": robustness,
         "figures": figures,
@@ -107,7 +120,8 @@ def run(project: Project) -> None:
         "robustness.csv": as_csv(
             ROBUSTNESS_COLUMNS, (row for x in studies for row in robustness_rows(x))
         ),
-        "claims.csv": claims_csv(ledgers(studies)),
+        "claims.csv": claims_csv(found),
+        "numbers.csv": numbers_csv([number for ledger in found for number in ledger.numbers]),
         "index.html": render("index", **values),
         "README.md": render("summary", "md", **values),
     }
@@ -115,3 +129,8 @@ def run(project: Project) -> None:
         write_text(folder / name, text)
     _remove_outdated(folder, contents)
     contents.write(folder / CONTENTS)
+    if not plan.synthetic:
+        Findings.of(plan.description, any(x.reduced for x in studies), found).write(
+            folder / FINDINGS
+        )
+        write_overview(folder.parent)

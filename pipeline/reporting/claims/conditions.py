@@ -47,11 +47,17 @@ def differences(
     timing = results.timings.get(dataset) if claim.metric == "step_ms" else None
     if timing and paper.device and paper.device not in timing.hardware["device"]:
         yield Difference("Timed on", paper.device, timing.hardware["device"])
+    named = {*_HEADLINE, *(condition.setting for condition in paper.conditions)}
     for run in (entry.run for entry in entries):
-        used_settings = flat(run.settings.model_dump(mode="json"))
+        values = flat(run.settings.model_dump(mode="json"))
+        for x in (x for x in paper.conditions if not x.when or values[x.when]):
+            if not x.setting:
+                yield Difference(x.what, x.paper, x.here)
+            elif values[x.setting] != x.value:
+                yield Difference(x.what, _shown(x.value), _shown(values[x.setting]))
         for key, value in results.plan.scaled.get(run.id, {}).items():
-            if key not in _HEADLINE:
-                yield Difference(key, _shown(value), _shown(used_settings[key]))
+            if key not in named:
+                yield Difference(key, _shown(value), _shown(values[key]))
 
 
 def merged_differences(found: Iterable[Difference]) -> list[Difference]:

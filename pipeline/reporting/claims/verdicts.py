@@ -4,26 +4,33 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 
+from pipeline.config.plan_files import Run
 from pipeline.config.review import Claim
-from pipeline.evaluation.intervals import Effect, Score, paired_effect, time_effect
+from pipeline.evaluation.intervals import Effect, Score, fold_effect, paired_effect, time_effect
 from pipeline.measurement.evidence import under_rule
 from pipeline.measurement.robustness.scores import CLEAN, SHUFFLED
 from pipeline.reporting.claims.conditions import Difference, differences
-from pipeline.reporting.published import published
+from pipeline.reporting.published import papers, published
 from pipeline.reporting.results import Entry, StudyResults
 
 SUPPORTED, CONTRADICTED, INCONCLUSIVE = "supported", "contradicted", "inconclusive"
-NOT_RUN, NO_VERDICT = "not run", "no verdict"
+SMALLER, NOT_RUN, NO_VERDICT = "smaller than published", "not run", "no verdict"
+DECIDED = (SUPPORTED, SMALLER, CONTRADICTED)
 Pair = tuple[Entry, Entry]
 
 
 @dataclass(frozen=True)
 class Finding:
-    """A claim under one rule. `reason` says why it has no verdict, or how to read it."""
+    """A claim under one rule. `reason` says why it has no verdict, or how to read it.
+
+    `p_value` is that of a decided verdict, and `firm` says that it survives Holm's correction.
+    """
 
     verdict: str
     effect: Effect | None = None
     reason: str = ""
+    p_value: float | None = None
+    firm: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,6 +48,12 @@ class Judged:
     oracle: Finding
     pairs: list[Pair] = field(default_factory=list)
     differences: list[Difference] = field(default_factory=list)
+    names: tuple[str, str] = ("", "")
+
+    @property
+    def comparable(self) -> float | None:
+        """The published effect, if it is from this dataset."""
+        return self.published if self.published_on == self.dataset else None
 
     @property
     def reproduced(self) -> bool:
@@ -52,22 +65,30 @@ class Judged:
     def excludes_published(self) -> bool:
         """Our interval under the papers' rule leaves out their effect, on the same dataset."""
         effect = self.oracle.effect
-        if self.published is None or self.published_on != self.dataset:
+        if self.comparable is None:
             return False
         interval = effect.interval if effect and self.oracle.verdict != NO_VERDICT else None
-        return interval is not None and not interval[0] <= self.published <= interval[1]
+        return interval is not None and not interval[0] <= self.comparable <= interval[1]
 
 
-def verdict(claim: Claim, effect: Effect, synthetic: bool) -> Finding:
-    """Supported if the whole interval lies inside the claim's bounds, contradicted if outside."""
+def verdict(claim: Claim, effect: Effect, synthetic: bool, paper: float | None = None) -> Finding:
+    """Supported if the whole interval lies inside the claim's bounds, contradicted if outside.
+
+    `paper` is the published effect, where it comes from the same dataset and the same rule.
+    """
     if synthetic:
         return Finding(NO_VERDICT, effect, "synthetic data")
     if effect.interval is None:
         return Finding(NO_VERDICT, effect, "one seed")
     (low, high), (least, most) = effect.interval, claim.bounds
+    nearest = min(least, most, key=lambda bound: abs(bound - effect.mean))
     if least < low and high < most:
-        return Finding(SUPPORTED, effect)
-    return Finding(CONTRADICTED if high < least or low > most else INCONCLUSIVE, effect)
+        return Finding(SUPPORTED, effect, p_value=effect.p_value(nearest))
+    if high < least or low > most:
+        return Finding(CONTRADICTED, effect, p_value=effect.p_value(nearest))
+    if paper is not None and low <= 0 <= high < paper:
+        return Finding(SMALLER, effect, p_value=effect.p_value(paper))
+    return Finding(INCONCLUSIVE, effect)
 
 
 def _published(study: str, claim: Claim, dataset: str) -> tuple[float | None, str]:
@@ -75,7 +96,7 @@ def _published(study: str, claim: Claim, dataset: str) -> tuple[float | None, st
     table = published().get(study)
     if table is None:
         return None, dataset
-    dataset = dataset if dataset in table.datasets else next(iter(table.datasets))
+    dataset = table.nearest(dataset)
     metric = "iou_published" if claim.metric == "iou" else claim.metric
     first, second = (table.figures(dataset, row).get(metric) for row in (claim.row, claim.against))
     if first is None or second is None or claim.corrupted:
@@ -103,27 +124,46 @@ def _reliance(results: StudyResults, claim: Claim, pairs: list[Pair]) -> str:
     for entries in zip(*pairs, strict=True):
         trials = [results.swept[x.run.id] for x in entries if x.run.id in results.swept]
         cost = fmean(x.at(CLEAN, claim.metric) - x.at(SHUFFLED, claim.metric) for x in trials)
-        costs.append(f"{entries[0].run.row} {cost:z.1f}")
+        costs.append(f"{results.name(entries[0].run.row)} {cost:z.1f}")
     return f"shuffling the images costs {' and '.join(costs)}"
+
+
+def _timed(results: StudyResults, claim: Claim, pair: Pair) -> Finding:
+    """A paper's step time is its GPU's at its size, so nothing less can contradict it."""
+    timing = results.timings.get(pair[0].run.dataset)
+    first, second = (timing.steps.get(x.run.id) if timing else None for x in pair)
+    if not (timing and first and second):
+        return Finding(NOT_RUN, reason="the rows were not timed")
+    found = verdict(claim, time_effect(first, second), pair[0].run.synthetic)
+    table = published().get(results.plan.name)
+    if found.verdict == CONTRADICTED and table and (device := papers()[table.paper].device):
+        if results.reduced and not timing.full_size:
+            return Finding(NO_VERDICT, found.effect, "timed at a reduced size")
+        if "kernels" not in timing.hardware:
+            reason = f"timed at full size, but on a CPU; the paper's is a {device}"
+            return Finding(NO_VERDICT, found.effect, reason)
+    return found
 
 
 def _finding(
     results: StudyResults, claim: Claim, dataset: str, pairs: list[Pair], oracle: bool
 ) -> Finding:
-    synthetic = pairs[0][0].run.synthetic
     if claim.metric == "step_ms":
-        timing = results.timings.get(pairs[0][0].run.dataset)
-        first, second = (timing.steps.get(x.run.id) if timing else None for x in pairs[0])
-        if not (first and second):
-            return Finding(NOT_RUN, reason="the rows were not timed")
-        return verdict(claim, time_effect(first, second), synthetic)
+        return _timed(results, claim, pairs[0])
     if claim.corrupted and oracle:
         return Finding(NOT_RUN, reason="only held-out weights are kept")
-    scores = [[_score(results, x, claim, dataset, oracle) for x in pair] for pair in pairs]
-    if not (whole := [(first, second) for first, second in scores if first and second]):
+    folds: dict[int | None, list[tuple[Score, Score]]] = {}
+    for pair in pairs:
+        first, second = (_score(results, x, claim, dataset, oracle) for x in pair)
+        if first and second:
+            folds.setdefault(pair[0].run.fold, []).append((first, second))
+    if not folds:
         stage = "robustness" if claim.corrupted else "measure"
         return Finding(NOT_RUN, reason=f"`{stage}` has no {claim.metric} for both rows")
-    found = verdict(claim, paired_effect(whole), synthetic)
+    effect = paired_effect(folds[None]) if None in folds else fold_effect([*folds.values()])
+    figure, source = _published(results.plan.name, claim, dataset)
+    comparable = figure if oracle and source == dataset else None
+    found = verdict(claim, effect, pairs[0][0].run.synthetic, comparable)
     if claim.corrupted and not found.reason:
         return replace(found, reason=_reliance(results, claim, pairs))
     return found
@@ -138,44 +178,47 @@ def _pairs(
         problems = [entry.problem(dataset) for entry in rows.get(row, [])]
         if all(problems):
             why = next(iter(problems), None) or results.plan.absent.get(row)
-            return (
-                f"{row}: {why.partition(': ')[2]}" if why else "this profile leaves the dataset out"
-            )
+            if not why:
+                return "this profile leaves the dataset out"
+            return f"{results.name(row)}: {why.partition(': ')[2]}"
         finished.append([entry for entry in rows[row] if not entry.problem(dataset)])
-    if len({x.record.data[dataset].hash for seeds in finished for x in seeds if x.record}) > 1:
+    pairs = [(x, y) for x in finished[0] for y in finished[1] if _paired(x.run, y.run)]
+    if any(len({x.record.data[dataset].hash for x in pair if x.record}) > 1 for pair in pairs):
         return "the two rows have different splits"
-    return [
-        (first, second)
-        for first in finished[0]
-        for second in finished[1]
-        if first.run.seed == second.run.seed
-        or first.run.settings.prior
-        or second.run.settings.prior
-    ] or "the two rows finished no seed in common"
+    return pairs or "the two rows finished no seed in common"
+
+
+def _paired(first: Run, second: Run) -> bool:
+    unseeded = first.settings.prior or second.settings.prior
+    return first.fold == second.fold and (first.seed == second.seed or bool(unseeded))
+
+
+def _judged_on(results: StudyResults, claim: Claim) -> dict[str, dict[str, list[Entry]]]:
+    """The rows on each scored dataset. A further test set is neither corrupted nor timed."""
+    found = {}
+    for dataset, rows in results.by_dataset().items():
+        trained_on = next(iter(rows.values()))[0].run.dataset
+        own_only = claim.corrupted or claim.metric == "step_ms"
+        if claim.covers(trained_on) and (dataset == trained_on or not own_only):
+            found[dataset] = rows
+    both = {x: rows for x, rows in found.items() if claim.row in rows and claim.against in rows}
+    left_out = [name for name in results.plan.left_out if claim.covers(name)]
+    return both or found or {name: {} for name in left_out[:1]}
 
 
 def judge(results: StudyResults) -> Iterator[Judged]:
     plan, table = results.plan, published().get(results.plan.name)
-    datasets = results.by_dataset() or {name: {} for name in plan.left_out[:1]}
     for text, claim in plan.claims.items():
-        both = {
-            x: rows for x, rows in datasets.items() if claim.row in rows and claim.against in rows
-        }
-        for dataset, rows in (both or datasets).items():
-            if (
-                rows
-                and dataset != next(iter(rows.values()))[0].run.dataset
-                and (claim.corrupted or claim.metric == "step_ms")
-            ):
-                continue  # a further test set is neither corrupted nor timed
+        names = results.name(claim.row), results.name(claim.against)
+        for dataset, rows in _judged_on(results, claim).items():
             about = plan.name, text, claim, dataset, results.title(dataset)
             paper = _published(plan.name, claim, dataset)
             pairs = _pairs(results, claim, dataset, rows)
             if isinstance(pairs, str):
                 absent = Finding(NOT_RUN, reason=pairs)
-                yield Judged(*about, *paper, absent, absent)
+                yield Judged(*about, *paper, absent, absent, names=names)
                 continue
             held_out, oracle = (_finding(results, claim, dataset, pairs, x) for x in (False, True))
             entries = [entry for pair in pairs for entry in pair]
             unlike = list(differences(results, table, claim, dataset, entries)) if table else []
-            yield Judged(*about, *paper, held_out, oracle, pairs, unlike)
+            yield Judged(*about, *paper, held_out, oracle, pairs, unlike, names)

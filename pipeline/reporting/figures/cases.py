@@ -82,13 +82,17 @@ def _case(heading: str, truth: pd.Series, folder: Path, answers: list[Answer]) -
 
 
 def _box_cases(
-    predictions: dict[str, Predicted], test: pd.DataFrame, folder: Path
+    results: StudyResults, predictions: dict[str, Predicted], test: pd.DataFrame, folder: Path
 ) -> Iterator[Case]:
-    colour, truth = colours(predictions), test[BOX].to_numpy()
+    colour, truth = colours(predictions, results.plan), test[BOX].to_numpy()
     for heading, place in choose_cases(test, next(iter(predictions.values()))).items():
         answers = [
             Answer(
-                row, x.answers[place], colour[row], list(x.boxes[place]), iou(truth, x.boxes)[place]
+                results.name(row),
+                x.answers[place],
+                colour[row],
+                list(x.boxes[place]),
+                iou(truth, x.boxes)[place],
             )
             for row, x in predictions.items()
             if x.boxes is not None
@@ -119,16 +123,17 @@ def _gallery(project: Project, results: StudyResults, kind: str, runs: list[Run]
             row: first.held_out_result(dataset).predicted()
             for row, (first, *_) in results.records(rows).get(dataset, {}).items()
         }
-        cases = list(_box_cases(predictions, test, Path(folder))) if predictions else []
+        cases = list(_box_cases(results, predictions, test, Path(folder))) if predictions else []
     else:
-        cases = list(_map_cases(results.details(rows).get(dataset, {}), test, Path(folder)))
+        details = {results.name(x): y for x, y in results.details(rows).get(dataset, {}).items()}
+        cases = list(_map_cases(details, test, Path(folder)))
     shown = [answer.row for answer in cases[0].answers] if cases else rows
     return Gallery(*name, shown, cases, "" if cases else "none of its rows has a finished run")
 
 
 def galleries(project: Project, results: StudyResults) -> Iterator[Gallery]:
     for kind in ("cases", "transport_plans", "attention"):
-        runs = results.plan.first_runs(getattr(results.plan.figures, kind))
+        runs = results.plan.figure_runs(getattr(results.plan.figures, kind))
         runs = [run for run in runs if kind != "cases" or results.datasets[run.dataset].boxes]
         for dataset in dict.fromkeys(run.dataset for run in runs):
             yield _gallery(project, results, kind, [run for run in runs if run.dataset == dataset])

@@ -1,12 +1,13 @@
 """Figures of what runs log for each epoch: one line of panels for each dataset."""
 
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from pipeline.reporting.figures.drawing import Drawing, band, colours, legend, panels, write_figure
+from pipeline.reporting.figures.drawing import Drawing, band, legend, looks, panels, write_figure
 from pipeline.reporting.results import StudyResults
 from pipeline.runs.record import Record
 
@@ -36,18 +37,23 @@ _PICKS: dict[str, tuple[str, dict[str, Any]]] = {
 _SEEDS = "With several seeds, lines are their means and bands span them."
 
 
-def _draw(axes: Axes, records: list[Record], series: str, colour: str, picks: bool) -> None:
-    first = records[0]
+def _draw(
+    axes: Axes, records: list[Record], series: str, look: dict[str, Any], picks: bool
+) -> None:
+    first, colour = records[0], look["color"]
     if series in first.history:
-        band(axes, [record.history[series] for record in records], colour)
+        band(axes, [record.history[series] for record in records], colour, look["linestyle"])
         for record in records if picks else ():
             for rule, epoch in record.selected.items():
                 value = record.history[series][epoch - 1]
                 axes.plot(epoch, value, color=colour, fillstyle="none", mew=1.5, **_PICKS[rule][1])
     elif series.startswith("test/") and not first.history:  # a control that needs no training
-        level = first.metrics("last", first.dataset).get(series.removeprefix("test/"))
-        if level is not None:
-            axes.axhline(level, color=colour, linestyle="--")
+        scores, metric = (
+            [x.metrics("last", x.dataset) for x in records],
+            series.removeprefix("test/"),
+        )
+        if metric in scores[0]:
+            axes.axhline(fmean(x[metric] for x in scores), linewidth=1, **look)
 
 
 def _curves(
@@ -59,26 +65,23 @@ def _curves(
     picks: bool = False,
 ) -> Drawing | None:
     datasets = results.records(rows)
-    firsts = {row: found[row][0] for row in rows for found in datasets.values() if row in found}
+    drawn = [row for row in rows if any(row in found for found in datasets.values())]
     logged = {name for found in datasets.values() for x in found.values() for name in x[0].history}
     if not (shown := [series for series in labels if series in logged]):
         return None
-    colour = colours(rows)
+    look = looks(rows, results.plan)
     figure, grid = panels(len(datasets), len(shown))
     for line, (dataset, found) in zip(grid, datasets.items(), strict=True):
         for axes, series in zip(line, shown, strict=True):
             for row, records in found.items():
-                _draw(axes, records, series, colour[row], picks)
+                _draw(axes, records, series, look[row], picks)
             axes.set(title=results.title(dataset), xlabel="Epoch", ylabel=labels[series])
             if not axes.lines:
                 axes.set_title("")
                 axes.set_axis_off()
                 absent = f"{labels[series].removesuffix(' (%)')}:\nnone on {results.title(dataset)}"
                 axes.text(0.5, 0.5, absent, ha="center", va="center", c="grey")
-    handles = {
-        row: Line2D([], [], color=colour[row], linestyle="-" if first.history else "--")
-        for row, first in firsts.items()
-    }
+    handles = {results.name(row): Line2D([], [], **look[row]) for row in drawn}
     for name, style in _PICKS.values() if picks else ():
         handles[name] = Line2D([], [], color="black", linestyle="", fillstyle="none", **style)
     legend(figure, handles)
@@ -86,7 +89,7 @@ def _curves(
 
 
 def training_curves(results: StudyResults) -> Drawing | None:
-    caption = "Dashed lines are controls that need no training. Methods differ in their losses."
+    caption = "Level lines are controls that need no training. Methods differ in their losses."
     return _curves(results, results.rows, _TRAINING, results.plan.title, caption)
 
 

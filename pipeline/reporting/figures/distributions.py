@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
+from pipeline.measurement.counts import CONFUSIONS
 from pipeline.measurement.details import Counts
 from pipeline.reporting.figures.drawing import Drawing, colours, legend, panels, short
 from pipeline.reporting.results import StudyResults
@@ -67,6 +68,41 @@ def _groups(
     axes.grid(False, axis="y")
 
 
+def _patches(results: StudyResults, colour: dict[str, str]) -> dict[str, Patch]:
+    return {results.name(row): Patch(color=shade) for row, shade in colour.items()}
+
+
+def failures(results: StudyResults) -> Drawing | None:
+    rows = results.plan.figures.failures
+    counted = {x: y for x, y in results.details(rows).items() if all(z.by_type for z in y.values())}
+    if not counted:
+        return None
+    colour = colours(rows, results.plan)
+    figure, grid = panels(len(counted), 2, (5.6, 3.8))
+    for (left, right), (dataset, found) in zip(grid, counted.items(), strict=True):
+        sizes = Counter(
+            {kind: total for kind, (_, total) in next(iter(found.values())).by_type.items()}
+        )
+        kinds = dict(sizes.most_common(_ANSWERS))
+        scores = {row: [x.by_type.get(kind, (0, 1)) for kind in kinds] for row, x in found.items()}
+        bars = {row: [100 * hits / total for hits, total in x] for row, x in scores.items()}
+        _groups(left, [f"{short(kind)} ({total:,})" for kind, total in kinds.items()], bars, colour)
+        left.set(title=results.title(dataset), xlabel="Test accuracy (%)", xlim=(0, 100))
+        mistakes = {
+            row: Counter({(x, y): n for x, y, n in z.confusions}) for row, z in found.items()
+        }
+        pairs = [pair for pair, _ in sum(mistakes.values(), Counter()).most_common(_ANSWERS)]
+        bars = {row: [x[pair] for pair in pairs] for row, x in mistakes.items()}
+        _groups(right, [f"{short(truth)} → {short(said)}" for truth, said in pairs], bars, colour)
+        right.set(title="True answer → given answer", xlabel="Test questions")
+    legend(figure, _patches(results, {row: colour[row] for x in counted.values() for row in x}))
+    caption = (
+        "Held-out epoch of the first seed. Left: the commonest question types, with their counts. "
+        f"Right: the commonest confusions; one outside a row's own top {CONFUSIONS} has no bar."
+    )
+    return Drawing(figure, "Where the models fail", caption)
+
+
 def rare_answers(results: StudyResults) -> Drawing | None:
     rows = results.plan.figures.rare_answers
     if not (datasets := results.details(rows)):
@@ -79,12 +115,12 @@ def rare_answers(results: StudyResults) -> Drawing | None:
             row: [100 * right / max(1, total) for right, total in details.by_rarity.values()]
             for row, details in found.items()
         }
-        _groups(axes, names, bars, colours(rows))
+        _groups(axes, names, bars, colours(rows, results.plan))
         for series in axes.containers:
             axes.bar_label(series, fmt="%.0f", padding=2, size=8)
         axes.set(title=results.title(dataset), xlabel="Test accuracy (%)", xlim=(0, 105))
     grid[0, 0].set_ylabel("Training rows with the answer")
-    legend(figure, {row: Patch(color=colour) for row, colour in colours(rows).items()})
+    legend(figure, _patches(results, colours(rows, results.plan)))
     caption = (
         "Held-out epoch of the first seed. Yes and no are left out, and so are answers that "
         "training never saw, which are always wrong."
@@ -96,7 +132,7 @@ def predicted_answers(results: StudyResults) -> Drawing | None:
     rows = results.plan.figures.predicted_answers
     if not (datasets := results.details(rows)):
         return None
-    colour = {"training labels": "#c4c4c4", "test labels": "#222222"} | colours(rows)
+    colour = {"training labels": "#c4c4c4", "test labels": "#222222"} | colours(rows, results.plan)
     figure, grid = panels(len(datasets), len(_FIGURE_6), (5.6, 3.6))
     for line, (dataset, found) in zip(grid, datasets.items(), strict=True):
         labels = next(iter(found.values())).labels
@@ -113,7 +149,7 @@ def predicted_answers(results: StudyResults) -> Drawing | None:
             _groups(axes, [short(answer) for answer, _ in ranked], bars, colour)
             asked = f"{counts['test labels'].total():,} “{kind.title()}” test questions"
             axes.set(title=f"{results.title(dataset)}: {asked}", xlabel="Share of the answers (%)")
-    legend(figure, {name: Patch(color=shade) for name, shade in colour.items()})
+    legend(figure, _patches(results, colour))
     caption = (
         f"The {_ANSWERS} answers with the largest shares of the labels, and how often each row "
         "gives them on the test set, at the held-out epoch of its first seed."

@@ -4,6 +4,7 @@ import io
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
+from scipy.spatial import KDTree
 
+from pipeline.config.plan_files import StudyPlan
 from pipeline.datasets.images import write_png
 from pipeline.reporting.results import StudyResults
 from pipeline.reporting.tables.building import SYNTHETIC
@@ -26,10 +29,12 @@ _STYLE: dict[Any, Any] = {
     "axes.titlesize": "medium",
     "grid.alpha": 0.25,
 }
-_PALETTE = (
-    *("#1f77b4", "#ff7f0e", "#2ca02c", "#d62728", "#9467bd", "#8c564b", "#e377c2", "#17becf"),
-    *("#bcbd22", "#393b79", "#98df8a", "#ff9896", "#7f7f7f", "#e7ba52", "#9edae5", "#7b4173"),
-)
+# Okabe and Ito's colours, which colour-blind readers can tell apart, in the order of the methods
+# that `planning.labels` reserves them for. Every other row has a darker one, and dashes.
+_RESERVED = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#56b4e9", "#cc79a7", "#000000", "#8a8a8a")
+_OTHERS = ("#332288", "#882255", "#999933", "#44aa99", "#663300")
+_DASHES = ((0, (5, 1.5)), (0, (1, 1)), (0, (5, 1.5, 1, 1.5)), (0, (2.5, 2.5)))
+_LOOKS = [*((x, "-") for x in _RESERVED), *((x, y) for y in _DASHES for x in _OTHERS)]
 
 
 @dataclass(frozen=True)
@@ -54,8 +59,16 @@ def panels(lines: int, columns: int, size: tuple[float, float] = (3.6, 2.7)) -> 
     return figure, figure.subplots(lines, columns, squeeze=False)
 
 
-def colours(rows: Iterable[str]) -> dict[str, str]:
-    return {row: _PALETTE[index % len(_PALETTE)] for index, row in enumerate(dict.fromkeys(rows))}
+def looks(rows: Iterable[str], plan: StudyPlan | None = None) -> dict[str, dict[str, Any]]:
+    """Each row's `color` and `linestyle`: the plan's, or else by its place."""
+    numbers = {row: place for place, row in enumerate(dict.fromkeys(rows))}
+    found = {row: (plan.looks if plan else {}).get(row, place) for row, place in numbers.items()}
+    styles = {row: _LOOKS[number % len(_LOOKS)] for row, number in found.items()}
+    return {row: {"color": colour, "linestyle": dashes} for row, (colour, dashes) in styles.items()}
+
+
+def colours(rows: Iterable[str], plan: StudyPlan | None = None) -> dict[str, str]:
+    return {row: look["color"] for row, look in looks(rows, plan).items()}
 
 
 def legend(figure: Figure, handles: dict[str, Any]) -> None:
@@ -68,31 +81,50 @@ def legend(figure: Figure, handles: dict[str, Any]) -> None:
     )
 
 
-def band(axes: Axes, histories: list[list[float]], colour: str) -> Any:
+def band(axes: Axes, histories: list[list[float]], colour: str, dashes: Any = "-") -> Any:
     """The mean over seeds for each epoch, in a band from the lowest to the highest."""
     values = np.array(histories)
     epochs = np.arange(1, values.shape[1] + 1)
     if len(values) > 1:
         axes.fill_between(epochs, values.min(0), values.max(0), color=colour, alpha=0.15, lw=0)
     axes.xaxis.set_major_locator(mpl.ticker.MaxNLocator(6, integer=True))
-    return axes.plot(epochs, values.mean(0), color=colour, marker="o" if len(epochs) == 1 else "")[
-        0
-    ]
+    return axes.plot(
+        epochs,
+        values.mean(0),
+        color=colour,
+        linestyle=dashes,
+        marker="o" if len(epochs) == 1 else "",
+    )[0]
 
 
 def short(text: str, length: int = 22) -> str:
     return text if len(text) <= length else f"{text[: length - 1]}…"
 
 
+def _with_palette(image: Image.Image) -> Image.Image:
+    """Small enough to commit. The commonest colours stay exact, so a band keeps its own."""
+    pixels = np.asarray(image.convert("RGBA")).view(np.uint32)[..., 0]
+    found, places, counts = np.unique(pixels, return_inverse=True, return_counts=True)
+    shades = found.view(np.uint8).reshape(-1, 4)[:, :3]
+    palette = shades[np.argsort(-counts, kind="stable")[:256]]
+    nearest = KDTree(palette).query(shades)[1].astype(np.uint8)
+    indexed = Image.fromarray(nearest[places].reshape(pixels.shape))
+    indexed.putpalette(palette.tobytes())
+    return indexed
+
+
+def save_figure(draw: Callable[[], Drawing | None], path: Path, synthetic: bool) -> Picture | None:
+    """Writes nothing if there is nothing to draw."""
+    with mpl.rc_context(_STYLE):
+        if (drawing := draw()) is None:
+            return None
+        drawing.figure.suptitle(drawing.title + f" – {SYNTHETIC}" * synthetic)
+        drawing.figure.savefig(buffer := io.BytesIO(), format="tiff", dpi=100)
+    write_png(_with_palette(Image.open(buffer)), path)
+    return Picture(path, drawing.title, drawing.caption)
+
+
 def write_figure(
     draw: Callable[[StudyResults], Drawing | None], results: StudyResults, path: Path
 ) -> Picture | None:
-    """Writes nothing if there is nothing to draw. A palette keeps the committed files small."""
-    with mpl.rc_context(_STYLE):
-        if (drawing := draw(results)) is None:
-            return None
-        drawing.figure.suptitle(drawing.title + f" – {SYNTHETIC}" * results.synthetic)
-        drawing.figure.savefig(buffer := io.BytesIO(), format="tiff", dpi=100)
-    image = Image.open(buffer).convert("RGB")
-    write_png(image.quantize(method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE), path)
-    return Picture(path, drawing.title, drawing.caption)
+    return save_figure(partial(draw, results), path, results.synthetic)

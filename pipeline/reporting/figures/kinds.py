@@ -13,6 +13,7 @@ _ASKED_FOR = {
     "answer_shares": distributions.answer_shares,
     "rare_answers": distributions.rare_answers,
     "predicted_answers": distributions.predicted_answers,
+    "failures": distributions.failures,
     "selection": curves.selection,
     "collapse": curves.collapse,
     "gms": curves.gms,

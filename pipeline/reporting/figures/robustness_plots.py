@@ -33,7 +33,7 @@ def by_severity(results: StudyResults) -> Drawing | None:
         return None
     levels, colour = (
         [0, *results.plan.sweep.severities],
-        colours(row for _, _, rows in shown for row in rows),
+        colours((row for _, _, rows in shown for row in rows), results.plan),
     )
     figure, grid = panels(1, len(shown), (4, 3.2))
     for axes, (title, metric, rows) in zip(grid[0], shown, strict=True):
@@ -47,7 +47,9 @@ def by_severity(results: StudyResults) -> Drawing | None:
         axes.set_xticks(levels, ["clean", *levels[1:]])
         axes.set(title=title, xlabel="Severity", ylabel=f"{METRIC_NAMES[metric]} (%)")
     handles = {
-        row: Line2D([], [], color=colour[row], marker="o") for _, _, rows in shown for row in rows
+        results.name(row): Line2D([], [], color=colour[row], marker="o")
+        for _, _, rows in shown
+        for row in rows
     }
     legend(figure, handles | {"shuffled images": Line2D([], [], color="black", ls=":")})
     caption = "Means over the corruptions. With several seeds, bands span them."
@@ -75,7 +77,9 @@ def by_corruption(results: StudyResults) -> Drawing | None:
             ink = "white" if abs(drop) > 0.6 * limit else "black"
             axes.text(column, line, f"{drop:z.1f}", ha="center", va="center", color=ink, size=9)
         axes.set_xticks(
-            range(len(rows)), [short(row, 14) for row in rows], rotation=30 * (len(rows) > 3)
+            range(len(rows)),
+            [short(results.name(row), 14) for row in rows],
+            rotation=30 * (len(rows) > 3),
         )
         axes.set_yticks(range(len(names)), [name.replace("_", " ") for name in names])
         axes.tick_params(labelleft=axes is grid[0][0], length=0)

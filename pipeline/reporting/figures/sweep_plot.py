@@ -52,7 +52,7 @@ def sweep(results: StudyResults) -> Drawing | None:
     boxes = all(x[0].history.get("test/iou") for found in datasets.values() for x in found.values())
     keys = dict.fromkeys(point.key for point in points.values())
     shown = [(key, metric) for key in keys for metric in list(_LABELS)[: 1 + boxes]]
-    colour = colours(point.row for point in points.values())
+    colour = colours((point.row for point in points.values()), results.plan)
     side_by_side = len(shown) == 1
     figure, grid = panels(*((1, len(datasets)) if side_by_side else (len(datasets), len(shown))))
     for line, (dataset, found) in zip(
@@ -70,7 +70,7 @@ def sweep(results: StudyResults) -> Drawing | None:
             if not boxes and axes is not line[0]:
                 axes.sharey(line[0])
                 axes.autoscale()
-    handles = {row: Line2D([], [], color=shade) for row, shade in colour.items()}
+    handles = {results.name(row): Line2D([], [], color=shade) for row, shade in colour.items()}
     for name, style in zip(("held out", "best test epoch (oracle)"), _STYLES.values(), strict=True):
         handles[name] = Line2D([], [], color="black", **style)
     legend(figure, handles)

@@ -3,8 +3,6 @@
 import logging
 import os
 import sqlite3
-import time
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +13,10 @@ from pipeline.console import say
 from pipeline.errors import UserError
 from pipeline.files import atomic, digest
 from pipeline.reporting.contents import CONTENTS
+from pipeline.reporting.mlflow.entries import KEY, carry_over, upsert
 from pipeline.reporting.mlflow.items import Item, report_items
 
 PRIVATE = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true"}
-KEY, CONTENT = "medvqa.key", "medvqa.content"
-_PATHS = {"experiments": "artifact_location", "runs": "artifact_uri"}
 
 
 class Published(Document):
@@ -44,58 +41,36 @@ def tracking_uri(root: Path) -> str:
     return f"sqlite:///{database(root).as_posix()}"
 
 
-def _create(client: Any, experiment: str, item: Item, tags: dict[str, str]) -> str:
-    from mlflow.entities import Metric, Param
+def _runs(client: Any, experiment: str) -> list[Any]:
+    return client.search_runs([experiment], max_results=50_000)
 
-    start, end = item.span or (round(1000 * time.time()),) * 2
-    run_id: str = client.create_run(experiment, start, tags, item.name).info.run_id
-    client.log_batch(
-        run_id,
-        metrics=[Metric(name, value, end, step) for name, value, step in item.metrics],
-        params=[Param(*pair) for pair in item.params.items()],
+
+def _experiment(client: Any, name: str, artifacts: Path) -> str:
+    """MLflow fixes an experiment's absolute path, so a project that has moved gets a new one."""
+    found, former = client.get_experiment_by_name(name), f"{name} before a move"
+    if found and found.lifecycle_stage != "active":
+        client.restore_experiment(found.experiment_id)
+    tags = {"mlflow.experimentKind": "custom_model_development"} | (found.tags if found else {})
+    if found and found.artifact_location != artifacts.as_uri():
+        client.rename_experiment(found.experiment_id, f"{former} ({found.experiment_id})")
+        found = None
+    current: str = (
+        found.experiment_id if found else client.create_experiment(name, artifacts.as_uri(), tags)
     )
-    client.set_terminated(run_id, "FAILED" if tags.get("state") == "diverged" else "FINISHED", end)
-    return run_id
-
-
-def _upsert(client: Any, experiment: str, item: Item, old: list[Any], artifacts: Path) -> None:
-    """Metrics cannot be overwritten, so a retrained run is replaced. Notes and tags carry over.
-
-    The content tag is set last, so an entry that was cut short is redone.
-    """
-    tags = item.tags | {KEY: item.key, "mlflow.runName": item.name}
-    content = item.content
-    whole = [run for run in old if run.data.tags.get(CONTENT) == content]
-    if reusable := whole if item.metrics else old:
-        run_id, before = reusable[0].info.run_id, reusable[0].data.tags
-    else:
-        before = {k: x for run in old for k, x in run.data.tags.items() if k != CONTENT} | tags
-        run_id = _create(client, experiment, item, before)
-    if before.get(CONTENT) != content or not (artifacts / run_id).exists():
-        for path in item.files:
-            client.log_artifact(run_id, str(path))
-    for name, value in (tags | {CONTENT: content}).items():
-        if before.get(name) != value:
-            client.set_tag(run_id, name, value)
-    for run in old:
-        if run.info.run_id != run_id:
-            client.delete_run(run.info.run_id)
+    for old in (x for x in client.search_experiments() if x.name.startswith(former)):
+        for run in _runs(client, old.experiment_id):
+            carry_over(client, run, current, artifacts)
+        client.delete_experiment(old.experiment_id)
+    return current
 
 
 def _publish_profile(client: Any, profile: str, items: list[Item], artifacts: Path) -> str:
-    name = f"medvqa-{profile}"
-    found = client.get_experiment_by_name(name)
-    if found and found.lifecycle_stage != "active":
-        client.restore_experiment(found.experiment_id)
-    kind = {"mlflow.experimentKind": "custom_model_development"}
-    experiment: str = (
-        found.experiment_id if found else client.create_experiment(name, artifacts.as_uri(), kind)
-    )
+    experiment = _experiment(client, f"medvqa-{profile}", artifacts)
     existing: dict[str, list[Any]] = {}
-    for run in client.search_runs([experiment], max_results=50_000):
+    for run in _runs(client, experiment):
         existing.setdefault(run.data.tags.get(KEY), []).append(run)
     for item in items:
-        _upsert(client, experiment, item, existing.get(item.key, []), artifacts)
+        upsert(client, experiment, item, existing.get(item.key, []), artifacts)
     return experiment
 
 
@@ -105,18 +80,6 @@ def _create_database(store: Path) -> None:
 
     with atomic(store) as scratch:
         MlflowClient(f"sqlite:///{scratch.as_posix()}").search_experiments()
-
-
-def _follow_move(store: Path, artifacts: Path) -> None:
-    """MLflow stores absolute paths, and offers no call that changes them."""
-    with closing(sqlite3.connect(store)) as connection, connection:
-        found = connection.execute("SELECT experiment_id, name, artifact_location FROM experiments")
-        for experiment, name, old in found.fetchall():
-            new = (artifacts / name.removeprefix("medvqa-")).as_uri()
-            if name.startswith("medvqa-") and old != new:
-                for table, column in _PATHS.items():
-                    change = f"UPDATE {table} SET {column} = replace({column}, ?, ?)"
-                    connection.execute(f"{change} WHERE experiment_id = ?", (old, new, experiment))
 
 
 def _publish(root: Path, reports: dict[str, list[Item]], artifacts: Path) -> dict[str, str]:
@@ -130,7 +93,6 @@ def _publish(root: Path, reports: dict[str, list[Item]], artifacts: Path) -> dic
     try:
         if not store.exists():
             _create_database(store)
-        _follow_move(store, artifacts)
         client = MlflowClient(tracking_uri(root))
         return {
             profile: _publish_profile(client, profile, items, artifacts / profile)
@@ -150,11 +112,15 @@ def publish_reports(root: Path) -> dict[str, str]:
         for path in sorted(root.glob(f"reports/*/{CONTENTS}"))
     }
     if _home(root) != root.resolve():  # an experiment's tables must not replace the project's
-        reports = {name: [x for x in items if x.metrics] for name, items in reports.items()}
+        reports = {name: [x for x in items if x.span] for name, items in reports.items()}
     store = database(root)
     artifacts = store.with_name("artifacts")
     artifacts.mkdir(parents=True, exist_ok=True)
-    wanted = [(x.key, x.name, x.tags, x.content) for items in reports.values() for x in items]
+    wanted = [
+        (x.key, x.name, x.tags, x.description, x.content)
+        for items in reports.values()
+        for x in items
+    ]
 
     def stamp() -> str:
         return digest([wanted, str(store), store.exists() and store.stat().st_mtime_ns])

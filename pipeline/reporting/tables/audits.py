@@ -60,6 +60,7 @@ def audited(project: Project, studies: list[StudyResults]) -> list[Audited]:
                     if study.datasets[run.dataset].built
                     else {}
                 )
+                rule |= {} if run.fold is None else {"fold": run.fold}
                 title = study.title(run.dataset) + "".join(
                     f", {key} {x}" for key, x in rule.items()
                 )

@@ -1,56 +1,33 @@
 """A study's table, in a form that knows no file format."""
 
+import math
 import statistics
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
-from pipeline.evaluation.selection import ORACLE, held_out
+from pipeline.evaluation.selection import ORACLE
 from pipeline.reporting.published import published
-from pipeline.reporting.results import EXTRAS, UNITS, Entry, StudyResults
+from pipeline.reporting.results import UNITS, Entry, StudyResults
+from pipeline.reporting.tables.columns import (
+    CHANGE,
+    COST,
+    DIFFERENCE,
+    PUBLISHED,
+    RUN,
+    Column,
+    View,
+    held_out_rule,
+    table_columns,
+    views,
+)
 from pipeline.reporting.tables.notes import about, changes, notes
+from pipeline.runs.record import Record
 
-PUBLISHED = "published"
-RUN = "run"
-CHANGE = "change"
 SYNTHETIC = "synthetic data"
-_ANSWER_METRICS = ("accuracy", "accuracy_open", "accuracy_closed", "yes_no_balanced")
-_SUBSET_METRICS = ("accuracy", "accuracy_counterexample", "accuracy_easy", "yes_no_balanced")
-_BOX_METRICS = ("accuracy", "f1_macro", "iou", "iou_published")
-_HEADINGS = {
-    "accuracy": "Accuracy",
-    "accuracy_open": "Open",
-    "accuracy_closed": "Closed",
-    "yes_no_balanced": "Yes/no balanced",
-    "f1_macro": "Macro F1",
-    "iou": "IoU",
-    "iou_published": "IoU, published formula",
-    "accuracy_counterexample": "Counterexamples",
-    "accuracy_easy": "Easy",
-    "parameters": "Parameters",
-    "transport_cost": "Transport cost",
-    "cell_similarity": "Cosine of cells",
-    "word_similarity": "Cosine of words",
-    "step_ms": "Step (ms)",
-    "solver_ms": "Solver alone (ms)",
-}
-_DIGITS = {"count": 0, "cosine": 3, "ms": 1}
+_DIGITS = {"count": 0, "cosine": 3, "ms": 1, "times": 1}
 
 
 def marked(name: str, synthetic: bool) -> str:
     return f"{name} ({SYNTHETIC})" if synthetic else name
-
-
-@dataclass(frozen=True)
-class Column:
-    """`selection` is a rule, `PUBLISHED`, `RUN` or `CHANGE`. Columns of one `group` share it."""
-
-    group: str
-    selection: str
-    metric: str
-    label: str = ""
-
-    @property
-    def heading(self) -> str:
-        return self.label or _HEADINGS.get(self.metric, self.metric)
 
 
 @dataclass(frozen=True)
@@ -86,17 +63,22 @@ class Line:
     cells: list[Cell]
     remarks: list[str]
     runs: list[str] = field(default_factory=list)
+    name: str = ""
 
 
 @dataclass(frozen=True)
 class Block:
-    """The part of a table that is about one scored dataset."""
+    """The part of a table that is about one scored dataset. `rule` is its held-out one."""
 
     dataset: str
     title: str
     about: str
     columns: list[Column]
     lines: list[Line]
+    rule: str = ""
+
+    def views(self, most: int = 11) -> list[View]:
+        return views(self.columns, most)
 
     @property
     def groups(self) -> dict[str, int]:
@@ -109,100 +91,110 @@ class Block:
         rows: dict[str, list[str]] = {}
         for line in self.lines:
             for remark in line.remarks:
-                rows.setdefault(remark, []).append(line.row)
+                rows.setdefault(remark, []).append(line.name)
         return [f"{', '.join(names)}: {remark}" for remark, names in rows.items()]
 
 
 @dataclass(frozen=True)
 class Table:
+    """`folder` holds the files that the lines' runs name."""
+
     study: str
     title: str
     synthetic: bool
     blocks: list[Block]
     notes: list[str] = field(default_factory=list)
     changes: list[str] = field(default_factory=list)
+    reduced: bool = False
+    folder: str = "runs"
 
 
-def _metrics(results: StudyResults, dataset: str) -> tuple[str, ...]:
-    if results.datasets[dataset].boxes:
-        return (*_BOX_METRICS, *results.plan.metrics)
-    return (*(_SUBSET_METRICS if dataset == "vqa-ce" else _ANSWER_METRICS), *results.plan.metrics)
+def _scored(entries: list[Entry], dataset: str) -> list[Record]:
+    return [entry.record for entry in entries if entry.record and not entry.problem(dataset)]
 
 
-def _columns(results: StudyResults, dataset: str, entries: list[Entry]) -> list[Column]:
-    rule = held_out({name for entry in entries if entry.record for name in entry.record.selected})
-    epoch = "best validation epoch" if rule == "validation" else "last epoch"
-    group = f"Held out ({epoch})" if entries else "Held out"
-    columns = [Column(group, rule, metric) for metric in _metrics(results, dataset)]
-    if len({entry.run.row for entry in entries}) > 1:
-        changed = [x for x in ("accuracy", "iou") if x in _metrics(results, dataset)]
-        columns += [Column("Held out, minus the first row", CHANGE, x) for x in changed]
-    if rule != "last":
-        columns.append(Column("Last epoch", "last", "accuracy"))
-    if entries:
-        columns += [
-            Column("Best test epoch (oracle)", ORACLE, x) for x in _metrics(results, dataset)
-        ]
-    if entries and entries[0].run.dataset == dataset:
-        names = (name for extra in results.plan.columns for name in EXTRAS[extra])
-        columns += [Column("Model", RUN, name) for name in dict.fromkeys(names)]
-    if (paper := published().get(results.plan.name)) and dataset in paper.datasets:
-        columns += [
-            Column(f"Published ({paper.source})", PUBLISHED, name) for name in paper.metrics
-        ]
-    return columns
+def _scores(records: list[Record], rule: str, dataset: str, metric: str) -> Cell:
+    scores = [record.metrics(rule, dataset) for record in records]
+    return Cell([found[metric] for found in scores if metric in found])
+
+
+def _minus(first: Cell, second: Cell) -> Cell:
+    one, other = first.mean, second.mean
+    return Cell([] if one is None or other is None else [one - other], sign="+")
+
+
+def _cell(
+    results: StudyResults, dataset: str, rows: dict[str, list[Entry]], row: str, column: Column
+) -> Cell:
+    entries, name, kind = rows.get(row, []), column.metric, column.selection
+    records = _scored(entries, dataset)
+    if kind in (PUBLISHED, DIFFERENCE):
+        paper = published()[results.plan.name]
+        figure = paper.figures(paper.nearest(dataset), row).get(name)
+        stated = Cell([] if figure is None else [figure], digits=0 if name == "step_ms" else 2)
+        return (
+            stated if kind == PUBLISHED else _minus(_scores(records, ORACLE, dataset, name), stated)
+        )
+    if kind == CHANGE:
+        base = results.base(rows) or row
+        others = [] if row == base else _scored(rows[base], dataset)
+        rule = held_out_rule(entries)
+        return _minus(*(_scores(x, rule, dataset, name) for x in (records, others)))
+    if kind == RUN:
+        values = [found[name] for found in map(results.extras, records) if name in found]
+        return Cell(values[:1] if UNITS[name] == "count" else values, digits=_DIGITS[UNITS[name]])
+    if kind == COST:
+        lacking = [entry.run.minutes for entry in entries if entry.record is None]
+        return Cell([math.ceil(sum(lacking))] * bool(lacking), digits=0)
+    return _scores(records, kind, dataset, name)
 
 
 def _line(
     results: StudyResults,
     dataset: str,
+    rows: dict[str, list[Entry]],
     row: str,
-    entries: list[Entry],
     columns: list[Column],
-    first: Line | None,
 ) -> Line:
+    entries = rows.get(row, [])
     problems = [problem for entry in entries if (problem := entry.problem(dataset))]
-    records = [entry.record for entry in entries if entry.record and not entry.problem(dataset)]
-    seeds = f"{len(records)} of {len(entries)}" if problems else str(len(records))
+    runs = [record.id for record in _scored(entries, dataset)]
+    seeds = f"{len(runs)} of {len(entries)}" if problems else str(len(runs))
     if not entries:
         problems = [results.plan.absent.get(row, "not run: this profile leaves the dataset out")]
-    absent = "–" if records else problems[0].partition(":")[0]
-
-    def cell(column: Column) -> Cell:
-        name = column.metric
-        if column.selection == PUBLISHED:
-            figure = published()[results.plan.name].figures(dataset, row).get(name)
-            return Cell([] if figure is None else [figure], digits=0 if name == "step_ms" else 2)
-        if column.selection == CHANGE:
-            held = replace(columns[0], metric=name)
-            own, base = cell(held).mean, first.cells[columns.index(held)].mean if first else None
-            return Cell([] if own is None or base is None else [own - base], sign="+")
-        if column.selection == RUN:
-            unit = UNITS[name]
-            values = [found[name] for found in map(results.extras, records) if name in found]
-            return Cell(values[:1] if unit == "count" else values, digits=_DIGITS[unit])
-        scores = [record.metrics(column.selection, dataset) for record in records]
-        return Cell([found[name] for found in scores if name in found], absent)
-
+    cells = [_cell(results, dataset, rows, row, column) for column in columns]
+    if not runs:
+        derived = (PUBLISHED, DIFFERENCE, CHANGE, RUN, COST)
+        absent = Cell([], problems[0].partition(":")[0])
+        cells = [
+            x if y.selection in derived else absent for x, y in zip(cells, columns, strict=True)
+        ]
     remarks = list(dict.fromkeys(problems))
     if entries and row in results.plan.unread:
         remarks.append(results.plan.unread[row])
     if any(entry.older_code for entry in entries):
         remarks.append("made by older code; `reuse: current` retrains it")
-    return Line(row, seeds, [cell(column) for column in columns], remarks, [x.id for x in records])
+    return Line(row, seeds, cells, remarks, runs, results.name(row))
 
 
 def build_table(results: StudyResults) -> Table:
     """A study with no dataset in this profile still shows the published figures."""
     plan, blocks = results.plan, []
-    for dataset, rows in (results.by_dataset() or {name: {} for name in plan.left_out}).items():
+    stated = plan.left_out if plan.name in published() else []
+    for dataset, rows in (results.by_dataset() or {name: {} for name in stated}).items():
         entries = [entry for seeds in rows.values() for entry in seeds]
-        columns = _columns(results, dataset, entries)
-        lines: list[Line] = []
-        for row in (x for x in results.rows if x in rows or x in plan.absent or not rows):
-            lines.append(
-                _line(results, dataset, row, rows.get(row, []), columns, next(iter(lines), None))
-            )
+        columns = table_columns(results, dataset, rows)
+        shown = (x for x in results.rows if x in rows or x in plan.absent or not rows)
+        lines = [_line(results, dataset, rows, row, columns) for row in shown]
         title = marked(results.title(dataset), results.generated(dataset))
-        blocks.append(Block(dataset, title, about(results, dataset, entries), columns, lines))
-    return Table(plan.name, plan.title, results.synthetic, blocks, notes(results), changes(results))
+        text = about(results, dataset, entries)
+        blocks.append(Block(dataset, title, text, columns, lines, held_out_rule(entries)))
+    return Table(
+        plan.name,
+        plan.title,
+        results.synthetic,
+        blocks,
+        notes(results),
+        changes(results),
+        results.reduced,
+    )

@@ -1,29 +1,13 @@
-"""Tables as CSV, Markdown and LaTeX. Users' names stay text in each."""
+"""Tables as CSV and Markdown. Users' names stay text in each."""
 
 import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from pipeline.reporting.tables.building import CHANGE, PUBLISHED, SYNTHETIC, Table
-
-_LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "[": "{[}",
-        "*": "{*}",
-        "±": r"$\pm$",
-        "×": r"$\times$",
-        "–": "--",
-        "\n": " ",
-    }
-)
+from pipeline.evaluation.selection import ORACLE
+from pipeline.reporting.tables.building import SYNTHETIC, Block, Table
+from pipeline.reporting.tables.columns import CHANGE, COST, DIFFERENCE, PUBLISHED, View
 
 
 def as_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -37,33 +21,32 @@ def as_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def table_csv(table: Table) -> str:
-    """One line for each measured cell, with the published figure for its metric beside it."""
+    """One line for each measured cell. An oracle's has the published figure for the same data."""
 
-    def rows() -> Iterator[list[object]]:
-        for block in table.blocks:
-            for line in block.lines:
-                cells = list(zip(block.columns, line.cells, strict=True))
-                paper = {
-                    column.metric: cell.mean
-                    for column, cell in cells
-                    if column.selection == PUBLISHED
-                }
-                note = "; ".join([SYNTHETIC] * (SYNTHETIC in block.title) + line.remarks)
-                for column, cell in cells:
-                    if column.selection != PUBLISHED and (
-                        cell.values or column.selection != CHANGE
-                    ):
-                        figures = [
-                            None if x is None else round(x, 4) for x in (cell.mean, cell.deviation)
-                        ]
-                        where = [block.dataset, line.row, column.selection, column.metric]
-                        changed = column.selection == CHANGE
-                        seeds = len(line.runs if changed else cell.values)
-                        stated = None if changed else paper.get(column.metric)
-                        yield [*where, *figures, seeds, stated, note, " ".join(line.runs)]
+    def rows(block: Block) -> Iterator[list[object]]:
+        for line in block.lines:
+            cells = {
+                (x.selection, x.metric): y for x, y in zip(block.columns, line.cells, strict=True)
+            }
+            note = "; ".join([SYNTHETIC] * (SYNTHETIC in block.title) + line.remarks)
+            for (kind, metric), cell in cells.items():
+                if kind in (PUBLISHED, DIFFERENCE) or (kind in (CHANGE, COST) and not cell.values):
+                    continue
+                stated = difference = None
+                if kind == ORACLE and (DIFFERENCE, metric) in cells:
+                    stated, difference = (cells[x, metric].mean for x in (PUBLISHED, DIFFERENCE))
+                mean, spread, difference = (
+                    x and round(x, 4) for x in (cell.mean, cell.deviation, difference)
+                )
+                seeds = len(line.runs if kind in (CHANGE, COST) else cell.values)
+                yield [
+                    *(block.dataset, line.row, kind, metric, mean, spread, seeds, stated, note),
+                    *(" ".join(line.runs), difference, line.name),
+                ]
 
     header = ("dataset", "row", "selection", "metric", "mean", "std", "seeds", "published", "note")
-    return as_csv((*header, "runs"), rows())
+    lines = (row for block in table.blocks for row in rows(block))
+    return as_csv((*header, "runs", "difference", "name"), lines)
 
 
 def markdown(text: object) -> str:
@@ -72,59 +55,43 @@ def markdown(text: object) -> str:
     )
 
 
-def table_markdown(table: Table) -> str:
+def _grid(table: Table, block: Block, view: View) -> str:
     def line(cells: Iterable[object]) -> str:
         return "| " + " | ".join(map(markdown, cells)) + " |"
 
+    headings = [
+        f"{column.group}: {column.heading}" if column is group[0] else column.heading
+        for group in view.groups
+        for column in group
+    ]
+    grid = [
+        line(["Row", "Seeds", *headings, "Records"]),
+        "|:--|" + "--:|" * (len(headings) + 1) + ":--|",
+    ]
+    for x in block.lines:
+        links = " ".join(f"[{n}](../{table.folder}/{run}.json)" for n, run in enumerate(x.runs, 1))
+        grid.append(f"{line([x.name, x.seeds, *(x.cells[n] for n in view.columns)])} {links} |")
+    return "\n".join(grid)
+
+
+def table_markdown(table: Table) -> str:
     parts = [f"# {markdown(table.title)}"]
     for block in table.blocks:
-        groups = [None, *(column.group for column in block.columns)]
-        headings = [
-            column.heading if column.group == before else f"{column.group}: {column.heading}"
-            for column, before in zip(block.columns, groups, strict=False)
-        ]
-        grid = [line(["Row", "Seeds", *headings, "Records"])]
-        grid.append("|:--|" + "--:|" * (len(headings) + 1) + ":--|")
-        for x in block.lines:
-            links = " ".join(f"[{n}](../runs/{run}.json)" for n, run in enumerate(x.runs, 1))
-            grid.append(f"{line([x.row, x.seeds, *x.cells])} {links} |")
-        parts += [f"## {markdown(block.title)}", markdown(block.about), "\n".join(grid)]
+        parts += [f"## {markdown(block.title)}", markdown(block.about)]
+        parts += [_grid(table, block, view) for view in block.views() if view.shown]
+        if more := [_grid(table, block, view) for view in block.views() if not view.shown]:
+            parts += ["<details><summary>More scores</summary>", *more, "</details>"]
         parts += map(markdown, block.remarks)
     parts.append("\n".join(f"- {markdown(note)}" for note in table.notes))
     if table.changes:
-        parts += ["## Settings that differ from the first row's"]
+        parts += ["## Settings that differ from the base row's"]
         parts.append("\n".join(f"- {markdown(change)}" for change in table.changes))
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def _latex(text: object) -> str:
-    return str(text).translate(_LATEX)
-
-
-def table_latex(table: Table) -> str:
-    def line(cells: Iterable[object]) -> str:
-        return " & ".join(map(_latex, cells)) + r" \\"
-
-    lines = ["% Needs the booktabs and graphicx packages."]
-    for block in table.blocks:
-        caption = " ".join(
-            [f"{table.title}: {block.title}.", block.about, *table.notes, *block.remarks]
-        )
-        groups = (
-            rf"\multicolumn{{{n}}}{{c}}{{{_latex(name)}}}" for name, n in block.groups.items()
-        )
-        lines += [
-            r"\begin{table*}",
-            rf"\caption{{{_latex(caption)}}}",
-            r"\resizebox{\textwidth}{!}{%",
-            rf"\begin{{tabular}}{{l{'r' * (len(block.columns) + 1)}}}",
-            r"\toprule",
-            " & & " + " & ".join(groups) + r" \\",
-            line(["Row", "Seeds", *(column.heading for column in block.columns)]),
-            r"\midrule",
-            *(line([x.row, x.seeds, *x.cells]) for x in block.lines),
-            r"\bottomrule",
-            r"\end{tabular}}",
-            r"\end{table*}",
-        ]
-    return "\n".join(lines) + "\n"
+def description(table: Table) -> str:
+    """A few lines of Markdown, for where the table itself is a click away."""
+    about = (f"**{markdown(block.title)}.** {markdown(block.about)}" for block in table.blocks)
+    return "\n\n".join(
+        [markdown(table.title) + ", at a reduced size" * table.reduced + ".", *about]
+    )

@@ -3,10 +3,11 @@
 import json
 from statistics import fmean
 
-from pipeline.config.plan_files import Run
 from pipeline.config.registry import network_of, users_classes
 from pipeline.config.settings import PIXELS, Settings
+from pipeline.datasets.catalogue import DATASETS
 from pipeline.evaluation.selection import ORACLE, held_out
+from pipeline.reporting.published import published
 from pipeline.reporting.results import Entry, StudyResults
 
 _EXTRAS = {
@@ -14,6 +15,8 @@ _EXTRAS = {
     "OTAM's outputs. A cosine near 1 means that a sample's cells, or its words, are all alike.",
     "timing": "A step is the forward and backward pass and the update, on one batch. The solver "
     "alone goes from the cost matrix to its gradient.",
+    "flips": "A run flips when the share of “yes” among its answers to the yes/no test questions "
+    "crosses a half from one epoch to the next.",
 }
 
 
@@ -24,6 +27,9 @@ def _splits(dataset: str, entries: list[Entry]) -> list[str]:
         for entry in entries
         if entry.record and (summary := entry.record.data.get(dataset))
     }
+    if folds := {x.run.fold for x in entries if x.record} - {None}:
+        tested = sum(summary.sizes["test"] for summary in found.values())
+        return [f"Each run has one fold; {len(folds)} folds test {tested:,} rows between them."]
     sentences = [
         ", ".join(f"{count:,} {split}" for split, count in summary.sizes.items())
         + f" rows (hash {name})."
@@ -50,7 +56,9 @@ def _ranges(results: StudyResults, dataset: str) -> list[str]:
     sentences = []
     for (row, key), found in means.items():
         held, oracle = (f"{min(x):.1f} to {max(x):.1f}" for x in zip(*found, strict=True))
-        sentences.append(f"Over {key}, {row} has an accuracy of {held} (oracle: {oracle}).")
+        sentences.append(
+            f"Over {key}, {results.name(row)} has an accuracy of {held} (oracle: {oracle})."
+        )
     if sentences and len(alike.entries) < len(results.entries):
         sentences.append("Ranges use only the seeds that all values have.")
     return sentences
@@ -71,8 +79,26 @@ def _coverage(dataset: str, entries: list[Entry]) -> str:
     )
 
 
+def _ceiling(results: StudyResults, dataset: str, entries: list[Entry]) -> list[str]:
+    keys = {x.run.data[0].table.key for x in entries if x.run.dataset == dataset}
+    if dataset == "vqa-ce" or not (audits := [results.audits[x] for x in keys & {*results.audits}]):
+        return []  # with ten answers to a question, an unseen consensus is no ceiling
+    ceiling = fmean(100 - 100 * x.unseen_answers / x.rows["test"] for x in audits)
+    text = f"Test answers that no training row has cap a classifier at {ceiling:.1f}."
+    return [text] * (ceiling < 100)
+
+
+def _source(results: StudyResults, dataset: str) -> list[str]:
+    if (paper := published().get(results.plan.name)) is None:
+        return []
+    other = dataset not in paper.datasets or results.generated(dataset)
+    where = f", on other data: the real {DATASETS[paper.nearest(dataset)].title}" * other
+    return [f"Published figures are from {paper.source}{where}."]
+
+
 def about(results: StudyResults, dataset: str, entries: list[Entry]) -> str:
-    sentences = _splits(dataset, entries)
+    sentences = _source(results, dataset) + _splits(dataset, entries)
+    sentences += _ceiling(results, dataset, entries)
     if entries and (trained_on := entries[0].run.dataset) != dataset:
         sentences.append(f"Trained on {results.title(trained_on)}.")
     facts = [entry.record.facts for entry in entries if entry.record]
@@ -86,6 +112,7 @@ def about(results: StudyResults, dataset: str, entries: list[Entry]) -> str:
         sentences.append(
             f"Times are medians of {timing.rounds} rounds, in which the rows took turns in one "
             "process ({device}, {precision}, threads: {threads}).".format(**timing.hardware)
+            + " The timed models have the published size." * timing.full_size
         )
     return " ".join(sentences + _ranges(results, dataset))
 
@@ -125,26 +152,34 @@ def _row_settings(results: StudyResults) -> dict[str, Settings]:
     for row in results.rows:
         runs = results.plan.first_runs([row])
         if len({run.settings for run in runs}) == 1:
-            found[row] = runs[0].settings
+            found[results.name(row)] = runs[0].settings
         else:
-            found |= {f"{row} on {results.title(run.dataset)}": run.settings for run in runs}
+            found |= {
+                f"{results.name(row)} on {results.title(x.dataset)}": x.settings for x in runs
+            }
     return found
 
 
 def changes(results: StudyResults) -> list[str]:
-    """How each row's settings differ from those of the first trained row on its dataset."""
-    first: dict[str, Run] = {}
+    """How each row's settings differ from those of the base row on its dataset."""
+    bases = {
+        dataset: rows[base][0].run
+        for dataset, rows in results.by_dataset().items()
+        if (base := results.base(rows))
+    }
     datasets: dict[tuple[str, str], dict[str, list[str]]] = {}
     for run in results.plan.first_runs(results.rows):
-        if not run.settings.prior and (base := first.setdefault(run.dataset, run)) is not run:
-            unlike = run.settings.unlike(base.settings).items()
+        if not run.settings.prior and (other := bases[run.dataset]).row != run.row:
+            unlike = run.settings.unlike(other.settings).items()
             text = ", ".join(f"{key} = {json.dumps(x, ensure_ascii=False)}" for key, x in unlike)
-            datasets.setdefault((run.row, base.row), {}).setdefault(text, []).append(run.dataset)
+            datasets.setdefault((run.row, other.row), {}).setdefault(text, []).append(run.dataset)
     lines = []
     for (row, against), texts in datasets.items():
         for text, names in texts.items():
             where = f" on {', '.join(map(results.title, names))}" * (len(texts) > 1)
-            lines.append(f"{row}{where}, against {against}: {text or 'none'}")
+            lines.append(
+                f"{results.name(row)}{where}, against {results.name(against)}: {text or 'none'}"
+            )
     return lines
 
 
@@ -161,7 +196,7 @@ def notes(results: StudyResults) -> list[str]:
         f"{'All rows' if len(rows) == 1 else ', '.join(names)}: {conditions}."
         for conditions, names in rows.items()
     ]
-    if plan.left_out and plan.runs:
+    if plan.left_out:
         titles = ", ".join(results.title(name) for name in plan.left_out)
         found.append(f"Not run, because this profile leaves it out: {titles}.")
     return found + plan.warnings

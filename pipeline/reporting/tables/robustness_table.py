@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from pipeline.features.corruptions import BLANK
 from pipeline.measurement.robustness.scores import CLEAN, SHUFFLED, RobustnessScores
 from pipeline.reporting.results import StudyResults
-from pipeline.reporting.tables.building import Block, Cell, Column, Line, Table, marked
+from pipeline.reporting.tables.building import Block, Cell, Line, Table, marked
+from pipeline.reporting.tables.columns import Column
 
 ROBUSTNESS_COLUMNS = (
     *("study", "row", "run_id", "dataset", "seed"),
@@ -83,7 +84,7 @@ def _block(results: StudyResults, dataset: str, rows: dict[str, Seeds]) -> Block
             for x in columns
         ]
         remarks = list(dict.fromkeys(_remarks(results, dataset, row)))
-        lines.append(Line(row, str(len(seeds)), cells, remarks, list(seeds)))
+        lines.append(Line(row, str(len(seeds)), cells, remarks, list(seeds), results.name(row)))
     sizes = {(x.questions, x.images) for seeds in rows.values() for x in seeds.values()}
     about = " ".join(
         f"{questions:,} test questions on {images:,} images." for questions, images in sorted(sizes)
@@ -103,6 +104,5 @@ def robustness_table(results: StudyResults) -> Table | None:
         "ignores the image keeps its clean score under both.",
     ]
     blocks = [_block(results, dataset, rows) for dataset, rows in groups.items()]
-    return Table(
-        f"{results.plan.name}.robustness", results.plan.title, results.synthetic, blocks, notes
-    )
+    about = f"{results.plan.name}.robustness", results.plan.title, results.synthetic
+    return Table(*about, blocks, notes, reduced=results.reduced, folder="robustness")
