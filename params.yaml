@@ -340,6 +340,8 @@ profiles:  # each lists its datasets and seeds, and scales the methods
         trunk: {layers: 2, heads: 4, weights: null}  # random weights
         asam: {layers: 1, heads: 4}  # 2 and 8 at full size
         train: {epochs: 20, batch_size: 16, learning_rate: 0.002, schedule: one_cycle}  # a random trunk needs more and larger steps
+      gvle_lvit: {train: {learning_rate: 0.001}}  # each one's best in otas_baseline_search
+      cat_vil: {train: {learning_rate: 0.0005}}
       otas_with_cedo: {mho: {question: 0.002, image: 0.003, classifier: 0.003}}  # the same ratios to that rate
       mutan: {fusion: {size: 128}}  # about 1/12 of 1600
       mfh: {fusion: {size: 100}}  # 1/12 of 1200
@@ -522,7 +524,7 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
     method: cedo
     datasets: [slake, vqa-rad]  # vqa-rad is the authors' file; vqa-rad-original is read from the source
     figures: {selection: [updn, rmlvqa, cedo], failures: [updn, rmlvqa, cedo]}
-    robustness: {rows: [updn, rmlvqa, cedo], datasets: [slake]}  # beyond the paper; VQA-RAD's test images are all in train
+    robustness: {rows: [updn, rmlvqa, cedo], datasets: [slake], seeds: [0]}  # beyond the paper; VQA-RAD's test images are all in train
     claims:  # section 4.3
       CEDO beats RMLVQA on the standard splits: {row: cedo, against: rmlvqa}
     claim_seeds: [0, 1, 2, 3, 4]
@@ -632,4 +634,9 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       cedo_with_otas: {method: cedo_with_otas, datasets: [slake]}  # the transport loss and answer embeddings
       otas_with_cedo: {method: otas_with_cedo, datasets: [slake-vqla, endovis18]}  # MHO, GMS and DLR
       prior: {method: prior}
+      smolvlm:  # an example of a row from a file; docs/own-data.md shows how its answers were made
+        title: SmolVLM-256M
+        predictions: {slake: reports/answers/smolvlm.jsonl}
+        profiles: [cpu, paper]
+      smolvlm_blind: {title: "SmolVLM-256M, black image", predictions: {slake: reports/answers/smolvlm-blind.jsonl}, profiles: [cpu, paper]}
       rarer_prior: {method: rarer_prior, datasets: [slake-cp]}  # the same, with the rarer of yes and no

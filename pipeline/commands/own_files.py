@@ -3,66 +3,49 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 from pipeline.commands.options import AsJson, Profile, chosen_project
+from pipeline.commands.table_flags import (
+    Alternatives,
+    Columns,
+    Encoding,
+    Images,
+    Labels,
+    Reader,
+    Sheet,
+    SplitWords,
+    Where,
+    table_file,
+)
 from pipeline.errors import UserError
 from pipeline.files import write_text
 from pipeline.ownership import require_replaceable
 
-if TYPE_CHECKING:
-    from pipeline.config.own_datasets import TableFile
-
 app = typer.Typer()
 OWN = "Your own data"
+_DATASET = "A dataset's name, a file, a file a split, a folder, or a name on the hub."
 RunName = Annotated[str, typer.Argument(help="A run's id, or ROW@DATASET such as cedo@slake.")]
-Columns = Annotated[
-    list[str] | None, typer.Option("--column", help="Another header, such as image=IMAGEID.")
-]
-Sheet = Annotated[str | None, typer.Option(help="In a workbook with several such tables.")]
-Encoding = Annotated[
-    str | None, typer.Option(help="Of a text file; default: Unicode, else cp1252.")
-]
-SplitWords = Annotated[
-    list[str] | None, typer.Option("--split", help="Your word for a split, such as test=held_out.")
-]
 Output = Annotated[Path | None, typer.Option(help="A CSV file; default: standard output.")]
 
 
-def _table_file(
-    table: str, columns: list[str] | None, splits: list[str] | None = None, **options: str | None
-) -> "TableFile":
-    from pydantic import ValidationError
-
-    from pipeline.config.own_datasets import TableFile
-    from pipeline.config.params import explain
-
-    if malformed := [x for x in columns or () if "=" not in x]:
-        raise UserError(f"--column takes NAME=HEADER, not '{malformed[0]}'.")
-    named = dict(x.split("=", 1) for x in columns or ())
-    words: dict[str, list[str]] = {}
-    for name, _, word in (x.partition("=") for x in splits or ()):
-        words.setdefault(name, []).append(word)
-    try:
-        return TableFile.model_validate(
-            {"table": table, "columns": named, "splits": words, **options}
-        )
-    except ValidationError as error:
-        raise UserError(explain(error, "")) from None
+def _print_text(text: str, rows: list[dict[str, Any]], output: Path | None, as_json: bool) -> None:
+    if output:
+        write_text(output, text)
+    if as_json:
+        print(json.dumps({"rows": rows}))
+    elif not output:
+        print(text, end="")
 
 
 def _print_rows(rows: list[dict[str, Any]], output: Path | None, as_json: bool) -> None:
     from pipeline.reporting.tables.formats import as_csv
 
     text = as_csv(list(rows[0]), (list(row.values()) for row in rows))
-    if output:
-        write_text(output, "\ufeff" + text)  # without the mark, Excel garbles other alphabets
-    if as_json:
-        print(json.dumps({"rows": rows}))
-    elif not output:
-        print(text, end="")
+    mark = "\ufeff" * bool(output)  # without it, Excel garbles other alphabets
+    _print_text(mark + text, rows, output, as_json)
 
 
 def _check_output(output: Path | None, table: str | None = None) -> None:
@@ -73,7 +56,7 @@ def _check_output(output: Path | None, table: str | None = None) -> None:
     _check_target(output)
 
 
-def _check_target(path: Path | None) -> None:
+def _check_not_input(path: Path | None) -> None:
     """Even a file that the product wrote stays, once params.yaml has it as an input."""
     from pipeline.config.params import readable_params
     from pipeline.planning.own_data import input_paths
@@ -86,56 +69,99 @@ def _check_target(path: Path | None) -> None:
             path.suffix.lower() != ".csv" and given in path.resolve().parents
         ):
             raise UserError(f"{path} is an input ({key} in params.yaml); name another file.")
-    require_replaceable(path)
+
+
+def _check_target(path: Path | None) -> None:
+    _check_not_input(path)
+    if path:
+        require_replaceable(path)
 
 
 @app.command(rich_help_panel=OWN)
 def audit(
-    table: Annotated[str, typer.Argument(help="A file, or one of params.yaml's `datasets`.")],
+    table: Annotated[list[str], typer.Argument(help=_DATASET)],
     as_json: AsJson = False,
     columns: Columns = None,
     split_by: Annotated[str | None, typer.Option(help="Split by this column.")] = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
     splits: SplitWords = None,
+    where: Where = None,
+    reader: Reader = None,
+    labels: Labels = None,
+    alternatives: Alternatives = None,
+    images: Images = None,
 ) -> None:
     """Sizes, leaks between splits, unseen answers and blind scores. Needs no images."""
-    from pipeline.config.params import load_params
-    from pipeline.datasets.user.own import read_labels
-    from pipeline.evaluation.audit import audit
-    from pipeline.tools.auditing import audit_lines
+    from pipeline.tools.auditing import audit_dataset, audit_lines
 
-    file = _table_file(table, columns, splits, split_by=split_by, sheet=sheet, encoding=encoding)
-    named = not Path(table).is_file() and Path("params.yaml").exists()
-    if named and (entry := load_params(Path("params.yaml")).datasets.get(table)):
-        path = str(Path(entry.table).expanduser())
-        file = entry.model_copy(
-            update={x: getattr(file, x) for x in file.changed()} | {"table": path}
-        )
-    found = audit(read_labels(file))
+    reading = {"sheet": sheet, "encoding": encoding, "reader": reader, "images": images}
+    marks = {"labels": labels, "alternatives": alternatives, "split_by": split_by}
+    found = audit_dataset(table_file(table, columns, splits, where, **reading, **marks))
     print(found.model_dump_json() if as_json else "\n".join(audit_lines(found)))
 
 
 @app.command(rich_help_panel=OWN)
 def score(
-    table: str,
+    table: Annotated[str, typer.Argument(help="A file of predictions.")],
     as_json: AsJson = False,
     columns: Columns = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
     splits: SplitWords = None,
+    against: Annotated[list[str] | None, typer.Option(help=f"The true answers. {_DATASET}")] = None,
+    where: Where = None,
+    reader: Reader = None,
+    labels: Labels = None,
+    alternatives: Alternatives = None,
 ) -> None:
-    """All metrics, in percent, for a table with `answer` and `prediction`."""
+    """All metrics, in percent, for a model's predictions."""
     from pipeline.config.params import readable_params
     from pipeline.config.registry import METRICS
-    from pipeline.tools.scoring import score_table
+    from pipeline.tools.scoring import score_dataset, score_lines, score_table
 
     params = readable_params(Path("params.yaml"))
-    file = _table_file(table, columns, splits, sheet=sheet, encoding=encoding)
-    scores = score_table(file, METRICS | (params.metrics if params else {}))
-    print(
-        json.dumps(scores) if as_json else "\n".join(f"{k:<18}{x:6.2f}" for k, x in scores.items())
+    metrics = METRICS | (params.metrics if params else {})
+    options = {"sheet": sheet, "encoding": encoding, "reader": reader}
+    options |= {"labels": labels, "alternatives": alternatives}
+    file = table_file(against or table, columns, splits, where, **options)
+    scores, how = (
+        score_dataset(table, file, metrics) if against else (score_table(file, metrics), "")
     )
+    matched = {"matched_by": how} if how else {}
+    print(json.dumps(scores | matched) if as_json else "\n".join(score_lines(scores)))
+
+
+@app.command(rich_help_panel=OWN)
+def questions(
+    dataset: Annotated[list[str], typer.Argument(help=_DATASET)],
+    form: Annotated[
+        Literal["csv", "llava"] | None,
+        typer.Option("--format", help="Default: llava for a .jsonl output, and otherwise csv."),
+    ] = None,
+    blind: Annotated[bool, typer.Option("--blind", help="Ask them of one black image.")] = False,
+    output: Annotated[Path | None, typer.Option(help="Default: standard output.")] = None,
+    as_json: AsJson = False,
+    columns: Columns = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    splits: SplitWords = None,
+    where: Where = None,
+    reader: Reader = None,
+    images: Images = None,
+) -> None:
+    """A dataset's test questions, with ids and image paths, to feed to any model."""
+    from pipeline.tools.questions import asked
+
+    _check_not_input(output)
+    reading = {"sheet": sheet, "encoding": encoding, "reader": reader, "images": images}
+    rows = asked(table_file(dataset, columns, splits, where, **reading), blind)
+    if (form or ("llava" if output and output.suffix.lower() == ".jsonl" else "csv")) == "csv":
+        _print_rows(rows, output, as_json)
+        return
+    for row in rows:
+        row["text"] = row.pop("question")
+    _print_text("".join(f"{json.dumps(row)}\n" for row in rows), rows, output, as_json)
 
 
 @app.command(rich_help_panel=OWN)
@@ -150,7 +176,8 @@ def predict(
         Path | None, typer.Option(help="A PNG file for the box or the attention.")
     ] = None,
     images: Annotated[
-        Path | None, typer.Option(help="A table's images; default: its folder.")
+        Path | None,
+        typer.Option(help="A table's images, or their ZIP archive; default: its folder."),
     ] = None,
     output: Output = None,
     as_json: AsJson = False,
@@ -161,13 +188,16 @@ def predict(
     trust: Annotated[
         list[str] | None, typer.Option(help="A network that the weights may import, as my_lab:Net.")
     ] = None,
+    where: Where = None,
+    reader: Reader = None,
 ) -> None:
     """Answer a question about an image, or a table of them, with a trained run."""
-    from pipeline.datasets.user.image_folder import SUFFIXES
+    from pipeline.datasets.user.image_folder import is_image
+    from pipeline.datasets.user.parts import hub_name
 
-    if not Path(source).is_file():
+    if not (Path(source).exists() or (question is None and hub_name(source))):
         raise UserError(f"{source} does not exist.")
-    if question is None and Path(source).suffix.lower() in SUFFIXES:
+    if question is None and is_image(Path(source)):
         raise UserError("Give the question after the image, in quotes.")
     if picture if question is None else output:
         raise UserError("--picture goes with one image, and --output with a table.")
@@ -180,8 +210,10 @@ def predict(
 
     predictor = Predictor.load(run, profile, trust=trust or ())
     if question is None:
-        file = _table_file(source, columns, sheet=sheet, encoding=encoding)
-        _print_rows(predict_table(predictor, file, images or Path(source).parent), output, as_json)
+        file = table_file(
+            source, columns, where=where, sheet=sheet, encoding=encoding, reader=reader
+        )
+        _print_rows(predict_table(predictor, file, images), output, as_json)
         return
     found = predictor.predict(source, question, top)
     if picture:

@@ -38,3 +38,5 @@ Seeds = Annotated[
 ]
 Prose = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Window = tuple[float, Annotated[float, Field(gt=1)]]
+"""The centre and the width of the values that a DICOM image shows."""

@@ -1,12 +1,13 @@
 """A user's own dataset: its entry in params.yaml, and what `plan` found in its files."""
 
 import codecs
-from typing import Annotated, Self
+from collections.abc import Callable
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, NonNegativeInt, model_validator
 
 from pipeline.config.base import Document, Strict
-from pipeline.config.fields import Names, Prose
+from pipeline.config.fields import Names, Prose, Window
 from pipeline.config.registry import READERS
 from pipeline.errors import unknown
 from pipeline.user_code import is_code_name
@@ -15,7 +16,10 @@ COLUMNS = (
     *("image", "question", "answer", "split", "answer_type", "question_type", "image_class"),
     *("x1", "y1", "x2", "y2"),
     *("prediction", "pred_x1", "pred_y1", "pred_x2", "pred_y2", "width", "height"),
+    *("id", "choices"),
 )
+Split = Literal["train", "validation", "test"]
+Mark = Annotated[str, Field(min_length=1)]
 
 
 def _known_columns(columns: dict[str, str]) -> dict[str, str]:
@@ -47,9 +51,9 @@ class Splits(Strict):
 
 
 class TableFile(Strict):
-    """A table, and how to read it. `columns` maps our names to its headers."""
+    """A table, and how to read it; docs/own-data.md explains each key."""
 
-    table: str
+    table: Mark | Annotated[list[Mark] | dict[Split, Mark], Field(min_length=1)]
     columns: Annotated[dict[str, str], AfterValidator(_known_columns)] = Field(default_factory=dict)
     sheet: str | None = None
     encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
@@ -59,6 +63,25 @@ class TableFile(Strict):
     validation_share: Annotated[float, Field(ge=0, lt=1)] = 0.1
     test_share: Annotated[float, Field(gt=0, lt=1)] = 0.2
     seed: NonNegativeInt = 0
+    where: dict[str, Names] = Field(default_factory=dict)
+    labels: Mark | None = None
+    alternatives: Mark | None = None
+
+    @property
+    def paths(self) -> list[str]:
+        if isinstance(self.table, str):
+            return [self.table]
+        return list(self.table.values() if isinstance(self.table, dict) else self.table)
+
+    @property
+    def label(self) -> str:
+        return ", ".join(self.paths)
+
+    def with_paths(self, change: Callable[[str], str]) -> Self:
+        table, paths = self.table, list(map(change, self.paths))
+        if isinstance(table, dict):
+            return self.model_copy(update={"table": dict(zip(table, paths, strict=True))})
+        return self.model_copy(update={"table": paths if isinstance(table, list) else paths[0]})
 
     @model_validator(mode="after")
     def _leaves_training_rows(self) -> Self:
@@ -68,8 +91,14 @@ class TableFile(Strict):
 
 
 class OwnDataset(TableFile):
-    images: str
+    """Without `images`, the table must hold them. `unpacked` is where such images are put."""
+
+    images: str = ""
     title: Prose = ""
+    window: Window | None = None
+    test_for: Names = Field(default_factory=list)
+    also_scored: Names = Field(default_factory=list)
+    unpacked: str = "data/unpacked"
 
 
 class PinnedDataset(Document):

@@ -16,7 +16,7 @@ from pydantic import (
 
 from pipeline.config.base import Strict
 from pipeline.config.fields import CodeName, Name, Names, Numbers, Prose, Seeds, as_list
-from pipeline.config.own_datasets import OwnDataset
+from pipeline.config.own_datasets import OwnDataset, TableFile
 from pipeline.config.review import Claim, Corruptions, Robustness
 from pipeline.config.settings import Settings
 from pipeline.errors import UserError
@@ -36,6 +36,10 @@ class Recipe(Settings):
     method: str | None = None
 
 
+def _as_files(files: Any) -> Any:
+    return [{"table": file} if isinstance(file, str) else file for file in as_list(files)]
+
+
 class Row(Recipe):
     datasets: Names = Field(default_factory=list)
     per_dataset: dict[str, Recipe] = Field(default_factory=dict)
@@ -43,6 +47,17 @@ class Row(Recipe):
     not_implemented: str | None = None
     seeds: Numbers = Field(default_factory=list)
     title: Prose = ""
+    predictions: dict[
+        str, Annotated[list[TableFile], Field(min_length=1), BeforeValidator(_as_files)]
+    ] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _file_alone(self) -> Self:
+        if self.predictions and (
+            more := self.model_fields_set - {"predictions", "title", "profiles"}
+        ):
+            raise ValueError(f"a row of `predictions` is not trained, so it takes no `{min(more)}`")
+        return self
 
 
 class Figures(Strict):

@@ -6,7 +6,7 @@ from typing import Any, Self
 from pydantic import BaseModel, Field
 
 from pipeline.config.base import Document
-from pipeline.config.own_datasets import PinnedDataset
+from pipeline.config.own_datasets import PinnedDataset, TableFile
 from pipeline.config.params import Execution, Extra, Figures, Reuse, Synthetic
 from pipeline.config.review import Claim, Corruptions
 from pipeline.config.settings import CpSplit, Features, Settings
@@ -79,6 +79,7 @@ class Run(BaseModel):
 
     `memory` is an estimate of the bytes that it needs, and `minutes` of its time on one core of the
     reference machine. `changes` are its settings that differ from those of `method`.
+    `predictions` is the file of a run that was made elsewhere.
     """
 
     id: str
@@ -92,6 +93,7 @@ class Run(BaseModel):
     keep_weights: bool
     memory: int = 0
     minutes: float = 0
+    predictions: TableFile | None = None
     method: str = ""
     changes: dict[str, Any] = Field(default_factory=dict)
 

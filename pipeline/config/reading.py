@@ -31,7 +31,7 @@ def _loop_reads(network: NetworkEntry, settings: Settings) -> Iterator[str]:
     yield from (f"{name}.enabled" for name in (*network.switches, "contrastive", "dlr"))
     yield from ["margin.enabled"] * network.margin + ["boxes"] * network.boxes
     if "mevf" in network.parts:
-        yield "features.size"
+        yield from ("features.size", "features.window")
     else:
         yield "features.regions" if settings.features.regions else "features"
     if not settings.text.encoder:
@@ -40,8 +40,8 @@ def _loop_reads(network: NetworkEntry, settings: Settings) -> Iterator[str]:
 
 def read_keys(settings: Settings, built: bool = False) -> list[str]:
     """`built` says that the dataset goes through the CP builder."""
-    read = {"prior"}
-    if not settings.prior:
+    read = {"prior", "made_elsewhere"}
+    if settings.trained:
         network = network_of(settings)
         read |= {*_loop_reads(network, settings), *_network_reads(network, settings)}
         for component in used_components(settings).values():

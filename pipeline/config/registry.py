@@ -21,10 +21,22 @@ IMAGE_ENCODERS = {
     "timm": "pipeline.features.encoder:ImageEncoder",
     "transformers": "pipeline.features.transformer:TransformerEncoder",
 }
-READERS: dict[str, str] = {}
+READERS: dict[str, str] = {
+    "vqa-med": "pipeline.datasets.user.layouts:read_vqa_med",
+    "vqa": "pipeline.datasets.user.layouts:read_vqa",
+}
 """Readers of other file formats. Each takes a path, and gives a dictionary for each row."""
 METRICS: dict[str, str] = {}
 """Further metrics by name. Each takes the test rows and a `Predicted`, and gives a share."""
+TEXT_METRICS = {
+    name: f"pipeline.evaluation.free_text:{name}"
+    for name in (
+        "accuracy_read",
+        *("word_recall", "word_f1", "bleu_1"),
+        *("word_recall_open", "word_f1_open", "bleu_1_open"),
+    )
+}
+"""Like `METRICS`, but only for studies that have a row from a file, or a claim on one of them."""
 NETWORKS: dict[str, NetworkEntry] = {}
 COMPONENTS: dict[str, Component] = {}
 DECLARED_IN: dict[str, str] = {}
@@ -111,6 +123,8 @@ def users_classes(settings: Settings) -> dict[str, str]:
 
 def own_components(settings: Settings) -> dict[str, str]:
     """What is part of a run's name, by its revision or its source, each with its module."""
+    if settings.made_elsewhere:
+        return {"control/file": "pipeline.runs.made_elsewhere"}
     if settings.prior:
         return {"control/prior": "pipeline.evaluation.priors"}
     network = network_of(settings).base or settings.network

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
 
 from pipeline.config.base import Strict
-from pipeline.config.fields import Names, as_list
+from pipeline.config.fields import Names, Numbers, as_list
 from pipeline.errors import unknown
 
 CORRUPTIONS = (
@@ -52,10 +52,11 @@ class Corruptions(Strict):
 
 
 class Robustness(Strict):
-    """The rows of a study that go through the trial; no `datasets` means all of the study's."""
+    """The rows of a study that go through the trial; no `datasets` or `seeds` means all."""
 
     rows: Names = Field(default_factory=list)
     datasets: Names = Field(default_factory=list)
+    seeds: Numbers = Field(default_factory=list)
 
 
 class Claim(Strict):

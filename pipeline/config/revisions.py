@@ -3,7 +3,7 @@
 A probe under tests/probes holds each to its number; docs/architecture.md says how.
 """
 
-NAMING = {"control/prior": 1, "generator": 1}
+NAMING = {"control/prior": 1, "control/file": 1, "generator": 1}
 """Like a method's own, these are part of the names of the runs that use them."""
 
 SHARED = {

@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from pipeline.config.base import Strict
-from pipeline.config.fields import CodeName, Share, as_list
+from pipeline.config.fields import CodeName, Share, Window, as_list
 from pipeline.methods.beyond.settings import Pointer
 from pipeline.methods.cedo.settings import Contrastive, Dlr, Gms, Margin, Mho
 from pipeline.methods.otas.settings import Asam, Transport
@@ -34,6 +34,7 @@ class Features(Strict):
     size: tuple[Side, Side] = (224, 224)
     grid: Annotated[int, Field(ge=1, le=64)] = 6
     regions: str | None = None
+    window: Window | None = None
 
 
 class Text(Strict):
@@ -97,6 +98,7 @@ class Settings(Strict):
         default_factory=dict
     )
     prior: Literal["commonest", "rarer"] | None = None
+    made_elsewhere: str | None = None
     blind: bool = False
     boxes: bool = True
     width: PositiveInt = 1024
@@ -123,6 +125,11 @@ class Settings(Strict):
     mho: Mho = Mho()
     gms: Gms = Gms()
     dlr: Dlr = Dlr()
+
+    @property
+    def trained(self) -> bool:
+        """False for a control, and for predictions from a file."""
+        return not (self.prior or self.made_elsewhere)
 
     def __hash__(self) -> int:
         return hash(self.model_dump_json(exclude={"options"}))

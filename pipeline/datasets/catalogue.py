@@ -84,7 +84,19 @@ def catalogue(own: Mapping[str, PinnedDataset]) -> Catalogue:
     for name, pinned in own.items():
         title = pinned.entry.title or name
         found[name] = Dataset(
-            title, "pipeline.datasets.user.own:read", (name,), pinned.boxes, own=pinned
+            title,
+            "pipeline.datasets.user.own:read",
+            (name,),
+            pinned.boxes,
+            own=pinned,
+            test_only=bool(pinned.entry.test_for),
+            also_scored=tuple(pinned.entry.also_scored),
         )
-        found[name + BUILT] = replace(found[name], title=f"{title} (CP split)", built=True)
+        found[name + BUILT] = replace(
+            found[name], title=f"{title} (CP split)", built=True, also_scored=()
+        )
+    for name, pinned in own.items():
+        for trained in (x for x in pinned.entry.test_for if x in found):
+            scored = (*dict.fromkeys([*found[trained].also_scored, name]),)
+            found[trained] = replace(found[trained], also_scored=scored)
     return found

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.config.settings import CpSplit
+from pipeline.datasets.table import DRAWN
 
 
 def training_rows(size: int, share: float, rounding: str) -> int:
@@ -33,4 +34,5 @@ def build_cp(table: pd.DataFrame, rule: CpSplit) -> pd.DataFrame:
             count = training_rows(len(cluster), share, rule.rounding)
             split[cluster] = "test"
             split[random.permutation(cluster)[:count]] = "train"
+    table.attrs.pop(DRAWN, None)
     return table.assign(split=split)

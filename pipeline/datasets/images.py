@@ -7,6 +7,8 @@ from PIL import Image, ImageOps
 from PIL.ImageFile import ImageFile
 from PIL.PngImagePlugin import PngInfo
 
+from pipeline.config.fields import Window
+from pipeline.datasets.dicom import is_dicom, read_dicom
 from pipeline.errors import UserError
 from pipeline.files import atomic
 from pipeline.ownership import MAKER
@@ -36,6 +38,8 @@ def _deep_colour(file: ImageFile) -> bool:
 
 
 def has_deep_colour(path: Path) -> bool:
+    if is_dicom(path):
+        return False
     with Image.open(path) as file:
         return _deep_colour(file)
 
@@ -61,9 +65,14 @@ def write_png(image: Image.Image, path: Path) -> None:
         image.save(scratch, "png", pnginfo=mark)
 
 
-def open_image(path: Path) -> Image.Image:
-    """The whole image as a viewer shows it: turned as its EXIF says, on black, in 8-bit RGB."""
+def open_image(path: Path, window: Window | None = None) -> Image.Image:
+    """The whole image as a viewer shows it: turned as its EXIF says, on black, in 8-bit RGB.
+
+    `window` is for DICOM files alone.
+    """
     try:
+        if is_dicom(path):
+            return Image.fromarray(read_dicom(path, window, MAX_PIXELS)).convert("RGB")
         with Image.open(path) as file:
             if file.width * file.height > MAX_PIXELS:
                 raise UserError(f"{path} has over {MAX_PIXELS:,} pixels")

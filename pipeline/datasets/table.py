@@ -10,7 +10,10 @@
 | answer_type | `open`, `closed`, or empty where the dataset has no such label |
 | question_type | `yes/no`, or the question word |
 | image_class | The body part and, in SLAKE, the modality; empty where the files give none |
-| votes, subset | Only in VQA-CE; see `votes` |
+| id | The dataset's own id for the question, where it has one |
+| accepted | Where there are several right answers: all of them, folded and joined by tabs |
+| choices | Of a multiple-choice question, in order and joined by tabs |
+| votes, subset | As in VQA-CE; see `votes` |
 | x1, y1, x2, y2 | The box, scaled to 0..1; only in datasets that have boxes |
 """
 
@@ -27,6 +30,9 @@ from pipeline.files import digest
 
 BOX = ["x1", "y1", "x2", "y2"]
 YES_NO = "yes/no"
+ID, ACCEPTED, CHOICES = "id", "accepted", "choices"
+DRAWN = "drawn"
+"""In a table's `attrs` if its split is not the dataset's: what was kept together in drawing it."""
 _AUXILIARIES = "is|are|was|were|do|does|did|can|could|has|have|will|would|should"
 
 
@@ -51,8 +57,9 @@ def sample(
     answer_type: str = "",
     kind: str = "",
     image_class: str = "",
+    number: object = None,
 ) -> dict[str, Any]:
-    """One row. `kind` is the question type, where the file states one."""
+    """One row. `kind` is the question type and `number` its id, where the file states them."""
     return {
         "split": split,
         "image": image,
@@ -62,7 +69,7 @@ def sample(
         "answer_type": fold(answer_type),
         "question_type": fold(kind).replace("yes_no", YES_NO) or question_type(question),
         "image_class": image_class,
-    }
+    } | ({} if number is None else {ID: str(number)})
 
 
 def image_class(row: dict[str, Any]) -> str:

@@ -17,6 +17,7 @@ SCORES = np.array([0, 0.3, 0.6, 0.9, 1])
 
 _MARKS = ';/[]"{}()=+\\_-><@`,?!'
 _NUMBERS = "zero one two three four five six seven eight nine ten"
+NUMBERS = {word: str(number) for number, word in enumerate(_NUMBERS.split())} | {"none": "0"}
 _CONTRACTIONS = """
 ain't aren't can't could've couldn't couldn't've didn't doesn't don't hadn't hadn't've hasn't
 haven't he'd he'd've he's how'd how'll how's isn't it'd it'd've it'll ma'am mightn't mightn't've
@@ -33,8 +34,7 @@ _WORDS = {
     for word in _CONTRACTIONS.split()
     for place, letter in enumerate(word)
     if letter == "'"
-} | {word: str(number) for number, word in enumerate(_NUMBERS.split())}
-_WORDS["none"] = "0"
+} | NUMBERS
 
 
 def trim(answer: str) -> str:

@@ -4,8 +4,8 @@ import pandas as pd
 from pydantic import Field
 
 from pipeline.config.base import Document
-from pipeline.datasets.table import YES_NO, fold, part, sizes, table_hash
-from pipeline.evaluation.metrics import score
+from pipeline.datasets.table import DRAWN, YES_NO, fold, part, sizes, table_hash
+from pipeline.evaluation.metrics import score, unseen_answers
 from pipeline.evaluation.priors import predict_prior
 
 
@@ -20,6 +20,8 @@ class Audit(Document):
         unseen_answers: Test rows whose answer no training row has.
         validation_images: Validation images that are in each other split.
         blind: The test scores of each `prior` control.
+        own_split: If the split is ours and not the dataset's: why, and what that hides.
+        duplicates: The names that one image has, where it has several. None if none was opened.
     """
 
     hash: str
@@ -31,6 +33,17 @@ class Audit(Document):
     unseen_answers: int
     validation_images: dict[str, int] = Field(default_factory=dict)
     blind: dict[str, dict[str, float]]
+    own_split: str = ""
+    duplicates: list[list[str]] | None = None
+
+
+def _own_split(group: str | None) -> str:
+    if group is None:
+        return ""
+    return (
+        f"This split is our own, drawn at random by {group}, and not the dataset's. Each {group} "
+        f"was kept in one split, so no leak of one can show in it."
+    )
 
 
 def audit(table: pd.DataFrame) -> Audit:
@@ -44,12 +57,13 @@ def audit(table: pd.DataFrame) -> Audit:
     yes_no = (test["question_type"] == YES_NO).any() and train["answer"].isin(["yes", "no"]).any()
     return Audit(
         hash=table_hash(table),
+        own_split=_own_split(table.attrs.get(DRAWN)),
         rows=sizes(table),
         images={split: len(names) for split, names in images.items()},
         shared_images=len(images["test"] & images["train"]),
         shared_questions=sum(question in questions for _, question in tested),
         shared_pairs=sum(pair in pairs for pair in tested),
-        unseen_answers=int((~test["answer"].isin(train["answer"])).sum()),
+        unseen_answers=unseen_answers(train, test),
         validation_images={
             split: len(images["validation"] & images[split])
             for split in ("train", "test")

@@ -1,11 +1,12 @@
 """Scores of predicted answers and boxes, in percent."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from pipeline.datasets.table import BOX
+from pipeline.datasets.table import ACCEPTED, BOX, has_boxes
 from pipeline.datasets.votes import SUBSET, SUBSETS, VOTES
 from pipeline.evaluation.vqa_accuracy import vqa_accuracy
 
@@ -46,11 +47,24 @@ def f1_macro(truth: np.ndarray, predicted: np.ndarray) -> float:
     return float(np.mean(2 * hits / np.bincount(codes)))
 
 
+def accepted_answers(truth: pd.DataFrame) -> Iterator[list[str]]:
+    """Each question's votes, or its several right answers, or its one."""
+    column = next(name for name in (VOTES, ACCEPTED, "answer") if name in truth)
+    return (cell.split("\t") for cell in truth[column].tolist())
+
+
+def is_right(truth: pd.DataFrame, answers: np.ndarray) -> np.ndarray:
+    """Whether each is the true answer, or one of several that are accepted."""
+    if ACCEPTED in truth:
+        return np.array([x in y.split("\t") for x, y in zip(answers, truth[ACCEPTED], strict=True)])
+    return truth["answer"].to_numpy(dtype=object) == answers
+
+
 def credit(truth: pd.DataFrame, answers: np.ndarray) -> np.ndarray:
     """What each answer earns, in 0..1: all or nothing, or with votes its VQA accuracy."""
     if VOTES in truth:
         return vqa_accuracy(truth[VOTES], answers)
-    return truth["answer"].to_numpy(dtype=object) == answers
+    return is_right(truth, answers)
 
 
 def _kinds(truth: pd.DataFrame) -> dict[str, np.ndarray]:
@@ -70,8 +84,10 @@ def score(truth: pd.DataFrame, predicted: Predicted) -> dict[str, float]:
     yes, no = answers == "yes", answers == "no"
     if yes.any() and no.any():
         scores["yes_no_balanced"] = (correct[yes].mean() + correct[no].mean()) / 2
+    if ACCEPTED in truth:
+        answers = np.where(correct, predicted.answers, answers)
     scores["f1_macro"] = f1_macro(answers, predicted.answers)
-    if predicted.boxes is not None:
+    if predicted.boxes is not None and has_boxes(truth):
         boxes = truth[BOX].to_numpy()
         scores["iou"] = iou(boxes, predicted.boxes).mean()
         scores["iou_published"] = iou_published(boxes, predicted.boxes).mean()
@@ -82,6 +98,17 @@ def yes_share(truth: pd.DataFrame, predicted: Predicted) -> dict[str, float]:
     """The percentage of "yes" among the predictions for questions answered yes or no, if any."""
     said = predicted.answers[truth["answer"].isin(["yes", "no"]).to_numpy()]
     return {"yes_share": round(100 * float(np.mean(said == "yes")), 4)} if len(said) else {}
+
+
+def unseen_answers(train: pd.DataFrame, test: pd.DataFrame) -> int:
+    """The test rows of which training has no accepted answer."""
+    known, rows = set(train["answer"]), test.drop(columns=VOTES, errors="ignore")
+    return sum(known.isdisjoint(answers) for answers in accepted_answers(rows))
+
+
+def ceiling(train: pd.DataFrame, test: pd.DataFrame) -> float:
+    """The percentage of questions that a classifier could get right with its training answers."""
+    return round(100 - 100 * unseen_answers(train, test) / len(test), 4)
 
 
 def question_counts(truth: pd.DataFrame) -> dict[str, int]:

@@ -11,14 +11,15 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
+from pipeline.config.fields import Window
 from pipeline.config.settings import Features
 from pipeline.datasets.images import open_image
 from pipeline.errors import UserError
 
 
-def resized(path: Path, size: tuple[int, int]) -> np.ndarray:
+def resized(path: Path, size: tuple[int, int], window: Window | None = None) -> np.ndarray:
     """The image stretched to (height, width), so that boxes scaled to 0..1 still fit."""
-    return np.asarray(open_image(path).resize(size[::-1], Image.Resampling.BILINEAR))
+    return np.asarray(open_image(path, window).resize(size[::-1], Image.Resampling.BILINEAR))
 
 
 def pooled(maps: Tensor, grid: int) -> np.ndarray:
@@ -65,7 +66,7 @@ class ImageEncoder:
         return maps
 
     def pixels(self, path: Path) -> np.ndarray:
-        return resized(path, self.settings.size)
+        return resized(path, self.settings.size, self.settings.window)
 
     @torch.inference_mode()
     def maps(self, pixels: np.ndarray) -> Tensor:

@@ -100,6 +100,6 @@ def dataset_conflict(
 ) -> str | None:
     if network_of(settings).boxes and settings.boxes and not datasets[dataset].boxes:
         return f"'{settings.network}' learns boxes, and {dataset} has none; set `boxes: false`"
-    if not (datasets[dataset].pictures or settings.features.regions or settings.prior):
+    if not (datasets[dataset].pictures or settings.features.regions or not settings.trained):
         return f"{dataset} has no pictures: set `features: {{regions: .}}`, and leave MEVF out"
     return None

@@ -124,7 +124,7 @@ def _convolutions(features: Features, mevf: Mevf) -> float:
 def _forward(run: Run, size: _Size) -> float:
     """One sample. The narrower a layer, the more of its time goes beside its matrix product."""
     settings, network = run.settings, network_of(run.settings)
-    if settings.prior:
+    if not settings.trained:
         return 0
     answers = 20 if network.boxes or run.synthetic else min(size.train / 15, 3000)
     width = settings.fusion.size if settings.network == "mfb" else settings.width
@@ -149,7 +149,7 @@ def _step(run: Run, size: _Size) -> float:
 
 
 def _training(run: Run, synthetic: Synthetic | None) -> float:
-    if run.settings.prior:
+    if not run.settings.trained:
         return 0
     sizes, train = [_table_size(ref.table, synthetic) for ref in run.data], run.settings.train
     size = sizes[0]

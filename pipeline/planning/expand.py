@@ -17,6 +17,7 @@ from pipeline.planning.claim_rows import corruptible, row_datasets, testable
 from pipeline.planning.conflicts import dataset_conflict
 from pipeline.planning.cost import reference_minutes
 from pipeline.planning.figure_rows import drawable
+from pipeline.planning.file_rows import PinFile, file_hash, file_runs, lacking_file, text_metrics
 from pipeline.planning.fingerprint import folder_hash
 from pipeline.planning.identity import generator_hash, make_run, with_seed
 from pipeline.planning.idle_settings import unread, unread_notices
@@ -54,7 +55,7 @@ def _with_claim_seeds(plans: list[StudyPlan], params: Params) -> None:
         study = params.studies[plan.name]
         rules = swept_rows(study)[0]
         firsts = plan.first_runs([] if study.seeds else [x for x in rows if not rules[x].seeds])
-        return [x for x in firsts if not x.settings.prior and x.fold is None]
+        return [x for x in firsts if x.settings.trained and x.fold is None]
 
     further: dict[str, set[int]] = {}
     for plan in plans if profile.claim_seeds else ():
@@ -90,6 +91,10 @@ def _settings(
     entry = datasets[dataset]
     if entry.own and not entry.boxes and network_of(settings).boxes:
         settings = settings.model_copy(update={"boxes": False})
+    window = entry.own.entry.window if entry.own and settings.trained else None
+    if window and not settings.features.window:
+        features = settings.features.model_copy(update={"window": window})
+        settings = settings.model_copy(update={"features": features})
     if conflict := dataset_conflict(settings, dataset, datasets):
         raise UserError(conflict)
     return settings
@@ -98,23 +103,37 @@ def _settings(
 def _seeds(settings: Settings, asked: list[int], profile: Profile, dataset: Dataset) -> list[int]:
     """A cross-validated dataset has one seed a fold. A control needs no more than one."""
     folds = list(range(dataset.folds))
-    return folds or [0] if settings.prior else asked or folds or profile.seeds
+    return folds or [0] if not settings.trained else asked or folds or profile.seeds
 
 
 def _plan_study(
-    params: Params, name: str, own: dict[str, PinnedDataset], pin: Pin, methods: dict[str, Settings]
+    params: Params,
+    name: str,
+    own: dict[str, PinnedDataset],
+    pin: Pin,
+    methods: dict[str, Settings],
+    files: PinFile,
 ) -> StudyPlan:
     profile, study, datasets = params.profiles[params.profile], params.studies[name], catalogue(own)
     unscaled = profile.model_copy(update={"methods": {}})
     left_out = [x for x in study.all_datasets if x not in profile.datasets and not datasets[x].own]
     with at(f"studies.{name}.sweeps"):
         rows, points = swept_rows(study)
-    absent = {row: why for row in rows if (why := _absence(rows[row], params.profile))}
+    absent = {
+        name: why
+        for name, row in rows.items()
+        if (why := _absence(row, params.profile) or lacking_file(row, files))
+    }
     claims, untestable = testable(study, rows)
     require(f"studies.{name}.base", "row", filter(None, [study.base]), rows)
     runs: list[Run] = []
     present, scaled, idle = {}, {}, {}
     for row_name, row in rows.items():
+        if row.predictions:
+            if row_name not in absent:
+                runs += file_runs(params, row_name, row, left_out, datasets, files)
+                present[row_name] = Settings(made_elsewhere=row_name)
+            continue
         by_dataset = {}
         control = methods.get(row.method or "", row).prior is not None
         wanted = row_datasets(study, row_name, row, claims.values(), control)
@@ -133,6 +152,7 @@ def _plan_study(
                 scaled[runs[-1].id] = published.unlike(settings)
         if found := unread(study, row, by_dataset, datasets):
             idle[row_name] = found
+    scored = {x for name in study.all_datasets for x in (name, *datasets[name].also_scored)}
     figures, warnings = drawable(study.figures, present)
     if any(lacks_words(run.data[0].vectors) for run in runs):
         warnings.append(f"settings: {VQA_CE_WORDS}.")
@@ -153,10 +173,13 @@ def _plan_study(
         sweep=profile.robustness,
         sweep_code=revision_hash(["robustness"]),
         scaled=scaled,
-        notices=list(unread_notices(idle)),
+        notices=[
+            *unread_notices(idle),
+            *(f"rows.{x}: {why}" for x, why in absent.items() if why.endswith("is not here")),
+        ],
         unread={row: found.remark for row, found in idle.items()},
-        metrics=METRICS | params.metrics,
-        own={x: own[x] for x in own if {x, x + BUILT} & {*study.all_datasets}},
+        metrics=METRICS | text_metrics(study, runs) | params.metrics,
+        own={x: own[x] for x in own if {x, x + BUILT} & scored},
         titles=row_titles(params, study, points),
         timed_at_full_size=study.timed_at_full_size and not profile.synthetic,
     )
@@ -165,17 +188,21 @@ def _plan_study(
 def _choose_corrupted(plan: StudyPlan, study: Study) -> None:
     rows, warnings = corruptible(study, {run.row: run.settings for run in plan.runs})
     datasets = study.robustness.datasets or study.datasets
-    plan.swept = [run.id for run in plan.runs if run.row in rows and run.dataset in datasets]
+    runs = (run for run in plan.runs if run.row in rows and run.dataset in datasets)
+    plan.swept = [run.id for run in runs if run.seed in (study.robustness.seeds or [run.seed])]
     plan.warnings += warnings if plan.runs else []
 
 
 def plan_studies(
-    params: Params, own: dict[str, PinnedDataset] | None = None, vectors: Pin = read_vectors
+    params: Params,
+    own: dict[str, PinnedDataset] | None = None,
+    vectors: Pin = read_vectors,
+    files: PinFile = file_hash,
 ) -> list[StudyPlan]:
     """One plan for every study. Mistakes are refused in all of them, whatever `only` says."""
     check_names(params)
     pin, methods = cache(vectors), method_settings(params)
-    plans = [_plan_study(params, name, own or {}, pin, methods) for name in params.studies]
+    plans = [_plan_study(params, name, own or {}, pin, methods, files) for name in params.studies]
     _with_claim_seeds(plans, params)
     assign_looks(plans)
     for plan in plans:

@@ -8,14 +8,14 @@ from pipeline.config.settings import Settings
 from pipeline.errors import unknown
 
 _NEEDS: dict[str, tuple[str, Callable[[Settings], bool]]] = {
-    "cases": ("boxes", lambda x: bool(x.prior) or (network_of(x).boxes and x.boxes)),
+    "cases": ("boxes", lambda x: bool(x.prior) or (x.trained and network_of(x).boxes and x.boxes)),
     "transport_plans": ("`transport`", lambda x: x.transport.enabled and not x.features.regions),
     "collapse": ("`transport`", lambda x: x.transport.enabled),
     "attention": (
         "attention over a grid",
-        lambda x: "attention" in network_of(x).parts and not (x.prior or x.features.regions),
+        lambda x: "attention" in network_of(x).parts and x.trained and not x.features.regions,
     ),
-    "selection": ("training", lambda x: not x.prior),
+    "selection": ("training", lambda x: x.trained),
     "gms": ("`gms`", lambda x: x.gms.enabled),
     "dlr": ("`dlr`", lambda x: x.dlr.enabled),
 }

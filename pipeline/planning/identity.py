@@ -59,7 +59,7 @@ def _data(
     if file := settings.text.vectors:
         key = f"{dataset}-words-{digest([table.key, content])}"
         vectors = VectorsRef(key=key, table=table, file=file, content=content)
-    return DataRef(table=table, grid=None if settings.prior else grid, text=text, vectors=vectors)
+    return DataRef(table=table, grid=grid if settings.trained else None, text=text, vectors=vectors)
 
 
 def _pretraining(data: DataRef, settings: Settings) -> PretrainRef | None:
@@ -72,7 +72,7 @@ def _pretraining(data: DataRef, settings: Settings) -> PretrainRef | None:
 
 def _encoders(settings: Settings) -> list[str]:
     features = settings.features
-    if settings.prior:
+    if not settings.trained:
         return []
     if features.regions:
         image = "regions"
@@ -137,7 +137,11 @@ def make_run(
         vectors = read_vectors(settings.text.vectors).content if settings.text.vectors else ""
     scored = [
         dataset,
-        *(name for name in datasets[dataset].also_scored if name in profile.datasets),
+        *(
+            name
+            for name in datasets[dataset].also_scored
+            if name in profile.datasets or datasets[name].own or datasets[dataset].own
+        ),
     ]
     data = [_data(name, settings, profile, datasets[name], vectors, seed) for name in scored]
     data[0].pretraining = _pretraining(data[0], settings)

@@ -55,7 +55,7 @@ def unread(
     read: set[str] = set()
     for dataset, found in settings.items():
         own |= {*stated(row), *stated(row.per_dataset.get(dataset, Recipe()))}
-        shared |= set() if found.prior else {*stated(study.settings)}  # a control reads none
+        shared |= {*stated(study.settings)} if found.trained else set()  # a control reads none
         read |= {*read_keys(found, datasets[dataset].built)}
     if not (keys := tuple(key for key in KEYS if key in (own | shared) - read)):
         return None
@@ -111,7 +111,7 @@ def lost_edits(params: Params) -> list[str]:
         for study in studies
         for row in study.rows.values() or [Row()]
         for dataset in study.datasets
-        if row.method or study.method
+        if (row.method or study.method) and not row.predictions
     }
     found = (x for method in sorted(methods & {*params.methods}) for x in _lost(params, method))
     return list(dict.fromkeys(found))

@@ -57,7 +57,7 @@ def base_row(study: Study, plan: StudyPlan) -> str | None:
 def _identity(plan: StudyPlan, row: str) -> str:
     """Rows of one identity are one thing to a reader, whatever their studies call them."""
     runs = [run for run in plan.runs if run.row == row]
-    plain = len({x.method for x in runs}) == 1 and not any(x.changes for x in runs)
+    plain = len({x.method for x in runs}) == 1 and not any(x.changes or x.predictions for x in runs)
     name = runs[0].method if plain else row
     return name if name in RESERVED else plan.titles[row]
 

@@ -64,7 +64,7 @@ def _without_unused(settings: Settings) -> Settings:
     features, trunk, text = settings.features, settings.trunk, settings.text
     parts = network_of(settings).parts
     if "mevf" in parts:
-        features = Features(encoder=PIXELS, size=features.size)
+        features = Features(encoder=PIXELS, size=features.size, window=features.window)
     elif features.regions:
         features = Features(regions=features.regions)
     if "bert" in parts:

@@ -6,7 +6,7 @@ from typing import get_args
 
 from pipeline.config.own_datasets import PinnedDataset
 from pipeline.config.params import Params, study_of
-from pipeline.config.registry import METRICS
+from pipeline.config.registry import METRICS, TEXT_METRICS
 from pipeline.config.review import ClaimMetric
 from pipeline.datasets.catalogue import BUILT, DATASETS, catalogue
 from pipeline.datasets.download.sources import SOURCES
@@ -33,9 +33,12 @@ def check_names(params: Params) -> None:
         if name in DATASETS or name in SOURCES or name.endswith(BUILT):
             raise UserError(f"params.yaml: datasets.{name}: that name is taken; choose another")
     datasets = catalogue({name: PinnedDataset.unread(x) for name, x in params.datasets.items()})
+    for name, entry in params.datasets.items():
+        for key in ("test_for", "also_scored"):
+            require(f"datasets.{name}.{key}", "dataset", getattr(entry, key), {*datasets} - {name})
     for name in {*params.metrics} & {*get_args(ClaimMetric)}:
         raise UserError(f"params.yaml: metrics: '{name}' is built in; choose another name")
-    metrics = [*get_args(ClaimMetric), *METRICS, *params.metrics]
+    metrics = [*get_args(ClaimMetric), *METRICS, *TEXT_METRICS, *params.metrics]
     require("profile", "profile", [params.profile], params.profiles)
     require("only", "study", map(study_of, params.only), params.studies)
     for name in params.methods:
@@ -56,8 +59,14 @@ def check_names(params: Params) -> None:
             key = f"studies.{name}.rows.{row_name}"
             require(f"{key}.profiles", "profile", row.profiles, params.profiles)
             require(f"{key}.datasets", "dataset", row.datasets, study.datasets)
+            require(f"{key}.predictions", "dataset", row.predictions, study.all_datasets)
             require(f"{key}.per_dataset", "dataset", row.per_dataset, study.all_datasets)
         for dataset in study.all_datasets:
+            if both := {*datasets[dataset].also_scored} & {*study.all_datasets}:
+                raise UserError(
+                    f"params.yaml: studies.{name}.datasets: {min(both)} is a test set for "
+                    f"{dataset}, so train on it in another study"
+                )
             if datasets[dataset].test_only:
                 raise UserError(
                     f"params.yaml: studies.{name}.datasets: {dataset} is only a test set"

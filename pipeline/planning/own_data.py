@@ -9,7 +9,9 @@ from pipeline.config.registry import READERS
 from pipeline.console import say
 from pipeline.datasets.catalogue import BUILT
 from pipeline.datasets.images import has_deep_colour
-from pipeline.datasets.user.image_folder import SUFFIXES, files_under
+from pipeline.datasets.user.image_folder import files_under, is_image
+from pipeline.datasets.user.parts import located
+from pipeline.datasets.user.unpacking import image_root
 from pipeline.errors import UserError
 from pipeline.files import digest, sha256
 from pipeline.planning.fingerprint import folder_hash, source_hashes
@@ -25,13 +27,15 @@ class Checked(Document):
 
 def _stamp(entry: OwnDataset) -> str:
     """Changes with any file's size or time, and with the readers' code."""
-    paths = [Path(entry.table)]
-    for folder in (entry.table, entry.images):
-        paths += files_under(Path(folder))
+    tables = [file for path in map(Path, entry.paths) for file in (path, *files_under(path))]
+    if entry.reader == "vqa":  # it also reads each file's pair
+        tables += [file for path in entry.paths for file in Path(path).parent.glob("*.json")]
+    inside = files_under(Path(entry.images)) if entry.images else []
+    images = [Path(entry.images), *(file for file in inside if entry.reader or is_image(file))]
     states = [
         (str(path), path.stat().st_size, path.stat().st_mtime_ns)
-        for path in sorted(paths)
-        if path.exists() and (path == paths[0] or path.suffix.lower() in SUFFIXES or entry.reader)
+        for path in sorted({*tables, *images})
+        if path.is_file()
     ]
     reader = READERS.get(entry.reader or "", entry.reader)
     sources = source_hashes(reader, "reader") if reader else {}
@@ -44,33 +48,43 @@ def _content(image: Path) -> list[str]:
 
 
 def _read(entry: OwnDataset) -> PinnedDataset:
-    from pipeline.datasets.table import has_boxes, sizes
+    from pipeline.datasets.table import CHOICES, ID, has_boxes, sizes
     from pipeline.datasets.user.own import read
 
     table = read(entry)
-    names = sorted(set(table["image"]))
+    names, folder = sorted(set(table["image"])), image_root(entry)
     return PinnedDataset(
         entry=entry,
-        rows=digest(table.to_json(double_precision=6)),
-        pictures=digest([(name, *_content(Path(entry.images, name))) for name in names]),
+        # No training sees these two columns, so they rename no run.
+        rows=digest(table.drop(columns=[ID, CHOICES], errors="ignore").to_json(double_precision=6)),
+        pictures=digest([(name, *_content(folder / name)) for name in names]),
         images=len(names),
         boxes=has_boxes(table),
         sizes=sizes(table),
     )
 
 
-def _pin(project: Project, name: str, given: OwnDataset) -> PinnedDataset:
+def _pin(project: Project, name: str, given: OwnDataset, download: bool) -> PinnedDataset:
     """What is stored has the paths as they were typed; what is returned has them from the root."""
-    paths = {
-        x: str(project.root / Path(getattr(given, x)).expanduser()) for x in ("table", "images")
+    kept = PinnedDataset.find(project.pinned(name))
+    kept = kept if kept and kept.entry == given else None
+    folders = {
+        x: str(project.root / Path(getattr(given, x)).expanduser())
+        for x in ("images", "unpacked")
+        if getattr(given, x)
     }
-    entry, kept = given.model_copy(update=paths), PinnedDataset.find(project.pinned(name))
-    if kept and kept.entry == given and not all(Path(path).exists() for path in paths.values()):
+    entry = given.model_copy(update=folders)
+    try:
+        entry = entry.with_paths(lambda path: located(path, project.root, download))
+    except UserError:
+        if kept is None:
+            raise
+    if kept and not all(Path(path).exists() for path in (*entry.paths, entry.images)):
         say(f"{name}: its files are not here, so {project.pinned(name)} stands for them.")
         return kept.model_copy(update={"entry": entry})
     checked, stamp = Checked.find(project.checked(name)), _stamp(entry)
-    if checked is None or checked.stamp != stamp:
-        say(f"Checking {entry.table} and its images")
+    if checked is None or checked.stamp != stamp or not image_root(entry).exists():
+        say(f"Checking {given.label} and its images")
         checked = Checked(stamp=stamp, pinned=_read(entry))
         checked.write(project.checked(name))
     checked.pinned.model_copy(update={"entry": given}).write(project.pinned(name))
@@ -84,11 +98,21 @@ def _as_last_pinned(project: Project, name: str, entry: OwnDataset) -> PinnedDat
 
 
 def input_paths(params: Params, root: Path) -> dict[str, Path]:
-    """The user's tables and image folders, by their keys in params.yaml."""
+    """The user's tables, images and predictions, by their keys in params.yaml."""
+    typed = {}
+    for name, entry in params.datasets.items():
+        typed[f"datasets.{name}.table"] = entry.paths
+        typed[f"datasets.{name}.images"] = [entry.images] * bool(entry.images)
+    for name, study in params.studies.items():
+        for title, row in study.rows.items():
+            files = (file for listed in row.predictions.values() for file in listed)
+            typed[f"studies.{name}.rows.{title}.predictions"] = [
+                x for file in files for x in file.paths
+            ]
     return {
-        f"datasets.{name}.{key}": (root / Path(getattr(entry, key)).expanduser()).resolve()
-        for name, entry in params.datasets.items()
-        for key in ("table", "images")
+        key + f" ({place + 1})" * (place > 0): (root / Path(path).expanduser()).resolve()
+        for key, paths in typed.items()
+        for place, path in enumerate(paths)
     }
 
 
@@ -108,9 +132,14 @@ def pin_own(params: Params, project: Project) -> dict[str, PinnedDataset]:
     used = {
         dataset.removesuffix(BUILT)
         for name in params.chosen
-        for dataset in params.studies[name].datasets
+        for dataset in params.studies[name].all_datasets
+    }
+    used |= {x for name in used & {*params.datasets} for x in params.datasets[name].also_scored} | {
+        name for name, entry in params.datasets.items() if used & {*entry.test_for}
     }
     return {
-        name: (_pin if name in used else _as_last_pinned)(project, name, entry)
+        name: _pin(project, name, entry, params.download)
+        if name in used
+        else _as_last_pinned(project, name, entry)
         for name, entry in params.datasets.items()
     }

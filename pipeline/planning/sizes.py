@@ -18,7 +18,7 @@ PROCESS_BYTES = 2**30
 
 def part_parameters(settings: Settings) -> dict[str, float]:
     """By part, the square matrices, which make up most of each network."""
-    if settings.prior:
+    if not settings.trained:
         return {}
     parts = network_of(settings).parts
     if "tokens" not in parts:
@@ -60,7 +60,7 @@ def _further_parameters(settings: Settings) -> float:
 
 def memory_bytes(settings: Settings) -> int:
     """A run's peak on a CPU: its training state and gradients, a checkpoint's copy, and a batch."""
-    if settings.prior:
+    if not settings.trained:
         return 0
     layers = settings.trunk.layers if {"trunk", "bert"} & {*network_of(settings).parts} else 0
     cell = 4 * settings.width * (10 + 12 * layers)

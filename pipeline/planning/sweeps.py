@@ -27,6 +27,9 @@ def swept_rows(study: Study) -> tuple[dict[str, Row], dict[str, SweepPoint]]:
         return study.rows, {}
     rows, points = {}, {}
     for base, row in (study.rows or {"": Row()}).items():
+        if row.predictions:  # it has no settings to vary
+            rows[base] = row
+            continue
         for key, values in study.sweeps.items():
             for value in values:
                 name = f"{base} {key}={value}".lstrip()

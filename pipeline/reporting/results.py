@@ -146,7 +146,7 @@ class StudyResults:
 
     def base(self, rows: dict[str, list[Entry]]) -> str | None:
         """Which of one dataset's `rows` the others are compared with."""
-        trained = [row for row, seeds in rows.items() if not seeds[0].run.settings.prior]
+        trained = [row for row, seeds in rows.items() if seeds[0].run.settings.trained]
         return self.plan.base if self.plan.base in rows else next(iter(trained or rows), None)
 
     @property

@@ -12,7 +12,7 @@ from pipeline.console import say
 
 def hub_models(runs: list[Run]) -> list[str]:
     names = set()
-    for settings in (run.settings for run in runs if not run.settings.prior):
+    for settings in (run.settings for run in runs if run.settings.trained):
         features = settings.features
         names |= {settings.text.encoder, None if features.regions else features.encoder}
         if "trunk" in network_of(settings).parts:

@@ -31,7 +31,7 @@ def _read(path: Path) -> _Reading | None:
 
 def _weight(run: Run) -> int:
     """Controls end at once, so they would make the time left look shorter than it is."""
-    return 0 if run.settings.prior else run.settings.train.epochs
+    return run.settings.train.epochs if run.settings.trained else 0
 
 
 @dataclass

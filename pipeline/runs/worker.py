@@ -15,10 +15,10 @@ from pipeline.datasets.table import part, sizes, table_hash
 from pipeline.errors import FULL_DISK, UserError, out_of_space
 from pipeline.evaluation.metrics import question_counts
 from pipeline.evaluation.priors import predict_prior
-from pipeline.evaluation.selection import ORACLE
 from pipeline.files import write_text
 from pipeline.ownership import remove
 from pipeline.project import Project
+from pipeline.runs.made_elsewhere import read_outcome
 from pipeline.runs.origin import commit, hardware, input_hashes
 from pipeline.runs.record import DataSummary, Record
 from pipeline.runs.store import RunFiles
@@ -30,14 +30,12 @@ from pipeline.user_code import add_folder
 
 
 def _apply_prior(rule: str, dataset: str, tables: dict[str, pd.DataFrame]) -> Outcome:
-    """There is nothing to select, so every rule gives the same result, at epoch 0."""
     train = part(tables[dataset], "train")
     tests = {name: part(table, "test") for name, table in tables.items()}
-    rules = ["validation"] * ("validation" in sizes(tables[dataset])) + ["last", ORACLE]
     results = {
         name: Result.of(rows, predict_prior(train, rows, rule)) for name, rows in tests.items()
     }
-    return Outcome(selected=dict.fromkeys(rules, 0), results={0: results})
+    return Outcome.untrained(tables[dataset], results)
 
 
 def run_tables(project: Project, run: Run) -> dict[str, pd.DataFrame]:
@@ -64,6 +62,8 @@ def train_run(project: Project, run: Run, execution: Execution, gpu: int = 0) ->
     tables, hashes = run_tables(project, run), input_hashes(project, run)
     if run.settings.prior:
         outcome = _apply_prior(run.settings.prior, run.dataset, tables)
+    elif run.settings.made_elsewhere:
+        outcome = read_outcome(run, tables[run.dataset], project.root)
     else:
         data = run_data(project, run, tables, device, uses_graphs(execution, device))
         outcome = fit(run, data, RunFiles.of(project, run), execution)

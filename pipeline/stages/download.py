@@ -1,13 +1,14 @@
 """download: find, fetch or generate each source, and check it."""
 
-import os
 from pathlib import Path
 
 from pipeline.config.own_datasets import OwnDataset
 from pipeline.config.plan_files import DataPlan, SourceStatus
 from pipeline.console import say
 from pipeline.datasets.download.checks import check
+from pipeline.datasets.download.obtaining import given_folder
 from pipeline.datasets.download.sources import SOURCES, WORDS
+from pipeline.datasets.user.unpacking import image_root
 from pipeline.errors import UserError
 from pipeline.project import Project
 
@@ -27,20 +28,11 @@ def _generated(project: Project, plan: DataPlan) -> Path:
     return folder
 
 
-def _given_folder() -> Path | None:
-    given = os.environ.get("MEDVQA_DATA")
-    if not given:
-        return None
-    if not (folder := Path(given).expanduser()).is_dir():
-        raise UserError(f"MEDVQA_DATA is '{given}', which is not a folder; correct or unset it.")
-    return folder
-
-
 def _own_folder(entry: OwnDataset) -> Path:
-    for path in (entry.table, entry.images):
+    for path in (*entry.paths, entry.images):
         if not Path(path).exists():
             raise UserError(f"{path} is not here")
-    return Path(entry.images)
+    return image_root(entry)
 
 
 def _obtain(name: str, folder: Path, download: bool, known: str | None) -> str:
@@ -60,7 +52,7 @@ def run(project: Project) -> None:
     status = SourceStatus()
     for name in plan.sources:
         genuine = generated is None or name == WORDS  # word vectors are never made up
-        given = _given_folder() if genuine else generated
+        given = given_folder() if genuine else generated
         try:
             if own := plan.own.get(name):  # `plan` has checked it
                 found, folder = own.pictures, _own_folder(own.entry)

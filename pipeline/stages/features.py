@@ -65,7 +65,7 @@ def _encode(project: Project, plan: DataPlan, grid: GridRef, folder: Path) -> No
         say(f"Reading the regions of {len(names):,} images of {grid.source}")
         rows = read_regions(region_files(folder / features.regions), names)
     elif features.encoder == PIXELS:
-        rows = enumerate(grey_pixels(path, features.size) for path in paths)
+        rows = enumerate(grey_pixels(path, features.size, features.window) for path in paths)
     else:
         from pipeline.features.weights_hash import weights_hash
         from pipeline.training.machine import use_device

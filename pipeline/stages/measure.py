@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pipeline.config.params import Execution
 from pipeline.config.plan_files import Run, Status, StudyPlan, TableRef
+from pipeline.config.registry import TEXT_METRICS
 from pipeline.console import say
 from pipeline.datasets.prepared import read_table
 from pipeline.errors import UserError
@@ -20,6 +21,7 @@ from pipeline.measurement.evidence import Evidence, stored_score, wanted_scores
 from pipeline.measurement.timings import Timing
 from pipeline.planning.fingerprint import source_hashes
 from pipeline.planning.merge import at_full_size
+from pipeline.planning.revision_hash import revision_hash
 from pipeline.planning.sizes import memory_bytes
 from pipeline.project import Project
 from pipeline.runs.capacity import too_large
@@ -68,7 +70,8 @@ def _gather(project: Project, plan: StudyPlan, run: Run, record: Record, metrics
 
 
 def _metric_code(plan: StudyPlan) -> list[str]:
-    sources = [(code, source_hashes(code, "metric")) for code in plan.metrics.values()]
+    ours = {code: revision_hash(["metrics"]) for code in TEXT_METRICS.values()}
+    sources = [(x, ours.get(x) or source_hashes(x, "metric")) for x in plan.metrics.values()]
     return [*plan.metrics, digest(sources)]
 
 
@@ -87,7 +90,7 @@ def _add_metrics(project: Project, plan: StudyPlan, run: Run, record: Record) ->
 
 
 def _time(project: Project, plan: StudyPlan, dataset: str) -> None:
-    runs = [x for x in plan.figure_runs(plan.rows) if x.dataset == dataset and not x.settings.prior]
+    runs = [x for x in plan.figure_runs(plan.rows) if x.dataset == dataset and x.settings.trained]
     finished = {x.id: record.finished for x in runs if (record := finished_record(project, x))}
     path = project.timing(plan.name, dataset)
     timing, wanted = Timing.find(path), (finished, plan.timed_at_full_size)
@@ -156,12 +159,20 @@ def _measure(project: Project, plan: StudyPlan, chosen: set[str], status: Status
             _time(project, plan, dataset)
 
 
+def _with_all_metrics(plans: list[StudyPlan]) -> list[StudyPlan]:
+    """A run has one file of added scores, so studies that have any get those of all."""
+    metrics = {name: code for plan in plans for name, code in plan.metrics.items()}
+    return [
+        plan.model_copy(update={"metrics": metrics}) if plan.metrics else plan for plan in plans
+    ]
+
+
 def run(project: Project) -> None:
     """Problems are keyed by run, or by study and dataset for a timing."""
     status = Status()
     plans = chosen_plans(project)
     chosen = {planned.id for plan in plans for planned in plan.runs}
-    for plan in whole_plans(project):
+    for plan in _with_all_metrics(whole_plans(project)):
         _measure(project, plan, chosen, status)
     tables = {x.data[0].table.key: x.data[0].table for plan in plans for x in plan.runs}
     _audit(project, list(tables.values()))

@@ -15,6 +15,7 @@ from pipeline.measurement.robustness.scores import RobustnessScores
 from pipeline.ownership import remove
 from pipeline.planning.cost import minutes
 from pipeline.planning.expand import plan_data, plan_studies
+from pipeline.planning.file_rows import pin_file
 from pipeline.planning.fingerprint import folder_hash
 from pipeline.planning.idle_settings import lost_edits
 from pipeline.planning.names import at, check_names
@@ -101,7 +102,8 @@ def write_plans(root: Path = Path()) -> Outlook:
     with at("metrics"):
         check_metrics(params.metrics)
     project, profile = Project(params.profile, root), params.profiles[params.profile]
-    studies = plan_studies(params, pin_own(params, project), partial(pin_vectors, project))
+    pins = partial(pin_vectors, project), partial(pin_file, project)
+    studies = plan_studies(params, pin_own(params, project), *pins)
     for study in studies:
         require_vectors(study)
         _try_users_classes(project, study)

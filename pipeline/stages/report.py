@@ -76,7 +76,7 @@ def run(project: Project) -> None:
         )
 
     contents = Contents(synthetic=plan.synthetic, studies={}, summary=summarise(studies))
-    contents.metrics = list(studies[0].plan.metrics)
+    contents.metrics = list(dict.fromkeys(name for x in studies for name in x.plan.metrics))
     tables, figures, robustness = [build_table(study) for study in studies], {}, {}
     (folder / "figures").mkdir(exist_ok=True)
     for study, table in zip(studies, tables, strict=True):

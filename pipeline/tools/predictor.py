@@ -57,6 +57,7 @@ class Prediction:
 def _check_usable(settings: Settings) -> None:
     for unusable, reason in (
         (settings.prior, "is a control without a network"),
+        (settings.made_elsewhere, "is a file of predictions"),
         (settings.blind, "is a control that sees no image"),
         (settings.features.regions, "reads a detector's regions, and not pictures"),
     ):
@@ -142,7 +143,9 @@ class Predictor:
     def _encode(self, path: Path, _changed: int) -> tuple[torch.Tensor, tuple[int, int]]:
         """Rounded to float16, as the features that the model was trained and scored on."""
         if self.encoder is None:
-            features = grey_pixels(path, self.settings.features.size)[None].astype(np.float16)
+            features = grey_pixels(
+                path, self.settings.features.size, self.settings.features.window
+            )[None].astype(np.float16)
         else:
             features = self.encoder.encode(np.stack([self.encoder.pixels(path)]))
         return torch.from_numpy(features).to(self.device).float(), open_image(path).size

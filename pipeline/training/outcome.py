@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, Field
 
-from pipeline.evaluation.metrics import Predicted, score
-from pipeline.evaluation.selection import held_out
+from pipeline.datasets.table import sizes
+from pipeline.evaluation.metrics import Predicted, is_right, score
+from pipeline.evaluation.selection import ORACLE, held_out
 
 _BOX_STEPS = 2**16 - 1
 
@@ -43,7 +44,7 @@ class Result(BaseModel):
             metrics=score(truth, predicted),
             answers=list(answers),
             choices=pack(choices.astype("<u2")),
-            correct=pack(truth["answer"].to_numpy(dtype=object) == predicted.answers),
+            correct=pack(is_right(truth, predicted.answers)),
             boxes=None if boxes is None else pack((boxes * _BOX_STEPS).round().astype("<u2")),
         )
 
@@ -73,6 +74,12 @@ class Outcome(BaseModel):
     history: dict[str, list[float]] = Field(default_factory=dict)
     selected: dict[str, int] = Field(default_factory=dict)
     results: dict[int, dict[str, Result]] = Field(default_factory=dict)
+
+    @classmethod
+    def untrained(cls, table: pd.DataFrame, results: dict[str, Result]) -> "Outcome":
+        """There is nothing to select, so every rule gives the same results, at epoch 0."""
+        rules = ["validation"] * ("validation" in sizes(table)) + ["last", ORACLE]
+        return Outcome(selected=dict.fromkeys(rules, 0), results={0: results})
 
     def result(self, selection: str, dataset: str) -> Result | None:
         """None where the rule does not apply, or the dataset was not scored."""

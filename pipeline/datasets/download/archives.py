@@ -28,7 +28,8 @@ def unpack(archive: Path, members: str, folder: Path) -> None:
                     raise UserError(
                         f"{archive} holds '{member.filename}', a path outside its folder"
                     )
-                if "__MACOSX" not in path.parts and (match := ending.search(path.as_posix())):
+                skipped = member.is_dir() or "__MACOSX" in path.parts
+                if not skipped and (match := ending.search(path.as_posix())):
                     wanted[match[1]] = member
             if not wanted:
                 raise UserError(f"{archive} holds none of the expected files; fetch it again")

@@ -8,7 +8,7 @@ import pandas as pd
 from pipeline.datasets.download.sources import Remote, Source
 from pipeline.datasets.images import open_image
 from pipeline.datasets.readers.regions import region_files
-from pipeline.datasets.table import sizes
+from pipeline.datasets.table import ID, sizes
 from pipeline.errors import UserError
 from pipeline.files import digest, sha256
 
@@ -85,7 +85,13 @@ def check(source: Source, folder: Path, known: str | None = None, genuine: bool 
     if genuine:
         _check_sizes(source, folder, table)
     beside = sorted({path for image in images for path in image.parent.glob("detection.json")})
-    found = digest([content, table.to_json(), [sha256(path) for path in images + beside]])
+    found = digest(
+        [
+            content,
+            table.drop(columns=ID, errors="ignore").to_json(),
+            [sha256(path) for path in images + beside],
+        ]
+    )
     if found != known:
         for image in images:
             open_image(image)

@@ -20,6 +20,7 @@ def _read(folder: Path, image_key: str, image_folder: str) -> pd.DataFrame:
             row["answer_type"],
             row["question_type"],
             image_class(row),
+            row.get("question_id", row.get("qid", "")),
         )
         for split in ("train", "test")
         for row in read_rows(folder / f"{split}.json", (image_key, *_KEYS))

@@ -27,6 +27,7 @@ def read(folder: Path) -> pd.DataFrame:
             _CORRECTIONS.get(row["qid"], "") if row["answer"] == "" else row["answer"],
             row["answer_type"],
             image_class=image_class(row),
+            number=row["qid"],
         )
         for split in ("train", "validation", "test")
         for row in read_rows(split_file(folder, split), _KEYS)

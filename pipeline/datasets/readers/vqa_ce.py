@@ -67,4 +67,4 @@ def read(folder: Path) -> pd.DataFrame:
         if not isinstance(listed, list) or not pd.Series(listed).isin(test["id"]).all():
             raise UserError(f"{folder / name} should list ids of VQA v2's validation questions")
         test.loc[test["id"].isin(listed), SUBSET] = subset
-    return pd.concat([train, test], ignore_index=True).drop(columns="id")
+    return pd.concat([train, test], ignore_index=True).astype({"id": str})

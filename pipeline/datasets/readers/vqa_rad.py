@@ -22,7 +22,16 @@ def read(folder: Path) -> pd.DataFrame:
             questions.append(("train", row["question_frame"]))
         image = f"{IMAGES}/{row['image_name']}"
         samples += [
-            sample(split, image, text, row["answer"], row["answer_type"], "", image_class(row))
+            sample(
+                split,
+                image,
+                text,
+                row["answer"],
+                row["answer_type"],
+                "",
+                image_class(row),
+                row.get("qid"),
+            )
             for split, text in questions
         ]
     return as_table(samples)

@@ -5,25 +5,37 @@ from dataclasses import dataclass, field
 from pipeline.errors import UserError
 
 SHOWN = 50
+_STRIDE = 10**10
 
 
 @dataclass
 class Findings:
+    """`files` are those of a table that has several. A row's `number` then tells its file too."""
+
     file: str
     found: list[tuple[int, str]] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+
+    def number(self, file: int, row: int) -> int:
+        return file * _STRIDE + row
+
+    def place(self, number: int) -> tuple[str, int]:
+        file, row = divmod(number, _STRIDE)
+        return self.files[file] if self.files else self.file, row
 
     def add(self, row: int, problem: str) -> None:
         self.found.append((row, problem))
 
     def refuse_any(self) -> None:
         """Rows with the same problem share a line."""
-        rows: dict[str, list[int]] = {}
-        for row, problem in sorted(self.found):
-            rows.setdefault(problem, []).append(row)
+        rows: dict[tuple[str, str], list[int]] = {}
+        for number, problem in sorted(self.found):
+            file, row = self.place(number)
+            rows.setdefault((file, problem), []).append(row)
         lines = [
-            f"{self.file}, row{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:20]))}"
+            f"{file}, row{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:20]))}"
             f"{f' and {len(numbers) - 20:,} more' * (len(numbers) > 20)}: {problem}"
-            for problem, numbers in rows.items()
+            for (file, problem), numbers in rows.items()
         ]
         if len(lines) > SHOWN:
             lines[SHOWN:] = [f"{self.file}: and {len(lines) - SHOWN:,} more problems"]

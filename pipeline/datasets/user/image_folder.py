@@ -1,13 +1,16 @@
 """Finding the image that a table's cell names."""
 
 import os
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from pathlib import Path, PurePosixPath
 
+from pipeline.datasets.dicom import VOLUME, is_dicom
 from pipeline.errors import UserError
 
-SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
+SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".dcm", ".dicom")
+_VOLUMES = (".nii", ".nii.gz", ".nrrd", ".mha", ".mhd")
 MOST_VISITS = 8
 
 
@@ -33,6 +36,14 @@ def files_under(folder: Path) -> list[Path]:
     return found
 
 
+def is_image(path: Path) -> bool:
+    """DICOM files often have no extension, or end in a number."""
+    if path.name.startswith("._") or path.name == "DICOMDIR":
+        return False
+    bare = not path.suffix or path.suffix[1:].isdigit()
+    return path.suffix.lower() in SUFFIXES or (bare and path.is_file() and is_dicom(path))
+
+
 def _endings(parents: str) -> list[str]:
     """`a/b` gives `a/b`, `b` and the empty one."""
     parts = parents.split("/") if parents else []
@@ -50,14 +61,18 @@ class ImageFolder:
         # By a file's name, and by all of its subfolders or by their last few.
         self.within: dict[tuple[str, str], list[str]] = defaultdict(list)
         self.below: dict[tuple[str, str], list[str]] = defaultdict(list)
+        self.numbered: dict[str, list[str]] = defaultdict(list)
         for path in files_under(folder):
-            if path.suffix.lower() in SUFFIXES and not path.name.startswith("._"):
+            if is_image(path):
                 file = path.relative_to(folder).as_posix()
                 parents = plain_name(file).rpartition("/")[0]
-                for name in map(plain_name, (path.name, path.stem)):
+                if coco := re.fullmatch(r"COCO_\w+_(\d{12})", path.stem):
+                    self.numbered[str(int(coco[1]))].append(file)
+                for name in {plain_name(x) for x in (path.name, path.stem)}:
                     self.within[name, parents].append(file)
                     for ending in _endings(parents):
                         self.below[name, ending].append(file)
+        self.folders = {parents for _, parents in self.below}
 
     def find(self, cell: str) -> str:
         """The file's path inside the folder. Nothing outside it is ever opened."""
@@ -68,9 +83,12 @@ class ImageFolder:
             or beside
             or [file for x in _endings(parents) for file in self.within.get((name, x), [])]
             or self.below.get((name, parents), [])
+            or self.numbered.get(cell, [])
         )
+        if not matches and (name.endswith(_VOLUMES) or plain_name(cell) in self.folders):
+            raise UserError(f"'{cell}' {VOLUME}")
         if not matches:
-            raise UserError(f"there is no PNG, JPEG or TIFF image '{cell}' in {self.folder}")
+            raise UserError(f"there is no PNG, JPEG, TIFF or DICOM image '{cell}' in {self.folder}")
         if len(matches) > 1:
             raise UserError(f"'{cell}' could be {' or '.join(matches[:3])}")
         if parents and self.claimed.setdefault(matches[0], parents) != parents:

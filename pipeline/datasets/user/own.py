@@ -11,11 +11,14 @@ from PIL import ImageStat
 from pipeline.config.own_datasets import OwnDataset, TableFile
 from pipeline.console import say
 from pipeline.datasets.images import open_image
-from pipeline.datasets.table import BOX, as_table, fold, sample, sizes
+from pipeline.datasets.table import BOX, CHOICES, DRAWN, ID, as_table, fold, sample, sizes
+from pipeline.datasets.user.answers import CHOICE_COLUMNS, USUAL, answer_columns, answered
 from pipeline.datasets.user.findings import Findings
 from pipeline.datasets.user.image_folder import ImageFolder, plain_name
-from pipeline.datasets.user.sheets import Rows, read_sheet
+from pipeline.datasets.user.parts import SPLITS, read_parts
+from pipeline.datasets.user.sheets import Rows
 from pipeline.datasets.user.typed_boxes import check_corners, has_columns, read_numbers
+from pipeline.datasets.user.unpacking import embedded_folder, image_root
 from pipeline.errors import UserError
 from pipeline.files import digest
 
@@ -24,11 +27,6 @@ MOST_TYPES = 64
 REQUIRED = ("image", "question", "answer")
 GROUP = "split_by"
 _YES_NO = re.compile(r"yes|no|y(es)?[\W_]*(or )?no?|binary")
-_SPLITS = {
-    "train": ("train", "training"),
-    "validation": ("validation", "validate", "valid", "val", "dev"),
-    "test": ("test", "testing"),
-}
 
 
 def check_texts(rows: Rows, names: Sequence[str], findings: Findings) -> None:
@@ -55,7 +53,7 @@ def answer_types(rows: Rows, file: TableFile) -> list[str]:
         return cells
     if other := sorted({cell or "(empty)" for cell in cells if not answer_type(cell)}):
         say(
-            f"{file.table}: answer types beside open and closed count as closed if they are "
+            f"{file.label}: answer types beside open and closed count as closed if they are "
             f"yes/no, and otherwise as open: {', '.join(other[:10])}"
         )
     return [
@@ -66,7 +64,7 @@ def answer_types(rows: Rows, file: TableFile) -> list[str]:
 
 
 def stated_splits(rows: Rows, file: TableFile, findings: Findings) -> list[str]:
-    names = {word: split for split, words in _SPLITS.items() for word in words}
+    names = {word: split for split, words in SPLITS.items() for word in words}
     names |= {fold(word): split for split, words in file.splits for word in words}
     for number, row in rows.items():
         if fold(row["split"]) not in names:
@@ -88,52 +86,84 @@ def drawn_splits(groups: Sequence[str], file: TableFile) -> list[str]:
     return [chosen[group] for group in groups]
 
 
+def row_splits(
+    rows: Rows, images: list[str], file: TableFile, findings: Findings
+) -> tuple[list[str], str]:
+    """Each row's split and, if we drew it, what was kept together."""
+    if file.split_by:
+        return drawn_splits([fold(row[GROUP]) for row in rows.values()], file), file.split_by
+    if any(row.get("split") for row in rows.values()):
+        return stated_splits(rows, file, findings), ""
+    if isinstance(file, OwnDataset) and file.test_for:
+        return ["test"] * len(rows), ""
+    return drawn_splits([plain_name(image) for image in images], file), "image"
+
+
 def _samples(rows: Rows, images: list[str], file: TableFile, findings: Findings) -> pd.DataFrame:
     """Ends with the report of all that `findings` holds."""
     check_texts(rows, [*REQUIRED, *[GROUP] * bool(file.split_by)], findings)
-    if file.split_by:
-        splits = drawn_splits([fold(row[GROUP]) for row in rows.values()], file)
-    elif any(row.get("split") for row in rows.values()):
-        splits = stated_splits(rows, file, findings)
-    else:
-        splits = drawn_splits([plain_name(image) for image in images], file)
+    splits, drawn = row_splits(rows, images, file, findings)
     findings.refuse_any()
+    columns = answer_columns(rows, file)
     table = as_table(
         sample(
             split,
             image,
             row["question"],
-            row["answer"],
+            answer,
             kind,
             row.get("question_type", ""),
             fold(row.get("image_class", "")),
+            row.get(ID),
         )
-        for split, image, kind, row in zip(
-            splits, images, answer_types(rows, file), rows.values(), strict=True
+        for split, image, answer, kind, row in zip(
+            splits,
+            images,
+            columns.pop("answer"),
+            answer_types(rows, file),
+            rows.values(),
+            strict=True,
         )
-    )
+    ).assign(**columns)
+    if drawn:
+        table.attrs[DRAWN] = drawn
     # In a script without spaces, each question's first word would be a type of its own.
     common = table["question_type"].value_counts().sort_index().nlargest(MOST_TYPES).index
     table.loc[~table["question_type"].isin(common), "question_type"] = "other"
-    for split in ("train", "test"):
+    test_only = isinstance(file, OwnDataset) and file.test_for
+    for split in ("test",) if test_only else ("train", "test"):
         if split not in sizes(table):
-            raise UserError(f"{file.table} has no {split} rows; it has {sizes(table)}.")
+            raise UserError(f"{file.label} has no {split} rows; it has {sizes(table)}.")
     return table
 
 
-def _read_rows(file: TableFile, *optional: str) -> Rows:
+def read_labelled(
+    file: TableFile, *optional: str, images: Path | None = None
+) -> tuple[Rows, Findings]:
+    """The rows that have an answer. `images` is where to write those that the table holds."""
     if file.split_by:
         group = file.columns.get(file.split_by, file.split_by)
         file = file.model_copy(update={"columns": file.columns | {GROUP: group}})
         optional += (GROUP,)
-    return read_sheet(file, REQUIRED, ["split", "answer_type", "question_type", *optional])
+    optional += ("split", "answer_type", "question_type", ID, CHOICES, *CHOICE_COLUMNS)
+    rows, findings = read_parts(file, REQUIRED, optional, USUAL, images)
+    return answered(rows, findings), findings
 
 
 def read_labels(file: TableFile) -> pd.DataFrame:
     """The samples without their boxes, from the table alone."""
-    rows = _read_rows(file)
-    images = [plain_name(row["image"]) for row in rows.values()]
-    return _samples(rows, images, file, Findings(file.table))
+    rows, findings = read_labelled(file)
+    return _samples(rows, [plain_name(row["image"]) for row in rows.values()], file, findings)
+
+
+def images_of(dataset: OwnDataset, rows: Rows) -> Path:
+    """The folder of a table that has been read, so that the images which it holds are there."""
+    folder = image_root(dataset)
+    if not dataset.images and not (folder / next(iter(rows.values()))["image"]).is_file():
+        raise UserError(
+            f"{dataset.label} does not hold its images; name their folder or ZIP as `images`."
+        )
+    return folder
 
 
 def find_images(rows: Rows, folder: Path, findings: Findings) -> list[str]:
@@ -191,14 +221,14 @@ def _brightness_classes(table: pd.DataFrame, brightness: np.ndarray) -> pd.Serie
 
 
 def read(dataset: OwnDataset) -> pd.DataFrame:
-    """Raises one error with every missing image, bad box and empty answer, each by its row."""
-    rows, folder = _read_rows(dataset, "image_class", *BOX), Path(dataset.images)
-    findings = Findings(dataset.table)
+    """Raises one error with every missing image and bad box, each by its row."""
+    rows, findings = read_labelled(dataset, "image_class", *BOX, images=embedded_folder(dataset))
+    folder = images_of(dataset, rows)
     images = find_images(rows, folder, findings)
     facts = inspect_images(rows, images, folder, findings)
     boxes = (
         _scaled_boxes(rows, facts[:, :2], findings)
-        if has_columns(dataset.table, rows, BOX)
+        if has_columns(dataset.label, rows, BOX)
         else None
     )
     table = _samples(rows, images, dataset, findings)

@@ -32,6 +32,7 @@ _MEASURES = {
     "f1_macro": "macro F1",
     "iou": "IoU",
     "step_ms": "step time",
+    "accuracy_read": "accuracy as read",
 }
 
 

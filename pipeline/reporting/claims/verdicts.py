@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 
-from pipeline.config.plan_files import Run
 from pipeline.config.review import Claim
 from pipeline.evaluation.intervals import Effect, Score, fold_effect, paired_effect, time_effect
 from pipeline.measurement.evidence import under_rule
@@ -172,7 +171,10 @@ def _finding(
 def _pairs(
     results: StudyResults, claim: Claim, dataset: str, rows: dict[str, list[Entry]]
 ) -> list[Pair] | str:
-    """The seeds that both rows finished, or why there is none. A prior pairs with every seed."""
+    """The seeds that both rows finished, or why there is none.
+
+    A control, or a row's only file, pairs with every seed.
+    """
     finished = []
     for row in (claim.row, claim.against):
         problems = [entry.problem(dataset) for entry in rows.get(row, [])]
@@ -182,15 +184,19 @@ def _pairs(
                 return "this profile leaves the dataset out"
             return f"{results.name(row)}: {why.partition(': ')[2]}"
         finished.append([entry for entry in rows[row] if not entry.problem(dataset)])
-    pairs = [(x, y) for x in finished[0] for y in finished[1] if _paired(x.run, y.run)]
+    unseeded = any(
+        len(rows[x]) == 1 and not rows[x][0].run.settings.trained
+        for x in (claim.row, claim.against)
+    )
+    pairs = [
+        (x, y)
+        for x in finished[0]
+        for y in finished[1]
+        if x.run.fold == y.run.fold and (x.run.seed == y.run.seed or unseeded)
+    ]
     if any(len({x.record.data[dataset].hash for x in pair if x.record}) > 1 for pair in pairs):
         return "the two rows have different splits"
     return pairs or "the two rows finished no seed in common"
-
-
-def _paired(first: Run, second: Run) -> bool:
-    unseeded = first.settings.prior or second.settings.prior
-    return first.fold == second.fold and (first.seed == second.seed or bool(unseeded))
 
 
 def _judged_on(results: StudyResults, claim: Claim) -> dict[str, dict[str, list[Entry]]]:

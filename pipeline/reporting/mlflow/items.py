@@ -96,6 +96,8 @@ def _run_item(folder: Path, contents: Contents, run: str, row: str) -> Item:
     end = round(1000 * datetime.fromisoformat(record.finished).timestamp())
     about = {"row": row, "studies": studies, "state": record.state, "commit": record.commit}
     about |= {"method": recipe.method, "rows": ", ".join(recipe.rows), "kind": "run"}
+    if content := record.settings.get("made_elsewhere"):
+        about["made_elsewhere"] = content
     name = recipe.method + f" ({recipe.changes})" * bool(recipe.changes)
     stated = _published(record, recipe.rows)
     return Item(

@@ -64,6 +64,7 @@ def audited(project: Project, studies: list[StudyResults]) -> list[Audited]:
                 title = study.title(run.dataset) + "".join(
                     f", {key} {x}" for key, x in rule.items()
                 )
+                title += ", split by us" * bool(audit.own_split)
                 file = path.relative_to(project.reports).as_posix()
                 found[table.key] = Audited(marked(title, run.synthetic), file, audit_cells(audit))
     return list(found.values())

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
+from pipeline.config.registry import TEXT_METRICS
 from pipeline.evaluation.selection import ORACLE, held_out
 from pipeline.reporting.published import published
 from pipeline.reporting.results import EXTRAS, Entry, StudyResults
@@ -16,7 +17,7 @@ _SUBSET_METRICS = ("accuracy", "accuracy_counterexample", "accuracy_easy", "yes_
 _BOX_METRICS = ("accuracy", "f1_macro", "iou", "iou_published")
 _ORACLE_FIRST, _HELD_OUT_FIRST = (
     ("accuracy", "iou_published"),
-    ("accuracy", "iou", "yes_no_balanced"),
+    ("accuracy", "iou", "yes_no_balanced", "accuracy_read"),
 )
 HEADINGS = {
     "accuracy": "Accuracy",
@@ -35,6 +36,10 @@ HEADINGS = {
     "step_ms": "Step (ms)",
     "solver_ms": "Solver alone (ms)",
     "flips": "Flips",
+    "accuracy_read": "Accuracy, as read",
+    "word_recall_open": "Word recall, open",
+    "word_f1_open": "Word F1, open",
+    "bleu_1_open": "BLEU-1, open",
 }
 
 
@@ -124,7 +129,7 @@ def table_columns(
         [*_by_papers_rule(results, dataset)],
     )
     for metric in _metrics(results, dataset):
-        first = metric in (*_HELD_OUT_FIRST, *results.plan.metrics)
+        first = metric in (*_HELD_OUT_FIRST, *({*results.plan.metrics} - {*TEXT_METRICS}))
         columns.append(Column(group, rule, metric, view=MAIN if first else MORE))
         if metric in ("accuracy", "iou") and len(rows) > 1 and (base := results.base(rows)):
             columns.append(Column(group, CHANGE, metric, f"minus {results.name(base)}"))

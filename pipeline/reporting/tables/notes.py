@@ -1,6 +1,7 @@
 """The sentences around a table: which data, which sizes and which weights stand behind it."""
 
 import json
+from pathlib import Path
 from statistics import fmean
 
 from pipeline.config.registry import network_of, users_classes
@@ -10,6 +11,10 @@ from pipeline.evaluation.selection import ORACLE, held_out
 from pipeline.reporting.published import published
 from pipeline.reporting.results import Entry, StudyResults
 
+_FAIR = (
+    "“Accuracy, as read” is the score that compares it fairly with the classifiers, since plain "
+    "accuracy counts “No.” as wrong."
+)
 _EXTRAS = {
     "collapse": "The transport cost and the cosines are means over the last training epoch, on "
     "OTAM's outputs. A cosine near 1 means that a sample's cells, or its words, are all alike.",
@@ -96,9 +101,20 @@ def _source(results: StudyResults, dataset: str) -> list[str]:
     return [f"Published figures are from {paper.source}{where}."]
 
 
+def _files(results: StudyResults, entries: list[Entry]) -> list[str]:
+    sentences = [
+        f"{results.name(x.run.row)} was made elsewhere: {Path(x.run.predictions.label).name} "
+        f"(SHA-256 {str(x.run.settings.made_elsewhere)[:12]}), with "
+        f"{x.record.facts['unanswered']:,.0f} questions unanswered."
+        for x in entries
+        if x.run.predictions and x.record
+    ]
+    return sentences + [_FAIR] * bool(sentences)
+
+
 def about(results: StudyResults, dataset: str, entries: list[Entry]) -> str:
     sentences = _source(results, dataset) + _splits(dataset, entries)
-    sentences += _ceiling(results, dataset, entries)
+    sentences += _ceiling(results, dataset, entries) + _files(results, entries)
     if entries and (trained_on := entries[0].run.dataset) != dataset:
         sentences.append(f"Trained on {results.title(trained_on)}.")
     facts = [entry.record.facts for entry in entries if entry.record]
@@ -119,6 +135,8 @@ def about(results: StudyResults, dataset: str, entries: list[Entry]) -> str:
 
 def _conditions(settings: Settings) -> str:
     """The size and the pretrained weights that a row really had."""
+    if settings.made_elsewhere:
+        return "made elsewhere, and read from a file"
     if settings.prior:
         return "no image and no training"
     features, parts = (
@@ -151,7 +169,7 @@ def _row_settings(results: StudyResults) -> dict[str, Settings]:
     found = {}
     for row in results.rows:
         runs = results.plan.first_runs([row])
-        if len({run.settings for run in runs}) == 1:
+        if len({run.settings for run in runs}) == 1 or any(run.predictions for run in runs):
             found[results.name(row)] = runs[0].settings
         else:
             found |= {
@@ -169,7 +187,7 @@ def changes(results: StudyResults) -> list[str]:
     }
     datasets: dict[tuple[str, str], dict[str, list[str]]] = {}
     for run in results.plan.first_runs(results.rows):
-        if not run.settings.prior and (other := bases[run.dataset]).row != run.row:
+        if run.settings.trained and (other := bases[run.dataset]).row != run.row:
             unlike = run.settings.unlike(other.settings).items()
             text = ", ".join(f"{key} = {json.dumps(x, ensure_ascii=False)}" for key, x in unlike)
             datasets.setdefault((run.row, other.row), {}).setdefault(text, []).append(run.dataset)

@@ -1,0 +1,47 @@
+"""Images that come inside a ZIP archive or a Parquet file, as files in a folder."""
+
+import hashlib
+import zipfile
+from pathlib import Path
+
+from pipeline.config.base import Document
+from pipeline.config.own_datasets import OwnDataset
+from pipeline.datasets.download.archives import unpack
+from pipeline.errors import UserError
+from pipeline.files import atomic, digest
+
+_IMAGES = r"(?i:.+\.(?:png|jpe?g|tiff?|dcm|dicom|\d+)|(?:.*/)?[^./]+)"
+
+
+def embedded_name(content: bytes, folder: Path | None) -> str:
+    """An image is named by its content. It is written to `folder`, if there is one."""
+    name = hashlib.sha256(content).hexdigest()[:20] + (
+        ".jpg" if content[:2] == b"\xff\xd8" else ".png"
+    )
+    if folder and not (folder / name).exists():
+        with atomic(folder / name) as scratch:
+            scratch.write_bytes(content)
+    return name
+
+
+def embedded_folder(dataset: OwnDataset) -> Path:
+    return Path(dataset.unpacked, "embedded")
+
+
+def image_root(dataset: OwnDataset) -> Path:
+    """The folder that has the dataset's images. An archive is unpacked once."""
+    archive = Path(dataset.images)
+    if not dataset.images:
+        return embedded_folder(dataset)
+    if archive.suffix.lower() != ".zip" or not archive.is_file():
+        return archive
+    try:
+        with zipfile.ZipFile(archive) as zipped:
+            content = digest([(x.filename, x.CRC, x.file_size) for x in zipped.infolist()])
+    except zipfile.BadZipFile:
+        raise UserError(f"{archive} is not a whole ZIP archive; fetch it again") from None
+    folder = Path(dataset.unpacked, content)
+    if not (done := folder / "unpacked.json").exists():
+        unpack(archive, _IMAGES, folder)
+        Document().write(done)
+    return folder
