@@ -21,9 +21,9 @@ def answer(image: str, question: str) -> str:
     prompt = processor.apply_chat_template([{"role": "user", "content": parts}], add_generation_prompt=True)
     inputs = processor(text=prompt, images=Image.open(image).convert("RGB"), return_tensors="pt")
     if image not in seen:
-        seen[image] = model.get_image_features(inputs["pixel_values"]).pooler_output
+        seen[image] = {"image": model.get_image_features(inputs["pixel_values"], return_dict=True)}
     ids = inputs["input_ids"]
-    said = model.generate(input_ids=ids, image_hidden_states=seen[image], max_new_tokens=12, do_sample=False)
+    said = model.generate(input_ids=ids, mm_encoder_outputs=seen[image], max_new_tokens=12, do_sample=False)
     return processor.decode(said[0, ids.shape[1] :], skip_special_tokens=True).strip()
 
 

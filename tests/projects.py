@@ -126,6 +126,18 @@ def write_own_data(root):
     table[["image", "question", "answer"]].to_csv(root / "plain.csv", index=False)
 
 
+def write_dicom(path, values, **header):
+    import pydicom
+
+    file = pydicom.Dataset()
+    file.set_pixel_data(values.astype(np.uint16), "MONOCHROME2", 16)
+    file.update(
+        {"SOPClassUID": pydicom.uid.CTImageStorage, "PatientName": "Private^Name", **header}
+    )
+    file.save_as(path, enforce_file_format=True)
+    return path
+
+
 def manual_example():
     """The files of docs/extending.md. Each block starts with a comment that names its file."""
     page, files = (REPOSITORY / "docs/extending.md").read_text(encoding="utf-8"), {}

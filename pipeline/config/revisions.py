@@ -27,5 +27,6 @@ SHARED = {
     "encoder/text": 1,
     "encoder/vectors": 1,
     "robustness": 1,
+    "free_text": 1,
 }
 """Raising one marks the records that went through it as older, and renames none."""

@@ -132,8 +132,8 @@ def paired_effect(pairs: Sequence[tuple[Score, Score]]) -> Effect:
 def fold_effect(folds: Sequence[Sequence[tuple[Score, Score]]]) -> Effect:
     """The mean over folds, each of which has other test images, and a pair for each of its seeds.
 
-    Folds differ by their images and by their training. What the images do not explain of their
-    spread is laid to the training.
+    It is the t interval over the folds, but never narrower than the images alone make it. Taking
+    the two apart, as `paired_effect` does, covers as little as 91% with five folds.
     """
     means = np.array([np.mean([x.mean - y.mean for x, y in pairs]) for pairs in folds])
     by_image = [np.mean([x.by_image - y.by_image for x, y in pairs], 0) for pairs in folds]
@@ -141,8 +141,8 @@ def fold_effect(folds: Sequence[Sequence[tuple[Score, Score]]]) -> Effect:
     if count < 2 or min(map(len, by_image)) < 2:
         return Effect(mean)
     from_images = sum(np.square(x).sum() * len(x) / (len(x) - 1) for x in by_image) / count**2
-    from_training = max(means.var(ddof=1) / count - from_images, 0)
-    return _effect(mean, (from_training, count - 1), (from_images, sum(map(len, by_image)) - count))
+    spreads = (means.var(ddof=1) / count, count - 1), (from_images, sum(map(len, by_image)) - count)
+    return _effect(mean, max(spreads, key=lambda spread: _margin((spread,))))
 
 
 def time_effect(first: Sequence[float], second: Sequence[float]) -> Effect:

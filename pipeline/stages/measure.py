@@ -70,7 +70,7 @@ def _gather(project: Project, plan: StudyPlan, run: Run, record: Record, metrics
 
 
 def _metric_code(plan: StudyPlan) -> list[str]:
-    ours = {code: revision_hash(["metrics"]) for code in TEXT_METRICS.values()}
+    ours = {code: revision_hash(["free_text"]) for code in TEXT_METRICS.values()}
     sources = [(x, ours.get(x) or source_hashes(x, "metric")) for x in plan.metrics.values()]
     return [*plan.metrics, digest(sources)]
 

@@ -51,6 +51,7 @@ OTHER = {
 }
 """The first value that differs is taken. Any other number is doubled, and a switch flipped."""
 CHOOSE_CODE = {"network", "losses", "update", "features.library", "features.regions"}
+CHOOSE_CODE |= {"made_elsewhere", "features.window"}  # these need other files, and have own tests
 CASES = {
     "loop": ("slake-cp-built", {}),
     "loop: with votes": RUNS["loss/soft_answer"],

@@ -1,14 +1,20 @@
 """Intervals, against simulated effects and against textbook cases."""
 
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import expit
 
 from pipeline.evaluation.intervals import (
     Effect,
     Score,
+    fold_effect,
+    holm,
     image_score,
     jackknife_score,
     paired_effect,
@@ -17,19 +23,19 @@ from pipeline.evaluation.intervals import (
 )
 from pipeline.evaluation.metrics import Predicted, score
 
-IMAGES, SEEDS, TRIALS, GAIN = 96, 3, 1000, 0.3
+IMAGES, SEEDS, TRIALS, FOLD_TRIALS, GAIN = 96, 3, 1000, 400, 0.3
 
 
-def simulate(random, seed_spread, image_spread):
+def simulate(random, seed_spread, image_spread, seeds=SEEDS):
     """Right and wrong answers of two models, on images with 1 to 20 questions each."""
     images = np.repeat(np.arange(IMAGES), random.integers(1, 21, IMAGES))
     truth = pd.DataFrame({"image": images})
     hardness = random.normal(size=IMAGES)[images] + random.normal(size=len(images))
     liking = image_spread * random.normal(size=(2, 1, IMAGES))[..., images]
-    luck = seed_spread * random.normal(size=(2, SEEDS, 1))
+    luck = seed_spread * random.normal(size=(2, seeds, 1))
     chance = expit(np.array([GAIN, 0])[:, None, None] + hardness + liking + luck)
     right = 100.0 * (random.random(chance.shape) < chance)
-    pairs = [tuple(image_score(truth, x[seed], "accuracy") for x in right) for seed in range(SEEDS)]
+    pairs = [tuple(image_score(truth, x[seed], "accuracy") for x in right) for seed in range(seeds)]
     return pairs, (right[0] - right[1]).mean(0)
 
 
@@ -46,6 +52,42 @@ def test_intervals_cover_a_known_effect_about_95_times_in_100(seed_spread, image
     assert 0.925 <= covered / TRIALS <= 0.98
     if image_spread:  # an interval that takes questions as independent fails here
         assert naive / TRIALS < 0.85
+
+
+@pytest.mark.parametrize(("fold_spread", "image_spread"), [(0, 0), (0, 1), (0.1, 0.5), (0.5, 0.2)])
+def test_intervals_over_folds_cover_it_as_often(fold_spread, image_spread):
+    """Each fold has its own images and its own luck in training."""
+    spread = np.sqrt(2 + fold_spread**2 + image_spread**2)
+    true = 100 * stats.norm.expect(lambda z: expit(GAIN + spread * z) - expit(spread * z))
+    random, covered = np.random.default_rng(0), 0
+    for _ in range(FOLD_TRIALS):
+        folds = [simulate(random, fold_spread, image_spread, seeds=1)[0] for _ in range(5)]
+        low, high = fold_effect(folds).interval
+        covered += low <= true <= high
+    assert 0.93 <= covered / FOLD_TRIALS <= 0.995
+
+
+def test_a_p_value_is_the_t_tests():
+    first, second = [70, 73, 71, 75], [69, 70, 71, 70]
+    pairs = [
+        (Score(a, np.zeros(5)), Score(b, np.zeros(5))) for a, b in zip(first, second, strict=True)
+    ]
+    for value in (0, 1, 9):
+        expected = stats.ttest_1samp(np.subtract(first, second), value).pvalue
+        assert paired_effect(pairs).p_value(value) == pytest.approx(expected)
+    expected = stats.ttest_1samp(np.log(np.divide(first, second)), np.log(0.9)).pvalue
+    assert time_effect(first, second).p_value(-10) == pytest.approx(expected)
+
+
+@given(st.lists(st.floats(0, 0.1), max_size=5))
+def test_holm_is_the_closed_test_of_bonferronis(values):
+    """A test survives if every set of tests that holds it has one below 0.05 over its size."""
+    sets = [x for size in range(1, 6) for x in combinations(range(len(values)), size)]
+    expected = [
+        all(min(values[n] for n in x) * len(x) <= 1 - 0.95 for x in sets if own in x)
+        for own in range(len(values))
+    ]
+    assert holm(values) == expected
 
 
 def test_with_identical_seeds_it_is_the_paired_t_interval_over_images():

@@ -1,7 +1,7 @@
 """Warnings about edits to params.yaml that do nothing."""
 
 import pytest
-from projects import made_up_record, shipped_params, tiny_params, write_params
+from projects import REPOSITORY, made_up_record, shipped_params, tiny_params, write_params
 
 from pipeline.config.params import Params
 from pipeline.config.plan_files import StudyPlan
@@ -53,7 +53,8 @@ def test_plan_warns_and_the_table_says_that_the_row_equals_its_base(tmp_path, ca
 
 
 @pytest.mark.parametrize("profile", ["demo", "cpu", "paper"])
-def test_the_shipped_file_has_no_idle_setting(profile):
+def test_the_shipped_file_has_no_idle_setting(profile, monkeypatch):
+    monkeypatch.chdir(REPOSITORY)
     params = Params.model_validate(shipped_params() | {"profile": profile})
     assert lost_edits(params) == [x for study in plan_studies(params) for x in study.notices] == []
 

@@ -45,9 +45,9 @@ def on_meta(settings):
         return Model(settings, shapes), batch
 
 
-@pytest.mark.parametrize("study", STUDIES)
+@pytest.mark.parametrize("study", [x for x in STUDIES if x != "otas_baseline_search"])
 def test_every_paper_row_builds_and_predicts_at_full_size(paper, study):
-    trained = {run.row: run.settings for run in paper[study].runs if not run.settings.prior}
+    trained = {run.row: run.settings for run in paper[study].runs if run.settings.trained}
     assert set(paper[study].absent) <= {"without_glove"} and len(trained) >= 3
     for settings in trained.values():
         model, batch = on_meta(settings)

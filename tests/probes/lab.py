@@ -19,10 +19,10 @@ from projects import (
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from pipeline.config.base import flat
-from pipeline.config.own_datasets import OwnDataset
+from pipeline.config.own_datasets import OwnDataset, TableFile
 from pipeline.config.params import Execution
 from pipeline.config.plan_files import StudyPlan, TableRef
-from pipeline.config.registry import own_components
+from pipeline.config.registry import TEXT_METRICS, own_components
 from pipeline.config.review import Corruptions
 from pipeline.config.settings import CpSplit, Features, Settings, Text
 from pipeline.datasets.catalogue import DATASETS
@@ -31,6 +31,7 @@ from pipeline.datasets.readers.regions import read_regions, region_files
 from pipeline.datasets.readers.word_vectors import read_file
 from pipeline.datasets.table import BOX, part
 from pipeline.datasets.user import own
+from pipeline.evaluation.added import added_scores
 from pipeline.evaluation.metrics import Predicted, score
 from pipeline.evaluation.selection import select_epochs
 from pipeline.features import pixels
@@ -38,6 +39,7 @@ from pipeline.features import tokenizer as text
 from pipeline.files import digest
 from pipeline.planning.identity import shared_components
 from pipeline.planning.merge import merged
+from pipeline.runs.made_elsewhere import read_outcome
 from pipeline.runs.worker import train_run
 from pipeline.training.checkpoint import load_tensors
 from probes.runs import RUNS, TINY
@@ -100,6 +102,8 @@ class Lab:
             "tokenizer": self.tokenizer,
             "encoder/vectors": self.vectors,
             "metrics": self.metrics,
+            "free_text": self.free_text,
+            "control/file": self.file_of_predictions,
             "pretraining/mevf": self.pretraining,
             **{name: partial(self.training, name) for name in cases},
             "robustness": self.robustness,
@@ -175,7 +179,8 @@ class Lab:
 
     def table(self, dataset):
         folders = {path.name: str(path) for path in self.generated.iterdir()}
-        return make_table(TableRef(key="", dataset=dataset, cp_split=CpSplit()), folders)
+        fold = 1 if DATASETS[dataset].folds else None
+        return make_table(TableRef(key="", dataset=dataset, cp_split=CpSplit(), fold=fold), folders)
 
     def reader(self, name):
         return flat({dataset: columns(self.table(dataset)) for dataset in READERS[name]})
@@ -236,6 +241,21 @@ class Lab:
         }
         scores = {"plain": score(truth, predicted), "votes": score(voted, predicted)}
         return flat(scores | {"selected": select_epochs(history)})
+
+    def free_text(self):
+        truth = pd.DataFrame({"answer": ["no", "left lung", "2"], "answer_type": "open"})
+        said = np.array(["it shows no mass.", "the lung, left lung lobe", "two."], object)
+        return added_scores(truth, Predicted(said), TEXT_METRICS)
+
+    def file_of_predictions(self):
+        table, path = self.table("slake"), self.root / "said.csv"
+        test = part(table, "test")[::-2]
+        test[["id"]].assign(prediction=test["answer"].str.upper()).to_csv(path, index=False)
+        run = self.runs["network/updn"].model_copy(
+            update={"predictions": TableFile(table=path.name)}
+        )
+        outcome = read_outcome(run, table, self.root)
+        return outcome.metrics("last", run.dataset) | outcome.facts
 
     def pretraining(self):
         key = self.runs["network/mevf_san"].data[0].pretraining.key

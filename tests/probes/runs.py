@@ -42,7 +42,11 @@ RUNS = {
     "network/updn: with all of CEDO": ("slake-cp", CEDO | {"train": {"clip": 0.25}}),
     "pretraining/mevf: in SAN": (
         "slake",
-        merged(MEVF, {"network": "mevf_san", "mevf": {"channels": 16}}),
+        # At the usual rate, its pooling's near ties make CPUs differ by 4% within six steps.
+        merged(
+            MEVF,
+            {"network": "mevf_san", "mevf": {"channels": 16}, "train": {"learning_rate": 1e-5}},
+        ),
     ),
     "network/updn_with_branch": ("slake", BRANCH),
     **{f"network/{name}": ("slake", {"network": name}) for name in ("san", "mfb", "ban")},

@@ -6,11 +6,15 @@ import shutil
 
 import pandas as pd
 import pytest
-from projects import REPOSITORY, made_up_record, tiny_params, write_params
+from PIL import Image
+from projects import REPOSITORY, made_up_record, shipped_params, tiny_params, write_params
 
+from pipeline.config.params import Params
 from pipeline.config.plan_files import StudyPlan
 from pipeline.errors import UserError
+from pipeline.planning.expand import plan_studies
 from pipeline.reporting.figures.curves import write_curves
+from pipeline.reporting.figures.drawing import Drawing, colours, looks, panels, save_figure
 from pipeline.reporting.figures.sweep_plot import sweep
 from pipeline.reporting.mlflow.publishing import publish_reports, tracking_uri
 from pipeline.reporting.published import published
@@ -54,16 +58,43 @@ def table(project, kind):
     return (project.reports / "tables" / f"cedo_standard.{kind}").read_text(encoding="utf-8")
 
 
-def test_cells_hold_the_mean_and_deviation_beside_the_published_figure(project):
+def test_cells_hold_the_mean_and_deviation_and_no_difference_from_other_data(project):
     cells = pd.read_csv(project.reports / "tables/cedo_standard.csv").query(
         "row == 'cedo' and metric == 'accuracy'"
     )
-    found = cells.set_index("selection")[["mean", "std", "seeds", "published"]]
-    assert found.loc["validation"].tolist() == [52, 2, 3, 83.41]
-    assert found.loc["test_best"].tolist() == [62, 2, 3, 83.41]
-    assert re.search(
-        r"\| cedo \| 3 \| 52.0 ± 2.0 \|.*\| 62.0 ± 2.0 \|.*\| 83.41 \|", table(project, "md")
+    found = cells.set_index("selection")[["mean", "std", "seeds"]]
+    assert found.loc["validation"].tolist() == [52, 2, 3]
+    assert found.loc["test_best"].tolist() == [62, 2, 3] and cells["published"].isna().all()
+    assert "Published, other data | Ours (oracle) | Held out" in table(project, "md")
+    assert "| CEDO | 3 | 83.41 | 62.0 ± 2.0 | 52.0 ± 2.0 |" in table(project, "md")
+
+
+def test_a_method_has_one_look_in_every_study_and_no_two_rows_of_a_figure_share_one():
+    params = Params.model_validate(shipped_params() | {"profile": "cpu"})
+    plans = {plan.name: plan for plan in plan_studies(params)}
+    found = {name: looks(plan.rows, plan) for name, plan in plans.items()}
+    assert found["otas_main"]["otas"] == found["otas_solvers"]["relaxed"] == found["beyond"]["otas"]
+    assert found["cedo_cp"]["rmlvqa"] == found["cedo_modules"]["baseline"]
+    assert found["cedo_cp"]["lpf"] == found["cedo_standard"]["lpf"]
+    for name in (name for name in plans if not plans[name].points):
+        assert len({tuple(x.values()) for x in found[name].values()}) == len(found[name]), name
+
+
+def test_a_figures_palette_keeps_each_bands_colour(tmp_path):
+    def draw():
+        figure, axes = panels(1, 1)
+        for place, colour in enumerate(colours(map(str, range(13))).values()):
+            axes[0, 0].fill_between([place, place + 1], 0, 1, color=colour, alpha=0.15, lw=0)
+            axes[0, 0].plot([0, 13], [1 + place / 9, 2], color=colour)
+        figure.savefig(tmp_path / "full.png", dpi=100)
+        return Drawing(figure, "", "")
+
+    full, kept = (
+        set(Image.open(x).convert("RGB").getcolors(2**24))
+        for x in (save_figure(draw, tmp_path / "kept.png", False).path, tmp_path / "full.png")[::-1]
     )
+    large = {colour for count, colour in full if count > 2000}
+    assert len(large) > 10 and large <= {colour for _, colour in kept}
 
 
 @pytest.mark.parametrize(
@@ -168,6 +199,16 @@ def test_mlflow_gets_everything_once_and_keeps_notes_when_a_run_is_replaced(proj
     files = {
         file.path for file in client.list_artifacts(logged()["table/cedo_standard"].info.run_id)
     }
+    assert first.data.metrics["test_at_best_validation_epoch/accuracy"] == 50
+    assert first.inputs.dataset_inputs[0].dataset.name == "slake"
+    about = logged()["table/cedo_standard"].data
+    assert about.metrics["slake/cedo/test_at_best_test_epoch/accuracy"] == 62
+    assert "5 test rows" in about.tags["mlflow.note.content"]
+    page = next(project.root.glob("mlruns/artifacts/demo/*/artifacts/index.html")).read_text(
+        "utf-8"
+    )
+    assert "href=" not in page and "data:image/png" in page
+    client.set_tag(logged()["table/cedo_standard"].info.run_id, "mlflow.note.content", "mine too")
     assert {"cedo_standard.html", "cedo_standard.csv", "cedo_standard_curves.png"} <= files
 
     client.set_tag(first.info.run_id, "mlflow.note.content", "mine")
@@ -179,6 +220,30 @@ def test_mlflow_gets_everything_once_and_keeps_notes_when_a_run_is_replaced(proj
         second.data.metrics["held_out/accuracy"] == 70
         and second.data.tags["mlflow.note.content"] == "mine"
     )
+    assert logged()["table/cedo_standard"].data.tags["mlflow.note.content"] == "mine too"
+
+
+def test_a_moved_project_keeps_its_notes_its_files_and_the_runs_that_left_the_plan(
+    project, tmp_path_factory
+):
+    from mlflow import MlflowClient
+
+    experiment, client = (
+        publish_reports(project.root)["demo"],
+        MlflowClient(tracking_uri(project.root)),
+    )
+    mine = client.create_run(experiment, tags={"mlflow.note.content": "mine"}).info.run_id
+    client.log_text(mine, "kept", "note.txt")
+    client.log_metric(mine, "loss", 3, step=7)
+    moved = shutil.move(project.root, tmp_path_factory.mktemp("moved") / "project")
+    experiment, client = publish_reports(moved)["demo"], MlflowClient(tracking_uri(moved))
+    runs = client.search_runs([experiment])
+    assert len(runs) == 6 + 2 + 1 and all(client.list_artifacts(run.info.run_id) for run in runs)
+    (found,) = (
+        run.info.run_id for run in runs if run.data.tags.get("mlflow.note.content") == "mine"
+    )
+    assert [(x.value, x.step) for x in client.get_metric_history(found, "loss")] == [(3, 7)]
+    assert [x.name for x in client.search_experiments() if "medvqa" in x.name] == ["medvqa-demo"]
 
 
 def test_the_committed_results_open_in_mlflow_without_any_data(tmp_path):
@@ -194,6 +259,9 @@ def test_the_committed_results_open_in_mlflow_without_any_data(tmp_path):
     assert {
         run.data.tags["medvqa.key"]: run.data.metrics["last/accuracy"] for run in runs
     } == expected.to_dict()
+    (run,) = (x for x in runs if x.info.run_name == "rmlvqa on slake-cp, seed 0")
+    assert run.data.tags["method"] == "rmlvqa" and run.data.metrics["published/accuracy"] == 76.42
+    assert {"cedo_cp:rmlvqa", "cedo_modules:baseline"} <= {*run.data.tags["rows"].split(", ")}
     assert not json.loads((folder / "contents.json").read_text())["synthetic"]
 
 

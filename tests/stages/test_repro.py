@@ -44,7 +44,7 @@ def first(tmp_path_factory, encoder):
 def test_a_dataset_that_cannot_be_had_blocks_only_its_own_table(first):
     tables = first.project.reports / "tables"
     assert pd.read_csv(tables / "tiny.csv")["mean"].notna().all()
-    assert "| prior | 0 of 1 | not run |" in (tables / "blocked.md").read_text()
+    assert "| Blind prior | 0 of 1 | not run |" in (tables / "blocked.md").read_text()
     closing = first.log.rpartition("publish@demo")[2]
     assert "prior on vqa-rad, seed 0: not run: vqa-rad is unavailable" in closing
     assert "phantom3.jpg is not a readable image" in closing
@@ -91,5 +91,8 @@ def test_a_new_row_and_a_mended_dataset_are_all_that_is_trained(first):
     after = records(first.project)
     assert "tiny: 2 runs read from records, 1 to train" in log and "Encoding" not in log
     assert {key: after[key] for key in before} == before and len(after) == len(before) + 2
-    added = [f"{name}, seed 0 (synthetic data)" for name in ("no_gms on slake", "prior on vqa-rad")]
+    added = [
+        f"{name}, seed 0 (synthetic data)"
+        for name in ("cedo (gms.enabled=false) on slake", "prior on vqa-rad")
+    ]
     assert mlflow_runs(first.root) == sorted(logged + added)

@@ -128,7 +128,9 @@ def test_audit_and_score_agree_with_the_pipeline(project, run):
     assert found["unseen_answers"] == staged.unseen_answers
     run("predictions", planned.id, "--output", "recorded.csv")
     expected = records(project)[planned.id].held_out_result("mine").metrics
-    assert json.loads(run("score", "recorded.csv", "--json")) == pytest.approx(expected, abs=0.01)
+    for against in ([], ["--against", "mine"]):
+        found = json.loads(run("score", "recorded.csv", *against, "--json"))
+        assert {name: found[name] for name in expected} == pytest.approx(expected, abs=0.01)
 
 
 @pytest.mark.parametrize("row", ["cedo", "otas", "mevf_san", "frozen"])

@@ -237,7 +237,9 @@ def _rows(path: Path, header: Sequence[Any], lines: Lines, wanted: Mapping[str, 
         if _HALF.search("".join(row.values())):
             raise UserError(f"{path}, row {number}: it has half a character (a lone surrogate).")
         repeats_header = all(_key(row[name]) == keys[place] for name, place in places.items())
-        if any(row.values()) and not repeats_header:
+        # An empty prediction keeps its place, since the rows may be matched by their order.
+        filled = any(row.values()) or ("prediction" in row and any(map(_cell, cells)))
+        if filled and not repeats_header:
             rows[number] = row
     if not rows:
         raise UserError(f"{path} has no rows under its header.")

@@ -104,8 +104,8 @@ def _source(results: StudyResults, dataset: str) -> list[str]:
 def _files(results: StudyResults, entries: list[Entry]) -> list[str]:
     sentences = [
         f"{results.name(x.run.row)} was made elsewhere: {Path(x.run.predictions.label).name} "
-        f"(SHA-256 {str(x.run.settings.made_elsewhere)[:12]}), with "
-        f"{x.record.facts['unanswered']:,.0f} questions unanswered."
+        f"(SHA-256 {str(x.run.settings.made_elsewhere)[:12]}), with no answer to "
+        f"{x.record.facts['unanswered']:,.0f} of the questions."
         for x in entries
         if x.run.predictions and x.record
     ]

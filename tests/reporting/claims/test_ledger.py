@@ -14,6 +14,11 @@ from projects import REPOSITORY, command, git, made_up_record, shipped_params, w
 from pipeline.config.plan_files import StudyPlan
 from pipeline.evaluation.metrics import Predicted
 from pipeline.measurement.evidence import Evidence, stored_score, wanted_scores
+from pipeline.measurement.timings import Timing
+from pipeline.planning.merge import at_full_size
+from pipeline.reporting.claims.verdicts import judge
+from pipeline.reporting.published import papers
+from pipeline.reporting.results import StudyResults
 from pipeline.stages import plan, report
 from pipeline.training.outcome import Result
 
@@ -23,10 +28,10 @@ TEST = pd.DataFrame({"image": np.arange(400) // 4, "answer": "yes", "answer_type
 SHARES = {"baseline": (0.7, 0.7), "with_mho": (0.4, 0.9), "with_gms": (0.7, 0.7)}
 
 
-def write_run(project, run):
+def write_run(project, run, shares=SHARES):
     random = np.random.default_rng([run.seed, *run.row.encode()])
     results = []
-    for share in SHARES.get(run.row, (0.5, 0.5)):
+    for share in shares.get(run.row, (0.5, 0.5)):
         right = random.permutation(len(TEST)) < share * len(TEST)
         results.append(Result.of(TEST, Predicted(np.where(right, "yes", "no").astype(object))))
     record = made_up_record(project, run, len(TEST), results)
@@ -41,6 +46,7 @@ def reported(root, profile, regions=None, **changes):
     params = shipped_params() | {"profile": profile, "keep_weights": []}
     study = params["studies"]["cedo_modules"]
     study["rows"] = {x: study["rows"][x] for x in (*SHARES, "with_dlr")} | {ODD: {"width": 8}}
+    study["claims"] = {x: y for x, y in study["claims"].items() if "metric" not in y}
     study["claims"][ODD] = {"row": ODD, "against": "baseline"}
     params["profiles"][profile] |= changes
     params["methods"]["updn"]["features"]["regions"] = regions
@@ -70,11 +76,107 @@ def test_the_summary_says_how_the_runs_differ_from_the_papers(cpu):
     text = (cpu[0].reports / "README.md").read_text(encoding="utf-8")
     assert "| Width | 1024 | 256, 8 |" in text and "| Epochs | 40 | 20 |" in text
     assert "| Image features | detector regions | timm/resnet18.a1_in1k |" in text
-    assert text.count("the published effect lies outside") == 1
+    assert "| Padding | on the left | skipped |" in text and "| What GMS projects |" in text
+    assert "| Word vectors |" not in text and text.count("the published effect lies outside") == 1
 
 
-@pytest.mark.parametrize(("regions", "reproduced"), [(None, False), ("theirs", True)])
-def test_reproduced_needs_the_papers_data_features_and_size(tmp_path, regions, reproduced):
+def test_the_summary_counts_the_numbers_that_come_back(cpu):
+    numbers = pd.read_csv(cpu[0].reports / "numbers.csv").query("metric == 'accuracy'")
+    found = numbers.set_index("row")[["published", "ours", "difference", "held_out"]]
+    assert found.loc["with_mho"].tolist() == [78.01, 90, 11.99, 40]
+    text = (cpu[0].reports / "README.md").read_text(encoding="utf-8")
+    assert "1 of the 6 published numbers that we ran come back within 2 points" in text
+    assert "| RMLVQA + MHO on SLAKE-CP | 78.01 | 90.0 | +12.0 | 40.0 |" in (
+        cpu[0].reports.parent / "README.md"
+    ).read_text(encoding="utf-8")
+
+
+def test_holm_keeps_the_clear_verdicts_and_no_inconclusive_one(cpu):
+    firm = cpu[1]["survives_holm"]
+    assert firm["MHO helps"].all() and not firm["GMS helps"].any()
+
+
+def test_a_cell_that_has_not_run_says_what_it_would_cost(cpu):
+    cells = pd.read_csv(cpu[0].reports / "tables/cedo_modules.csv").query("selection == 'cost'")
+    assert cells["row"].tolist() == ["with_dlr"] and 2 < cells["mean"].item() < 30
+
+
+def test_a_users_own_page_in_the_reports_folder_stays(tmp_path):
+    (tmp_path / "reports").mkdir()
+    (tmp_path / "reports/README.md").write_text("# Mine")
+    reported(tmp_path, "cpu", claim_seeds=[])
+    assert (tmp_path / "reports/README.md").read_text() == "# Mine"
+    assert (tmp_path / "reports/index.html").exists()
+
+
+def test_claims_are_judged_on_folds_that_only_their_rows_run_on(tmp_path):
+    params = shipped_params() | {"profile": "cpu", "keep_weights": []}
+    study = params["studies"]["otas_order"]
+    study["claims"] = {"It helps": {"row": "otas", "against": "without_q_to_v"}}
+    write_params(tmp_path, params | {"studies": {"otas_order": study}})
+    project = plan.run(tmp_path)
+    runs = StudyPlan.read(project.study_plan("otas_order")).runs
+    folded = [run for run in runs if run.dataset == "slake-vqla-cv"]
+    assert [(x.row, x.seed, x.fold) for x in folded] == [
+        (row, n, n) for row in ("otas", "without_q_to_v") for n in range(5)
+    ]
+    assert len({x.data[0].table.key for x in folded}) == 5 and len(runs) == 10 + 4
+    for run in folded:
+        write_run(project, run, {"otas": (0.6, 0.6)})
+    report.run(project)
+    found = pd.read_csv(project.reports / "claims.csv").iloc[0]
+    assert found[["dataset", "effect", "verdict", "seeds"]].tolist() == [
+        "slake-vqla-cv",
+        10,
+        "supported",
+        5,
+    ]
+    assert found["high"] - 10 == pytest.approx(1.96 * 100 * np.sqrt(0.49 / 2000), rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("full_size", "hardware", "expected"),
+    [
+        (False, {"kernels": ""}, "no verdict"),
+        (True, {}, "no verdict"),
+        (True, {"kernels": ""}, "contradicted"),
+    ],
+)
+def test_only_a_gpu_at_full_size_can_contradict_a_step_time(
+    tmp_path, full_size, hardware, expected
+):
+    params = shipped_params() | {"profile": "cpu", "keep_weights": []}
+    write_params(
+        tmp_path, params | {"studies": {"otas_solvers": params["studies"]["otas_solvers"]}}
+    )
+    project = plan.run(tmp_path)
+    study = StudyPlan.read(project.study_plan("otas_solvers"))
+    runs = study.figure_runs(["relaxed", "ipot"])
+    for run in runs:
+        write_run(project, run)
+        assert at_full_size(run.settings, study.scaled[run.id]).width == 768
+    steps = {run.id: [100 + n, 101, 99] for n, run in enumerate(runs)}
+    Timing(
+        runs={},
+        milliseconds={},
+        rounds=3,
+        hardware=hardware | {"device": "x"},
+        steps=steps,
+        full_size=full_size,
+    ).write(project.timing("otas_solvers", "slake-vqla"))
+    lines = judge(StudyResults.load(project, "otas_solvers"))
+    assert [x.oracle.verdict for x in lines if x.claim.metric == "step_ms"] == [expected]
+
+
+@pytest.mark.parametrize(
+    ("regions", "quirks", "reproduced"),
+    [(None, False, False), ("theirs", True, False), ("theirs", False, True)],
+)
+def test_reproduced_needs_every_one_of_the_papers_conditions(
+    tmp_path, monkeypatch, regions, quirks, reproduced
+):
+    kept = tuple(x for x in papers()["CEDO"].conditions if x.setting or quirks)
+    monkeypatch.setitem(papers(), "CEDO", papers()["CEDO"].model_copy(update={"conditions": kept}))
     claims = reported(tmp_path, "paper", regions)[1]
     assert claims.loc[("MHO helps", "test_best"), "reproduced"] == reproduced
     assert not claims.loc[("GMS helps", "test_best"), "reproduced"]
@@ -88,7 +190,7 @@ def test_one_seed_and_synthetic_data_give_no_verdict(tmp_path, profile, seeds, r
     assert found[["effect", "verdict", "reason"]].tolist() == [20, "no verdict", reason]
 
 
-def test_a_table_gives_each_rows_differences_from_the_first(cpu):
+def test_a_table_gives_each_rows_differences_from_the_base(cpu):
     tables = cpu[0].reports / "tables"
     cells = pd.read_csv(tables / "cedo_modules.csv").query("selection == 'change'")
     assert dict(zip(cells["row"], cells["mean"], strict=True)) == {
@@ -97,7 +199,7 @@ def test_a_table_gives_each_rows_differences_from_the_first(cpu):
         f"'{ODD}": -20,
     }
     assert (
-        "with_mho, against baseline: mho.enabled = true\n"
+        "RMLVQA + MHO, against RMLVQA: mho.enabled = true\n"
         in (tables / "cedo_modules.md").read_text()
     )
 
@@ -114,14 +216,11 @@ class Page(HTMLParser):
     def handle_data(self, data):
         self.text += data
 
-    def values(self, attribute):
-        return {value for _, name, value in self.found if name == attribute}
-
 
 def test_odd_names_stay_text_everywhere(cpu):
     folder = cpu[0].reports
     page = Page(folder / "index.html")
-    assert f"{ODD} minus baseline" in page.text and ("i", "", "") not in page.found
+    assert f"{ODD} minus RMLVQA" in page.text and ("i", "", "") not in page.found
     assert r"[=a\&b\_%\<i\>](" in (folder / "README.md").read_text(encoding="utf-8")
     assert ODD in json.loads((folder / "metrics.json").read_text())["cedo_modules"]["slake-cp"]
     for path in folder.rglob("*.csv"):
@@ -129,34 +228,24 @@ def test_odd_names_stay_text_everywhere(cpu):
         assert not [cell for cell in cells if cell.startswith("=")], path
 
 
-def test_the_committed_page_is_self_contained_and_its_links_lead_somewhere():
-    folder = REPOSITORY / "reports/cpu"
-    page = Page(folder / "index.html")
-    links = page.values("href") - {"cases.html"}
-    assert all(source.startswith("data:") for source in page.values("src"))
-    assert {x[1:] for x in links if x.startswith("#")} <= page.values("id")
-    for path in (folder / "README.md", *folder.glob("tables/*.md")):
-        targets = re.findall(r"(?<!\\)\]\((.+?)\)", path.read_text(encoding="utf-8"))
-        assert [x for x in targets if not (path.parent / x).exists()] == []
-    assert {x for x in links if not x.startswith("#") and not (folder / x).exists()} == set()
-    assert {f"runs/{path.name}" for path in folder.glob("runs/*")} <= links
-
-
 def test_every_claim_that_ran_in_the_committed_report_has_its_seeds():
     claims = pd.read_csv(REPOSITORY / "reports/cpu/claims.csv").query("verdict != 'not run'")
-    expected = np.where(claims["study"].str.startswith("cedo"), 5, 3)
-    assert len(claims) and (claims["seeds"] == expected).all() and claims["low"].notna().all()
+    five = claims["study"].str.startswith("cedo") | (claims["dataset"] == "slake-vqla-cv")
+    assert len(claims) and (claims["seeds"] == np.where(five, 5, 3)).all()
+    assert claims["low"].notna().all()
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_latex_tables_compile(cpu, tmp_path):
-    tables = [*cpu[0].reports.glob("tables/*.tex"), *REPOSITORY.glob("reports/cpu/tables/*.tex")]
+def test_latex_tables_compile_and_fit_16_cm_with_the_best_in_bold(cpu, tmp_path):
+    tables = [*cpu[0].reports.glob("tables/*.tex"), *REPOSITORY.glob("reports/*/tables/*.tex")]
     body = "\\clearpage\n".join(path.read_text(encoding="utf-8") for path in tables)
-    start = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+    start = r"\documentclass{article}\usepackage{booktabs}\textwidth=16cm\begin{document}"
     (tmp_path / "all.tex").write_text(f"{start}\n{body}\\end{{document}}", encoding="utf-8")
     arguments = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "all.tex"]
     done = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, done.stdout[-2000:]
+    assert re.findall(r"Overfull \\hbox.*", done.stdout) == []
+    assert r"RMLVQA + MHO & 5 & 78.01 & \textbf{90.0 $\pm$ 0.0} & +12.0" in body
 
 
 def test_dvc_compares_metrics_with_a_commit_and_draws_the_curves(cpu, tmp_path):

@@ -4,7 +4,8 @@ import pytest
 
 from pipeline.config.review import Claim
 from pipeline.evaluation.intervals import Effect
-from pipeline.reporting.claims.verdicts import verdict
+from pipeline.reporting.claims.ledger import effect_text
+from pipeline.reporting.claims.verdicts import Finding, verdict
 
 
 @pytest.mark.parametrize(
@@ -25,3 +26,33 @@ def test_verdicts(bounds, interval, expected):
     claim, effect = Claim(row="a", against="b", **bounds), Effect(0, interval)
     assert verdict(claim, effect, synthetic=False).verdict == expected
     assert verdict(claim, effect, synthetic=True).verdict == "no verdict"
+
+
+@pytest.mark.parametrize(
+    ("interval", "paper", "expected"),
+    [
+        ((-1, 1), 2, "smaller than published"),
+        ((-1, 2), 2, "inconclusive"),
+        ((-1, 1), None, "inconclusive"),
+        ((0.5, 1), 2, "supported"),
+        ((-2, -1), 2, "contradicted"),
+    ],
+)
+def test_an_interval_that_holds_0_and_lies_below_the_published_effect(interval, paper, expected):
+    assert (
+        verdict(Claim(row="a", against="b"), Effect(0, interval), False, paper).verdict == expected
+    )
+
+
+@pytest.mark.parametrize(
+    ("interval", "paper", "text"),
+    [
+        ((0.2, 4.8), None, "+2.5 [+0.2, +4.8]"),
+        ((-0.03, 5.03), None, "+2.50 [−0.03, +5.03]"),
+        ((0.004, 4.996), None, "+2.500 [+0.004, +4.996]"),
+        ((-1, 1.97), 1.98, "+2.50 [−1.00, +1.97]"),
+    ],
+)
+def test_rounding_never_contradicts_a_verdict(interval, paper, text):
+    finding = Finding("any", Effect(2.5, interval))
+    assert effect_text(finding, Claim(row="a", against="b"), paper) == text
