@@ -544,6 +544,18 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       cedo: {}
       without_glove: {title: CEDO without GloVe, text: {vectors: null}, profiles: [cpu], seeds: [0, 1, 2]}  # not in the paper: random word embeddings
 
+  cedo_regions:  # a download of 380 MB
+    title: The headline rows on the authors' own region features (CEDO Tables 1 and 2)
+    method: cedo
+    datasets: [slake-cp, vqa-rad-cp, slake, vqa-rad]
+    settings: {features: {regions: cedo-regions}}
+    claims:
+      CEDO beats RMLVQA on its own features: {row: cedo, against: rmlvqa}
+    rows:
+      updn: {method: updn, profiles: [paper]}
+      rmlvqa: {method: rmlvqa, profiles: [paper]}
+      cedo: {profiles: [paper]}
+
   cedo_vqa_ce:  # natural images, with ten answers to each question
     title: Counterexamples to shortcuts in VQA v2 (CEDO Table 3)
     method: cedo

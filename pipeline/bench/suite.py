@@ -2,6 +2,7 @@
 
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
+from pkgutil import resolve_name
 from typing import Any
 
 from rich.console import Console
@@ -14,7 +15,7 @@ from pipeline.errors import UserError, unknown
 STEPS = ("rmlvqa", "cedo", "otas")
 DEFAULT = (*STEPS, "features")
 SCALES = ("1x", "10x")
-ALONE = ("features", "vqa_memory")  # results that belong to no group
+ALONE = ("features", "vqa_memory", "scoring")  # results that belong to no group
 
 
 def _measure(
@@ -33,6 +34,8 @@ def _measure(
         result = time_epoch(int(name.removesuffix("x")), execution, device)
     elif name == "vqa_memory":
         result = peak_memory(device)
+    elif name == "scoring":  # by its name, since the tools lie above the benchmark
+        result = resolve_name("pipeline.tools.scoring_bench:time_scoring")()
     else:
         result = time_features(device, seconds)
     return hardware(execution, device), {key: round(value, 5) for key, value in result.items()}
@@ -42,6 +45,7 @@ def run_bench(only: str | None, execution: Execution, seconds: float) -> dict[st
     choices = {name: (name,) for name in DEFAULT} | {
         "scaling": SCALES,
         "vqa_memory": ("vqa_memory",),
+        "scoring": ("scoring",),
     }
     if only and only not in choices:
         raise UserError(unknown("benchmark", only, choices))

@@ -64,7 +64,7 @@ def bench(
     only: Annotated[
         str | None,
         typer.Option(
-            help="rmlvqa, cedo, otas, features; or, only if named, scaling or vqa_memory."
+            help="rmlvqa, cedo, otas, features; or, only if named, scaling, scoring or vqa_memory."
         ),
     ] = None,
     as_json: AsJson = False,

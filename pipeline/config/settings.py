@@ -26,6 +26,7 @@ from pipeline.methods.surgical.settings import Bert
 Side = Annotated[int, Field(ge=32, le=2048)]
 PIXELS = "pixels"  # as `features.encoder`: the grey image itself
 GLOVE = "glove"  # as `text.vectors`: the CEDO authors' extracts
+CEDO_REGIONS = "cedo-regions"  # as `features.regions`: the CEDO authors' own
 
 
 class Features(Strict):

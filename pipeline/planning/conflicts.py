@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from pipeline.config.registry import NETWORKS, SWITCHES, network_of, used_codes, users_classes
-from pipeline.config.settings import PIXELS, Settings
+from pipeline.config.settings import CEDO_REGIONS, PIXELS, Settings
 from pipeline.datasets.catalogue import DATASETS, Catalogue
+from pipeline.datasets.download.sources import REGIONS
 from pipeline.errors import unknown
 from pipeline.planning.sizes import MOST_PARAMETERS, parameter_count
 from pipeline.user_code import checked_options, is_code_name, load, own_options
@@ -100,6 +101,8 @@ def dataset_conflict(
 ) -> str | None:
     if network_of(settings).boxes and settings.boxes and not datasets[dataset].boxes:
         return f"'{settings.network}' learns boxes, and {dataset} has none; set `boxes: false`"
+    if settings.features.regions == CEDO_REGIONS and datasets[dataset].sources[0] not in REGIONS:
+        return f"the CEDO authors have region features for SLAKE and VQA-RAD, and not for {dataset}"
     if not (datasets[dataset].pictures or settings.features.regions or not settings.trained):
         return f"{dataset} has no pictures: set `features: {{regions: .}}`, and leave MEVF out"
     return None

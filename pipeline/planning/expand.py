@@ -7,9 +7,9 @@ from pipeline.config.own_datasets import PinnedDataset
 from pipeline.config.params import Params, Profile, Row, Study
 from pipeline.config.plan_files import DataPlan, Run, StudyPlan
 from pipeline.config.registry import METRICS, network_of
-from pipeline.config.settings import GLOVE, Settings
+from pipeline.config.settings import CEDO_REGIONS, GLOVE, Settings
 from pipeline.datasets.catalogue import BUILT, Catalogue, Dataset, catalogue
-from pipeline.datasets.download.sources import WORDS
+from pipeline.datasets.download.sources import REGIONS, WORDS
 from pipeline.datasets.prepared import dataset_of
 from pipeline.datasets.readers.word_vectors import VQA_CE_WORDS, lacks_words
 from pipeline.errors import UserError
@@ -235,6 +235,7 @@ def plan_data(params: Params, studies: list[StudyPlan]) -> DataPlan:
     vectors = {ref.vectors.key: ref.vectors for ref in refs if ref.vectors}
     sources = {name for table in tables.values() for name in dataset_of(table).sources}
     sources |= {WORDS for ref in vectors.values() if ref.file == GLOVE}
+    sources |= {REGIONS[x.source] for x in grids.values() if x.features.regions == CEDO_REGIONS}
     synthetic = params.profiles[params.profile].synthetic
     return DataPlan(
         synthetic=synthetic,

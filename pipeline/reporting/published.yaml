@@ -79,7 +79,7 @@ cedo_cp:
   source: CEDO Table 1
   metrics: [accuracy, accuracy_open, accuracy_closed]
   datasets:
-    slake-cp:
+    slake-cp: &slake-cp
       san: [26.02, 48.30, 6.42]
       mfb: [30.56, 55.70, 8.44]
       ban: [17.50, 30.90, 5.72]
@@ -91,7 +91,7 @@ cedo_cp:
       gge_iter: [35.05, 61.30, 11.96]
       rmlvqa: [76.42, 60.50, 90.41]
       cedo: [79.27, 66.70, 90.33]
-    vqa-rad-cp:
+    vqa-rad-cp: &vqa-rad-cp
       san: [16.29, 59.73, 6.05]
       mfb: [22.53, 72.12, 10.84]
       ban: [17.30, 67.70, 5.42]
@@ -108,7 +108,7 @@ cedo_standard:
   source: CEDO Table 2
   metrics: [accuracy, accuracy_open, accuracy_closed]
   datasets:
-    slake:
+    slake: &slake
       san: [76.00, 74.00, 79.10]
       mfb: [73.89, 71.63, 77.40]
       ban: [76.25, 75.97, 76.68]
@@ -120,7 +120,7 @@ cedo_standard:
       gge_iter: [79.83, 79.22, 80.77]
       rmlvqa: [81.43, 80.47, 82.93]
       cedo: [83.41, 81.09, 87.02]
-    vqa-rad:
+    vqa-rad: &vqa-rad
       san: [52.89, 31.64, 65.50]
       mfb: [54.10, 41.90, 62.13]
       ban: [55.43, 48.60, 59.93]
@@ -132,6 +132,11 @@ cedo_standard:
       gge_iter: [65.19, 49.16, 75.74]
       rmlvqa: [65.41, 49.16, 76.10]
       cedo: [67.41, 58.66, 73.16]
+
+cedo_regions:
+  source: CEDO Tables 1 and 2
+  metrics: [accuracy, accuracy_open, accuracy_closed]
+  datasets: {slake-cp: *slake-cp, vqa-rad-cp: *vqa-rad-cp, slake: *slake, vqa-rad: *vqa-rad}
 
 cedo_vqa_ce:  # SAN's "easy" figure is as printed; its other two imply about 68
   source: CEDO Table 3

@@ -7,10 +7,12 @@ from pipeline.config.plan_files import DataPlan, SourceStatus
 from pipeline.console import say
 from pipeline.datasets.download.checks import check
 from pipeline.datasets.download.obtaining import given_folder
-from pipeline.datasets.download.sources import SOURCES, WORDS
+from pipeline.datasets.download.sources import REGIONS, SOURCES, WORDS
 from pipeline.datasets.user.unpacking import image_root
 from pipeline.errors import UserError
 from pipeline.project import Project
+
+_NEVER_MADE_UP = (WORDS, *REGIONS.values())
 
 
 def _generated(project: Project, plan: DataPlan) -> Path:
@@ -21,7 +23,9 @@ def _generated(project: Project, plan: DataPlan) -> Path:
         Generated.find(project.generated_list),
     )
     other = listed is not None and not any(x.startswith(f"{folder.name}/") for x in listed.files)
-    lacking = any(not (folder / name).exists() for name in {*plan.sources} - {*plan.own, WORDS})
+    lacking = any(
+        not (folder / name).exists() for name in {*plan.sources} - {*plan.own, *_NEVER_MADE_UP}
+    )
     if plan.synthetic and (lacking or other):
         say("Generating synthetic data")
         place_generated(folder, plan.synthetic, project.generated_list)
@@ -51,7 +55,7 @@ def run(project: Project) -> None:
     generated = _generated(project, plan) if plan.synthetic else None
     status = SourceStatus()
     for name in plan.sources:
-        genuine = generated is None or name == WORDS  # word vectors are never made up
+        genuine = generated is None or name in _NEVER_MADE_UP
         given = given_folder() if genuine else generated
         try:
             if own := plan.own.get(name):  # `plan` has checked it

@@ -16,10 +16,10 @@ from pipeline.config.plan_files import (
     VectorsRef,
 )
 from pipeline.config.registry import IMAGE_ENCODERS
-from pipeline.config.settings import GLOVE, PIXELS
+from pipeline.config.settings import CEDO_REGIONS, GLOVE, PIXELS
 from pipeline.console import progress_bar, say
 from pipeline.datasets.download.checks import image_names
-from pipeline.datasets.download.sources import SOURCES, WORDS
+from pipeline.datasets.download.sources import REGIONS, SOURCES, WORDS
 from pipeline.datasets.prepared import dataset_of, read_table
 from pipeline.datasets.readers.regions import read_regions, region_files
 from pipeline.datasets.readers.word_vectors import (
@@ -57,13 +57,19 @@ def _images(project: Project, plan: DataPlan, source: str, folder: Path) -> list
     raise UserError("its table could not be prepared")
 
 
+def _regions(project: Project, grid: GridRef, folder: Path) -> Path:
+    if grid.features.regions == CEDO_REGIONS:
+        return _source_folder(project, REGIONS[grid.source])
+    return folder / str(grid.features.regions)
+
+
 def _encode(project: Project, plan: DataPlan, grid: GridRef, folder: Path) -> None:
     features, names = grid.features, _images(project, plan, grid.source, folder)
     paths = [folder / name for name in names]
     weights = ""
     if features.regions:
         say(f"Reading the regions of {len(names):,} images of {grid.source}")
-        rows = read_regions(region_files(folder / features.regions), names)
+        rows = read_regions(region_files(_regions(project, grid, folder)), names)
     elif features.encoder == PIXELS:
         rows = enumerate(grey_pixels(path, features.size, features.window) for path in paths)
     else:
@@ -119,9 +125,9 @@ def _table_hash(project: Project, ref: TableRef) -> str:
 def _grid_job(project: Project, plan: DataPlan, grid: GridRef) -> Job:
     folder, sources = _source_folder(project, grid.source), SourceStatus.read(project.sources)
     stamp: list[object] = [sources.ready[grid.source], plan.code["encoder"]]
-    if regions := grid.features.regions:
-        if not (files := region_files(folder / regions)):
-            raise UserError(f"features.regions: there is no TSV or ZIP file at {folder / regions}")
+    if grid.features.regions:
+        if not (files := region_files(path := _regions(project, grid, folder))):
+            raise UserError(f"features.regions: there is no TSV or ZIP file at {path}")
         stamp += [plan.code["regions"], [(file.name, file.stat().st_size) for file in files]]
     elif grid.features.encoder == PIXELS:
         stamp.append(plan.code["pixels"])

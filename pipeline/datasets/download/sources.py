@@ -72,6 +72,13 @@ _CEDO_WORDS = {
     "vqa-rad/dictionary.json": "bbb5886e9deb0fd98f36d3ac6a699dac26cee632244f8a6834379a464850e544",
     "vqa-rad/glove6b_init.npy": "fbbcfb8a5c7771cf8a431aaf5021e23718293a29720586b4deee5d0931a4444d",
 }
+_CEDO_LFS = _CEDO.replace("raw.githubusercontent.com", "media.githubusercontent.com/media")
+_CEDO_REGIONS = {
+    "slake": "5480aa70878e01244c013af50c0b3f06e3b0f0524fc9c398bca0e1ea50ca2dd0",
+    "vqa-rad": "06638c82db0cc0dbcacd7caad27b2aac7325993d7afe3c51406dc76906eccc00",
+}
+REGIONS = {images: f"cedo-regions-{images}" for images in _CEDO_REGIONS}
+"""The source of the CEDO authors' region features, by that of their images."""
 DRIVE = "https://drive.google.com/uc?id="
 _ENDOVIS_FRAMES = (
     "miccai_challenge_2018_release_1.zip",
@@ -135,6 +142,18 @@ SOURCES = {
     WORDS: Source(
         tuple(Remote(name, f"{_CEDO}/{name}", checksum) for name, checksum in _CEDO_WORDS.items())
     ),
+    **{
+        REGIONS[name]: Source(
+            (
+                Remote(
+                    f"{name}_obj36.tsv",
+                    f"{_CEDO_LFS}/{name}/detection_features/{name}_obj36.tsv",
+                    checksum,
+                ),
+            )
+        )
+        for name, checksum in _CEDO_REGIONS.items()
+    },
     "endovis18": Source(
         (
             *(

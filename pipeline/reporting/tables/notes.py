@@ -217,4 +217,6 @@ def notes(results: StudyResults) -> list[str]:
     if plan.left_out:
         titles = ", ".join(results.title(name) for name in plan.left_out)
         found.append(f"Not run, because this profile leaves it out: {titles}.")
+    if not (plan.runs or plan.left_out):
+        found += [f"{results.name(row)}: {why}." for row, why in plan.absent.items()]
     return found + plan.warnings
