@@ -5,7 +5,6 @@ docs/own-data.md defines them. With several accepted answers, a question takes i
 
 import math
 import re
-from collections import Counter
 from collections.abc import Callable
 from functools import lru_cache
 from statistics import fmean
@@ -20,6 +19,7 @@ from pipeline.evaluation.metrics import Predicted, accepted_answers
 from pipeline.evaluation.vqa_accuracy import vqa_accuracy
 
 Words = tuple[str, ...]
+_WORD_METRICS = ("word_recall", "word_f1", "bleu_1")
 _SPACES = str.maketrans(dict.fromkeys(';/[]"{}()=+\\_-><@`,?!*', " "))
 _STOP = re.compile(r"\.(?!\d)")
 # A letter names a choice if it stands alone, is marked off, or follows a word that announces it.
@@ -42,7 +42,7 @@ def _overlap(answer: str, said: str) -> tuple[float, float, float]:
     if not (hits := sum(word in true for word in given)):
         return 0, 0, 0
     recall, precision = hits / (hits + sum(word not in given for word in true)), hits / len(given)
-    shared = (Counter(true) & Counter(given)).total() / len(given)
+    shared = sum(min(true.count(word), given.count(word)) for word in {*true}) / len(given)
     brevity = min(1, math.exp(1 - len(true) / len(given)))
     return recall, 2 * recall * precision / (recall + precision), shared * brevity
 
@@ -84,15 +84,29 @@ def accuracy_read(truth: pd.DataFrame, predicted: Predicted) -> float:
     return fmean(any(_reads_as(x, said, options) for x in true) for true, said, options in rows)
 
 
-def _word_metric(place: int, only_open: bool) -> Callable[[pd.DataFrame, Predicted], float | None]:
-    def metric(truth: pd.DataFrame, predicted: Predicted) -> float | None:
-        kept = (truth["answer_type"] == "open").to_numpy() | (not only_open)
-        rows = zip(accepted_answers(truth[kept]), predicted.answers[kept], strict=True)
-        scores = [max(_overlap(x, said)[place] for x in true) for true, said in rows]
-        return fmean(scores) if scores else None
+def word_scores(truth: pd.DataFrame, predicted: Predicted) -> dict[str, float]:
+    """The three word metrics over all questions and, if there are any, over the open ones."""
+    rows = zip(accepted_answers(truth), predicted.answers, strict=True)
+    values = np.array(
+        [
+            _overlap(true[0], said)
+            if len(true) == 1
+            else np.max([_overlap(x, said) for x in true], 0)
+            for true, said in rows
+        ]
+    )
+    parts = {"": values, "_open": values[(truth["answer_type"] == "open").to_numpy()]}
+    return {
+        name + ending: float(mean)
+        for ending, part in parts.items()
+        if len(part)
+        for name, mean in zip(_WORD_METRICS, part.mean(0), strict=True)
+    }
 
-    return metric
+
+def _alone(name: str) -> Callable[[pd.DataFrame, Predicted], float | None]:
+    return lambda truth, predicted: word_scores(truth, predicted).get(name)
 
 
-word_recall, word_f1, bleu_1 = (_word_metric(place, False) for place in range(3))
-word_recall_open, word_f1_open, bleu_1_open = (_word_metric(place, True) for place in range(3))
+word_recall, word_f1, bleu_1 = map(_alone, _WORD_METRICS)
+word_recall_open, word_f1_open, bleu_1_open = (_alone(f"{name}_open") for name in _WORD_METRICS)

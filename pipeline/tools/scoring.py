@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.config.own_datasets import TableFile
-from pipeline.config.registry import METRICS, TEXT_METRICS
+from pipeline.config.registry import METRICS
 from pipeline.console import say
 from pipeline.datasets.table import BOX, CHOICES, ID, fold, part
 from pipeline.datasets.user.answers import (
@@ -42,6 +42,7 @@ from pipeline.datasets.user.sheets import NoHeader, Rows
 from pipeline.datasets.user.typed_boxes import has_columns, read_numbers
 from pipeline.errors import UserError
 from pipeline.evaluation.added import added_scores
+from pipeline.evaluation.free_text import accuracy_read, word_scores
 from pipeline.evaluation.metrics import Predicted, ceiling, credit, question_counts, score
 from pipeline.tools.named_datasets import BuiltIn, named_dataset, with_images
 
@@ -114,7 +115,9 @@ def _scores(
     counts = {
         f"questions_{name}".removesuffix("_all"): x for name, x in question_counts(truth).items()
     }
-    scores = score(truth, predicted) | added_scores(truth, predicted, TEXT_METRICS | dict(metrics))
+    shares = {"accuracy_read": accuracy_read(truth, predicted)} | word_scores(truth, predicted)
+    scores = score(truth, predicted) | {name: round(100 * x, 4) for name, x in shares.items()}
+    scores |= added_scores(truth, predicted, metrics)
     own = _by_own_type(truth, credit(truth, predicted.answers))
     found = scores | counts | {"unanswered": said.unanswered}
     return found | {name: value for name, value in own.items() if name not in found}

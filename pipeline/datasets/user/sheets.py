@@ -54,6 +54,8 @@ def _key(header: object) -> str:
 
 def _cell(value: object) -> str:
     """A workbook holds 2 as 2.0. Text stays as typed, so `None`, `NA` and `007` are answers."""
+    if isinstance(value, str) and value.isascii() and "\0" not in value:
+        return value.strip()
     if isinstance(value, float):
         value = None if math.isnan(value) else f"{value:.15g}"
     text = unicodedata.normalize("NFC", "" if value is None else str(value))
