@@ -40,7 +40,7 @@ def _loop_reads(network: NetworkEntry, settings: Settings) -> Iterator[str]:
 
 def read_keys(settings: Settings, built: bool = False) -> list[str]:
     """`built` says that the dataset goes through the CP builder."""
-    read = {"prior", "made_elsewhere"}
+    read = {"made_elsewhere" if settings.made_elsewhere else "prior"}
     if settings.trained:
         network = network_of(settings)
         read |= {*_loop_reads(network, settings), *_network_reads(network, settings)}

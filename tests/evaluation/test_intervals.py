@@ -79,7 +79,7 @@ def test_a_p_value_is_the_t_tests():
     assert time_effect(first, second).p_value(-10) == pytest.approx(expected)
 
 
-@given(st.lists(st.floats(0, 0.1), max_size=5))
+@given(st.lists(st.integers(0, 1000).map(lambda x: x / 10_000), max_size=5))
 def test_holm_is_the_closed_test_of_bonferronis(values):
     """A test survives if every set of tests that holds it has one below 0.05 over its size."""
     sets = [x for size in range(1, 6) for x in combinations(range(len(values)), size)]

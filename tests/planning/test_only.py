@@ -45,6 +45,7 @@ def test_an_entry_chooses_its_cells(entry, count):
 def test_entries_add_up():
     assert chosen(["otas_main:otas#2", "cedo_cp:updn@slake-cp"]) == [
         ("otas_main", "otas", "slake-vqla", 2),
+        ("otas_main", "otas", "slake-vqla-cv", 2),
         ("cedo_cp", "updn", "slake-cp", 0),
     ]
     assert chosen(["cedo_cp:updn", "cedo_cp"]) == chosen(["cedo_cp"])
@@ -89,7 +90,9 @@ def test_a_study_or_a_row_with_its_own_seeds_has_those_alone():
 
 @pytest.fixture
 def clone(tmp_path):
-    shutil.copytree(REPOSITORY / "reports/cpu", tmp_path / "reports/cpu")
+    shutil.copytree(
+        REPOSITORY / "reports/cpu", tmp_path / "reports/cpu"
+    )  # its pins stand for files
     return tmp_path
 
 
@@ -118,4 +121,4 @@ def test_a_cell_with_some_of_its_seeds_shows_them_and_plan_names_the_others(clon
     project = plan.run(clone)
     report.run(project)
     table = (project.reports / "tables/cedo_modules.md").read_text(encoding="utf-8")
-    assert re.search(r"\| with_mho \| 2 of 4 \| \d\d\.\d ± ", table)
+    assert re.search(r"\| RMLVQA \+ MHO \| 2 of 4 \| 78.01 \| \d\d\.\d ± ", table)

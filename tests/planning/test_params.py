@@ -193,7 +193,8 @@ def test_a_profiles_weights_and_regions_reach_only_the_rows_that_can_use_them():
 def test_only_narrows_the_data_too():
     params = Params.model_validate(shipped_params() | {"profile": "cpu", "only": ["otas_main"]})
     data = plan_data(params, plan_studies(params))
-    assert data.sources == ["slake"] and [table.dataset for table in data.tables] == ["slake-vqla"]
+    assert data.sources == ["slake"]
+    assert [table.dataset for table in data.tables] == ["slake-vqla", *["slake-vqla-cv"] * 5]
 
 
 @pytest.mark.parametrize(
@@ -226,8 +227,9 @@ def test_the_benchmark_times_the_paper_profiles_methods():
         assert workload.cells == planned[name].features.grid ** 2
 
 
-def test_the_committed_results_belong_to_the_current_plan():
+def test_the_committed_results_belong_to_the_current_plan(monkeypatch):
     """An edit that renames these runs must come with their new records."""
+    monkeypatch.chdir(REPOSITORY)
     planned = {run.id for run in runs(shipped_params() | {"profile": "cpu"})}
     committed = {path.stem for path in (REPOSITORY / "reports/cpu/runs").glob("*.json")}
     detailed = {path.stem for path in (REPOSITORY / "reports/cpu/details").glob("*.json")}

@@ -1,11 +1,12 @@
 """The shipped studies, at full size."""
 
+from contextlib import chdir
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
-from projects import shipped_params
+from projects import REPOSITORY, shipped_params
 from tiny import WORKLOAD
 
 from pipeline.bench.workloads import make_data
@@ -21,7 +22,8 @@ STUDIES = shipped_params()["studies"]
 def plans(profile):
     params = shipped_params() | {"profile": profile}
     params["profiles"][profile]["seeds"] = [0]
-    return {plan.name: plan for plan in plan_studies(Params.model_validate(params))}
+    with chdir(REPOSITORY):
+        return {plan.name: plan for plan in plan_studies(Params.model_validate(params))}
 
 
 @pytest.fixture(scope="module")

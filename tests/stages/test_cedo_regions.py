@@ -1,6 +1,7 @@
 """The CEDO authors' region features, on a generated file of their form."""
 
 import base64
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -43,7 +44,10 @@ def prepared(tmp_path, monkeypatch):
 def test_each_image_gets_its_own_line_and_cedo_trains_on_them(prepared):
     project, study = prepared(reversed(range(30)))
     array, rows = read_grid(project.features, study.runs[0].data[0].grid.key)
-    assert array.shape == (24, 36, 8) and (array[rows["imgs/xmlab7/source.jpg"]] == 7).all()
+    assert array.shape == (24, 36, 8)
+    assert all(
+        (array[row] == int(re.findall(r"\d+", name)[-1])).all() for name, row in rows.items()
+    )
     carry_out(project, study.runs[0], study.execution, True)
     assert records(project)[study.runs[0].id].state == "finished"
 

@@ -9,9 +9,9 @@ import numpy as np
 from pipeline.config.review import Claim
 from pipeline.datasets.catalogue import DATASETS
 from pipeline.evaluation.intervals import holm
-from pipeline.reporting.claims.answers import answer
 from pipeline.reporting.claims.conditions import Difference, merged_differences
 from pipeline.reporting.claims.numbers import Number, Ranking, distinct, published_numbers, rankings
+from pipeline.reporting.claims.sentences import answer
 from pipeline.reporting.claims.verdicts import (
     DECIDED,
     INCONCLUSIVE,

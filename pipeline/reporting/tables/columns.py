@@ -129,7 +129,10 @@ def table_columns(
         [*_by_papers_rule(results, dataset)],
     )
     for metric in _metrics(results, dataset):
-        first = metric in (*_HELD_OUT_FIRST, *({*results.plan.metrics} - {*TEXT_METRICS}))
+        first = metric in _HELD_OUT_FIRST or results.plan.metrics.get(metric) not in (
+            None,
+            *TEXT_METRICS.values(),
+        )
         columns.append(Column(group, rule, metric, view=MAIN if first else MORE))
         if metric in ("accuracy", "iou") and len(rows) > 1 and (base := results.base(rows)):
             columns.append(Column(group, CHANGE, metric, f"minus {results.name(base)}"))

@@ -206,7 +206,8 @@ def test_a_sweep_of_older_code_is_marked_until_reuse_asks_for_it_again(project, 
     root = shutil.copytree(project.root, tmp_path / "copy")
     name = StudyPlan.read(project.study_plan("surgery")).swept[0]
     first = RobustnessScores.read(project.swept(name))
-    older = first.model_dump_json(exclude={"code"})  # as it was stored before it had that field
+    text = project.swept(name).read_text()
+    older = text[: text.index(',\n"code": ')] + "\n}\n"  # as it was stored before it had that field
     (root / project.swept(name).relative_to(project.root)).write_text(older)
     for reuse, marked in ((True, True), ("current", False)):
         write_params(root, swept_params(encoder) | {"reuse": reuse, "only": "surgery"})

@@ -16,7 +16,8 @@ class Ablated:
 
     def __init__(self, study, row):
         base = OTAS | {"transport": {"enabled": True}, "coattention": {"layers": 3, "heads": 2}}
-        settings, data, model = build(merged(base, STUDIES[study]["rows"][row]))
+        changes = {key: x for key, x in STUDIES[study]["rows"][row].items() if key != "title"}
+        settings, data, model = build(merged(base, changes))
         self.net, self.calls = model.network, []
         for name, part in self.net.named_children():
             part.register_forward_hook(lambda *_, name=name: self.calls.append(name))

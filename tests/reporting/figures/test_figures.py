@@ -125,7 +125,7 @@ def test_extra_columns_hold_what_was_measured(project):
 
 def test_a_row_that_is_not_implemented_shows_its_reason_and_the_published_figures(project):
     table = text_of(project, "tables/cedo_vqa_ce.md")
-    assert re.search(r"\| mscd \| 0 \| not implemented \|.*\| 58.82 \| 35.67 \| 69.12 \|", table)
+    assert re.search(r"\| mscd \| 0 \| 58.82 \| not implemented \|", table)
     assert "mscd: not implemented: it is undefined" in table and "Counterexamples" in table
 
 
@@ -252,7 +252,7 @@ def test_absent_weights_are_trained_again_and_the_record_is_left_alone(project):
 
 def test_a_clone_without_data_or_weights_rebuilds_the_same_tables_and_figures(project, tmp_path):
     shutil.copy(project.root / "params.yaml", tmp_path)
-    for folder in ("runs", "details", "timings"):
+    for folder in ("runs", "details", "timings", "audits"):
         shutil.copytree(project.reports / folder, tmp_path / "reports/demo" / folder)
     clone = plan.run(tmp_path)
     measure.run(clone)
@@ -271,4 +271,10 @@ def test_a_study_that_the_profile_leaves_out_still_shows_the_published_figures(t
     }
     write_params(tmp_path, params)
     lines = build_table(StudyResults.load(plan.run(tmp_path), "cedo_vqa_ce")).blocks[0].lines
-    assert [str(cell) for cell in lines[0].cells] == ["not run"] * 4 + ["60.05", "35.71", "71.03"]
+    assert [str(cell) for cell in lines[0].cells[:5]] == [
+        "60.05",
+        "not run",
+        "–",
+        "35.71",
+        "not run",
+    ]
