@@ -34,7 +34,9 @@ def _seconds(count: int, folder: Path) -> float:
     (folder / "asked.csv").write_text("qid,image,question,answer,answer_type\n" + "".join(asked))
     (folder / "said.jsonl").write_text("".join(said))
     started = time.process_time()
-    score_against(*(TableFile(table=str(folder / name)) for name in ("said.jsonl", "asked.csv")))
+    score_against(
+        TableFile(table=str(folder / "said.jsonl")), TableFile(table=str(folder / "asked.csv"))
+    )
     return time.process_time() - started
 
 

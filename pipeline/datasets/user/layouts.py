@@ -39,7 +39,7 @@ def conversation_rows(entry: Any) -> Iterator[Any]:
 
 def read_vqa_med(path: Path) -> Found:
     """ImageCLEF's VQA-Med: no header, `|` between cells, and `#` between accepted answers."""
-    width = None
+    width = 0
     for number, line in enumerate(path.read_text(encoding="utf-8-sig").splitlines(), 1):
         cells = line.split("|")
         if not line.strip():

@@ -135,7 +135,7 @@ def match(said: Rows, truth: Rows, file: str) -> tuple[Matches, str]:
     )
     by_content = {" and ".join(shared): lambda: _by_content(said, truth, shared)} if shared else {}
     by_order = {"order": lambda: _by_order(said, truth, shared, has_ids)}
-    reasons = []
+    reasons: list[str] = []
     for name, way in (
         ways | (by_content | by_order if shared[1:] else by_order | by_content)
     ).items():

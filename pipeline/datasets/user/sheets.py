@@ -148,7 +148,7 @@ def _objects(path: Path, text: str) -> Iterator[Any]:
 def _keyed(path: Path, objects: Iterable[Any]) -> Lines:
     """Objects as a header and lines. A conversation is as many rows as it has questions."""
     headers: dict[str, str] = {}
-    rows = []
+    rows: list[dict[str, Any]] = []
     for found in (row for entry in objects for row in conversation_rows(entry)):
         if not isinstance(found, dict | None):
             raise UserError(

@@ -83,8 +83,8 @@ def _job(
 
     made: dict[int, dict[str, np.ndarray]] = defaultdict(dict)
     for image in sorted({image for x in wanted for image in x.images}):
-        features = wanted[0].grid.features
-        pixels = resized(source / image, features.size, features.window)
+        settings = wanted[0].grid.features
+        pixels = resized(source / image, settings.size, settings.window)
         batch = [corrupted(pixels, image, corruption, x) for x in severities(corruption, sweep)]
         users = [place for place, x in enumerate(wanted) if image in x.images]
         grids = [wanted[place].grid for place in users]
