@@ -97,13 +97,13 @@ def _job(
 
 def missing_corruptions(
     wanted: Iterable[GridImages], sweep: Corruptions, folder: Path
-) -> dict[tuple[tuple[int, int], str], list[GridImages]]:
-    """What `folder` lacks, by image size and corruption."""
+) -> dict[tuple[object, str], list[GridImages]]:
+    """What `folder` lacks, by the images' size and window, and by corruption."""
     jobs = defaultdict(list)
     for x in wanted:
         for corruption in (*sweep.corruptions, BLANK):
             if not is_whole(folder, x.key(corruption, sweep)):
-                jobs[x.grid.features.size, corruption].append(x)
+                jobs[(x.grid.features.size, x.grid.features.window), corruption].append(x)
     return jobs
 
 

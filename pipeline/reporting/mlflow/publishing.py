@@ -1,5 +1,6 @@
 """Filling MLflow's SQLite store from `reports/`, without duplicates."""
 
+import json
 import logging
 import os
 import sqlite3
@@ -17,6 +18,13 @@ from pipeline.reporting.mlflow.entries import KEY, carry_over, upsert
 from pipeline.reporting.mlflow.items import Item, report_items
 
 PRIVATE = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true"}
+
+VIEW = "scores"
+"""The name of a saved view of the run list, whose own default shows no metric."""
+_SCORES = ("test_held_out", "test_at_best_test_epoch", "published")
+_COLUMNS = {
+    "selectedColumns": ["attributes.`Dataset`", *(f"metrics.`{x}/accuracy`" for x in _SCORES)]
+}
 
 
 class Published(Document):
@@ -66,6 +74,7 @@ def _experiment(client: Any, name: str, artifacts: Path) -> str:
 
 def _publish_profile(client: Any, profile: str, items: list[Item], artifacts: Path) -> str:
     experiment = _experiment(client, f"medvqa-{profile}", artifacts)
+    client.set_experiment_tag(experiment, f"mlflow.sharedViewState.{VIEW}", json.dumps(_COLUMNS))
     existing: dict[str, list[Any]] = {}
     for run in _runs(client, experiment):
         existing.setdefault(run.data.tags.get(KEY), []).append(run)

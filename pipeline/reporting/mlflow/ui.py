@@ -12,7 +12,7 @@ from pathlib import Path
 
 from pipeline.console import say
 from pipeline.errors import UserError
-from pipeline.reporting.mlflow.publishing import PRIVATE, publish_reports, tracking_uri
+from pipeline.reporting.mlflow.publishing import PRIVATE, VIEW, publish_reports, tracking_uri
 
 HOST = "127.0.0.1"
 UNUSED = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}
@@ -45,7 +45,7 @@ def serve(root: Path, asked: str | None, current: str, port: int, browser: bool)
                 time.sleep(0.3)
             if server.poll() is None:
                 runs = f"experiments/{experiments[profile]}/runs?workflowType=machine_learning"
-                url = f"http://{HOST}:{port}/#/{runs}"
+                url = f"http://{HOST}:{port}/#/{runs}&viewStateShareKey={VIEW}"
                 say(f"The {profile} runs are at {url}\nCtrl-C stops the server.")
                 if browser:
                     webbrowser.open(url)
