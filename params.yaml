@@ -39,7 +39,7 @@ methods:  # what each paper or its released code states
     dropout: 0.1  # in the co-attention and ASAM, and before the trunk
     positions: learned  # a position for each image cell; `shared` gives all one, as the baselines' code does
     features:  # the frozen image encoder
-      encoder: timm/resnet18.tv_in1k  # a timm model on Hugging Face, or a folder with one
+      encoder: timm/resnet18.tv_in1k  # on Hugging Face, or a folder; see docs/encoders.md
       size: [300, 256]
       grid: 5
     text:  # the tokeniser, learnt from the training questions
@@ -254,6 +254,11 @@ methods:  # what each paper or its released code states
     text: {encoder: sentence-transformers/all-MiniLM-L6-v2, length: 24}  # frozen
     coattention: {heads: 4}  # of its one text layer
     train: {epochs: 15, learning_rate: 0.002, schedule: one_cycle, weight_decay: 0.05, clip: 1}  # with AdamW
+  general:  # start here on your own data; its settings were fixed without a trial on any dataset
+    title: General recipe
+    extends: pointer
+    boxes: true  # where the table has them
+    train: {epochs: 20, batch_size: 32, learning_rate: 0.001, average: 0.99}
   pointer_slake:  # the recipe for SLAKE
     extends: pointer
     width: 256
@@ -324,12 +329,13 @@ profiles:  # each lists its datasets and seeds, and scales the methods
         features: {encoder: timm/resnet18.a1_in1k, library: timm, size: [128, 128], grid: 4}  # no DINOv2 to fetch
         text: {encoder: null, length: 16}  # learnt words
         train: {epochs: 8}
+      general: {train: {epochs: 8}}
       pointer_rad: {pointer: {answer_names: false}}  # there is no text encoder
       pointer_boxes: {features: {grid: 4}, pointer: {answer_names: false}}
 
   cpu:  # real evidence on a laptop
     description: Real data, with narrower models than the papers' and other image features.
-    datasets: [slake, slake-cp, slake-vqla, slake-vqla-cv, slake-vqla-dev, vqa-rad, vqa-rad-cp, vqa-rad-cp-built]  # small, with no sign-up; slake-cp-built would add 9 runs a seed
+    datasets: [slake, slake-cp, slake-vqla, slake-vqla-cv, vqa-rad, vqa-rad-cp, vqa-rad-cp-built, slake-dev, slake-cp-dev, slake-vqla-dev, vqa-rad-dev-framed]  # small, with no sign-up; slake-cp-built would add 9 runs a seed
     seeds: [0]  # for every row
     claim_seeds: [0, 1, 2]  # for the rows behind a claim, since one seed gives no verdict
     methods:
@@ -643,6 +649,18 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
         per_dataset: {slake: {method: pointer_slake}, vqa-rad: {method: pointer_rad}, slake-cp: {method: pointer_cp}}  # elsewhere
       best_without_mismatch: {title: "Ours, no made-up rows", method: pointer, datasets: [slake-cp]}  # what the made-up rows add
       best_question_only: {title: "Ours, question only", method: pointer_cp, blind: true, datasets: [slake-cp]}  # and what the image adds
+      biomedclip:  # needs the open-clip extra
+        title: Ours on BiomedCLIP (untried)
+        method: pointer
+        features: {encoder: microsoft/BiomedCLIP-PubMedBERT_256-vit_base_patch16_224, library: open_clip, grid: 7}
+        datasets: [slake, vqa-rad]
+        profiles: [paper]
+      rad_dino:
+        title: Ours on RAD-DINO (untried)
+        method: pointer
+        features: {encoder: microsoft/rad-dino, size: [518, 518]}
+        datasets: [slake, vqa-rad]
+        profiles: [paper]
       cedo_with_otas: {method: cedo_with_otas, datasets: [slake]}  # the transport loss and answer embeddings
       otas_with_cedo: {method: otas_with_cedo, datasets: [slake-vqla, endovis18]}  # MHO, GMS and DLR
       prior: {method: prior}

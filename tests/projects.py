@@ -18,6 +18,7 @@ from pipeline.runs.record import Record
 from pipeline.stages import download, features, plan, prepare, pretrain
 
 REPOSITORY = Path(__file__).parents[1]
+PIXEL_MEAN, PIXEL_SPREAD = [0.5, 0.4, 0.3], [0.2, 0.3, 0.4]
 
 
 def shipped_params():
@@ -53,17 +54,34 @@ def write_params(root, params):
     yaml.dump(params, root / "params.yaml")
 
 
-def write_encoder(folder, seed=0):
+def write_encoder(folder, seed=0, architecture="test_resnet", **sizes):
     import timm
     import torch
     from safetensors.torch import save_file
 
     torch.manual_seed(seed)
-    model = timm.create_model("test_resnet")
+    model = timm.create_model(architecture, **sizes)
     folder.mkdir(exist_ok=True)
     save_file(model.state_dict(), folder / "model.safetensors")
-    config = {"architecture": "test_resnet", "pretrained_cfg": model.pretrained_cfg}
-    (folder / "config.json").write_text(json.dumps(config))
+    config = {"architecture": architecture, "pretrained_cfg": model.pretrained_cfg}
+    (folder / "config.json").write_text(json.dumps(config | {"model_args": sizes}))
+    return folder
+
+
+def write_open_clip(folder, **vision):
+    """A tiny random model. Its image tower is open_clip's transformer, unless `vision` says."""
+    import open_clip
+    import torch
+    from safetensors.torch import save_file
+
+    torch.manual_seed(0)
+    tower = {"image_size": 32, "layers": 3, "width": 16, "head_width": 8, "patch_size": 8} | vision
+    text = {"context_length": 4, "vocab_size": 8, "width": 8, "heads": 1, "layers": 1}
+    sizes = {"embed_dim": 8, "vision_cfg": tower, "text_cfg": text}
+    folder.mkdir(exist_ok=True)
+    save_file(open_clip.CLIP(**sizes).state_dict(), folder / "open_clip_model.safetensors")
+    config = {"model_cfg": sizes, "preprocess_cfg": {"mean": PIXEL_MEAN, "std": PIXEL_SPREAD}}
+    (folder / "open_clip_config.json").write_text(json.dumps(config))
     return folder
 
 
@@ -83,15 +101,16 @@ def write_text_encoder(folder):
     return folder
 
 
-def write_transformer(folder):
-    """A tiny random DINOv2."""
+def write_transformer(folder, config=None):
+    """A tiny random DINOv2, or the model of `config`."""
     import torch
-    from transformers import Dinov2Config, Dinov2Model
+    from transformers import AutoModel, Dinov2Config
 
     torch.manual_seed(0)
     sizes = {"hidden_size": 12, "num_hidden_layers": 1, "num_attention_heads": 2}
-    Dinov2Model(Dinov2Config(image_size=32, patch_size=8, **sizes)).save_pretrained(folder)
-    statistics = {"image_mean": [0.5, 0.4, 0.3], "image_std": [0.2, 0.3, 0.4]}
+    config = config or Dinov2Config(image_size=32, patch_size=8, **sizes)
+    AutoModel.from_config(config).save_pretrained(folder)
+    statistics = {"image_mean": PIXEL_MEAN, "image_std": PIXEL_SPREAD}
     (folder / "preprocessor_config.json").write_text(json.dumps(statistics))
     return folder
 

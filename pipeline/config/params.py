@@ -59,6 +59,12 @@ class Row(Recipe):
             raise ValueError(f"a row of `predictions` is not trained, so it takes no `{min(more)}`")
         return self
 
+    def averaged(self, dataset: str) -> tuple[str, ...]:
+        """The rows that it is an ensemble of on `dataset`."""
+        recipe = self.per_dataset.get(dataset, self)
+        named = (recipe if "ensemble" in recipe.model_fields_set else self).ensemble
+        return named if isinstance(named, tuple) else ()
+
 
 class Figures(Strict):
     """The rows that each kind of figure shows; none means no such figure."""

@@ -1,5 +1,6 @@
 """The files that `plan` writes. Later stages read these, and never params.yaml."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
@@ -79,7 +80,8 @@ class Run(BaseModel):
 
     `memory` is an estimate of the bytes that it needs, and `minutes` of its time on one core of the
     reference machine. `changes` are its settings that differ from those of `method`.
-    `predictions` is the file of a run that was made elsewhere.
+    `predictions` is the file of a run that was made elsewhere. An ensemble has `members`, whose
+    seeds move by their `seed_step` from one of its seeds to the next.
     """
 
     id: str
@@ -96,6 +98,8 @@ class Run(BaseModel):
     predictions: TableFile | None = None
     method: str = ""
     changes: dict[str, Any] = Field(default_factory=dict)
+    members: list["Run"] = Field(default_factory=list)
+    seed_step: int = 1
 
     @property
     def dataset(self) -> str:
@@ -112,6 +116,11 @@ class Run(BaseModel):
     @property
     def label(self) -> str:
         return f"{self.row} on {self.dataset}, seed {self.seed}"
+
+
+def with_members(runs: Iterable[Run]) -> list[Run]:
+    """Each ensemble comes after its members."""
+    return [each for run in runs for each in (*run.members, run)]
 
 
 class StudyPlan(Document):

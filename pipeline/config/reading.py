@@ -26,21 +26,27 @@ def _network_reads(network: NetworkEntry, settings: Settings) -> Iterator[str]:
 
 
 def _loop_reads(network: NetworkEntry, settings: Settings) -> Iterator[str]:
-    yield from ("network", "losses", "update", "blind", "train", "text.length")
+    yield from ("network", "losses", "update", "blind", "text.length", "ensemble")
+    yield from (key for key in KEYS if key.startswith("train.") and key != "train.encoder_rate")
     yield from ("answers.soft", "answers.least_rows", "answers.mismatched")
     yield from (f"{name}.enabled" for name in (*network.switches, "contrastive", "dlr"))
     yield from ["margin.enabled"] * network.margin + ["boxes"] * network.boxes
     if "mevf" in network.parts:
         yield from ("features.size", "features.window")
+    elif settings.features.regions:
+        yield "features.regions"
     else:
-        yield "features.regions" if settings.features.regions else "features"
+        yield from (key for key in KEYS if key.startswith("features.") and "augment" not in key)
+        yield "features.augment" if settings.features.augment.copies else "features.augment.copies"
+        yield from ["train.encoder_rate"] * bool(settings.features.finetune)
     if not settings.text.encoder:
         yield from ["text.tokenizer"] + ["text.pieces"] * (settings.text.tokenizer == "wordpiece")
 
 
 def read_keys(settings: Settings, built: bool = False) -> list[str]:
     """`built` says that the dataset goes through the CP builder."""
-    read = {"made_elsewhere" if settings.made_elsewhere else "prior"}
+    settings = settings.single
+    read = {next((x for x in ("made_elsewhere", "ensemble") if getattr(settings, x)), "prior")}
     if settings.trained:
         network = network_of(settings)
         read |= {*_loop_reads(network, settings), *_network_reads(network, settings)}

@@ -20,6 +20,7 @@ SWITCHES = ("transport", "asam", "mho", "gms")
 IMAGE_ENCODERS = {
     "timm": "pipeline.features.encoder:ImageEncoder",
     "transformers": "pipeline.features.transformer:TransformerEncoder",
+    "open_clip": "pipeline.features.clip_tower:OpenClipEncoder",
 }
 READERS: dict[str, str] = {
     "vqa-med": "pipeline.datasets.user.layouts:read_vqa_med",
@@ -125,6 +126,8 @@ def own_components(settings: Settings) -> dict[str, str]:
     """What is part of a run's name, by its revision or its source, each with its module."""
     if settings.made_elsewhere:
         return {"control/file": "pipeline.runs.made_elsewhere"}
+    if settings.ensemble:
+        return {"ensemble": "pipeline.runs.ensemble"}
     if settings.prior:
         return {"control/prior": "pipeline.evaluation.priors"}
     network = network_of(settings).base or settings.network

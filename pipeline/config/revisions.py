@@ -3,7 +3,7 @@
 A probe under tests/probes holds each to its number; docs/architecture.md says how.
 """
 
-NAMING = {"control/prior": 1, "control/file": 1, "generator": 1}
+NAMING = {"control/prior": 1, "control/file": 1, "ensemble": 1, "generator": 1}
 """Like a method's own, these are part of the names of the runs that use them."""
 
 SHARED = {
@@ -22,6 +22,8 @@ SHARED = {
     "reader/folds": 1,
     "encoder/timm": 1,
     "encoder/transformers": 1,
+    "encoder/open_clip": 1,
+    "encoder/tuned": 1,
     "encoder/pixels": 1,
     "encoder/regions": 1,
     "encoder/text": 1,

@@ -3,7 +3,7 @@
 A run's name leaves out the settings that are at their default, so a default must never change.
 """
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     BeforeValidator,
@@ -27,15 +27,63 @@ Side = Annotated[int, Field(ge=32, le=2048)]
 PIXELS = "pixels"  # as `features.encoder`: the grey image itself
 GLOVE = "glove"  # as `text.vectors`: the CEDO authors' extracts
 CEDO_REGIONS = "cedo-regions"  # as `features.regions`: the CEDO authors' own
+MOST_ENCODERS, MOST_MEMBERS = 8, 100
+
+
+Library = Literal["timm", "transformers", "open_clip"]
+
+
+class Joined(Strict):
+    """One of a list of encoders. What it leaves out is as under `features`."""
+
+    encoder: str
+    library: Library | None = None
+    layer: PositiveInt | None = None
+
+
+def _joined(value: Any) -> Any:
+    if not isinstance(value, list | tuple):
+        return value
+    if len(value) == 1 and isinstance(value[0], str):
+        return value[0]
+    if not 0 < len(value) <= MOST_ENCODERS:
+        raise ValueError(f"a list joins 1 to {MOST_ENCODERS} encoders")
+    return tuple(Joined.model_validate({"encoder": x} if isinstance(x, str) else x) for x in value)
+
+
+class Augment(Strict):
+    copies: Annotated[int, Field(ge=0, le=100)] = 0
+    shrink: Annotated[float, Field(ge=0, le=0.5)] = 0.2
+    gamma: Share = 0.2
 
 
 class Features(Strict):
-    encoder: str = "timm/resnet18.a1_in1k"
-    library: Literal["timm", "transformers"] = "timm"
+    encoder: Annotated[str | tuple[Joined, ...], BeforeValidator(_joined)] = "timm/resnet18.a1_in1k"
+    library: Library = "timm"
     size: tuple[Side, Side] = (224, 224)
     grid: Annotated[int, Field(ge=1, le=64)] = 6
     regions: str | None = None
     window: Window | None = None
+    layer: PositiveInt | None = None
+    finetune: NonNegativeInt | Literal["all"] = 0
+    augment: Augment = Augment()
+
+    @property
+    def towers(self) -> list["Features"]:
+        """Each encoder alone."""
+        if isinstance(self.encoder, str):
+            return [self]
+        return [self.model_copy(update=x.model_dump(exclude_none=True)) for x in self.encoder]
+
+    @property
+    def name(self) -> str:
+        names = (f"{x.encoder}{f' (block {x.layer})' * bool(x.layer)}" for x in self.towers)
+        return " + ".join(names)
+
+    @property
+    def unpooled(self) -> "Features":
+        """What one pass through the encoders depends on, whichever grids it serves."""
+        return self.model_copy(update={"grid": 1})
 
 
 class Text(Strict):
@@ -71,6 +119,9 @@ class Train(Strict):
     optimizer: Literal["adam", "adamax"] = "adam"
     weight_decay: NonNegativeFloat = 0.0
     clip: PositiveFloat | None = None
+    encoder_rate: PositiveFloat = 2e-5
+    together: PositiveInt = 1
+    average: Annotated[float, Field(ge=0, lt=1)] = 0.0
 
 
 class Coattention(Strict):
@@ -91,6 +142,18 @@ class Fusion(Strict):
     normalise: bool = False
 
 
+def _members(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("it is a number of seeds, or a list of rows")
+    return (value,) if isinstance(value, str) else None if value == 1 else value
+
+
+Members = (
+    Annotated[int, Field(ge=2, le=MOST_MEMBERS)]
+    | Annotated[tuple[str, ...], Field(min_length=1, max_length=MOST_MEMBERS)]
+)
+
+
 class Settings(Strict):
     network: str = "updn"
     losses: Annotated[tuple[CodeName, ...], BeforeValidator(as_list)] = ()
@@ -100,6 +163,7 @@ class Settings(Strict):
     )
     prior: Literal["commonest", "rarer"] | None = None
     made_elsewhere: str | None = None
+    ensemble: Annotated[Members | None, BeforeValidator(_members)] = None
     blind: bool = False
     boxes: bool = True
     width: PositiveInt = 1024
@@ -129,8 +193,19 @@ class Settings(Strict):
 
     @property
     def trained(self) -> bool:
-        """False for a control, and for predictions from a file."""
+        """False for a control, for predictions from a file, and for an ensemble."""
+        return not (self.prior or self.made_elsewhere or self.ensemble)
+
+    @property
+    def seeded(self) -> bool:
+        """Its result depends on the seed."""
         return not (self.prior or self.made_elsewhere)
+
+    @property
+    def single(self) -> "Settings":
+        """Those of each member of an ensemble of seeds."""
+        many = isinstance(self.ensemble, int)
+        return self.model_copy(update={"ensemble": None}) if many else self
 
     def __hash__(self) -> int:
         return hash(self.model_dump_json(exclude={"options"}))

@@ -32,12 +32,23 @@ class Targets:
 
 @dataclass
 class Batch:
+    """Until a fine-tuned encoder has had it, `image` holds each distinct image once.
+
+    `pictures` then says which is each sample's. An update rule never sees it so.
+    """
+
     image: Tensor
     questions: Questions
     targets: Targets
+    pictures: Tensor | None = None
+
+    @property
+    def size(self) -> int:
+        return len(self.questions.rows)
 
     def tensors(self) -> list[Tensor]:
         parts = [self.image, *vars(self.questions).values(), *vars(self.targets).values()]
+        parts.append(self.pictures)
         return [tensor for tensor in parts if tensor is not None]
 
 

@@ -28,7 +28,7 @@ class Update:
     ) -> None:
         self.model, self.settings, self.terms, self.bfloat16 = model, settings, terms, bfloat16
         self.updates = max(term.updates for term in terms)
-        self.parameters = list(model.parameters())
+        self.parameters = model.above_encoder()
         self.clipped = list(model.network.parameters())  # as released, not the margin head
 
     def rates(self) -> Rates:

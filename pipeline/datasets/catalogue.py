@@ -50,6 +50,10 @@ DATASETS = {
     ),
     "slake": Dataset("SLAKE", _SLAKE, ("slake",)),
     "slake-cp": Dataset("SLAKE-CP", f"{_CEDO}slake_cp", ("slake", "cedo-splits")),
+    "slake-dev": Dataset("SLAKE (validation rows)", f"{_SLAKE}_dev", ("slake",)),
+    "slake-cp-dev": Dataset(
+        "SLAKE-CP (validation rows)", f"{_CEDO}slake_cp_dev", ("slake", "cedo-splits")
+    ),
     "slake-cp-built": Dataset("SLAKE-CP (our split)", _SLAKE, ("slake",), built=True),
     "slake-vqla": Dataset("SLAKE-VQLA", _VQLA, ("slake",), boxes=True),
     "slake-vqla-cv": Dataset("SLAKE-VQLA (5 folds)", _VQLA, ("slake",), boxes=True, folds=5),

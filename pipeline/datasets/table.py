@@ -117,3 +117,9 @@ def read_rows(path: Path, keys: Sequence[str] = ()) -> list[dict[str, Any]]:
         if missing := [key for key in keys if row.get(key) is None]:
             raise UserError(f"{path}, entry {number}: no '{missing[0]}'")
     return rows
+
+
+def for_choosing(table: pd.DataFrame) -> pd.DataFrame:
+    """For choosing settings: the validation rows stand as `test`, and the test rows are gone."""
+    table = table[table["split"] != "test"]
+    return table.replace({"split": {"validation": "test"}}).reset_index(drop=True)

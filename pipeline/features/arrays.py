@@ -1,6 +1,7 @@
 """Stored features: one .npy array, memory-mapped, beside a JSON index of its images."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -24,6 +25,32 @@ def grid_files(folder: Path, key: str) -> tuple[Path, Path]:
     return folder / f"{key}.npy", folder / f"{key}.json"
 
 
+@contextmanager
+def row_writer(
+    folder: Path, key: str, images: Sequence[str], weights: str = "", dtype: str = "<f2"
+) -> Iterator[Callable[[int, np.ndarray], None]]:
+    """Takes each image's place and features, in any order, so that memory stays flat."""
+    array, index = grid_files(folder, key)
+    require_replaceable(index)
+    with atomic(array) as scratch, scratch.open("wb") as file:
+        start = 0
+
+        def write(place: int, features: np.ndarray) -> None:
+            nonlocal start
+            if not start:
+                shape = (len(images), *features.shape)
+                header = {"descr": dtype, "fortran_order": False, "shape": shape}
+                np.lib.format.write_array_header_1_0(file, header)
+                start = file.tell()
+            file.seek(start + np.dtype(dtype).itemsize * features.size * place)
+            file.write(features.astype(dtype).tobytes())
+
+        yield write
+        file.flush()
+        require_replaceable(array, scratch)  # before the index below vouches for it
+        Index(images=list(images), weights=weights).write(index)
+
+
 def write_rows(
     folder: Path,
     key: str,
@@ -32,22 +59,9 @@ def write_rows(
     weights: str = "",
     dtype: str = "<f2",
 ) -> None:
-    """Stream each image's place and features to disk, in any order, so that memory stays flat."""
-    array, index = grid_files(folder, key)
-    require_replaceable(index)
-    with atomic(array) as scratch, scratch.open("wb") as file:
-        start = 0
+    with row_writer(folder, key, images, weights, dtype) as write:
         for place, features in rows:
-            if not start:
-                shape = (len(images), *features.shape)
-                header = {"descr": dtype, "fortran_order": False, "shape": shape}
-                np.lib.format.write_array_header_1_0(file, header)
-                start = file.tell()
-            file.seek(start + np.dtype(dtype).itemsize * features.size * place)
-            file.write(features.astype(dtype).tobytes())
-        file.flush()
-        require_replaceable(array, scratch)  # before the index below vouches for it
-        Index(images=list(images), weights=weights).write(index)
+            write(place, features)
 
 
 def write_grid(

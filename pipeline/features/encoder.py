@@ -1,20 +1,26 @@
-"""A frozen, pretrained encoder that turns images into grids of features."""
+"""Pretrained encoders that turn images into grids of features."""
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cached_property, partial
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 import torch
 from PIL import Image
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pipeline.config.fields import Window
+from pipeline.config.registry import IMAGE_ENCODERS
 from pipeline.config.settings import Features
 from pipeline.datasets.images import open_image
 from pipeline.errors import UserError
+from pipeline.features.blocks import find_blocks, input_of, output_of
+from pipeline.features.libraries import load_problem
 
 
 def resized(path: Path, size: tuple[int, int], window: Window | None = None) -> np.ndarray:
@@ -27,58 +33,175 @@ def pooled(maps: Tensor, grid: int) -> np.ndarray:
     return F.adaptive_avg_pool2d(maps, grid).flatten(2).transpose(1, 2).half().cpu().numpy()
 
 
-class ImageEncoder:
-    """`settings.encoder` is a convolutional timm model on Hugging Face, or a folder with one."""
+def timm_at_size(model: Any, size: tuple[int, int]) -> Any:
+    """A transformer's position embeddings are resampled, unless it was trained at `size`."""
+    native = getattr(getattr(model, "patch_embed", None), "img_size", None)
+    if hasattr(model, "set_input_size") and native and tuple(native) != size:
+        model.set_input_size(img_size=size)
+    return model
+
+
+class Encoder:
+    """Turns pictures into the float16 arrays that are stored for `settings`."""
 
     def __init__(self, settings: Features, device: torch.device) -> None:
         self.settings, self.device = settings, device
         # Small batches keep a CPU's activations in its cache.
         self.batch_size = 128 if device.type == "cuda" else 8
+
+    @property
+    def models(self) -> list[nn.Module]:
+        raise NotImplementedError
+
+    def grids(self, pixels: np.ndarray, sides: Sequence[int]) -> list[np.ndarray]:
+        """For each side, the (batch, cells, channels) of (batch, height, width, 3) bytes."""
+        raise NotImplementedError
+
+    def pixels(self, path: Path) -> np.ndarray:
+        return resized(path, self.settings.size, self.settings.window)
+
+    def encode(self, pixels: np.ndarray) -> np.ndarray:
+        return self.grids(pixels, [self.settings.grid])[0]
+
+    def read_files(self, paths: Sequence[Path]) -> Iterator[np.ndarray]:
+        with ThreadPoolExecutor() as pool:
+            for start in range(0, len(paths), self.batch_size):
+                yield np.stack(list(pool.map(self.pixels, paths[start : start + self.batch_size])))
+
+    def encode_files(self, paths: Sequence[Path]) -> Iterator[np.ndarray]:
+        return map(self.encode, self.read_files(paths))
+
+
+class ImageEncoder(Encoder):
+    """`settings.encoder` is a timm model on Hugging Face, or a folder with one.
+
+    Attributes:
+        blocks: Those up to `settings.layer`.
+    """
+
+    def __init__(self, settings: Features, device: torch.device) -> None:
+        super().__init__(settings, device)
         try:
             model, *statistics = self.load()
         except Exception as error:  # the hub, its HTTP client and the libraries share no base class
-            raise UserError(
-                f"the encoder '{settings.encoder}' could not be loaded by {settings.library} "
-                f"({type(error).__name__}). Connect to huggingface.co, or set features.encoder to "
-                "a folder with a copy of it; features.library must be the one that it was saved by"
-            ) from error
-        self.model = model.eval().to(device, memory_format=torch.channels_last)
-        self.mean, self.std = (
-            255 * torch.tensor(values, device=device).view(3, 1, 1) for values in statistics
-        )
+            raise UserError(load_problem(settings, error)) from error
+        self.model = model.eval().requires_grad_(False)
+        self.mean, self.std = (255 * torch.tensor(values).view(3, 1, 1) for values in statistics)
+        self.to(device)
+        self.blocks = [*find_blocks(self.model)]
+        for key in ("layer", "finetune"):
+            if isinstance(asked := getattr(settings, key), int) and asked > len(self.blocks):
+                raise UserError(
+                    f"features.{key} is {asked}, and '{settings.name}' has only "
+                    f"{len(self.blocks)} blocks"
+                )
+            self.blocks = self.blocks[: settings.layer]
+
+    def to(self, device: torch.device) -> None:
+        self.device, self.mean, self.std = device, self.mean.to(device), self.std.to(device)
+        self.model.to(device)
+        for layer in (x for x in self.model.modules() if isinstance(x, nn.Conv2d)):
+            layer.to(memory_format=torch.channels_last)
+
+    @property
+    def models(self) -> list[nn.Module]:
+        return [self.model]
+
+    @property
+    def place(self) -> str:
+        """As timm and open_clip name a model."""
+        name = str(self.settings.encoder)
+        return f"{'local-dir' if Path(name).is_dir() else 'hf-hub'}:{name}"
 
     def load(self) -> tuple[Any, Sequence[float], Sequence[float]]:
         """The model, and the mean and standard deviation of the pixels that it was trained on."""
         import timm
 
-        place = "local-dir" if Path(self.settings.encoder).is_dir() else "hf-hub"
-        model = timm.create_model(f"{place}:{self.settings.encoder}", pretrained=True)
+        model = timm_at_size(timm.create_model(self.place, pretrained=True), self.settings.size)
         return model, model.pretrained_cfg["mean"], model.pretrained_cfg["std"]
+
+    def run(self, images: Tensor) -> Tensor:
+        """The library's own last features: a map, or tokens that end with the patches."""
+        return self.model.forward_features(images)
+
+    @cached_property
+    def _patches(self) -> Sequence[int]:
+        first = next(x for x in self.model.modules() if isinstance(x, nn.Conv2d))
+        return first(self.mean.new_zeros(1, 3, *self.settings.size)).shape[2:]
+
+    def _as_maps(self, found: Tensor) -> Tensor:
+        if found.ndim == 4:
+            channels_last = getattr(self.model, "output_fmt", None) == "NHWC"
+            return found.permute(0, 3, 1, 2) if channels_last else found
+        height, width = self._patches
+        while height * width > found.shape[1]:  # a hierarchical model has merged its patches
+            height, width = (height + 1) // 2, (width + 1) // 2
+        return found[:, -height * width :].mT.unflatten(2, (height, width))
 
     def forward(self, images: Tensor) -> Tensor:
         """Standardised images to (batch, channels, height, width)."""
-        maps = self.model.forward_features(images)
-        if maps.ndim != 4 or maps.shape[1] != self.model.num_features:
-            raise UserError(
-                f"the timm model '{self.settings.encoder}' is not convolutional; for a vision "
-                "transformer, name its Transformers release and set features.library: transformers"
-            )
-        return maps
+        run = partial(self.run, images)
+        return self._as_maps(output_of(self.blocks[-1], run) if self.settings.layer else run())
 
-    def pixels(self, path: Path) -> np.ndarray:
-        return resized(path, self.settings.size, self.settings.window)
+    def standardised(self, pixels: Tensor) -> Tensor:
+        return (pixels.permute(0, 3, 1, 2) - self.mean) / self.std
+
+    @contextmanager
+    def _trying(self) -> Iterator[None]:
+        try:
+            yield
+        except torch.OutOfMemoryError:
+            raise
+        except (AssertionError, RuntimeError, TypeError, ValueError) as error:
+            raise UserError(
+                f"'{self.settings.encoder}' is no image encoder, or features.size does not suit "
+                f"it: {error}"
+            ) from None
 
     @torch.inference_mode()
     def maps(self, pixels: np.ndarray) -> Tensor:
         """The features of (batch, height, width, 3) bytes, before they are pooled to a grid."""
-        images = torch.from_numpy(pixels).to(self.device).permute(0, 3, 1, 2)
-        return self.forward((images - self.mean) / self.std)
+        with self._trying():
+            return self.forward(self.standardised(torch.from_numpy(pixels).to(self.device)))
 
-    def encode(self, pixels: np.ndarray) -> np.ndarray:
-        return pooled(self.maps(pixels), self.settings.grid)
+    @torch.no_grad()
+    def below(self, pixels: np.ndarray) -> Tensor:
+        """What the first fine-tuned block gets or, if all is fine-tuned, the pixels themselves."""
+        given = torch.from_numpy(pixels).to(self.device).float()
+        if (count := self.settings.finetune) == "all":
+            return given
+        with self._trying():
+            return input_of(self.blocks[-count], partial(self.run, self.standardised(given)))
 
-    def encode_files(self, paths: Sequence[Path]) -> Iterator[np.ndarray]:
-        with ThreadPoolExecutor() as pool:
-            for start in range(0, len(paths), self.batch_size):
-                batch = paths[start : start + self.batch_size]
-                yield self.encode(np.stack(list(pool.map(self.pixels, batch))))
+    def grids(self, pixels: np.ndarray, sides: Sequence[int]) -> list[np.ndarray]:
+        """A fine-tuned encoder's grid is pooled in training, so it gives `below`, as a matrix."""
+        if self.settings.finetune:
+            found = [self.below(pixels).flatten(2).half().cpu().numpy()] * len(sides)
+        else:
+            maps = self.maps(pixels)
+            found = [pooled(maps, side) for side in sides]
+        if not all(np.isfinite(x).all() for x in found):
+            raise UserError(f"'{self.settings.name}' gives values past float16; try another layer")
+        return found
+
+
+class JoinedEncoder(Encoder):
+    """Several encoders' channels, side by side in each cell."""
+
+    def __init__(self, settings: Features, device: torch.device) -> None:
+        super().__init__(settings, device)
+        self.towers = [open_encoder(tower, device) for tower in settings.towers]
+
+    @property
+    def models(self) -> list[nn.Module]:
+        return [model for tower in self.towers for model in tower.models]
+
+    def grids(self, pixels: np.ndarray, sides: Sequence[int]) -> list[np.ndarray]:
+        found = (tower.grids(pixels, sides) for tower in self.towers)
+        return [np.concatenate(parts, 2) for parts in zip(*found, strict=True)]
+
+
+def open_encoder(settings: Features, device: torch.device) -> Encoder:
+    if not isinstance(settings.encoder, str):
+        return JoinedEncoder(settings, device)
+    return resolve_name(IMAGE_ENCODERS[settings.library])(settings, device)

@@ -1,38 +1,36 @@
-"""A frozen vision transformer from the Transformers library, such as DINOv2."""
+"""An image tower from the Transformers library, such as DINOv2, CLIP or SigLIP."""
 
+import inspect
 import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import Tensor
 from transformers.utils import cached_file
 
-from pipeline.errors import UserError
 from pipeline.features.encoder import ImageEncoder
 from pipeline.features.pretrained import load_pretrained
 
 
 class TransformerEncoder(ImageEncoder):
-    """The cells are its last patch tokens."""
-
     def load(self) -> tuple[Any, Sequence[float], Sequence[float]]:
-        name = self.settings.encoder
-        model = load_pretrained(name)
+        name = str(self.settings.encoder)
         inputs = json.loads(Path(cached_file(name, "preprocessor_config.json")).read_bytes())
-        return model.float(), inputs["image_mean"], inputs["image_std"]
+        model = load_pretrained(name)
+        model = getattr(model, "vision_model", model).float()
+        if not inputs.get("do_normalize", True):
+            return model, (0, 0, 0), (1, 1, 1)
+        return model, inputs["image_mean"], inputs["image_std"]
 
-    def forward(self, images: Tensor) -> Tensor:
-        patch = getattr(self.model.config, "patch_size", None)
-        if self.model.main_input_name != "pixel_values" or not isinstance(patch, int):
-            raise UserError(f"'{self.settings.encoder}' is not a plain vision transformer")
-        height, width = (side // patch for side in self.settings.size)
-        try:
-            tokens = self.model(pixel_values=images).last_hidden_state
-        except ValueError as error:  # some take only the size that they were trained at
-            raise UserError(
-                f"features.size does not suit '{self.settings.encoder}': {error}"
-            ) from None
-        return tokens[:, -height * width :].mT.unflatten(
-            2, (height, width)
-        )  # class tokens come first
+    def run(self, images: Tensor) -> Tensor:
+        config, options = self.model.config, dict[str, Any]()
+        if "interpolate_pos_encoding" in inspect.signature(self.model.forward).parameters:
+            native = getattr(config, "image_size", None)
+            options["interpolate_pos_encoding"] = self.settings.size != (native, native)
+        if config.model_type == "vit_mae":  # it would hide and shuffle its patches
+            config.mask_ratio, (height, width) = 0.0, self._patches
+            order = torch.arange(height * width, device=images.device)
+            options["noise"] = order.expand(len(images), -1)
+        return self.model(pixel_values=images, **options).last_hidden_state

@@ -3,29 +3,13 @@
 import numpy as np
 import torch
 
-from pipeline.config.params import Execution
 from pipeline.config.plan_files import Run
 from pipeline.measurement.details import Map
 from pipeline.methods.otas.otam import cosine_cost, transport_plan
-from pipeline.project import Project
-from pipeline.runs.weights import ensure_weights
-from pipeline.runs.worker import run_data, run_tables
-from pipeline.training.checkpoint import load_tensors
 from pipeline.training.data import RunData
-from pipeline.training.machine import use_device
 from pipeline.training.model import Model
 
 QUESTIONS = 6
-
-
-def trained_model(project: Project, run: Run, execution: Execution) -> tuple[Model, RunData]:
-    """The run's held-out model. Absent weights are trained again, which leaves its record alone."""
-    weights = ensure_weights(project, run, execution)
-    device = use_device(execution.device, execution.threads)
-    data = run_data(project, run, run_tables(project, run), device)
-    model = Model(run.settings, data.shapes)
-    model.load_state_dict(load_tensors(weights)[0])
-    return model.to(device).eval(), data
 
 
 def _rounded(weights: torch.Tensor) -> list:
@@ -38,7 +22,7 @@ def sample_maps(run: Run, model: Model, data: RunData) -> list[Map]:
     test, maps = data.tests[run.dataset], []
     for row in np.unique((np.arange(QUESTIONS) + 0.5) * len(test) // QUESTIONS).astype(int):
         batch = test.batch(np.array([row]))
-        output = model(batch.image, batch.questions)
+        output = model(model.cells(batch.image, batch.pictures), batch.questions)
         found = Map(
             row=row, answer=data.vocabulary.answers[int(model.probabilities(output).argmax())]
         )

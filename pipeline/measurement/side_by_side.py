@@ -35,7 +35,7 @@ def _work(
     batch = data.train.batch(rows)
     work: dict[str, Callable[[], object]] = {"step_ms": lambda: stepper.step(batch)}
     with torch.no_grad():
-        aligned = model(batch.image, batch.questions).aligned
+        aligned = model(model.cells(batch.image, batch.pictures), batch.questions).aligned
     if aligned is not None:
         cost = cosine_cost(aligned).requires_grad_()
         work["solver_ms"] = lambda: torch.autograd.grad(

@@ -38,6 +38,8 @@ def corruptible(study: Study, rows: dict[str, Settings]) -> tuple[list[str], lis
     for name in study.robustness.rows:
         if name not in rows:
             warnings.append(f"robustness leaves out the {unknown('row', name, rows)}")
+        elif rows[name].ensemble:
+            warnings.append(f"robustness leaves out '{name}', an ensemble; name its members.")
         elif not rows[name].trained or rows[name].features.regions:
             warnings.append(f"robustness leaves out '{name}', since it reads no pictures.")
         else:

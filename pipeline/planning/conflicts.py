@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pipeline.config.registry import NETWORKS, SWITCHES, network_of, used_codes, users_classes
-from pipeline.config.settings import CEDO_REGIONS, PIXELS, Settings
+from pipeline.config.settings import CEDO_REGIONS, PIXELS, Features, Settings
 from pipeline.datasets.catalogue import DATASETS, Catalogue
 from pipeline.datasets.download.sources import REGIONS
 from pipeline.errors import unknown
@@ -49,6 +49,15 @@ def _sizes(settings: Settings) -> Iterator[str]:
         yield "MEVF's auto-encoder halves the image twice, so features.size must be multiples of 4"
 
 
+def _encoders(features: Features) -> Iterator[str]:
+    if isinstance(features.encoder, str):
+        return
+    if features.finetune:
+        yield "features.finetune takes one encoder, and not a list"
+    if any(x.encoder == PIXELS for x in features.towers):
+        yield f"`{PIXELS}` has no grid, so it cannot be joined"
+
+
 def _answers(settings: Settings) -> Iterator[str]:
     answers = settings.answers
     if answers.smoothing and (answers.soft or answers.loss == "binary" or settings.debias.method):
@@ -81,6 +90,7 @@ def conflicts(settings: Settings) -> Iterator[str]:
     for name in _unsupported(settings):
         yield f"the network '{settings.network}' does not support `{name}`"
     yield from _sizes(settings)
+    yield from _encoders(settings.features)
     if (count := parameter_count(settings)) > MOST_PARAMETERS:
         yield f"its {count:.1e} parameters are past the limit of {MOST_PARAMETERS:.0e}"
     if settings.dlr.enabled and not settings.contrastive.enabled:

@@ -34,7 +34,9 @@ THREAD_GAIN = 0.8  # n threads are n to this power times as fast as one
 PASSES = 3  # a backward pass costs two forward ones
 OPTIMISER = 100  # multiply-adds that take as long as updating one parameter
 WORDS = 8  # of a typical question
-ENCODERS = {"timm": 48e3, "transformers": 200e3}  # multiply-adds a pixel: ResNet18, DINOv2-small
+# Multiply-adds a pixel of each library's usual model: ResNet18, DINOv2-small and ViT-Base.
+ENCODERS = {"timm": 48e3, "transformers": 200e3, "open_clip": 500e3}
+BLOCKS = 12  # of a usual encoder
 
 # Seconds beside the arithmetic, for each of these.
 STEP, SCORING, RUN, STUDY, OTHER_STAGES = 0.006, 0.03, 0.7, 7, 45
@@ -155,7 +157,11 @@ def _training(run: Run, synthetic: Synthetic | None) -> float:
     size = sizes[0]
     steps = max(1, size.train * (1 + run.settings.answers.mismatched / 3) / train.batch_size)
     scored = size.validation + sum(x.test for x in sizes)
-    return train.epochs * (steps * _step(run, size) + SCORING + scored * _forward(run, size))
+    encoded = PASSES * steps * train.batch_size / train.together + size.images * scored / size.rows
+    tuning = encoded * _tuned(run.settings.features)
+    return train.epochs * (
+        steps * _step(run, size) + tuning + SCORING + scored * _forward(run, size)
+    )
 
 
 def reference_minutes(run: Run, synthetic: Synthetic | None) -> float:
@@ -179,7 +185,13 @@ def _encoding(features: Features) -> float:
     """One image."""
     if features.regions or features.encoder == PIXELS:
         return 0
-    return ENCODERS[features.library] * math.prod(features.size) / RATE
+    return sum(ENCODERS[x.library] for x in features.towers) * math.prod(features.size) / RATE
+
+
+def _tuned(features: Features) -> float:
+    """One image's forward pass through the fine-tuned blocks."""
+    blocks = BLOCKS if features.finetune == "all" else min(features.finetune, BLOCKS)
+    return _encoding(features) * blocks / BLOCKS
 
 
 def _missing_inputs(project: Project, data: DataPlan) -> Iterator[float]:
@@ -187,8 +199,8 @@ def _missing_inputs(project: Project, data: DataPlan) -> Iterator[float]:
     made, gain = Status.so_far(project.features_status).ready, usable_cores() ** THREAD_GAIN
     for grid in (x for x in data.grids if x.key not in made):
         images = _source_size(grid.source, data.own.get(grid.source), data.synthetic).images
-        encoding = _encoding(grid.features)
-        yield ENCODER_LOAD * bool(encoding) + images * (IMAGE_FILE + encoding / gain)
+        encoding, copies = _encoding(grid.features), 1 + grid.features.augment.copies
+        yield ENCODER_LOAD * bool(encoding) + images * (IMAGE_FILE + copies * encoding / gain)
     for text in (x for x in data.texts if x.key not in made):
         yield ENCODER_LOAD + _table_size(text.table, data.synthetic).rows * TEXT_ROW / gain
     made = Status.so_far(project.pretrained_status).ready

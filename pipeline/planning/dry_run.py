@@ -78,6 +78,8 @@ def _made_up(settings: Settings) -> tuple[Batch, Shapes, Tensor]:
 
 
 def dry_run(settings: Settings) -> None:
+    frozen = settings.features.model_copy(update={"finetune": 0})  # so that nothing is fetched
+    settings = settings.model_copy(update={"features": frozen})
     batch, shapes, counts = _made_up(settings)
     with _blaming(settings.network, shapes):
         model = Model(settings, shapes)

@@ -1,11 +1,11 @@
 """params.yaml to plans: every study becomes rows × datasets × seeds."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 from pipeline.config.own_datasets import PinnedDataset
 from pipeline.config.params import Params, Profile, Row, Study
-from pipeline.config.plan_files import DataPlan, Run, StudyPlan
+from pipeline.config.plan_files import DataPlan, Run, StudyPlan, with_members
 from pipeline.config.registry import METRICS, network_of
 from pipeline.config.settings import CEDO_REGIONS, GLOVE, Settings
 from pipeline.datasets.catalogue import BUILT, Catalogue, Dataset, catalogue
@@ -16,12 +16,14 @@ from pipeline.errors import UserError
 from pipeline.planning.claim_rows import corruptible, row_datasets, testable
 from pipeline.planning.conflicts import dataset_conflict
 from pipeline.planning.cost import reference_minutes
+from pipeline.planning.ensembles import Members, absent_ensembles
 from pipeline.planning.figure_rows import drawable
 from pipeline.planning.file_rows import PinFile, file_hash, file_runs, lacking_file, text_metrics
 from pipeline.planning.fingerprint import folder_hash
-from pipeline.planning.identity import generator_hash, make_run, with_seed
+from pipeline.planning.identity import generator_hash, make_ensemble, make_run, with_seed
 from pipeline.planning.idle_settings import unread, unread_notices
 from pipeline.planning.labels import assign_looks, base_row, method_settings, recipe, row_titles
+from pipeline.planning.medical_encoders import pretraining_warnings
 from pipeline.planning.merge import layered_settings, method_of, row_settings
 from pipeline.planning.names import at, check_names, require
 from pipeline.planning.only import narrow
@@ -55,7 +57,7 @@ def _with_claim_seeds(plans: list[StudyPlan], params: Params) -> None:
         study = params.studies[plan.name]
         rules = swept_rows(study)[0]
         firsts = plan.first_runs([] if study.seeds else [x for x in rows if not rules[x].seeds])
-        return [x for x in firsts if x.settings.trained and x.fold is None]
+        return [x for x in firsts if x.settings.seeded and x.fold is None]
 
     further: dict[str, set[int]] = {}
     for plan in plans if profile.claim_seeds else ():
@@ -91,11 +93,11 @@ def _settings(
     entry = datasets[dataset]
     if entry.own and not entry.boxes and network_of(settings).boxes:
         settings = settings.model_copy(update={"boxes": False})
-    window = entry.own.entry.window if entry.own and settings.trained else None
+    window = entry.own.entry.window if entry.own and settings.single.trained else None
     if window and not settings.features.window:
         features = settings.features.model_copy(update={"window": window})
         settings = settings.model_copy(update={"features": features})
-    if conflict := dataset_conflict(settings, dataset, datasets):
+    if conflict := dataset_conflict(settings.single, dataset, datasets):
         raise UserError(conflict)
     return settings
 
@@ -103,7 +105,28 @@ def _settings(
 def _seeds(settings: Settings, asked: list[int], profile: Profile, dataset: Dataset) -> list[int]:
     """A cross-validated dataset has one seed a fold. A control needs no more than one."""
     folds = list(range(dataset.folds))
-    return folds or [0] if not settings.trained else asked or folds or profile.seeds
+    return folds or [0] if not settings.seeded else asked or folds or profile.seeds
+
+
+def _run(
+    params: Params,
+    study: Study,
+    rows: dict[str, Row],
+    datasets: Catalogue,
+    pin: Pin,
+    dataset: str,
+    row: str,
+    settings: Settings,
+    seed: int,
+) -> Run:
+    if settings.ensemble:
+        settings_of = partial(_settings, params, study, dataset=dataset, datasets=datasets)
+        member = partial(_run, params, study, rows, datasets, pin, dataset)
+        members = Members(rows, dataset, datasets[dataset].folds, settings_of, member)
+        return make_ensemble(row, settings, seed, members.of(row, seed))
+    profile, keep = params.profiles[params.profile], row in params.keep_weights
+    vectors = _vector_content(settings, pin)
+    return make_run(row, settings, dataset, seed, profile, keep, datasets, vectors)
 
 
 def _plan_study(
@@ -124,6 +147,7 @@ def _plan_study(
         for name, row in rows.items()
         if (why := _absence(row, params.profile) or lacking_file(row, files))
     }
+    absent = absent_ensembles(rows, absent)
     claims, untestable = testable(study, rows)
     require(f"studies.{name}.base", "row", filter(None, [study.base]), rows)
     runs: list[Run] = []
@@ -140,22 +164,23 @@ def _plan_study(
         for dataset in () if row_name in absent else wanted:
             with at(f"studies.{name}.rows.{row_name}"):
                 settings = present[row_name] = _settings(params, study, row, dataset, datasets)
-                vectors = _vector_content(settings, pin)
+                seeds = _seeds(settings, row.seeds or study.seeds, profile, datasets[dataset])
+                make = partial(_run, params, study, rows, datasets, pin, dataset, row_name)
+                # One that the profile leaves out is still made, so that its mistakes show.
+                made = [make(settings, x) for x in (seeds[:1] if dataset in left_out else seeds)]
             by_dataset[dataset] = settings
             published = layered_settings(params, unscaled, study, row, dataset)
-            seeds = _seeds(settings, row.seeds or study.seeds, profile, datasets[dataset])
             made_of = recipe(settings, method_of(study, row, dataset), methods)
-            for seed in () if dataset in left_out else seeds:
-                keep = row_name in params.keep_weights
-                run = make_run(row_name, settings, dataset, seed, profile, keep, datasets, vectors)
+            for run in () if dataset in left_out else made:
                 runs.append(run.model_copy(update=made_of))
-                scaled[runs[-1].id] = published.unlike(settings)
+                scaled[run.id] = published.unlike(settings)
         if found := unread(study, row, by_dataset, datasets):
             idle[row_name] = found
     scored = {x for name in study.all_datasets for x in (name, *datasets[name].also_scored)}
     figures, warnings = drawable(study.figures, present)
     if any(lacks_words(run.data[0].vectors) for run in runs):
         warnings.append(f"settings: {VQA_CE_WORDS}.")
+    warnings += pretraining_warnings(runs)
     return StudyPlan(
         name=name,
         title=study.title or name,
@@ -214,7 +239,8 @@ def plan_studies(
     kept = {run.id for plan in plans for run in plan.figure_runs(plan.figures.mapped)}
     kept |= {run for plan in plans for run in plan.swept}
     kept |= {run.id for run in runs if run.keep_weights}
-    for run in runs:
+    kept |= {member.id for run in runs for member in run.members}
+    for run in with_members(runs):
         run.keep_weights = run.id in kept
         run.minutes = reference_minutes(run, params.profiles[params.profile].synthetic)
     for plan in plans:
@@ -227,7 +253,7 @@ def plan_studies(
 
 
 def plan_data(params: Params, studies: list[StudyPlan]) -> DataPlan:
-    refs = [ref for study in studies for run in study.runs for ref in run.data]
+    refs = [ref for study in studies for run in with_members(study.runs) for ref in run.data]
     tables = {ref.table.key: ref.table for ref in refs}
     grids = {ref.grid.key: ref.grid for ref in refs if ref.grid}
     texts = {ref.text.key: ref.text for ref in refs if ref.text}

@@ -33,6 +33,8 @@ def drawable(figures: Figures, rows: dict[str, Settings]) -> tuple[Figures, list
         for name in names:
             if name not in rows:
                 warnings.append(f"figures.{kind} leaves out the {unknown('row', name, rows)}")
+            elif need and rows[name].ensemble:
+                warnings.append(f"figures.{kind} leaves out '{name}', since it is an ensemble.")
             elif not has(rows[name]):
                 warnings.append(f"figures.{kind} leaves out '{name}', since it needs {need}.")
             else:

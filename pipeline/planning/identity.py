@@ -48,6 +48,7 @@ def _data(
         fold=fold,
     )
     images, features = entry.sources[0], settings.features
+    features = features.unpooled if features.finetune else features  # training pools its grid
     grid = GridRef(
         key=f"{images}-{digest([sources[0], features.changed()])}", source=images, features=features
     )
@@ -74,12 +75,12 @@ def _encoders(settings: Settings) -> list[str]:
     features = settings.features
     if not settings.trained:
         return []
-    if features.regions:
-        image = "regions"
+    if features.regions or features.encoder == PIXELS:
+        image = ["regions" if features.regions else PIXELS]
     else:
-        image = PIXELS if features.encoder == PIXELS else features.library
-    text = settings.text
-    return [image, *["text"] * bool(text.encoder), *["vectors"] * bool(text.vectors)]
+        image = [*dict.fromkeys(x.library for x in features.towers)]
+    text, tuned = settings.text, ["tuned"] * bool(features.finetune)
+    return [*image, *tuned, *["text"] * bool(text.encoder), *["vectors"] * bool(text.vectors)]
 
 
 def shared_components(entry: Dataset, settings: Settings) -> list[str]:
@@ -118,8 +119,31 @@ def _name(settings: Settings, seed: int, data: DataRef, own_code: str) -> str:
 
 def with_seed(run: Run, seed: int) -> Run:
     """Not for a run on a fold, whose table goes with its seed."""
+    members = [with_seed(x, x.seed + (seed - run.seed) * x.seed_step) for x in run.members]
     name = _name(run.settings, seed, run.data[0], run.own_code)
-    return run.model_copy(update={"id": name, "seed": seed})
+    name = _joint_name(members, run.own_code) if members else name
+    return run.model_copy(update={"id": name, "seed": seed, "members": members})
+
+
+def _joint_name(members: list[Run], own_code: str) -> str:
+    return digest([sorted(x.id for x in members), own_code])
+
+
+def make_ensemble(row: str, settings: Settings, seed: int, members: list[Run]) -> Run:
+    first, own_code = members[0], revision_hash(["ensemble"])
+    return Run(
+        id=_joint_name(members, own_code),
+        row=row,
+        seed=seed,
+        settings=settings.model_copy(update={"cp_split": first.settings.cp_split}),
+        data=[DataRef(table=ref.table, grid=None) for ref in first.data],
+        synthetic=first.synthetic,
+        own_code=own_code,
+        shared_code=digest(sorted({x.shared_code for x in members})),
+        keep_weights=False,
+        memory=max(x.memory for x in members),
+        members=members,
+    )
 
 
 def make_run(

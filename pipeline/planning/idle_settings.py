@@ -55,7 +55,9 @@ def unread(
     read: set[str] = set()
     for dataset, found in settings.items():
         own |= {*stated(row), *stated(row.per_dataset.get(dataset, Recipe()))}
-        shared |= {*stated(study.settings)} if found.trained else set()  # a control reads none
+        shared |= (
+            {*stated(study.settings)} if found.single.trained else set()
+        )  # a control reads none
         read |= {*read_keys(found, datasets[dataset].built)}
     if not (keys := tuple(key for key in KEYS if key in (own | shared) - read)):
         return None

@@ -9,6 +9,7 @@ from pipeline.errors import UserError, unknown
 from pipeline.planning.conflicts import conflicts
 from pipeline.user_code import is_code_name
 
+ENSEMBLE = "an ensemble"  # in place of a method's name
 _NOT_SETTINGS = {"extends", *Row.model_fields} - {*Settings.model_fields}
 
 
@@ -37,6 +38,8 @@ def at_full_size(settings: Settings, scaled: dict[str, Any]) -> Settings:
 
 
 def method_of(study: Study, row: Row, dataset: str) -> str:
+    if row.averaged(dataset):
+        return ENSEMBLE
     method = row.per_dataset.get(dataset, Recipe()).method or row.method or study.method
     if method is None:
         raise UserError("it has no `method`, and neither has its study")
@@ -78,6 +81,8 @@ def layered_settings(
     params: Params, profile: Profile, study: Study, row: Row, dataset: str = ""
 ) -> Settings:
     """Last comes what the row says for `dataset` alone."""
+    if averaged := row.averaged(dataset):
+        return Settings(ensemble=averaged)
     recipe = row.per_dataset.get(dataset, Recipe())
     chain = lineage(params, method_of(study, row, dataset))
     layers: list[Settings] = [params.methods[name] for name in chain]
@@ -86,6 +91,8 @@ def layered_settings(
     for layer in [*layers, study.settings, row, recipe]:
         values = merged(values, layer.model_dump(exclude_unset=True, exclude=_NOT_SETTINGS))
     settings = Settings.model_validate(values)
+    if isinstance(settings.ensemble, tuple):
+        raise UserError("an `ensemble` of rows is set in a row, and not in a method or a study")
     if settings.prior:  # no other setting bears on it
         return Settings(prior=settings.prior, cp_split=settings.cp_split)
     return _without_unused(settings)
@@ -96,6 +103,6 @@ def row_settings(
 ) -> Settings:
     """The layered settings, which must work together."""
     settings = layered_settings(params, profile, study, row, dataset)
-    if found := list(conflicts(settings)):
+    if found := list(conflicts(settings.single)):
         raise UserError("; ".join(found))
     return settings

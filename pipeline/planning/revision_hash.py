@@ -45,4 +45,4 @@ def feature_stamps() -> dict[str, str]:
     return {
         name: _first()["stamps"][name] if revision(component) == 1 else revision_hash([component])
         for name, component in components.items()
-    } | {"vectors": revision_hash(["encoder/vectors"])}
+    } | {name: revision_hash([f"encoder/{name}"]) for name in ("vectors", "open_clip")}

@@ -1,5 +1,6 @@
 """Rough estimates of the disk and the memory of a plan, made without PyTorch or the data."""
 
+import math
 from functools import cache
 
 from pipeline.config.plan_files import DataPlan, Run
@@ -14,6 +15,7 @@ REGION_VALUES = 36 * 2048
 MOST_PARAMETERS = 100e9
 CHECKPOINT_BYTES = 16  # for each parameter: the weight, the kept one, and Adam's two moments
 PROCESS_BYTES = 2**30
+TUNED_WEIGHT_BYTES, TUNED_PIXEL_BYTES = 64e6, 160  # for each fine-tuned block, as of DINOv2-small
 
 
 def part_parameters(settings: Settings) -> dict[str, float]:
@@ -65,6 +67,10 @@ def memory_bytes(settings: Settings) -> int:
     layers = settings.trunk.layers if {"trunk", "bert"} & {*network_of(settings).parts} else 0
     cell = 4 * settings.width * (10 + 12 * layers)
     batch = min(settings.train.batch_size, 10**4) * settings.features.grid**2 * cell
+    if blocks := settings.features.finetune:
+        images = min(settings.train.batch_size, 10**4) / settings.train.together
+        tuned = TUNED_WEIGHT_BYTES + images * math.prod(settings.features.size) * TUNED_PIXEL_BYTES
+        batch += round(tuned * (12 if blocks == "all" else blocks))
     return round(PROCESS_BYTES + (2 * CHECKPOINT_BYTES + 4) * parameter_count(settings) + batch)
 
 
@@ -74,7 +80,13 @@ def image_values(features: Features, synthetic: bool) -> int:
         return REGION_VALUES
     if features.encoder == PIXELS:
         return features.size[0] * features.size[1]
-    return RESNET18_CHANNELS * features.grid**2
+    return RESNET18_CHANNELS * features.grid**2 * len(features.towers)
+
+
+def _stored_values(features: Features, synthetic: bool) -> int:
+    """A fine-tuned encoder's input has about as many values as the picture."""
+    each = 3 * math.prod(features.size) if features.finetune else image_values(features, synthetic)
+    return each * (1 + features.augment.copies)
 
 
 def disk_bytes(data: DataPlan, pending: list[Run]) -> float:
@@ -84,7 +96,7 @@ def disk_bytes(data: DataPlan, pending: list[Run]) -> float:
         for name, source in SOURCES.items()
     } | {name: own.images for name, own in data.own.items()}
     features = sum(
-        2 * image_values(grid.features, data.synthetic is not None) * images[grid.source]
+        2 * _stored_values(grid.features, data.synthetic is not None) * images[grid.source]
         for grid in data.grids
     )
     kept = sum(4 * parameter_count(run.settings) for run in pending if run.keep_weights)

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from pipeline.config.params import Row, Study, explain
+from pipeline.config.params import Recipe, Row, Study, explain
 from pipeline.config.plan_files import SweepPoint
 from pipeline.errors import UserError
 from pipeline.planning.merge import merged, nested
@@ -16,6 +16,19 @@ def _with(row: Row, key: str, value: Any) -> Row:
     except ValidationError as error:
         raise UserError(explain(error, "")) from None
     return Row.model_validate(merged(row.model_dump(exclude_unset=True), change))
+
+
+def _with_members_at(row: Row, point: str) -> Row:
+    """An ensemble of rows averages them at the same point of the sweep."""
+
+    def moved(recipe: Recipe) -> dict[str, Any]:
+        named = recipe.ensemble
+        return (
+            {"ensemble": tuple(f"{x} {point}" for x in named)} if isinstance(named, tuple) else {}
+        )
+
+    recipes = {name: x.model_copy(update=moved(x)) for name, x in row.per_dataset.items()}
+    return row.model_copy(update=moved(row) | {"per_dataset": recipes})
 
 
 def swept_rows(study: Study) -> tuple[dict[str, Row], dict[str, SweepPoint]]:
@@ -33,6 +46,7 @@ def swept_rows(study: Study) -> tuple[dict[str, Row], dict[str, SweepPoint]]:
         for key, values in study.sweeps.items():
             for value in values:
                 name = f"{base} {key}={value}".lstrip()
-                rows[name] = _with(row, key, value)
+                varied = row if row.averaged("") else _with(row, key, value)
+                rows[name] = _with_members_at(varied, f"{key}={value}")
                 points[name] = SweepPoint(row=base or study.method or "", key=key, value=str(value))
     return rows, points

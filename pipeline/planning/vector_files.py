@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from pipeline.config.base import Document
-from pipeline.config.plan_files import StudyPlan
+from pipeline.config.plan_files import StudyPlan, with_members
 from pipeline.config.settings import GLOVE
 from pipeline.datasets.download.sources import SOURCES, WORDS
 from pipeline.datasets.readers.word_vectors import EXTRACT_WIDTH, file_width
@@ -63,7 +63,7 @@ def pin_vectors(project: Project, name: str) -> PinnedVectors:
 
 def require_vectors(plan: StudyPlan) -> None:
     """A file need not be there for runs that `only` leaves out, or once it has been pinned."""
-    for run in plan.runs:
+    for run in with_members(plan.runs):
         if (ref := run.data[0].vectors) and not ref.content:
             raise UserError(
                 f"params.yaml: studies.{plan.name}.rows.{run.row}: text.vectors is '{ref.file}', "

@@ -50,5 +50,7 @@ def change_note(results: StudyResults, entry: Entry) -> str:
         return ""
     seeds = results.records([entry.run.row])[record.dataset][entry.run.row]
     rules = {"Held-out": held_out(record.selected), "oracle": ORACLE}
-    changes = "; ".join(_against_spread(record, seeds, *rule) for rule in rules.items())
+    changes = "; ".join(
+        _against_spread(record, seeds, name, x) for name, x in rules.items() if x in record.selected
+    )
     return f"{changes}. {_causes(record, record.earlier)}"

@@ -14,7 +14,8 @@ def hub_models(runs: list[Run]) -> list[str]:
     names = set()
     for settings in (run.settings for run in runs if run.settings.trained):
         features = settings.features
-        names |= {settings.text.encoder, None if features.regions else features.encoder}
+        names |= {settings.text.encoder}
+        names |= {str(x.encoder) for x in features.towers if not features.regions}
         if "trunk" in network_of(settings).parts:
             names.add(settings.trunk.weights)
     return sorted(name for name in names if name and name != PIXELS and not Path(name).is_dir())
@@ -24,8 +25,8 @@ def prefetch(runs: list[Run]) -> None:
     """A model that cannot be had blocks only the runs that need it, which then say so."""
     for name in hub_models(runs):
         try:
-            wanted = ["*.json", "*.txt", "*.model", "model*.safetensors"]
+            wanted = ["*.json", "*.txt", "*.model", "*model*.safetensors"]
             if not any(Path(snapshot_download(name, allow_patterns=wanted)).glob("*.safetensors")):
-                snapshot_download(name, allow_patterns="pytorch_model*.bin")
+                snapshot_download(name, allow_patterns="*pytorch_model*.bin")
         except Exception as error:  # the hub and its HTTP client share no base class
             say(f"'{name}' could not be fetched for the cluster's nodes ({type(error).__name__}).")

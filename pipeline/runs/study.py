@@ -5,7 +5,7 @@ import shutil
 import pandas as pd
 
 from pipeline.config.params import Reuse
-from pipeline.config.plan_files import ReportPlan, Run, Status, StudyPlan
+from pipeline.config.plan_files import ReportPlan, Run, Status, StudyPlan, with_members
 from pipeline.console import progress_bar, say
 from pipeline.datasets.prepared import read_table
 from pipeline.datasets.table import part, table_hash
@@ -43,7 +43,7 @@ def missing_data(run: Run, inputs: list[Status], tables_only: bool = False) -> d
     """Why each of the run's datasets that is not ready is not. The earliest stage's cause wins."""
     tables, features, pretrained = inputs
     reasons = {}
-    for ref in run.data:
+    for ref in (ref for each in with_members([run]) for ref in each.data):
         stored = ((features, x) for x in (ref.vectors, ref.text, ref.grid))
         later = (pretrained, ref.pretraining), *stored
         for status, wanted in (*(() if tables_only else later), (tables, ref.table)):
@@ -115,10 +115,10 @@ def _execute(project: Project, plan: StudyPlan, runs: list[Run], status: Status)
             progress.refresh()
 
 
-def train_study(project: Project, plan: StudyPlan) -> Status:
-    """Train what has no usable record. Problems are keyed by run, or by run and scored dataset."""
-    inputs, status, pending = read_inputs(project), Status(), []
-    for run in plan.distinct_runs:
+def _pending(project: Project, plan: StudyPlan, runs: list[Run], status: Status) -> list[Run]:
+    """Those of `runs` that have no usable record and can be trained. The others go in `status`."""
+    inputs, pending = read_inputs(project), []
+    for run in runs:
         missing, files = missing_data(run, inputs), RunFiles.of(project, run)
         ready = [ref for ref in run.data if ref.table.dataset not in missing]
         for dataset, reason in missing.items():
@@ -133,11 +133,25 @@ def train_study(project: Project, plan: StudyPlan) -> Status:
             say(f"{run.label}: skipped: {cause}")
         else:
             pending.append(run.model_copy(update={"data": ready}))
+    return pending
+
+
+def train_study(project: Project, plan: StudyPlan) -> Status:
+    """Train what has no usable record. Problems are keyed by run, or by run and scored dataset."""
+    status, planned = Status(), {run.id for run in plan.runs}
+    pending = _pending(project, plan, plan.distinct_runs, status)
+    members = {x.id: x for run in pending for x in run.members if x.id not in planned}
+    pending += _pending(project, plan, [*members.values()], status)
     if plan.runs:
         read = len(status.ready)
-        blocked = len(plan.distinct_runs) - read - len(pending)
+        blocked = len(planned) + len(members) - read - len(pending)
         without = f", {blocked} that cannot be" if blocked else ""
         say(f"{plan.name}: {read} runs read from records, {len(pending)} to train{without}")
-    if pending:
-        _execute(project, plan, pending, status)
+    if singles := [run for run in pending if not run.members]:
+        _execute(project, plan, singles, status)
+    for run in pending:
+        if failed := next((x for x in run.members if x.id in status.problems), None):
+            status.problems[run.id] = f"it lacks {failed.label}"
+    if ensembles := [run for run in pending if run.members and run.id not in status.problems]:
+        _execute(project, plan, ensembles, status)
     return status

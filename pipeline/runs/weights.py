@@ -2,18 +2,25 @@
 
 from pathlib import Path
 
+import torch
 from filelock import FileLock
 from safetensors import SafetensorError, safe_open
+from tokenizers import Tokenizer
 
 from pipeline.config.params import Execution
 from pipeline.config.plan_files import Run
 from pipeline.console import say
+from pipeline.contracts.network import Shapes
 from pipeline.errors import UserError
 from pipeline.ownership import remove
 from pipeline.project import Project
 from pipeline.runs.store import RunFiles
 from pipeline.runs.study import with_data
-from pipeline.runs.worker import train_run
+from pipeline.runs.worker import run_data, run_tables, train_run
+from pipeline.training.checkpoint import load_tensors
+from pipeline.training.data import RunData
+from pipeline.training.machine import use_device
+from pipeline.training.model import Model
 
 
 def _whole(path: Path) -> bool:
@@ -40,3 +47,16 @@ def ensure_weights(project: Project, run: Run, execution: Execution) -> Path:
     if not _whole(files.weights):
         raise UserError(f"{run.label} diverged when it was trained for its weights")
     return files.weights
+
+
+def trained_model(
+    project: Project, run: Run, execution: Execution, device: torch.device | None = None
+) -> tuple[Model, RunData]:
+    """The run's held-out model. Absent weights are trained again, which leaves its record alone."""
+    tensors, notes = load_tensors(ensure_weights(project, run, execution))
+    device = device or use_device(execution.device, execution.threads)
+    tokenizer = Tokenizer.from_str(notes["tokenizer"])
+    data = run_data(project, run, run_tables(project, run), device, tokenizer=tokenizer)
+    model = Model(run.settings, Shapes(**notes["shapes"]))
+    model.load_state_dict(tensors)
+    return model.to(device).eval(), data

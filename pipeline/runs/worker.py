@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import pandas as pd
 import torch
 from filelock import FileLock
+from tokenizers import Tokenizer
 
 from pipeline.config.params import Execution, Reuse
 from pipeline.config.plan_files import Run
@@ -48,10 +49,11 @@ def run_data(
     tables: dict[str, pd.DataFrame],
     device: torch.device,
     graphs: bool = False,
+    tokenizer: Tokenizer | None = None,
 ) -> RunData:
     pretraining = run.data[0].pretraining
     weights = project.pretrained_weights(pretraining.key) if pretraining else None
-    return load_data(run, tables, project.features, device, graphs, weights)
+    return load_data(run, tables, project.features, device, graphs, weights, tokenizer)
 
 
 def train_run(project: Project, run: Run, execution: Execution, gpu: int = 0) -> Record:
@@ -64,6 +66,10 @@ def train_run(project: Project, run: Run, execution: Execution, gpu: int = 0) ->
         outcome = _apply_prior(run.settings.prior, run.dataset, tables)
     elif run.settings.made_elsewhere:
         outcome = read_outcome(run, tables[run.dataset], project.root)
+    elif run.members:
+        from pipeline.runs.ensemble import average_members  # which trains by this module
+
+        outcome = average_members(project, run, tables, execution, device)
     else:
         data = run_data(project, run, tables, device, uses_graphs(execution, device))
         outcome = fit(run, data, RunFiles.of(project, run), execution)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from pipeline.config.own_datasets import OwnDataset
-from pipeline.config.plan_files import DataPlan, SourceStatus
+from pipeline.config.plan_files import DataPlan, SourceStatus, with_members
 from pipeline.console import say
 from pipeline.datasets.download.checks import check
 from pipeline.datasets.download.obtaining import given_folder
@@ -74,5 +74,5 @@ def run(project: Project) -> None:
         from pipeline.runs.prefetch import prefetch
         from pipeline.runs.study import chosen_plans
 
-        prefetch([planned for study in chosen_plans(project) for planned in study.runs])
+        prefetch(with_members(x for study in chosen_plans(project) for x in study.runs))
     say(f"Sources ready: {', '.join(status.ready) or 'none'}")

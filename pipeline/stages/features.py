@@ -1,10 +1,9 @@
 """features: encode each source's images, and each table's text, once for each encoder."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from pkgutil import resolve_name
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from pipeline.config.plan_files import (
     DataPlan,
@@ -15,7 +14,6 @@ from pipeline.config.plan_files import (
     TextRef,
     VectorsRef,
 )
-from pipeline.config.registry import IMAGE_ENCODERS
 from pipeline.config.settings import CEDO_REGIONS, GLOVE, PIXELS
 from pipeline.console import progress_bar, say
 from pipeline.datasets.download.checks import image_names
@@ -38,8 +36,16 @@ from pipeline.project import Project
 from pipeline.runs.offload import offload
 
 Item = TypeVar("Item")
-Job = tuple[str, Callable[[], None]]
+_STAMPS = {"transformers": "transformer", "open_clip": "open_clip"}
+Job = tuple[str, partial[None]]
 """A hash of what the stored features depend on, and the call that makes them."""
+
+
+class _Pending(NamedTuple):
+    key: str
+    name: str
+    stamp: str
+    make: partial[None]
 
 
 def _tracked(items: Iterable[Item], label: str, total: int) -> Iterator[Item]:
@@ -63,24 +69,25 @@ def _regions(project: Project, grid: GridRef, folder: Path) -> Path:
     return folder / str(grid.features.regions)
 
 
-def _encode(project: Project, plan: DataPlan, grid: GridRef, folder: Path) -> None:
-    features, names = grid.features, _images(project, plan, grid.source, folder)
-    paths = [folder / name for name in names]
-    weights = ""
+def _encode(project: Project, plan: DataPlan, folder: Path, *grids: GridRef) -> None:
+    """Several `grids` differ only in their side."""
+    grid, features = grids[0], grids[0].features
+    names = _images(project, plan, grid.source, folder)
     if features.regions:
         say(f"Reading the regions of {len(names):,} images of {grid.source}")
         rows = read_regions(region_files(_regions(project, grid, folder)), names)
     elif features.encoder == PIXELS:
-        rows = enumerate(grey_pixels(path, features.size, features.window) for path in paths)
+        rows = enumerate(grey_pixels(folder / x, features.size, features.window) for x in names)
     else:
-        from pipeline.features.weights_hash import weights_hash
+        from pipeline.features.encoder import open_encoder
+        from pipeline.features.grids import write_grids
         from pipeline.training.machine import use_device
 
-        encoder = resolve_name(IMAGE_ENCODERS[features.library])(features, use_device(plan.device))
-        weights = weights_hash(encoder.model)
-        say(f"Encoding {len(names):,} images of {grid.source} with {features.encoder}")
-        rows = enumerate(row for batch in encoder.encode_files(paths) for row in batch)
-    write_rows(project.features, grid.key, names, _tracked(rows, grid.source, len(names)), weights)
+        encoder = open_encoder(features, use_device(plan.device))
+        say(f"Encoding {len(names):,} images of {grid.source} with {features.name}")
+        sides = {x.key: x.features.grid for x in grids}
+        return write_grids(encoder, folder, names, project.features, sides)
+    write_rows(project.features, grid.key, names, _tracked(rows, grid.source, len(names)))
 
 
 def _encode_text(project: Project, ref: TextRef, device: str) -> None:
@@ -131,9 +138,10 @@ def _grid_job(project: Project, plan: DataPlan, grid: GridRef) -> Job:
         stamp += [plan.code["regions"], [(file.name, file.stat().st_size) for file in files]]
     elif grid.features.encoder == PIXELS:
         stamp.append(plan.code["pixels"])
-    elif grid.features.library == "transformers":
-        stamp.append(plan.code["transformer"])
-    return digest(stamp), partial(_encode, project, plan, grid, folder)
+    else:
+        libraries = sorted({x.library for x in grid.features.towers} - {"timm"})
+        stamp += [plan.code[_STAMPS[name]] for name in libraries]
+    return digest(stamp), partial(_encode, project, plan, folder, grid)
 
 
 def _text_job(project: Project, plan: DataPlan, ref: TextRef) -> Job:
@@ -169,7 +177,8 @@ def run(project: Project) -> None:
     jobs += [
         (x.key, x.table.dataset, partial(_vectors_job, project, plan, x)) for x in plan.vectors
     ]
-    pending = []
+    passes = {x.key: (x.source, x.features.unpooled) for x in plan.grids}
+    pending: dict[object, list[_Pending]] = {}
     for key, name, job in jobs:
         try:
             stamp, make = job()
@@ -179,12 +188,16 @@ def run(project: Project) -> None:
             continue
         if status.ready.get(key) != stamp:
             status.ready.pop(key, None)
-            pending.append((key, name, stamp, make))
-    problems = offload(project, plan.execution, [make for *_, make in pending])
-    for (key, name, stamp, _), problem in zip(pending, problems, strict=True):
-        if problem:
-            _note(status, key, name, problem)
-        else:
-            status.ready[key] = stamp
+            pending.setdefault(passes.get(key, key), []).append(_Pending(key, name, stamp, make))
+    # Grids that share a pass are further arguments to the first one's call.
+    works = [partial(x.make, *(y.make.args[-1] for y in more)) for x, *more in pending.values()]
+    for group, problem in zip(
+        pending.values(), offload(project, plan.execution, works), strict=True
+    ):
+        for key, name, stamp, _ in group:
+            if problem:
+                _note(status, key, name, problem)
+            else:
+                status.ready[key] = stamp
         status.write(project.features_status)
     status.write(project.features_status)

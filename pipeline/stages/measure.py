@@ -44,7 +44,8 @@ def _detail(project: Project, plan: StudyPlan, run: Run, record: Record) -> None
 
 
 def _add_maps(project: Project, run: Run, execution: Execution) -> None:
-    from pipeline.measurement.maps import sample_maps, trained_model
+    from pipeline.measurement.maps import sample_maps
+    from pipeline.runs.weights import trained_model
 
     details = Details.read(path := project.details(run.id))
     details.maps = sample_maps(run, *trained_model(project, run, execution))

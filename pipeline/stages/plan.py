@@ -7,7 +7,7 @@ from itertools import groupby
 from pathlib import Path
 
 from pipeline.config.params import load_params
-from pipeline.config.plan_files import DataPlan, ReportPlan, Run, Status, StudyPlan
+from pipeline.config.plan_files import DataPlan, ReportPlan, Run, Status, StudyPlan, with_members
 from pipeline.config.registry import users_classes
 from pipeline.console import duration, say
 from pipeline.evaluation.added import check_metrics
@@ -55,14 +55,20 @@ def _write(plan: StudyPlan | DataPlan, path: Path, again: bool) -> None:
     plan.write(path)
 
 
+def _untrained(project: Project, planned: Run, study: StudyPlan) -> bool:
+    return not RunFiles.of(project, planned).usable_record(planned, study.reuse, [planned.dataset])
+
+
 def _write_study(project: Project, study: StudyPlan) -> tuple[dict[str, Run], dict[str, Run]]:
     """Returns its runs that need training, and those that need the robustness trial."""
-    pending, unscored, unsettled = {}, {}, False
+    pending: dict[str, Run] = {}
+    unscored, unsettled = {}, False
     for planned in study.runs:
         files = RunFiles.of(project, planned)
         record = files.usable_record(planned, study.reuse, [planned.dataset])
         reported = Record.find(files.record)
         if record is None:
+            pending |= {x.id: x for x in planned.members if _untrained(project, x, study)}
             pending[planned.id] = planned
         if planned.id in study.swept and not (
             record and RobustnessScores.settled(project, record, study)
@@ -78,9 +84,10 @@ def _try_users_classes(project: Project, study: StudyPlan) -> None:
     """Once for each row that names some and is still to be trained."""
     rows = {
         planned.settings: planned.row
-        for planned in study.runs
-        if users_classes(planned.settings)
-        and not RunFiles.of(project, planned).usable_record(planned, study.reuse, [planned.dataset])
+        for planned in with_members(study.runs)
+        if planned.settings.trained
+        and users_classes(planned.settings)
+        and _untrained(project, planned, study)
     }
     for settings, row in rows.items():
         from pipeline.planning.dry_run import dry_run
@@ -143,7 +150,7 @@ def write_plans(root: Path = Path()) -> Outlook:
     )
     outlook = Outlook(
         params.profile,
-        len({planned.id for study in studies for planned in study.runs}),
+        len({planned.id for study in studies for planned in with_members(study.runs)}),
         list(pending),
         round(time, 1),
         round(disk_bytes(data, list(pending.values())) / 1e6),

@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 
 from pipeline.config.own_datasets import PinnedDataset
 from pipeline.config.params import Params
+from pipeline.config.plan_files import with_members
 from pipeline.ownership import is_ours, remove, scratch_writer
 from pipeline.planning.expand import NothingToRun, plan_data, plan_studies
 from pipeline.planning.vector_files import last_pinned
@@ -49,7 +50,7 @@ def _needed(params: Params, root: Path) -> set[str]:
         with suppress(NothingToRun):
             studies = plan_studies(chosen, own, partial(last_pinned, project))
             data = plan_data(chosen, studies)
-            names |= {run.id for study in studies for run in study.runs}
+            names |= {run.id for study in studies for run in with_members(study.runs)}
             refs: list[Any] = [
                 *data.tables,
                 *data.grids,

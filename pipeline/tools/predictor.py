@@ -1,12 +1,11 @@
 """Answering questions about new images with a trained run."""
 
 import unicodedata
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from pkgutil import resolve_name
-from typing import Self
 
 import numpy as np
 import torch
@@ -14,12 +13,13 @@ from safetensors import SafetensorError
 from tokenizers import Tokenizer
 
 from pipeline.config.params import load_params, readable_params
-from pipeline.config.registry import IMAGE_ENCODERS, NETWORKS
+from pipeline.config.registry import NETWORKS
 from pipeline.config.settings import PIXELS, Settings
 from pipeline.contracts.network import Questions, Shapes
 from pipeline.datasets.images import open_image
 from pipeline.datasets.user.own import MAX_CHARACTERS
 from pipeline.errors import UserError
+from pipeline.features.encoder import open_encoder
 from pipeline.features.pixels import grey_pixels
 from pipeline.features.tokenizer import tokenize
 from pipeline.losses.boxes import corners
@@ -103,8 +103,7 @@ class Predictor:
         self.answers, self.tokenizer = notes["answers"], Tokenizer.from_str(notes["tokenizer"])
         self.encoder = self.text_encoder = None
         if settings.features.encoder != PIXELS:
-            kind = resolve_name(IMAGE_ENCODERS[settings.features.library])
-            self.encoder = kind(settings.features, self.device)
+            self.encoder = open_encoder(settings.features, self.device)
         if settings.text.encoder:
             from pipeline.features.text_encoder import TextEncoder
 
@@ -120,7 +119,7 @@ class Predictor:
         profile: str | None = None,
         root: str | Path = ".",
         trust: Collection[str] = (),
-    ) -> Self:
+    ) -> "Predictor":
         """`run` is a weights file, a run's id, or `[study:]row[@dataset][#seed]`.
 
         A planned run whose weights were not kept is trained again for them. The networks
@@ -137,6 +136,9 @@ class Predictor:
             if (stored := project.store / run / "weights.safetensors").exists():
                 return cls(stored, trust=trust)  # a run that has left the plan
             raise
+        if planned.members:
+            kept = (ensure_weights(project, x, execution) for x in planned.members)
+            return Ensemble([cls(x, execution.device, trust) for x in kept])
         _check_usable(planned.settings)
         return cls(ensure_weights(project, planned, execution), execution.device, trust)
 
@@ -148,7 +150,8 @@ class Predictor:
             )[None].astype(np.float16)
         else:
             features = self.encoder.encode(np.stack([self.encoder.pixels(path)]))
-        return torch.from_numpy(features).to(self.device).float(), open_image(path).size
+        cells = self.model.cells(torch.from_numpy(features).to(self.device).float())
+        return cells, open_image(path).size
 
     def _question(self, text: str) -> Questions:
         states = None
@@ -180,3 +183,19 @@ class Predictor:
         if output.attention is not None and self.encoder is not None:
             attention = output.attention[0].view(self.settings.features.grid, -1).tolist()
         return Prediction(list(zip(names, chances.tolist(), strict=False)), size, box, attention)
+
+
+class Ensemble(Predictor):
+    """The mean of its members' probabilities and boxes. It has no attention map."""
+
+    def __init__(self, members: list[Predictor]) -> None:
+        self.members = members
+
+    def predict(self, image: str | Path, question: str, top: int = 5) -> Prediction:
+        said = [x.predict(image, question, len(x.answers)) for x in self.members]
+        chances: dict[str, float] = defaultdict(float)
+        for answer, chance in (pair for x in said for pair in x.answers):
+            chances[answer] += chance / len(said)
+        boxes = [x.box for x in said if x.box]
+        ranked = sorted(chances.items(), key=lambda x: (-x[1], x[0]))[: max(top, 1)]
+        return Prediction(ranked, said[0].size, np.mean(boxes, 0).tolist() if boxes else None, None)

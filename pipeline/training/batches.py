@@ -50,8 +50,11 @@ class Images:
     so that a run's own memory does not grow with the file.
     """
 
-    def __init__(self, array: np.ndarray, rows: dict[str, int], device: torch.device) -> None:
-        self.array, self.rows, self.device = array, rows, device
+    def __init__(
+        self, array: np.ndarray, rows: dict[str, int], device: torch.device, tuned: bool = False
+    ) -> None:
+        """`tuned` says that they are the input of a fine-tuned encoder."""
+        self.array, self.rows, self.device, self.tuned = array, rows, device, tuned
         self.resident = None
         if device.type == "cuda" and array.nbytes < torch.cuda.mem_get_info(device)[0] / 4:
             self.resident = torch.tensor(array, device=device)
@@ -135,12 +138,17 @@ class Split:
             arrays.append(self.text.states(tokens)[words])
         return Questions(*(send(x, self.images.device) for x in arrays))
 
-    def batch(self, rows: np.ndarray) -> Batch:
-        device = self.images.device
+    def _images(self, chosen: np.ndarray) -> tuple[Tensor, Tensor | None]:
+        pictures = None
+        if self.images.tuned and not self.fixed_shapes:
+            chosen, places = np.unique(chosen * (self.stand_in is None), return_inverse=True)
+            pictures = send(places, self.images.device)
         if self.stand_in is None:
-            image = self.images.take(self.image[rows])
-        else:
-            image = self.stand_in.repeat(len(rows), 1, 1)
+            return self.images.take(chosen), pictures
+        return self.stand_in.repeat(len(chosen), 1, 1), pictures
+
+    def batch(self, rows: np.ndarray) -> Batch:
+        device, (image, pictures) = self.images.device, self._images(self.image[rows])
         targets = Targets(
             send(self.answer[rows], device),
             send(self.question_type[rows], device),
@@ -150,7 +158,7 @@ class Split:
             else send(soft_targets(self.votes[rows], self.answers), device),
             send(self.type_words[rows], device),
         )
-        return Batch(image, self._questions(self.question[rows]), targets)
+        return Batch(image, self._questions(self.question[rows]), targets, pictures)
 
     def batches(self, order: np.ndarray, size: int) -> Iterator[Batch]:
         for start in range(0, len(order), size):

@@ -38,7 +38,7 @@ def save_checkpoint(
     path: Path, stepper: Stepper, outcome: Outcome, kept: Weights, code: str
 ) -> None:
     """Random generators need no saving, since every epoch seeds them."""
-    parts = {"model": stepper.model.state_dict(), "kept": kept}
+    parts = {"model": stepper.model.state_dict(), "kept": kept, "average": stepper.average.weights}
     parts |= {str(index): state for index, state in stepper.optimizer.state_dict()["state"].items()}
     tensors = {f"{part}/{name}": x for part, named in parts.items() for name, x in named.items()}
     save_tensors(path, tensors, {"code": code, "outcome": outcome.model_dump(mode="json")})
@@ -61,6 +61,8 @@ def resume(path: Path, stepper: Stepper, code: str) -> tuple[Outcome, Weights] |
         parts[part][name] = tensor
     stepper.model.load_state_dict(parts.pop("model"))
     kept = parts.pop("kept", {})
+    for name, average in parts.pop("average", {}).items():
+        stepper.average.weights[name].copy_(average)
     state = {int(index): values for index, values in parts.items()}
     stepper.optimizer.load_state_dict(stepper.optimizer.state_dict() | {"state": state})
     return Outcome.model_validate(notes["outcome"]), kept

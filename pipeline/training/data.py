@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import torch
 from safetensors.torch import load_file
+from tokenizers import Tokenizer
 
 from pipeline.config.plan_files import Run
 from pipeline.config.registry import row_makers
@@ -80,10 +81,15 @@ def load_data(
     device: torch.device,
     graphs: bool,
     pretrained: Path | None = None,
+    tokenizer: Tokenizer | None = None,
 ) -> RunData:
-    """`pretrained` is the file that the `pretrain` stage made for the run, if it needs one."""
+    """`pretrained` is the file that the `pretrain` stage made for the run, if it needs one.
+
+    `tokenizer` is that of kept weights, which may have been trained beside other test sets.
+    """
+    tuned = bool(run.settings.features.finetune)
     images = {
-        ref.table.dataset: Images(*read_grid(features, ref.grid.key), device)
+        ref.table.dataset: Images(*read_grid(features, ref.grid.key), device, tuned)
         for ref in run.data
         if ref.grid
     }
@@ -97,6 +103,7 @@ def load_data(
         train = resolve_name(code)(train, run.settings, run.seed)
     vectors = _word_vectors(run, features)
     vocabulary = Vocabulary(train, run.settings.text, vectors)
+    vocabulary.tokenizer = tokenizer or vocabulary.tokenizer
     stand_in = images[run.dataset].mean(train["image"]) if run.settings.blind else None
 
     def scored(dataset: str, name: str) -> Split:
@@ -107,7 +114,7 @@ def load_data(
     made = load_file(pretrained) if pretrained else {}
     if text:
         made["answer_states"] = torch.from_numpy(text.pooled(list(vocabulary.answers)))
-    if vectors:
+    if vectors and tokenizer is None:
         made["word_vectors"] = _by_token(vectors, vocabulary)
     has_validation = (tables[run.dataset]["split"] == "validation").any()
     return RunData(

@@ -49,7 +49,7 @@ class GraphedStepper(Stepper):
             self.logged = super().step(self.batch)
 
     def step(self, batch: Batch) -> dict[str, Tensor]:
-        if len(batch.image) != self.settings.train.batch_size:
+        if batch.size != self.settings.train.batch_size:
             return super().step(batch)
         self.steps += 1
         if self.steps <= WARM_UP_STEPS:

@@ -18,6 +18,7 @@ from pipeline.training.graphs import make_stepper
 from pipeline.training.inference import predict
 from pipeline.training.model import Model
 from pipeline.training.outcome import Outcome, Result
+from pipeline.training.sampling import epoch_rows
 from pipeline.training.schedule import rate_factor
 from pipeline.training.step import Stepper
 
@@ -35,13 +36,13 @@ def _train_epoch(
     stepper.start_epoch(epoch)
     steps = math.ceil(len(data.train) / train.batch_size)
     total = torch.zeros((), device=data.train.images.device)
-    for index, batch in enumerate(
-        data.train.batches(random.permutation(len(data.train)), train.batch_size)
-    ):
+    split, order = epoch_rows(data.train, run.settings, random)
+    for index, batch in enumerate(split.batches(order, train.batch_size)):
         progress = (epoch + index / steps) / train.epochs
         stepper.scale_rates(rate_factor(train.schedule, progress, outcome.history))
         logged = stepper.step(batch)
-        total = total + torch.stack(list(logged.values())) * len(batch.image)
+        stepper.average.update(epoch * steps + index)
+        total = total + torch.stack(list(logged.values())) * batch.size
     means = (total / len(data.train)).tolist()
     if not all(map(math.isfinite, means)):
         raise FloatingPointError
@@ -53,7 +54,7 @@ def _score_epoch(
 ) -> None:
     """Add the epoch to the history, and keep its predictions for as long as a rule selects it."""
     answers = data.vocabulary.answers
-    with stepper.autocast():
+    with stepper.autocast(), stepper.average.in_use():
         said = {name: predict(stepper.model, split, answers) for name, split in data.tests.items()}
         results = {name: Result.of(data.tests[name].table, said[name]) for name in said}
         own = next(iter(said))
@@ -98,7 +99,8 @@ def fit(run: Run, data: RunData, files: "RunFiles", execution: Execution) -> Out
         outcome.seconds = round(outcome.seconds + time.monotonic() - started, 3)
         outcome.cpu_seconds = round(outcome.cpu_seconds + time.process_time() - busy, 3)
         if run.keep_weights and outcome.selected[held_out(outcome.selected)] == epoch + 1:
-            kept = {name: tensor.clone() for name, tensor in model.state_dict().items()}
+            with stepper.average.in_use():
+                kept = {name: tensor.clone() for name, tensor in model.state_dict().items()}
         if time.monotonic() - saved >= execution.checkpoint_seconds:
             save_checkpoint(files.checkpoint, stepper, outcome, kept, signature)
             saved = time.monotonic()

@@ -1,5 +1,7 @@
 """A network with the heads that its settings add."""
 
+from dataclasses import replace
+
 from torch import Tensor, nn
 
 from pipeline.config.registry import network_of
@@ -13,6 +15,12 @@ from pipeline.user_code import build
 class Model(nn.Module):
     def __init__(self, settings: Settings, shapes: Shapes) -> None:
         super().__init__()
+        self.encoder = None
+        if (features := settings.features).finetune:
+            from pipeline.features.tuned import TunedEncoder
+
+            self.encoder = TunedEncoder(features)
+            shapes = replace(shapes, cells=features.grid**2, channels=self.encoder.channels)
         self.network: Network = build(
             network_of(settings).code, "network", settings.options, settings, shapes
         )
@@ -24,6 +32,14 @@ class Model(nn.Module):
         for module in self.modules() if "word_vectors" in made else ():
             if isinstance(module, WordEmbedding):
                 module.start_from(made["word_vectors"])
+
+    def above_encoder(self) -> list[nn.Parameter]:
+        return [x for name, x in self.named_parameters() if not name.startswith("encoder.")]
+
+    def cells(self, stored: Tensor, pictures: Tensor | None = None) -> Tensor:
+        """What `forward` takes, from a batch's stored features."""
+        cells = stored if self.encoder is None else self.encoder(stored)
+        return cells if pictures is None else cells.index_select(0, pictures)
 
     def forward(self, image: Tensor, questions: Questions) -> Output:
         output: Output = self.network(image, questions)

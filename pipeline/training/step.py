@@ -10,8 +10,10 @@ from pipeline.config.registry import loss_terms, own_components, revision, updat
 from pipeline.config.settings import Settings
 from pipeline.contracts.term import Batch, Term
 from pipeline.contracts.update import Rates, Update
+from pipeline.errors import UserError
 from pipeline.layers.dropout import Dropout
 from pipeline.layers.normed import NormedLinear
+from pipeline.training.averaging import Average
 from pipeline.training.model import Model
 from pipeline.user_code import build
 
@@ -22,6 +24,8 @@ def parameter_groups(
     """The optimiser's groups: those with rates of their own, such as MHO's, then all the rest."""
     givers = map(resolve_name, used_codes(settings, "rates"))
     groups = [group for rates in givers for group in rates(model.network, settings)] + (more or [])
+    if model.encoder is not None:
+        groups.append((settings.train.encoder_rate, list(model.encoder.parameters())))
     grouped = {parameter for _, members in groups for parameter in members}
     groups.append(
         (settings.train.learning_rate, [p for p in model.parameters() if p not in grouped])
@@ -41,6 +45,7 @@ class Stepper:
         self, model: Model, settings: Settings, counts: Tensor, bfloat16: bool = False
     ) -> None:
         self.model, self.settings = model, settings
+        self.tuned = [] if model.encoder is None else list(model.encoder.parameters())
         built_in = all(map(revision, own_components(settings)))
         device = next(model.parameters()).device
         self.terms: list[Term] = [
@@ -52,6 +57,7 @@ class Stepper:
                 module.first_order = built_in
         given = model, settings, self.terms, bfloat16
         self.rule: Update = build(update_rule(settings), "update rule", settings.options, *given)
+        self.average = Average(model, settings.train.average)
         self.optimizer = self.rule.optimizer(parameter_groups(model, settings, self.rule.rates()))
 
     def autocast(self) -> torch.autocast:
@@ -70,9 +76,24 @@ class Stepper:
         """Set the gradients for one of the batch's updates, and return the scalars to log."""
         return {name: x.detach().float() for name, x in self.rule.backward(batch, update).items()}
 
+    def _through_encoder(self, cells: Tensor, gradient: Tensor | None) -> None:
+        if gradient is None:
+            raise UserError("to fine-tune, the update rule must leave a gradient in `batch.image`")
+        cells.backward(gradient)
+        self.rule.clip(self.tuned)
+
     def step(self, batch: Batch) -> dict[str, Tensor]:
+        """A fine-tuned encoder runs once, and learns from all the batch's updates in the last."""
         logged: dict[str, Tensor] = {}
+        if self.tuned:
+            for parameter in self.tuned:
+                parameter.grad = None
+            with self.autocast():
+                cells = self.model.cells(batch.image, batch.pictures)
+            batch = Batch(cells.detach().requires_grad_(), batch.questions, batch.targets)
         for update in range(self.rule.updates):
             logged |= self.backward(batch, update)
+            if self.tuned and update == self.rule.updates - 1:
+                self._through_encoder(cells, batch.image.grad)
             self.optimizer.step()
         return logged

@@ -2,7 +2,7 @@
 
 import pytest
 from probes.lab import Lab
-from probes.runs import RUNS, TINY
+from probes.runs import ALTERED, RUNS, TINY, TUNED
 from safetensors.torch import save_file
 
 from pipeline.config.base import flat
@@ -18,6 +18,10 @@ OTHER = {
     "features.encoder": ("./other-timm",),
     "features.size": ((32, 32), (40, 40)),
     "features.grid": (4,),
+    "features.layer": (3,),
+    "features.finetune": (1,),
+    "features.augment.copies": (1,),
+    "train.average": (0.9,),
     "text.tokenizer": ("words", "wordpiece"),
     "text.pieces": (30,),
     "text.length": (4,),
@@ -51,10 +55,12 @@ OTHER = {
 }
 """The first value that differs is taken. Any other number is doubled, and a switch flipped."""
 CHOOSE_CODE = {"network", "losses", "update", "features.library", "features.regions"}
+CHOOSE_CODE |= {"ensemble"}
 CHOOSE_CODE |= {"made_elsewhere", "features.window"}  # these need other files, and have own tests
 CASES = {
     "loop": ("slake-cp-built", {}),
     "loop: with votes": RUNS["loss/soft_answer"],
+    "loop: fine-tuned": ("slake", merged(TUNED, ALTERED)),
     **{name: case for name, case in RUNS.items() if not name.startswith(("loop", "encoder"))},
 }
 

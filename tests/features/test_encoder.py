@@ -50,6 +50,21 @@ def test_datasets_that_share_images_encode_them_once(tmp_path, encoder, capfd):
     assert capfd.readouterr().err.count("Encoding 24 images") == 1
 
 
+def test_two_grids_of_one_encoder_cost_one_pass(tmp_path, encoder, capfd):
+    params = tiny_params(encoder)
+    params["studies"]["tiny"]["rows"] = {
+        "cedo": {"features": {"grid": 2}},
+        "one": {"features": {"grid": 1}},
+    }
+    project = prepare_project(tmp_path, params)
+    assert capfd.readouterr().err.count("Encoding 24 images") == 1
+    runs = StudyPlan.read(project.study_plan("tiny")).runs
+    four, one = (read_grid(project.features, run.data[0].grid.key)[0] for run in runs)
+    assert four.shape[1] == 4 and one[:, 0] == pytest.approx(
+        four.astype(float).mean(1), rel=5e-3, abs=1e-4
+    )
+
+
 def test_region_files_replace_the_grid_on_slake_and_are_read_again_when_they_change(tmp_path):
     params, file = tiny_params(), tmp_path / "regions.tsv"
     params["studies"]["tiny"]["settings"] = {"features": {"regions": str(file)}}

@@ -92,3 +92,9 @@ def test_cedo_modules_switches_on_what_each_row_names(paper):
             "without": modules - {module},
         }
         assert {x for x in modules if getattr(run.settings, x).enabled} == named[kind]
+
+
+def test_a_medical_encoder_comes_with_a_warning_of_leaked_test_images(paper):
+    named = [x.split()[1] for x in paper["beyond"].warnings if "may include this test set's" in x]
+    assert [name.partition("/")[2][:8] for name in named] == ["BiomedCL", "rad-dino"]
+    assert not paper["cedo_standard"].warnings

@@ -11,6 +11,7 @@ from PIL import Image
 from projects import (
     prepare_project,
     write_encoder,
+    write_open_clip,
     write_own_data,
     write_text_encoder,
     write_transformer,
@@ -37,20 +38,21 @@ from pipeline.evaluation.selection import select_epochs
 from pipeline.features import pixels
 from pipeline.features import tokenizer as text
 from pipeline.files import digest
-from pipeline.planning.identity import shared_components
+from pipeline.planning.identity import make_ensemble, shared_components, with_seed
 from pipeline.planning.merge import merged
 from pipeline.runs.made_elsewhere import read_outcome
+from pipeline.runs.store import RunFiles
 from pipeline.runs.worker import train_run
 from pipeline.training.checkpoint import load_tensors
 from probes.runs import RUNS, TINY
 
 CPU = torch.device("cpu")
 READERS = {
-    "slake": ["slake"],
+    "slake": ["slake", "slake-dev"],
     "slake_vqla": ["slake-vqla"],
     "vqa_rad": ["vqa-rad-original"],
     "vqa_rad_dev": ["vqa-rad-dev", "vqa-rad-dev-framed"],
-    "cedo_splits": ["slake-cp", "vqa-rad", "vqa-rad-cp"],
+    "cedo_splits": ["slake-cp", "slake-cp-dev", "vqa-rad", "vqa-rad-cp"],
     "endovis": ["endovis18", "endovis17"],
     "vqa_ce": ["vqa-ce"],
     "cp": ["slake-cp-built"],
@@ -72,6 +74,7 @@ DEFAULTS_OF = {
     "cp_split": "reader/cp",
 }
 """The component that answers for each group of the schema's defaults; the loop has the others."""
+BUILT_ON = {"robustness": "network/updn", "ensemble": "loss/pointing"}
 QUESTIONS = ["Is the X-ray's contrast high, or low?", "What is it?", "?", "Où est la lésion ?"]
 
 
@@ -96,6 +99,8 @@ class Lab:
             "reader/own": self.own_reader,
             "encoder/timm": partial(self.image_encoder, "timm"),
             "encoder/transformers": partial(self.image_encoder, "transformers"),
+            "encoder/open_clip": partial(self.image_encoder, "open_clip"),
+            "encoder/timm: an inner block": partial(self.image_encoder, "timm", layer=2),
             "encoder/pixels": lambda: {"grey": sample(pixels.grey_pixels(self.picture, (32, 40)))},
             "encoder/regions": self.regions,
             "encoder/text": self.text_encoder,
@@ -107,6 +112,7 @@ class Lab:
             "pretraining/mevf": self.pretraining,
             **{name: partial(self.training, name) for name in cases},
             "robustness": self.robustness,
+            "ensemble": self.ensemble,
             **{
                 f"{owner}: defaults": partial(self.defaults, owner)
                 for owner in ("loop", *DEFAULTS_OF.values())
@@ -120,8 +126,8 @@ class Lab:
     def through(self, name):
         """The components that a probe passes through, its own first."""
         owner, found = name.partition(":")[0], []
-        if name in self.cases or name == "robustness":
-            run = self.runs[name if name in self.cases else "network/updn"]
+        if name in self.cases or name in BUILT_ON:
+            run = self.runs[BUILT_ON.get(name, name)]
             shared = shared_components(DATASETS[run.dataset], run.settings)
             untouched = ("loop", "tokenizer") if run.settings.prior else ()
             shared = [x for x in shared if x not in untouched]
@@ -190,13 +196,14 @@ class Lab:
             write_own_data(self.root)
         return columns(own.read(OwnDataset(table="boxes.csv", images="scans", split_by="patient")))
 
-    def image_encoder(self, library):
-        from pipeline.features.encoder import ImageEncoder
-        from pipeline.features.transformer import TransformerEncoder
+    def image_encoder(self, library, **more):
+        from pipeline.features.encoder import open_encoder
 
-        kind = {"timm": ImageEncoder, "transformers": TransformerEncoder}[library]
-        folder = str(self.project.root / library)
-        encoder = kind(Features(encoder=folder, library=library, size=(32, 48), grid=2), CPU)
+        folder = self.project.root / library
+        if library == "open_clip":
+            write_open_clip(folder)
+        features = Features(encoder=str(folder), library=library, size=(32, 48), grid=2, **more)
+        encoder = open_encoder(features, CPU)
         return {
             "pixels": sample(encoder.pixels(self.picture)),
             "features": sample(next(encoder.encode_files([self.picture]))),
@@ -280,6 +287,18 @@ class Lab:
             "answers": predicted.answers[:30].tolist(),
             "boxes": [] if predicted.boxes is None else sample(predicted.boxes, 8),
         }
+
+    def ensemble(self):
+        run, execution = self.runs[BUILT_ON["ensemble"]], Execution(device="cpu")
+        members = [with_seed(run, x).model_copy(update={"keep_weights": True}) for x in (0, 1)]
+        for member in members:
+            train_run(self.project, member, execution).write(
+                RunFiles.of(self.project, member).record
+            )
+        ensemble = make_ensemble("both", Settings(ensemble=2), 0, members)
+        result = train_run(self.project, ensemble, execution).result("validation", run.dataset)
+        predicted = result.predicted()
+        return {"answers": predicted.answers[:30].tolist(), "boxes": sample(predicted.boxes, 8)}
 
     def robustness(self):
         from pipeline.features.corruptions import corrupted

@@ -22,6 +22,8 @@ MEVF = {
 }
 SOFT = {"features": {"regions": "."}, "answers": {"soft": True}}
 VECTORS = {"text": {"vectors": "vectors.txt"}}
+TUNED = {"features": {"finetune": 2}, "train": {"encoder_rate": 0.001}}
+ALTERED = {"features": {"augment": {"copies": 2}}, "train": {"together": 3}}
 BRANCH = {"network": "updn_with_branch"}
 _SURGICAL = (
     *("mutan", "mfh", "block_tucker", "mcan", "visualbert", "visualbert_resmlp"),
@@ -114,6 +116,9 @@ RUNS = {
     "loop: Adamax, clipped": ("slake", {"train": {"optimizer": "adamax", "clip": 0.01}}),
     "loop: weight decay": ("slake", {"train": {"weight_decay": 5}}),
     "rates/mho": ("slake", {"mho": True, "train": {"weight_decay": 5}}),
+    "encoder/tuned": ("slake", CEDO | TUNED),
+    "loop: altered copies, rows together": ("slake-vqla", {"network": "vqa_deit"} | ALTERED),
+    "loop: averaged weights": ("slake-vqla", {"network": "vqa_deit", "train": {"average": 0.9}}),
     "loop: blind, common answers": ("slake", {"blind": True, "answers": {"least_rows": 5}}),
 }
 """Each probe's dataset and settings. Its name starts with the component that it is there for."""

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from pipeline.datasets.table import as_table, fold, image_class, read_rows, sample
+from pipeline.datasets.table import as_table, fold, for_choosing, image_class, read_rows, sample
 
 _KEYS = ("qid", "q_lang", "img_name", "question", "answer", "answer_type")
 # The one empty answer. The CEDO authors' files give it as "No", and their split sizes count it.
@@ -33,3 +33,7 @@ def read(folder: Path) -> pd.DataFrame:
         for row in read_rows(split_file(folder, split), _KEYS)
         if fold(row["q_lang"]) == "en"
     )
+
+
+def read_dev(folder: Path) -> pd.DataFrame:
+    return for_choosing(read(folder))

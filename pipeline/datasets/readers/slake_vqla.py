@@ -11,7 +11,7 @@ import pandas as pd
 from PIL import Image
 
 from pipeline.datasets.readers import slake
-from pipeline.datasets.table import BOX, as_table, fold, read_rows
+from pipeline.datasets.table import BOX, as_table, fold, for_choosing, read_rows
 from pipeline.errors import UserError
 
 Box = tuple[float, float, float, float]
@@ -74,6 +74,4 @@ def read(folder: Path) -> pd.DataFrame:
 
 
 def read_dev(folder: Path) -> pd.DataFrame:
-    """For choosing settings: the validation rows stand as `test`, and the test rows are gone."""
-    table = read(folder).query("split != 'test'")
-    return table.replace({"split": {"validation": "test"}}).reset_index(drop=True)
+    return for_choosing(read(folder))

@@ -10,7 +10,6 @@ from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -18,9 +17,8 @@ from PIL import Image
 
 from pipeline.config.params import Execution
 from pipeline.config.plan_files import GridRef
-from pipeline.config.registry import IMAGE_ENCODERS
 from pipeline.config.review import Corruptions
-from pipeline.config.settings import PIXELS, Features
+from pipeline.config.settings import PIXELS, Augment, Features
 from pipeline.console import progress_bar, say
 from pipeline.errors import UserError
 from pipeline.features.arrays import is_whole, write_rows
@@ -50,25 +48,25 @@ def severities(corruption: str, sweep: Corruptions) -> list[int]:
 
 @cache
 def _encoder(features: Features, device: str) -> Any:
+    from pipeline.features.encoder import open_encoder
     from pipeline.training.machine import use_device
 
-    return resolve_name(IMAGE_ENCODERS[features.library])(features, use_device(device, threads=1))
+    return open_encoder(features, use_device(device, threads=1))
 
 
 def _features(batch: np.ndarray, grids: list[GridRef], device: str) -> list[np.ndarray]:
     """For each grid, (severities, cells, channels). Grids that share an encoder share its pass."""
-    from pipeline.features.encoder import pooled
-
-    maps, found = {}, []
-    for features in (grid.features for grid in grids):
+    passes = [x.features.unpooled.model_copy(update={"augment": Augment()}) for x in grids]
+    found: dict[int, np.ndarray] = {}
+    for features in dict.fromkeys(passes):
+        sides = {at: grids[at].features.grid for at, x in enumerate(passes) if x == features}
         if features.encoder == PIXELS:
-            found.append(np.array([Image.fromarray(x).convert("L") for x in batch]) / 255)
-            continue
-        unpooled = features.model_copy(update={"grid": 1})
-        if unpooled not in maps:
-            maps[unpooled] = _encoder(unpooled, device).maps(batch)
-        found.append(pooled(maps[unpooled], features.grid))
-    return found
+            grey = np.array([Image.fromarray(x).convert("L") for x in batch]) / 255
+            found |= dict.fromkeys(sides, grey)
+        else:
+            made = _encoder(features, device).grids(batch, [*sides.values()])
+            found |= dict(zip(sides, made, strict=True))
+    return [found[at] for at in range(len(grids))]
 
 
 def _job(
@@ -99,7 +97,7 @@ def missing_corruptions(
     wanted: Iterable[GridImages], sweep: Corruptions, folder: Path
 ) -> dict[tuple[object, str], list[GridImages]]:
     """What `folder` lacks, by the images' size and window, and by corruption."""
-    jobs = defaultdict(list)
+    jobs: dict[tuple[object, str], list[GridImages]] = defaultdict(list)
     for x in wanted:
         for corruption in (*sweep.corruptions, BLANK):
             if not is_whole(folder, x.key(corruption, sweep)):

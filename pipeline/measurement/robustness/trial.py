@@ -16,12 +16,12 @@ from pipeline.evaluation.metrics import score
 from pipeline.features.arrays import read_grid
 from pipeline.features.corruptions import BLANK
 from pipeline.measurement.evidence import StoredScore
-from pipeline.measurement.maps import trained_model
 from pipeline.measurement.robustness.corrupted_images import GridImages, severities
 from pipeline.measurement.robustness.scores import CLEAN, SHUFFLED, RobustnessScores
 from pipeline.project import Project
 from pipeline.runs.origin import commit, hardware
 from pipeline.runs.record import Record
+from pipeline.runs.weights import trained_model
 from pipeline.training.batches import Images, Split
 from pipeline.training.inference import predict
 from pipeline.training.machine import uses_bfloat16
@@ -44,7 +44,12 @@ def _conditions(
     for corruption in (BLANK, *sweep.corruptions):
         array, rows = read_grid(project.corrupted, wanted.key(corruption, sweep))
         for place, severity in enumerate(severities(corruption, sweep)):
-            yield corruption, severity, test, Images(array[:, place], rows, clean.device)
+            yield (
+                corruption,
+                severity,
+                test,
+                Images(array[:, place], rows, clean.device, clean.tuned),
+            )
 
 
 def score_run(

@@ -82,9 +82,12 @@ class Pointer(Network):
     def _standardised(self, image: Tensor) -> Tensor:
         """By running means over the training cells, with each cell's place appended."""
         if self.training:
-            self.statistics(image[:8].flatten(0, 1))
+            self.statistics(image[:8].detach().flatten(0, 1))
         assert self.statistics.running_mean is not None and self.statistics.running_var is not None
         scale = (self.statistics.running_var + self.statistics.eps).rsqrt()
+        if image.requires_grad:  # `out`, which spares a copy, has no gradient
+            image = (image - self.statistics.running_mean) * scale
+            return torch.cat([image, self.places.expand(len(image), -1, -1)], 2)
         cells = image.new_empty(*image.shape[:2], image.shape[2] + self.places.shape[1])
         torch.addcmul(
             -self.statistics.running_mean * scale, image, scale, out=cells[..., : len(scale)]

@@ -5,7 +5,7 @@ they run on the 3 × 3 Gram matrix, on its device, with no branch on its values.
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
@@ -154,12 +154,14 @@ class GmsUpdate(Update):
     ) -> None:
         super().__init__(model, settings, terms, bfloat16)
         self.question = model.network.modalities()["question"]
+        self.cells: list[Any] = []
         question = set(self.question)
         self.others = [parameter for parameter in self.parameters if parameter not in question]
 
     def forward(self, batch: Batch) -> Output:
         """A network without the branches of Eq. 5-7 is run again, with each modality blank."""
         output = super().forward(batch)
+        self.cells = [batch.image] * batch.image.requires_grad  # for a fine-tuned encoder
         if output.question_logits is None:
             output.question_logits = self.model(
                 torch.zeros_like(batch.image), batch.questions
@@ -171,6 +173,7 @@ class GmsUpdate(Update):
     def differentiate(self, loss: Tensor, output: Output, targets: Targets) -> dict[str, Tensor]:
         labels = targets.answer if targets.soft is None else targets.soft
         users = is_code_name(self.settings.network)  # its blank question may reach no parameter
+        others = self.others + self.cells
         return synergy_backward(
-            loss, output, labels, self.question, self.others, self.settings.gms, users
+            loss, output, labels, self.question, others, self.settings.gms, users
         )

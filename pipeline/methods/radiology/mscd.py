@@ -87,7 +87,7 @@ class Mscd(UpDn):
         """
         questions, image = (
             _one_each(questions.tokens[questions.rows]),
-            image.detach().requires_grad_(),
+            image if image.requires_grad else image.detach().requires_grad_(),
         )
         words = self.embedding(questions.tokens)
         with torch.autocast("cuda", enabled=False):  # it would make cuDNN's GRU float16

@@ -70,7 +70,9 @@ class MscdUpdate(Update):
             if update == 0:
                 scores = targets.scores(image.new_empty(len(image), self.network.shapes.answers))
                 self.output, *importances = self.network.with_importance(image, questions, scores)
-                logits = self.network.bias_model(image, questions, *importances, targets.type_words)
+                logits = self.network.bias_model(  # it must not teach a fine-tuned encoder
+                    image.detach(), questions, *importances, targets.type_words
+                )
             else:
                 with torch.no_grad():
                     logits = self.network.bias_model.updn(image, questions).logits

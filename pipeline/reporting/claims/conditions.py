@@ -35,7 +35,7 @@ def differences(
         data = "synthetic data" if own[0].run.synthetic else results.title(dataset)
         for name in table.datasets:
             yield Difference("Data", DATASETS[name].title, data)
-    features = "detector regions" if settings.features.regions else settings.features.encoder
+    features = "detector regions" if settings.features.regions else settings.features.name
     for what, stated, used in (
         ("Image features", paper.features, features),
         ("Width", paper.width, settings.width),

@@ -149,7 +149,7 @@ def _finding(
 ) -> Finding:
     if claim.metric == "step_ms":
         return _timed(results, claim, pairs[0])
-    if claim.corrupted and oracle:
+    if oracle and (claim.corrupted or any(x.run.members for x in pairs[0])):
         return Finding(NOT_RUN, reason="only held-out weights are kept")
     folds: dict[int | None, list[tuple[Score, Score]]] = {}
     for pair in pairs:
@@ -185,8 +185,7 @@ def _pairs(
             return f"{results.name(row)}: {why.partition(': ')[2]}"
         finished.append([entry for entry in rows[row] if not entry.problem(dataset)])
     unseeded = any(
-        len(rows[x]) == 1 and not rows[x][0].run.settings.trained
-        for x in (claim.row, claim.against)
+        len(rows[x]) == 1 and not rows[x][0].run.settings.seeded for x in (claim.row, claim.against)
     )
     pairs = [
         (x, y)

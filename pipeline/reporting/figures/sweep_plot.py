@@ -22,15 +22,16 @@ def _draw(
     axes: Axes, points: dict[int, list[Record]], dataset: str, metric: str, colour: str
 ) -> None:
     for oracle, style in _STYLES.items():
+        shown = {at: x for at, x in points.items() if ORACLE in x[0].selected or not oracle}
         scores = [
             [
                 x.metrics(ORACLE if oracle else held_out(x.selected), dataset)[metric]
                 for x in records
             ]
-            for records in points.values()
+            for records in shown.values()
         ]
         spread = [stdev(values) if len(values) > 1 else 0 for values in scores]
-        axes.errorbar(list(points), list(map(fmean, scores)), spread, color=colour, **style)
+        axes.errorbar(list(shown), list(map(fmean, scores)), spread, color=colour, **style)
 
 
 def sweep(results: StudyResults) -> Drawing | None:
@@ -49,7 +50,8 @@ def sweep(results: StudyResults) -> Drawing | None:
     }
     if not points or not datasets:
         return None
-    boxes = all(x[0].history.get("test/iou") for found in datasets.values() for x in found.values())
+    firsts = ((name, x[0]) for name, found in datasets.items() for x in found.values())
+    boxes = all("iou" in x.held_out_result(name).metrics for name, x in firsts)
     keys = dict.fromkeys(point.key for point in points.values())
     shown = [(key, metric) for key in keys for metric in list(_LABELS)[: 1 + boxes]]
     colour = colours((point.row for point in points.values()), results.plan)

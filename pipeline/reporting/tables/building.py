@@ -4,6 +4,8 @@ import math
 import statistics
 from dataclasses import dataclass, field
 
+from pipeline.config.plan_files import with_members
+from pipeline.console import duration
 from pipeline.evaluation.selection import ORACLE
 from pipeline.reporting.published import published
 from pipeline.reporting.results import UNITS, Entry, StudyResults
@@ -144,9 +146,15 @@ def _cell(
         values = [found[name] for found in map(results.extras, records) if name in found]
         return Cell(values[:1] if UNITS[name] == "count" else values, digits=_DIGITS[UNITS[name]])
     if kind == COST:
-        lacking = [entry.run.minutes for entry in entries if entry.record is None]
+        lacking = [x.minutes for x in with_members(x.run for x in entries if x.record is None)]
         return Cell([math.ceil(sum(lacking))] * bool(lacking), digits=0)
     return _scores(records, kind, dataset, name)
+
+
+def _ensemble_cost(entry: Entry) -> str:
+    count, record = len(entry.run.members), entry.record
+    took = f", which took {duration(record.seconds / 60)} to train" if record else ""
+    return f"an ensemble of {count} networks{took}; every answer runs them all; held out only"
 
 
 def _line(
@@ -172,6 +180,8 @@ def _line(
     remarks = list(dict.fromkeys(problems))
     if entries and row in results.plan.unread:
         remarks.append(results.plan.unread[row])
+    if entries and entries[0].run.members:
+        remarks.append(_ensemble_cost(entries[0]))
     if any(entry.older_code for entry in entries):
         remarks.append("made by older code; `reuse: current` retrains it")
     return Line(row, seeds, cells, remarks, runs, results.name(row))

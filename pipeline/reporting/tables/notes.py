@@ -51,18 +51,19 @@ def _splits(dataset: str, entries: list[Entry]) -> list[str]:
 
 def _ranges(results: StudyResults, dataset: str) -> list[str]:
     """How far each sweep moves each row's accuracy, on the seeds that all its values have."""
-    means: dict[tuple[str, str], list[list[float]]] = {}
+    means: dict[tuple[str, str], dict[bool, list[float]]] = {}
     alike = results.like_with_like()
     for row, records in alike.records(list(results.plan.points)).get(dataset, {}).items():
-        point, rules = results.plan.points[row], (held_out(records[0].selected), ORACLE)
-        means.setdefault((point.row, point.key), []).append(
-            [fmean(x.metrics(rule, dataset)["accuracy"] for x in records) for rule in rules]
-        )
+        point = results.plan.points[row]
+        for rule in {held_out(records[0].selected), ORACLE} & {*records[0].selected}:
+            mean = fmean(x.metrics(rule, dataset)["accuracy"] for x in records)
+            means.setdefault((point.row, point.key), {}).setdefault(rule == ORACLE, []).append(mean)
     sentences = []
     for (row, key), found in means.items():
-        held, oracle = (f"{min(x):.1f} to {max(x):.1f}" for x in zip(*found, strict=True))
+        ranges = {oracle: f"{min(x):.1f} to {max(x):.1f}" for oracle, x in found.items()}
+        oracle = f" (oracle: {ranges[True]})" if True in ranges else ""
         sentences.append(
-            f"Over {key}, {results.name(row)} has an accuracy of {held} (oracle: {oracle})."
+            f"Over {key}, {results.name(row)} has an accuracy of {ranges[False]}{oracle}."
         )
     if sentences and len(alike.entries) < len(results.entries):
         sentences.append("Ranges use only the seeds that all values have.")
@@ -137,6 +138,10 @@ def _conditions(settings: Settings) -> str:
     """The size and the pretrained weights that a row really had."""
     if settings.made_elsewhere:
         return "made elsewhere, and read from a file"
+    if isinstance(settings.ensemble, tuple):
+        return f"the mean of the probabilities of {', '.join(settings.ensemble)}"
+    if settings.ensemble:
+        return f"the mean of {settings.ensemble} seeds, each of {_conditions(settings.single)}"
     if settings.prior:
         return "no image and no training"
     features, parts = (
@@ -149,7 +154,17 @@ def _conditions(settings: Settings) -> str:
         parts.append("{} × {} grey pixels".format(*features.size))
         parts.append(f"{settings.mevf.channels} channels, pre-trained on the training images")
     else:
-        parts.append(f"{features.grid} × {features.grid} features from {features.encoder}")
+        parts.append(f"{features.grid} × {features.grid} features from {features.name}")
+        if tuned := features.finetune:
+            parts.append(
+                "all fine-tuned"
+                if tuned == "all"
+                else f"fine-tuned in the last {tuned} of its blocks"
+            )
+        if copies := features.augment.copies:
+            parts.append(f"{copies} altered copies of each image")
+    if settings.train.average:
+        parts.append("averaged weights")
     if {"trunk", "bert"} & set(network_of(settings).parts):
         trunk = settings.trunk
         parts.append(f"a {trunk.layers}-layer trunk from {trunk.weights or 'random weights'}")
@@ -187,7 +202,7 @@ def changes(results: StudyResults) -> list[str]:
     }
     datasets: dict[tuple[str, str], dict[str, list[str]]] = {}
     for run in results.plan.first_runs(results.rows):
-        if run.settings.trained and (other := bases[run.dataset]).row != run.row:
+        if run.settings.single.trained and (other := bases[run.dataset]).row != run.row:
             unlike = run.settings.unlike(other.settings).items()
             text = ", ".join(f"{key} = {json.dumps(x, ensure_ascii=False)}" for key, x in unlike)
             datasets.setdefault((run.row, other.row), {}).setdefault(text, []).append(run.dataset)

@@ -18,13 +18,13 @@ from pipeline.errors import UserError
 from pipeline.evaluation.metrics import Predicted
 from pipeline.features.text_encoder import TextEncoder
 from pipeline.measurement.details import Details
-from pipeline.measurement.maps import trained_model
 from pipeline.reporting.figures import distributions
 from pipeline.reporting.figures.cases import choose_cases
 from pipeline.reporting.figures.sweep_plot import sweep
 from pipeline.reporting.results import StudyResults
 from pipeline.reporting.tables.building import build_table
 from pipeline.runs.store import RunFiles
+from pipeline.runs.weights import trained_model
 from pipeline.runs.worker import carry_out, run_data, run_tables
 from pipeline.stages import measure, plan, pretrain, report
 from pipeline.training.checkpoint import load_tensors

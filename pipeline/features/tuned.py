@@ -1,0 +1,75 @@
+"""The part of an image encoder that is trained, from the stored input of its first block."""
+
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.func import functional_call
+from torch.nn import functional as F
+
+from pipeline.config.settings import Features
+from pipeline.errors import UserError
+from pipeline.features.blocks import fed, skip
+from pipeline.features.encoder import ImageEncoder, open_encoder
+
+
+class _Above(nn.Module):
+    """The library's whole model, whose frozen blocks are skipped. Its stem sees one blank image."""
+
+    def __init__(self, encoder: ImageEncoder) -> None:
+        super().__init__()
+        self.encoder, self.model, self.count = encoder, encoder.model, encoder.settings.finetune
+
+    @torch.no_grad()
+    def settle(self, device: torch.device) -> None:
+        self.encoder.to(device)
+        self.blank = torch.zeros(1, 3, *self.encoder.settings.size, device=device)
+        if self.count != "all":
+            skip(self.encoder.blocks[: -self.count], partial(self.encoder.forward, self.blank))
+
+    def forward(self, below: Tensor) -> Tensor:
+        if self.count == "all":
+            return self.encoder.forward(self.encoder.standardised(below))
+        first = self.encoder.blocks[-self.count]
+        return fed(first, below, partial(self.encoder.forward, self.blank))
+
+
+class TunedEncoder(nn.Module):
+    """It holds the trained weights alone, so a checkpoint has none of the frozen ones.
+
+    The encoder stays as in evaluation: no dropout, and batch norms keep their statistics.
+    """
+
+    def __init__(self, features: Features) -> None:
+        super().__init__()
+        with torch.random.fork_rng([]):  # how many numbers a library draws must not bear on a run
+            encoder = open_encoder(features, torch.device("cpu"))
+        assert isinstance(encoder, ImageEncoder)
+        noise = np.random.default_rng(0).integers(256, size=(2, *features.size, 3), dtype=np.uint8)
+        whole, below, above = encoder.maps(noise), encoder.below(noise), _Above(encoder)
+        self.grid, self.shape, self.channels = features.grid, below.shape[1:], whole.shape[1]
+        above.settle(torch.device("cpu"))
+        given = {name: x.clone().requires_grad_() for name, x in above.named_parameters()}
+        try:
+            with torch.enable_grad():
+                maps = functional_call(above, given, below)
+                maps.sum().backward()
+            torch.testing.assert_close(maps, whole, atol=1e-2, rtol=1e-2)
+        except (AssertionError, RuntimeError):
+            raise UserError(
+                f"'{features.name}' cannot be cut at that block; use `finetune: all`"
+            ) from None
+        self.names = [name for name, x in given.items() if x.grad is not None]
+        self.weights = nn.ParameterList(given[name].detach().contiguous() for name in self.names)
+        self._above = (above,)  # in a tuple, so that it is no submodule
+
+    def forward(self, stored: Tensor) -> Tensor:
+        """What `ImageEncoder.encode` gave, to (images, cells, channels)."""
+        (above,) = self._above
+        if above.blank.device != stored.device:
+            with torch.autocast("cuda", enabled=False):
+                above.settle(stored.device)
+        weights = dict(zip(self.names, self.weights, strict=True))
+        maps = functional_call(above, weights, stored.reshape(-1, *self.shape))
+        return F.adaptive_avg_pool2d(maps.float(), self.grid).flatten(2).mT
