@@ -36,8 +36,9 @@ def _loop_reads(network: NetworkEntry, settings: Settings) -> Iterator[str]:
     elif settings.features.regions:
         yield "features.regions"
     else:
-        yield from (key for key in KEYS if key.startswith("features.") and "augment" not in key)
-        yield "features.augment" if settings.features.augment.copies else "features.augment.copies"
+        of_copies = ("features.augment.shrink", "features.augment.gamma")
+        idle = () if settings.features.augment.copies else of_copies
+        yield from (key for key in KEYS if key.startswith("features.") and key not in idle)
         yield from ["train.encoder_rate"] * bool(settings.features.finetune)
     if not settings.text.encoder:
         yield from ["text.tokenizer"] + ["text.pieces"] * (settings.text.tokenizer == "wordpiece")
