@@ -632,6 +632,31 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       rmlvqa: {method: rmlvqa}
       cedo: {method: cedo}
 
+  recipe_search:  # it never sees a test row; docs/beyond.md says how `best` was taken from it
+    title: Changes to our recipes, on validation data (beyond the papers)
+    datasets: [slake-dev, vqa-rad-dev-framed, slake-cp-dev, slake-vqla-dev]
+    base: earlier
+    rows:
+      earlier:
+        method: pointer_boxes
+        per_dataset: {slake-dev: {method: pointer_slake}, vqa-rad-dev-framed: {method: pointer_rad}, slake-cp-dev: {method: pointer_cp}}
+      altered:
+        method: pointer_boxes
+        per_dataset: {slake-dev: {method: pointer_slake}, vqa-rad-dev-framed: {method: pointer_rad}, slake-cp-dev: {method: pointer_cp}}
+        features: {augment: {copies: 4}}
+        train: {average: 0.99}
+      siglip:
+        method: pointer_slake
+        per_dataset: {vqa-rad-dev-framed: {method: pointer_rad}, slake-cp-dev: {method: pointer_cp}}
+        datasets: [slake-dev, vqa-rad-dev-framed, slake-cp-dev]
+        features: {encoder: google/siglip-base-patch16-224, layer: 8, grid: 7}
+      tuned:
+        method: pointer_boxes
+        per_dataset: {slake-dev: {method: pointer_slake}}
+        datasets: [slake-dev, slake-vqla-dev]
+        features: {finetune: 2}
+        train: {epochs: 12, encoder_rate: 1.0e-4, together: 16, average: 0.99}
+
   beyond:  # our own recipes, chosen without the test sets
     title: Our own recipes, and the two papers crossed (beyond the papers)
     datasets: [slake, vqa-rad, slake-cp, slake-vqla, endovis18]  # EndoVis takes SLAKE-VQLA's recipe, untried
