@@ -281,6 +281,17 @@ methods:  # what each paper or its released code states
     features: {grid: 16}  # every patch
     pointer: {locator: 96, sharpness: 2, answer_names: true}  # that map's width, and how much its peak counts
     train: {epochs: 30, batch_size: 32, learning_rate: 0.003}  # there are few training rows
+  pointer_slake_altered:  # this and the next four are members of `best`
+    extends: pointer_slake
+    features: {augment: {copies: 4}}
+    train: {average: 0.99}
+  pointer_boxes_long:
+    extends: pointer_boxes
+    features: {augment: {copies: 4}}
+    train: {epochs: 60, average: 0.99}
+  pointer_slake_siglip: {extends: pointer_slake, features: {encoder: google/siglip-base-patch16-224, layer: 8, grid: 7}}
+  pointer_rad_siglip: {extends: pointer_rad, features: {encoder: google/siglip-base-patch16-224, layer: 8, grid: 7}}
+  pointer_cp_siglip: {extends: pointer_cp, features: {encoder: google/siglip-base-patch16-224, layer: 8, grid: 7}}
 
   prior:  # a control with no image and no training
     title: Blind prior
@@ -326,10 +337,9 @@ profiles:  # each lists its datasets and seeds, and scales the methods
       otas_with_cedo: {mho: {question: 0.003, image: 0.0045, classifier: 0.0045}}
       pointer:  # on the features that the other rows have
         width: 48  # 192 in other profiles
-        features: {encoder: timm/resnet18.a1_in1k, library: timm, size: [128, 128], grid: 4}  # no DINOv2 to fetch
+        features: {encoder: timm/resnet18.a1_in1k, library: timm, size: [128, 128], grid: 4, layer: null, augment: {copies: 0}}  # nothing more to fetch or encode
         text: {encoder: null, length: 16}  # learnt words
         train: {epochs: 8}
-      general: {train: {epochs: 8}}
       pointer_rad: {pointer: {answer_names: false}}  # there is no text encoder
       pointer_boxes: {features: {grid: 4}, pointer: {answer_names: false}}
 
@@ -656,6 +666,22 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
         datasets: [slake-dev, slake-vqla-dev]
         features: {finetune: 2}
         train: {epochs: 12, encoder_rate: 1.0e-4, together: 16, average: 0.99}
+      altered_long:
+        method: pointer_boxes
+        datasets: [slake-vqla-dev]
+        features: {augment: {copies: 4}}
+        train: {epochs: 60, average: 0.99}
+      earlier_and_altered: {method: pointer, ensemble: [earlier, altered]}
+      earlier_and_siglip: {method: pointer, ensemble: [earlier, siglip], datasets: [slake-dev, vqa-rad-dev-framed, slake-cp-dev]}
+      altered_and_siglip: {method: pointer, ensemble: [altered, siglip], datasets: [slake-dev, vqa-rad-dev-framed, slake-cp-dev]}
+      all_three: {method: pointer, ensemble: [earlier, altered, siglip], datasets: [slake-dev, vqa-rad-dev-framed, slake-cp-dev]}
+      altered_and_long: {method: pointer, ensemble: [altered, altered_long], datasets: [slake-vqla-dev]}
+      earlier_and_long: {method: pointer, ensemble: [earlier, altered_long], datasets: [slake-vqla-dev]}
+      with_tuned: {method: pointer, ensemble: [altered, siglip, tuned], datasets: [slake-dev]}
+      general:  # no candidate: it shows what the default gets
+        method: general
+        boxes: false
+        per_dataset: {slake-vqla-dev: {boxes: true}}
 
   beyond:  # our own recipes, chosen without the test sets
     title: Our own recipes, and the two papers crossed (beyond the papers)
@@ -664,16 +690,35 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       Our recipe answers better than CEDO: {row: best, against: cedo}  # which has weaker features
       Our recipe answers better than OTAS: {row: best, against: otas}
       Our recipe localises better than OTAS: {row: best, against: otas, metric: iou}  # by the true IoU when held out
+      Our recipe answers better than our earlier one: {row: best, against: best_earlier}
       Our recipe tells yes from no better than CEDO: {row: best, against: cedo, metric: yes_no_balanced}  # a constant answer scores 50
     rows:  # `datasets` limits a row to some of the study's
       cedo: {method: cedo, datasets: [slake, vqa-rad, slake-cp]}
       otas: {method: otas, datasets: [slake-vqla, endovis18]}
-      best:  # one recipe for each dataset
+      best:  # for each dataset, the best in recipe_search
         title: Our recipe
-        method: pointer_boxes  # where there are boxes
-        per_dataset: {slake: {method: pointer_slake}, vqa-rad: {method: pointer_rad}, slake-cp: {method: pointer_cp}}  # elsewhere
-      best_without_mismatch: {title: "Ours, no made-up rows", method: pointer, datasets: [slake-cp]}  # what the made-up rows add
-      best_question_only: {title: "Ours, question only", method: pointer_cp, blind: true, datasets: [slake-cp]}  # and what the image adds
+        method: pointer
+        ensemble: [best_earlier, best_altered]  # where there are boxes
+        per_dataset:
+          slake: {ensemble: [best_altered, best_siglip]}
+          vqa-rad: {ensemble: [best_earlier, best_siglip]}
+          slake-cp: {ensemble: [best_earlier, best_siglip]}
+      best_earlier:  # one network on frozen DINOv2
+        title: Our earlier recipe
+        method: pointer_boxes
+        per_dataset: {slake: {method: pointer_slake}, vqa-rad: {method: pointer_rad}, slake-cp: {method: pointer_cp}}
+      best_altered:
+        title: Member on altered copies
+        method: pointer_boxes_long
+        per_dataset: {slake: {method: pointer_slake_altered}}
+        datasets: [slake, slake-vqla, endovis18]
+      best_siglip:
+        title: Member on SigLIP
+        method: pointer_slake_siglip
+        per_dataset: {vqa-rad: {method: pointer_rad_siglip}, slake-cp: {method: pointer_cp_siglip}}
+        datasets: [slake, vqa-rad, slake-cp]
+      best_without_mismatch: {title: "Earlier, no made-up rows", method: pointer, datasets: [slake-cp]}  # what the made-up rows add
+      best_question_only: {title: "Earlier, question only", method: pointer_cp, blind: true, datasets: [slake-cp]}  # and what the image adds
       biomedclip:  # needs the open-clip extra
         title: Ours on BiomedCLIP (untried)
         method: pointer

@@ -8,7 +8,7 @@ from projects import REPOSITORY, shipped_params, tiny_params, write_params
 
 from pipeline.bench.workloads import PUBLISHED
 from pipeline.config.params import Params, load_params
-from pipeline.config.plan_files import StudyPlan
+from pipeline.config.plan_files import StudyPlan, with_members
 from pipeline.errors import UserError
 from pipeline.measurement.robustness.scores import RobustnessScores
 from pipeline.planning.expand import plan_data, plan_studies
@@ -230,7 +230,7 @@ def test_the_benchmark_times_the_paper_profiles_methods():
 def test_the_committed_results_belong_to_the_current_plan(monkeypatch):
     """An edit that renames these runs must come with their new records."""
     monkeypatch.chdir(REPOSITORY)
-    planned = {run.id for run in runs(shipped_params() | {"profile": "cpu"})}
+    planned = {run.id for run in with_members(runs(shipped_params() | {"profile": "cpu"}))}
     committed = {path.stem for path in (REPOSITORY / "reports/cpu/runs").glob("*.json")}
     detailed = {path.stem for path in (REPOSITORY / "reports/cpu/details").glob("*.json")}
     assert committed == planned and detailed <= planned

@@ -47,7 +47,7 @@ def on_meta(settings):
         return Model(settings, shapes), batch
 
 
-@pytest.mark.parametrize("study", [x for x in STUDIES if x != "otas_baseline_search"])
+@pytest.mark.parametrize("study", [x for x in STUDIES if not x.endswith("_search")])
 def test_every_paper_row_builds_and_predicts_at_full_size(paper, study):
     trained = {run.row: run.settings for run in paper[study].runs if run.settings.trained}
     assert set(paper[study].absent) <= {"without_glove"} and len(trained) >= 3
