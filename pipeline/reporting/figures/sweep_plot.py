@@ -55,6 +55,8 @@ def sweep(results: StudyResults) -> Drawing | None:
     keys = dict.fromkeys(point.key for point in points.values())
     shown = [(key, metric) for key in keys for metric in list(_LABELS)[: 1 + boxes]]
     colour = colours((point.row for point in points.values()), results.plan)
+    if len({*colour.values()}) < len(colour):  # dashes, which would tell them apart, show the rule
+        colour = colours(colour)
     side_by_side = len(shown) == 1
     figure, grid = panels(*((1, len(datasets)) if side_by_side else (len(datasets), len(shown))))
     for line, (dataset, found) in zip(
