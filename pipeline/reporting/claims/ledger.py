@@ -59,6 +59,14 @@ class Ledger:
         return f"{self.paper}'s claims" if self.paper else "Claims beyond the papers"
 
     @property
+    def ran(self) -> list[Judged]:
+        return [line for line in self.lines if line.pairs]
+
+    @property
+    def not_run(self) -> list[Judged]:
+        return [line for line in self.lines if not line.pairs]
+
+    @property
     def differences(self) -> list[Difference]:
         return merged_differences(x for line in self.lines for x in line.differences)
 

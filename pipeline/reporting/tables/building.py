@@ -177,7 +177,7 @@ def _line(
         cells = [
             x if y.selection in derived else absent for x, y in zip(cells, columns, strict=True)
         ]
-    remarks = list(dict.fromkeys(problems))
+    remarks = [f"some seeds {x}" if runs else x for x in dict.fromkeys(problems)]
     if entries and row in results.plan.unread:
         remarks.append(results.plan.unread[row])
     if entries and entries[0].run.members:

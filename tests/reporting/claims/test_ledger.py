@@ -72,6 +72,27 @@ def test_each_rule_gets_its_own_verdict_beside_the_published_effect(cpu):
     assert found.loc[("DLR helps", "held_out"), "verdict"] == "not run"
 
 
+@pytest.mark.parametrize("name", ["README.md", "index.html"])
+def test_claims_that_have_not_run_are_folded_below_the_others(cpu, name):
+    text = (cpu[0].reports / name).read_text(encoding="utf-8")
+    shown, _, rest = text.partition("Claims that have not run (1)")
+    folded = rest.partition("</details>")[0]
+    assert "MHO helps" in shown and "DLR helps" not in shown
+    assert "DLR helps" in folded and "MHO helps" not in folded
+
+
+def test_a_row_that_lacks_one_seed_is_not_called_unrun_and_its_claim_is_judged(tmp_path):
+    project, _ = reported(tmp_path, "cpu")
+    runs = StudyPlan.read(project.study_plan("cedo_modules")).runs
+    lost = next(run for run in runs if run.row == "with_gms")
+    (project.reports / "runs" / f"{lost.id}.json").unlink()
+    report.run(project)
+    table = (project.reports / "tables/cedo_modules.md").read_text(encoding="utf-8")
+    assert "RMLVQA + GMS: some seeds not run" in table and "RMLVQA + DLR: not run" in table
+    claims = pd.read_csv(project.reports / "claims.csv").query("claim == 'GMS helps'")
+    assert claims["seeds"].tolist() == [4, 4]
+
+
 def test_the_summary_says_how_the_runs_differ_from_the_papers(cpu):
     text = (cpu[0].reports / "README.md").read_text(encoding="utf-8")
     assert "| Width | 1024 | 256, 8 |" in text and "| Epochs | 40 | 20 |" in text
