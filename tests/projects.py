@@ -33,7 +33,7 @@ def tiny_params(encoder="encoder"):
     demo["methods"]["updn"].update(width=16, features=grid, train={"epochs": 2})
     demo["methods"]["otas"].update(width=16, features=grid, train={"epochs": 2}, text={"length": 9})
     demo["methods"]["pointer"].update(
-        width=16, features=grid | {"library": "timm"}, train={"epochs": 2}
+        width=16, features=grid | {"library": "timm", "layer": None}, train={"epochs": 2}
     )
     demo["methods"]["pointer_boxes"].update(features=grid, train={"epochs": 2})
     demo["methods"]["pointer_rad"].update(features=grid)

@@ -92,7 +92,7 @@ class ImageEncoder(Encoder):
         for key in ("layer", "finetune"):
             if isinstance(asked := getattr(settings, key), int) and asked > len(self.blocks):
                 raise UserError(
-                    f"features.{key} is {asked}, and '{settings.name}' has only "
+                    f"features.{key} is {asked}, and '{settings.encoder}' has only "
                     f"{len(self.blocks)} blocks"
                 )
             self.blocks = self.blocks[: settings.layer]

@@ -53,6 +53,10 @@ class _Size(NamedTuple):
     def rows(self) -> float:
         return self.train + self.validation + self.test
 
+    def images_of(self, rows: float) -> float:
+        """A dataset that has not been read yet has no rows."""
+        return self.images * rows / max(1, self.rows)
+
 
 @cache
 def machine_speed() -> float:
@@ -157,7 +161,7 @@ def _training(run: Run, synthetic: Synthetic | None) -> float:
     size = sizes[0]
     steps = max(1, size.train * (1 + run.settings.answers.mismatched / 3) / train.batch_size)
     scored = size.validation + sum(x.test for x in sizes)
-    encoded = PASSES * steps * train.batch_size / train.together + size.images * scored / size.rows
+    encoded = PASSES * steps * train.batch_size / train.together + size.images_of(scored)
     tuning = encoded * _tuned(run.settings.features)
     return train.epochs * (
         steps * _step(run, size) + tuning + SCORING + scored * _forward(run, size)
@@ -223,7 +227,7 @@ def _robustness(
         size, grid = _table_size(run.data[0].table, synthetic), run.data[0].grid
         if grid is None or not size.test:
             continue
-        whole = size.images * size.test / size.rows
+        whole = size.images_of(size.test)
         images = min(trial.images or whole, whole)
         forward = _forward(run, size) / workers**THREAD_GAIN
         scoring += RUN + conditions * (SCORING / 2 + size.test * images / whole * forward)
