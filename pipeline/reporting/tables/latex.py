@@ -7,6 +7,7 @@ from pipeline.reporting.tables.building import Block, Cell, Table
 from pipeline.reporting.tables.columns import CHANGE, COST, DIFFERENCE, RUN, Column, View
 
 MOST_COLUMNS = 6
+_PAGE_LETTERS = 82  # of a row's cells, without the gaps between them
 _LETTERS = 11  # of a heading's line, for each column that it spans
 _LONGEST_NAME = 22  # beyond it, the rows' names wrap
 _ESCAPES = str.maketrans(
@@ -69,10 +70,23 @@ def _tabular(block: Block, view: View) -> Iterator[str]:
     yield r"\end{tabular}"
 
 
+def _fits(block: Block, view: View) -> bool:
+    name = min(max((len(line.name) for line in block.lines), default=0), _LONGEST_NAME)
+    columns = [["Seeds", *(line.seeds for line in block.lines)]]
+    columns += [[str(line.cells[n]) for line in block.lines] for n in view.columns]
+    return name + sum(max(map(len, texts), default=0) for texts in columns) <= _PAGE_LETTERS
+
+
+def _views(block: Block) -> list[View]:
+    """With as many columns each as fit."""
+    splits = [list(block.views(most)) for most in range(MOST_COLUMNS, 0, -1)]
+    return next((x for x in splits if all(_fits(block, view) for view in x)), splits[-1])
+
+
 def table_latex(table: Table) -> str:
     lines = ["% Needs the booktabs package."]
     for block in table.blocks:
-        for view in block.views(MOST_COLUMNS):
+        for view in _views(block):
             caption = f"{table.title}: {block.title}{', at a reduced size' * table.reduced}."
             lines += [
                 r"\begin{table*}",
