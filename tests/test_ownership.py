@@ -73,7 +73,8 @@ def test_all_that_it_writes_and_all_that_is_committed_is_known_as_its_own(finish
     unknown = [
         x for x in made if not is_ours(x) and "generated" not in x.parts and x.stat().st_size
     ]
-    assert [x.name for x in unknown if not x.name.startswith("weights.")] == []
+    inputs = files(REPOSITORY, "reports/answers")  # another model's, so never to be replaced
+    assert [x for x in unknown if not x.name.startswith("weights.")] == inputs
     assert any(x.suffix == ".safetensors" and is_ours(x) for x in made)
 
 

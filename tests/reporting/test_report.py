@@ -256,9 +256,10 @@ def test_the_committed_results_open_in_mlflow_without_any_data(tmp_path):
     expected = results.query("selection == 'last' and metric == 'accuracy'").set_index("run_id")[
         "value"
     ]
-    assert {
-        run.data.tags["medvqa.key"]: run.data.metrics["last/accuracy"] for run in runs
-    } == expected.to_dict()
+    found = {run.data.tags["medvqa.key"]: run.data.metrics.get("last/accuracy") for run in runs}
+    held_out_only = dict.fromkeys(results["run_id"])  # as an ensemble is
+    assert found == held_out_only | expected.to_dict()
+    assert all("test_held_out/accuracy" in run.data.metrics for run in runs)
     (run,) = (x for x in runs if x.info.run_name == "rmlvqa on slake-cp, seed 0")
     assert run.data.tags["method"] == "rmlvqa" and run.data.metrics["published/accuracy"] == 76.42
     assert {"cedo_cp:rmlvqa", "cedo_modules:baseline"} <= {*run.data.tags["rows"].split(", ")}
