@@ -92,7 +92,7 @@ def forest(ledger: Ledger, size: str) -> Drawing | None:
         x.published or 0 for x in lines
     ]
     low, high = (
-        max(min(ends) - 1, -REACH),
+        max(min(ends) - 1, min(-REACH, *(x.mean - 1 for x in effects))),
         min(max(ends) + 1, max(REACH, *(x.mean + 1 for x in effects))),
     )
     axes.set(xlim=(low, high), ylim=(len(lines), 0), yticks=[], xlabel="Effect, in points")
