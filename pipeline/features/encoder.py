@@ -41,6 +41,19 @@ def timm_at_size(model: Any, size: tuple[int, int]) -> Any:
     return model
 
 
+def _needs_channels_first(layer: nn.Module) -> bool:
+    """With channels last, PyTorch's backward pass of such a layer corrupts memory on AVX2 CPUs.
+
+    That was seen with 4 channels and not with 8, which fill a register; AVX-512's hold 16.
+    """
+    return (
+        isinstance(layer, nn.Conv2d)
+        and layer.kernel_size == (1, 1)
+        and layer.stride != (1, 1)
+        and layer.in_channels < 16
+    )
+
+
 class Encoder:
     """Turns pictures into the float16 arrays that are stored for `settings`."""
 
@@ -87,6 +100,8 @@ class ImageEncoder(Encoder):
             raise UserError(load_problem(settings, error)) from error
         self.model = model.eval().requires_grad_(False)
         self.mean, self.std = (255 * torch.tensor(values).view(3, 1, 1) for values in statistics)
+        for layer in filter(_needs_channels_first, self.model.modules()):
+            layer.register_forward_pre_hook(lambda _, inputs: inputs[0].contiguous())
         self.to(device)
         self.blocks = [*find_blocks(self.model)]
         for key in ("layer", "finetune"):
@@ -101,7 +116,8 @@ class ImageEncoder(Encoder):
         self.device, self.mean, self.std = device, self.mean.to(device), self.std.to(device)
         self.model.to(device)
         for layer in (x for x in self.model.modules() if isinstance(x, nn.Conv2d)):
-            layer.to(memory_format=torch.channels_last)
+            if not _needs_channels_first(layer):
+                layer.to(memory_format=torch.channels_last)
 
     @property
     def models(self) -> list[nn.Module]:
