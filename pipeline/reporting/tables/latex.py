@@ -7,7 +7,7 @@ from pipeline.reporting.tables.building import Block, Cell, Table
 from pipeline.reporting.tables.columns import CHANGE, COST, DIFFERENCE, RUN, Column, View
 
 MOST_COLUMNS = 6
-_PAGE_LETTERS = 82  # of a row's cells, without the gaps between them
+_PAGE_LETTERS = 82  # of the columns' widest cells or headings, without the gaps between them
 _LETTERS = 11  # of a heading's line, for each column that it spans
 _LONGEST_NAME = 22  # beyond it, the rows' names wrap
 _ESCAPES = str.maketrans(
@@ -73,7 +73,10 @@ def _tabular(block: Block, view: View) -> Iterator[str]:
 def _fits(block: Block, view: View) -> bool:
     name = min(max((len(line.name) for line in block.lines), default=0), _LONGEST_NAME)
     columns = [["Seeds", *(line.seeds for line in block.lines)]]
-    columns += [[str(line.cells[n]) for line in block.lines] for n in view.columns]
+    columns += [
+        [*textwrap.wrap(column.heading, _LETTERS), *(str(line.cells[n]) for line in block.lines)]
+        for n, column in view.columns.items()
+    ]
     return name + sum(max(map(len, texts), default=0) for texts in columns) <= _PAGE_LETTERS
 
 
