@@ -93,9 +93,9 @@ def jackknife_score(
     """
     blocks, whole = pd.factorize(truth["image"])[0] % MOST_BLOCKS, metric(truth, predicted)
     assert whole is not None
-    count, boxes, without = blocks.max() + 1, predicted.boxes, []
+    count, without = blocks.max() + 1, []
     for kept in (blocks != block for block in range(count)):
-        rest = Predicted(predicted.answers[kept], None if boxes is None else boxes[kept])
+        rest = predicted.take(kept)
         found = metric(truth[kept].reset_index(drop=True), rest) if kept.any() else None
         without.append(whole if found is None else found)
     return Score(whole, (np.mean(without) - np.array(without)) * (count - 1) / count)

@@ -13,10 +13,25 @@ from pipeline.evaluation.vqa_accuracy import vqa_accuracy
 
 @dataclass(frozen=True)
 class Predicted:
-    """Folded answers and, from a model that localises, (rows, 4) corner boxes in 0..1."""
+    """What a model says to each question.
+
+    Attributes:
+        answers: With case and spacing folded.
+        boxes: (rows, 4) corners in 0..1, from a model that localises.
+        probabilities: (rows,) the probability that the model gives to its answer, if it has one.
+    """
 
     answers: np.ndarray
     boxes: np.ndarray | None = None
+    probabilities: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> "Predicted":
+        """Those of `rows`, which are positions or a mask."""
+        return Predicted(
+            self.answers[rows],
+            None if self.boxes is None else self.boxes[rows],
+            None if self.probabilities is None else self.probabilities[rows],
+        )
 
 
 def _sides(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

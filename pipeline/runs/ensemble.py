@@ -27,6 +27,7 @@ class _Sum:
 
     chances: pd.DataFrame | None = None
     boxes: list[np.ndarray] = field(default_factory=list)
+    members: int = 0
 
     @torch.no_grad()
     def add(self, model: Model, split: Split, answers: pd.Index) -> None:
@@ -37,12 +38,15 @@ class _Sum:
                 boxes[rows] = box.cpu().numpy()
         table = pd.DataFrame(chances, columns=answers, copy=False)
         self.chances = table if self.chances is None else self.chances.add(table, fill_value=0)
-        self.boxes += [boxes] * (box is not None)
+        self.members += 1
+        if box is not None:
+            self.boxes.append(boxes)
 
     def predicted(self) -> Predicted:
         assert self.chances is not None
         answers = self.chances.idxmax(axis="columns").to_numpy(dtype=object)
-        return Predicted(answers, np.mean(self.boxes, 0) if self.boxes else None)
+        boxes = np.mean(self.boxes, 0) if self.boxes else None
+        return Predicted(answers, boxes, self.chances.max(axis="columns").to_numpy() / self.members)
 
 
 def average_members(

@@ -41,4 +41,5 @@ def predict(model: Model, split: Split, answers: pd.Index) -> Predicted:
     return Predicted(
         answers.to_numpy(dtype=object)[chosen],
         torch.cat(boxes).cpu().numpy()[restore] if boxes else None,
+        torch.cat([x.values for x in best]).cpu().numpy()[restore],
     )

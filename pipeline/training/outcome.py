@@ -12,7 +12,7 @@ from pipeline.datasets.table import sizes
 from pipeline.evaluation.metrics import Predicted, is_right, score
 from pipeline.evaluation.selection import ORACLE, held_out
 
-_BOX_STEPS = 2**16 - 1
+_STEPS = 2**16 - 1
 
 
 def pack(array: np.ndarray) -> str:
@@ -23,11 +23,16 @@ def unpack(text: str, dtype: str) -> np.ndarray:
     return np.frombuffer(zlib.decompress(base64.b64decode(text)), dtype)
 
 
+def _pack_shares(shares: np.ndarray | None) -> str | None:
+    return None if shares is None else pack((shares * _STEPS).round().astype("<u2"))
+
+
 class Result(BaseModel):
     """One epoch's scores and predictions on one test set, in the order of its rows.
 
-    `choices` (uint16 indices into `answers`), `correct` (one byte a row) and `boxes` (uint16
-    corners, 65535 being 1) are little-endian arrays, deflated and in base64.
+    `choices` (uint16 indices into `answers`), `correct` (one byte a row), `boxes` (corners) and
+    `probabilities` (of each chosen answer) are little-endian arrays, deflated and in base64. The
+    last two are uint16, 65535 being 1.
     """
 
     metrics: dict[str, float]
@@ -35,23 +40,25 @@ class Result(BaseModel):
     choices: str
     correct: str
     boxes: str | None = None
+    probabilities: str | None = None
 
     @classmethod
     def of(cls, truth: pd.DataFrame, predicted: Predicted) -> Self:
         choices, answers = pd.factorize(predicted.answers)
-        boxes = predicted.boxes
         return cls(
             metrics=score(truth, predicted),
             answers=list(answers),
             choices=pack(choices.astype("<u2")),
             correct=pack(is_right(truth, predicted.answers)),
-            boxes=None if boxes is None else pack((boxes * _BOX_STEPS).round().astype("<u2")),
+            boxes=_pack_shares(predicted.boxes),
+            probabilities=_pack_shares(predicted.probabilities),
         )
 
     def predicted(self) -> Predicted:
         answers = np.array(self.answers, dtype=object)[unpack(self.choices, "<u2")]
-        boxes = unpack(self.boxes, "<u2").reshape(-1, 4) / _BOX_STEPS if self.boxes else None
-        return Predicted(answers, boxes)
+        boxes = unpack(self.boxes, "<u2").reshape(-1, 4) / _STEPS if self.boxes else None
+        probabilities = unpack(self.probabilities, "<u2") / _STEPS if self.probabilities else None
+        return Predicted(answers, boxes, probabilities)
 
     def is_correct(self) -> np.ndarray:
         return unpack(self.correct, "?")
