@@ -16,6 +16,7 @@ SHARED = {
     "reader/vqa_rad_dev": 1,
     "reader/cedo_splits": 1,
     "reader/endovis": 1,
+    "reader/m2cai": 1,
     "reader/vqa_ce": 1,
     "reader/own": 1,
     "reader/cp": 1,

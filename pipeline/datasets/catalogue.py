@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from pipeline.config.own_datasets import PinnedDataset
+from pipeline.datasets.readers import m2cai
 
 BUILT = "-cp-built"
 
@@ -21,6 +22,7 @@ class Dataset:
         pictures: False if the source has only region features.
         own: What `plan` found, if the dataset is the user's.
         folds: If it is cross-validated. A run's seed then chooses its fold.
+        fold_patients: The patients that each fold tests on. Without them, folds are dealt by image.
     """
 
     title: str
@@ -33,12 +35,14 @@ class Dataset:
     pictures: bool = True
     own: PinnedDataset | None = None
     folds: int = 0
+    fold_patients: tuple[tuple[str, ...], ...] = ()
 
 
 _SLAKE = "pipeline.datasets.readers.slake:read"
 _CEDO = "pipeline.datasets.readers.cedo_splits:read_"
 _ENDOVIS = "pipeline.datasets.readers.endovis:read_"
 _VQLA = "pipeline.datasets.readers.slake_vqla:read"
+_M2CAI = "pipeline.datasets.readers.m2cai:read"
 _RAD = ("vqa-rad", "cedo-splits")
 
 DATASETS = {
@@ -47,6 +51,18 @@ DATASETS = {
     ),
     "endovis17": Dataset(
         "EndoVis-17", f"{_ENDOVIS}2017", ("endovis17",), boxes=True, test_only=True
+    ),
+    "m2cai-vqla": Dataset("M2CAI-VQLA", _M2CAI, ("m2cai16",), boxes=True),
+    "m2cai-vqla-cv": Dataset(
+        "M2CAI-VQLA (5 folds)",
+        _M2CAI,
+        ("m2cai16",),
+        boxes=True,
+        folds=len(m2cai.FOLDS),
+        fold_patients=m2cai.FOLDS,
+    ),
+    "m2cai-vqla-dev": Dataset(
+        "M2CAI-VQLA (validation rows)", f"{_M2CAI}_dev", ("m2cai16",), boxes=True
     ),
     "slake": Dataset("SLAKE", _SLAKE, ("slake",)),
     "slake-cp": Dataset("SLAKE-CP", f"{_CEDO}slake_cp", ("slake", "cedo-splits")),

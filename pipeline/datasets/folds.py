@@ -1,9 +1,22 @@
-"""Cross-validation by image."""
+"""Cross-validation, by image or by patient."""
+
+from collections.abc import Collection
 
 import pandas as pd
 
+from pipeline.datasets.table import PATIENT
 from pipeline.errors import UserError
 from pipeline.files import digest
+
+
+def _with_test_rows(table: pd.DataFrame, tested: pd.Series) -> pd.DataFrame:
+    splits = tested.map({True: "test", False: "train"})
+    return table.assign(split=splits.where(table["split"] != "validation", "validation"))
+
+
+def patient_fold(table: pd.DataFrame, patients: Collection[str]) -> pd.DataFrame:
+    """The table with the rows of `patients` as `test`. The validation rows stay as they are."""
+    return _with_test_rows(table, table[PATIENT].isin(patients))
 
 
 def fold_table(table: pd.DataFrame, fold: int, folds: int) -> pd.DataFrame:
@@ -21,5 +34,4 @@ def fold_table(table: pd.DataFrame, fold: int, folds: int) -> pd.DataFrame:
         smallest = sizes.index(min(sizes))
         sizes[smallest] += counts[image]
         tested += [image] * (smallest == fold)
-    splits = table["image"].isin(tested).map({True: "test", False: "train"})
-    return table.assign(split=splits.where(pooled, "validation"))
+    return _with_test_rows(table, table["image"].isin(tested))

@@ -9,7 +9,7 @@ import pandas as pd
 from pipeline.config.plan_files import TableRef
 from pipeline.datasets.catalogue import BUILT, Dataset, catalogue
 from pipeline.datasets.cp import build_cp
-from pipeline.datasets.folds import fold_table
+from pipeline.datasets.folds import fold_table, patient_fold
 from pipeline.datasets.table import sizes
 from pipeline.errors import UserError
 from pipeline.files import atomic
@@ -27,7 +27,9 @@ def make_table(ref: TableRef, folders: Mapping[str, str]) -> pd.DataFrame:
     table = resolve_name(dataset.reader)(*inputs)
     if dataset.built:
         table = build_cp(table, ref.cp_split)
-    if ref.fold is not None:
+    if ref.fold is not None and dataset.fold_patients:
+        table = patient_fold(table, dataset.fold_patients[ref.fold])
+    elif ref.fold is not None:
         table = fold_table(table, ref.fold, dataset.folds)
     for split in ("test",) if dataset.test_only else ("train", "test"):
         if split not in sizes(table):

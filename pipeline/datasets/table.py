@@ -10,6 +10,7 @@
 | answer_type | `open`, `closed`, or empty where the dataset has no such label |
 | question_type | `yes/no`, or the question word |
 | image_class | The body part and, in SLAKE, the modality; empty where the files give none |
+| patient | Who the image shows, where that is known; in M2CAI-VQLA, the video |
 | id | The dataset's own id for the question, where it has one |
 | accepted | Where there are several right answers: all of them, folded and joined by tabs |
 | choices | Of a multiple-choice question, in order and joined by tabs |
@@ -30,7 +31,7 @@ from pipeline.files import digest
 
 BOX = ["x1", "y1", "x2", "y2"]
 YES_NO = "yes/no"
-ID, ACCEPTED, CHOICES = "id", "accepted", "choices"
+ID, ACCEPTED, CHOICES, PATIENT = "id", "accepted", "choices", "patient"
 DRAWN = "drawn"
 """In a table's `attrs` if its split is not the dataset's: what was kept together in drawing it."""
 _AUXILIARIES = "is|are|was|were|do|does|did|can|could|has|have|will|would|should"

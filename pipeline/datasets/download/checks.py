@@ -1,5 +1,6 @@
 """Checking a source's folder, whether it was downloaded or found in MEDVQA_DATA."""
 
+import hashlib
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -26,6 +27,18 @@ def check_file(remote: Remote, folder: Path) -> None:
         raise UserError(
             f"{path} is not the published file (its SHA-256 differs); replace it with {remote.url}"
         )
+
+
+def check_contents(source: Source, folder: Path) -> None:
+    for pattern, checksum in source.contents.items():
+        joined = hashlib.sha256()
+        for path in sorted(folder.glob(pattern)):
+            joined.update(path.read_bytes())
+        if joined.hexdigest() != checksum:
+            raise UserError(
+                f"the files in {(folder / pattern).parent} are not the published ones (their "
+                f"SHA-256 differs); replace them with those of {source.remotes[0].url}"
+            )
 
 
 def image_names(source: Source, folder: Path) -> list[str]:
@@ -83,6 +96,7 @@ def check(source: Source, folder: Path, known: str | None = None, genuine: bool 
             f"The dataset comes in {archives}"
         )
     if genuine:
+        check_contents(source, folder)
         _check_sizes(source, folder, table)
     beside = sorted({path for image in images for path in image.parent.glob("detection.json")})
     found = digest(

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from pipeline.datasets.readers.m2cai import FRAME
+
 
 @dataclass(frozen=True)
 class Remote:
@@ -34,6 +36,8 @@ class Source:
         sizes: The rows that each split of that table must have.
         images: How many images that table names.
         sign_up: The page that offers the files without a `url`.
+        contents: For an archive whose own bytes vary: by a pattern of file names, the SHA-256 of
+            those files joined in the order of their names.
     """
 
     remotes: tuple[Remote, ...]
@@ -41,11 +45,13 @@ class Source:
     sizes: dict[str, int] = field(default_factory=dict)
     images: int = 0
     sign_up: str = ""
+    contents: dict[str, str] = field(default_factory=dict)
 
     @property
     def identity(self) -> list[object]:
         """What pins the data, known without having it."""
-        return [sorted(remote.sha256 for remote in self.remotes if remote.sha256), self.sizes]
+        checksums = [remote.sha256 for remote in self.remotes if remote.sha256]
+        return [sorted([*checksums, *self.contents.values()]), self.sizes]
 
 
 _SLAKE = "https://huggingface.co/datasets/BoKelvin/SLAKE/resolve/a9083ce6c34ac3ffb17671a605962924d8a8f9e9"
@@ -84,6 +90,12 @@ _ENDOVIS_FRAMES = (
     "miccai_challenge_2018_release_1.zip",
     *(f"miccai_challenge_release_{number}.zip" for number in (2, 3, 4)),
 )
+
+_M2CAI = (
+    "https://github.com/ajin12/tooldetection/archive/235939bb298b4f877f3134eaf42f33032cbc07d1.zip"
+)
+_M2CAI_BOXES = "31337fc9c70b134a73c38d88292faf30c37e8abf341f270730157b31737e4625"
+_M2CAI_FRAMES = "6e74a946ff5f79de8d5380081eca5d7023affcf64186d15494997b7849f10677"
 
 _VQA = "https://s3.amazonaws.com/cvmlp/vqa/mscoco/vqa"
 _SHORTCUTS = "https://github.com/cdancette/detect-shortcuts/releases/download/v1.0"
@@ -182,6 +194,22 @@ SOURCES = {
         "pipeline.datasets.readers.endovis:read_2017",
         {"test": 472},
         images=97,
+    ),
+    "m2cai16": Source(
+        (
+            Remote(
+                "tooldetection.zip",
+                _M2CAI,
+                members=rf"JPEGImages/{FRAME}\.jpg|Annotations/{FRAME}\.xml",
+            ),
+        ),
+        "pipeline.datasets.readers.m2cai:read",
+        {"train": 4531, "validation": 720, "test": 1629},
+        images=2795,
+        contents={
+            f"Annotations/{FRAME}.xml": _M2CAI_BOXES,
+            f"JPEGImages/{FRAME}.jpg": _M2CAI_FRAMES,
+        },
     ),
     "vqa-ce": Source(
         (
