@@ -122,6 +122,12 @@ methods:  # what each paper or its released code states
     network: cat_vil  # co-attention, then GVLE's gate
     coattention: {layers: 6}  # for the words, and as many for the cells
 
+  otas_tiny:  # between the narrow OTAS and the published one: a quarter of the width, and a pretrained trunk
+    title: OTAS on DeiT-Tiny
+    extends: otas
+    width: 192
+    trunk: {heads: 3, weights: timm/deit_tiny_patch16_224.fb_in1k}
+
   updn:  # Anderson et al. 2018, with the settings of the CEDO release
     title: UpDn
     network: updn  # a GRU and one attention over the image
@@ -345,7 +351,7 @@ profiles:  # each lists its datasets and seeds, and scales the methods
 
   cpu:  # real evidence on a laptop
     description: Real data, with narrower models than the papers' and other image features.
-    datasets: [slake, slake-cp, slake-vqla, slake-vqla-cv, vqa-rad, vqa-rad-cp, vqa-rad-cp-built, slake-dev, slake-cp-dev, slake-vqla-dev, vqa-rad-dev-framed]  # small, with no sign-up; slake-cp-built would add 9 runs a seed
+    datasets: [m2cai-vqla, m2cai-vqla-cv, m2cai-vqla-dev, slake, slake-cp, slake-vqla, slake-vqla-cv, vqa-rad, vqa-rad-cp, vqa-rad-cp-built, slake-dev, slake-cp-dev, slake-vqla-dev, vqa-rad-dev-framed]  # small, with no sign-up; slake-cp-built would add 9 runs a seed
     seeds: [0]  # for every row
     claim_seeds: [0, 1, 2]  # for the rows behind a claim, since one seed gives no verdict
     methods:
@@ -356,6 +362,13 @@ profiles:  # each lists its datasets and seeds, and scales the methods
         trunk: {layers: 2, heads: 4, weights: null}  # random weights
         asam: {layers: 1, heads: 4}  # 2 and 8 at full size
         train: {epochs: 20, batch_size: 16, learning_rate: 0.002, schedule: one_cycle}  # a random trunk needs more and larger steps
+      otas_tiny:  # the paper's features, depths and batch, with a shorter schedule
+        width: 192
+        features: {encoder: timm/resnet18.tv_in1k, size: [300, 256]}
+        coattention: {heads: 8}
+        trunk: {layers: 12, heads: 3, weights: timm/deit_tiny_patch16_224.fb_in1k}
+        asam: {layers: 2, heads: 8}
+        train: {epochs: 6, batch_size: 64, learning_rate: 1.0e-4, schedule: plateau}
       gvle_lvit: {train: {learning_rate: 0.001}}  # each one's best in otas_baseline_search
       cat_vil: {train: {learning_rate: 0.0005}}
       otas_with_cedo: {mho: {question: 0.002, image: 0.003, classifier: 0.003}}  # the same ratios to that rate
@@ -497,6 +510,17 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       cat_vil_16: {title: "CAT-ViL, batch 16", method: cat_vil, train: {batch_size: 16, epochs: 20}}
       cat_vil_32: {title: "CAT-ViL, batch 32", method: cat_vil, train: {batch_size: 32, epochs: 20}}
       cat_vil_long: {title: "CAT-ViL, batch 32, 40 epochs", method: cat_vil, train: {batch_size: 32, epochs: 40}}
+
+  otas_reading_search:  # it never sees a test video
+    title: Readings of OTAS where its paper is silent, on DeiT-Tiny (beyond the paper)
+    method: otas_tiny
+    datasets: [m2cai-vqla-dev]
+    columns: [collapse]
+    rows:
+      plain: {}
+      side: {transport: {side_branch: true}}
+      side_each: {transport: {side_branch: true}, asam: {logits: per_answer}}
+      side_each_positions: {transport: {side_branch: true}, asam: {logits: per_answer}, position_scale: 1}
 
   cedo_cp:  # answer priors differ between train and test
     title: Radiology VQA under changing priors (CEDO Table 1)

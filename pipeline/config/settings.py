@@ -133,6 +133,7 @@ class Trunk(Strict):
     layers: PositiveInt = 12
     heads: PositiveInt = 12
     weights: str | None = None
+    entry_scale: PositiveFloat = 1.0
 
 
 class Fusion(Strict):
@@ -169,6 +170,7 @@ class Settings(Strict):
     width: PositiveInt = 1024
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1
     positions: Literal["learned", "shared"] = "learned"
+    position_scale: PositiveFloat = 0.1
     features: Features = Features()
     text: Text = Text()
     answers: Answers = Answers()

@@ -7,9 +7,6 @@ from torch.nn import functional as F
 from pipeline.config.settings import Settings
 from pipeline.contracts.network import Questions, Shapes
 
-# At PyTorch's default of 1, positions drown the projected image features, and boxes learn slowly.
-POSITION_SCALE = 0.1
-
 
 class FromStates(nn.Linear):
     """A learnt map of a frozen encoder's states, standardised since encoders differ in scale."""
@@ -43,10 +40,10 @@ class Tokens(nn.Module):
             else nn.Embedding(shapes.vocabulary, width)
         )
         self.word_position = nn.Embedding(settings.text.length, width)
-        nn.init.normal_(self.word_position.weight, std=POSITION_SCALE)
+        nn.init.normal_(self.word_position.weight, std=settings.position_scale)
         self.cell = nn.Linear(shapes.channels, width)
         places = shapes.cells if settings.positions == "learned" else 1
-        self.cell_position = nn.Parameter(POSITION_SCALE * torch.randn(places, width))
+        self.cell_position = nn.Parameter(settings.position_scale * torch.randn(places, width))
         self.kind = nn.Parameter(torch.zeros(2, width))
 
     def forward(self, image: Tensor, questions: Questions) -> tuple[Tensor, Tensor]:

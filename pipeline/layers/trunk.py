@@ -35,7 +35,9 @@ class Trunk(nn.Module):
         super().__init__()
         width, trunk = settings.width, settings.trunk
         self.weights = trunk.weights
-        self.entry = nn.Sequential(nn.LayerNorm(width), Dropout(settings.dropout))
+        entry_norm = nn.LayerNorm(width)
+        nn.init.constant_(entry_norm.weight, trunk.entry_scale)
+        self.entry = nn.Sequential(entry_norm, Dropout(settings.dropout))
         self.blocks = nn.Sequential(*(_Block(width, trunk.heads) for _ in range(trunk.layers)))
         self.norm = nn.LayerNorm(width, EPSILON)
 

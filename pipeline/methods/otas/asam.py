@@ -21,6 +21,14 @@ class _DecoderLayer(nn.Module):
         return self.feed_forward(self.read(self.attention(answers), fused))
 
 
+class _PerAnswerLogit(nn.Linear):
+    """Eq. 13 with a weight vector and a bias for each answer."""
+
+    def forward(self, answers: Tensor) -> Tensor:
+        """(batch, answers, size) to (batch, answers, 1)."""
+        return ((answers * self.weight).sum(-1) + self.bias)[..., None]
+
+
 class Asam(nn.Module):
     """With a text encoder, `answers` holds its frozen embeddings of the answers' names."""
 
@@ -37,7 +45,8 @@ class Asam(nn.Module):
         else:
             self.answers = nn.Parameter(torch.randn(shapes.answers, size))
         self.layers = nn.ModuleList(_DecoderLayer(size, settings) for _ in range(asam.layers))
-        self.logit = nn.Linear(size, 1)
+        per_answer = asam.logits == "per_answer"
+        self.logit = _PerAnswerLogit(size, shapes.answers) if per_answer else nn.Linear(size, 1)
         # A sample reaches the logits only through all these maps in a row. At PyTorch's smaller
         # default scale that signal is so faint that the transport loss collapses the tokens first.
         path = [part for layer in self.layers for part in (layer.read, layer.feed_forward)]

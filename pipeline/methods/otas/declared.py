@@ -7,11 +7,12 @@ from pipeline.config.settings import Settings
 
 
 def network_reads(settings: Settings) -> Iterator[str]:
-    yield from ("width", "dropout", "positions", "text.encoder", "trunk", "coattention.layers")
+    yield from ("width", "dropout", "positions", "position_scale", "text.encoder")
+    yield from ("trunk", "coattention.layers")
     if settings.coattention.layers:
         yield "coattention.heads"
     if settings.transport.enabled:
-        yield "transport.position"
+        yield from ("transport.position", "transport.side_branch")
     if settings.asam.enabled:
         yield "asam"
 

@@ -57,8 +57,12 @@ class Otas(Network):
         if cam_first:
             cells, words = self.cam(cells, words, questions)
         if self.otam is not None:
-            cells, words = self.otam(cells, words)
-            aligned = Aligned(cells, questions.per_sample(words), questions.sample_mask)
+            mapped_cells, mapped_words = self.otam(cells, words)
+            aligned = Aligned(
+                mapped_cells, questions.per_sample(mapped_words), questions.sample_mask
+            )
+            if not self.settings.transport.side_branch:
+                cells, words = mapped_cells, mapped_words
         if not cam_first:
             cells, words = self.cam(cells, words, questions)
         return cells, words, aligned

@@ -16,6 +16,7 @@ class Transport(Strict):
     rounds: PositiveInt = 50
     direction: Literal["both", "image_to_question", "question_to_image"] = "both"
     position: Literal["after", "before"] = "after"
+    side_branch: bool = False
 
 
 class Asam(Strict):
@@ -23,3 +24,4 @@ class Asam(Strict):
     layers: PositiveInt = 2
     heads: PositiveInt = 8
     size: PositiveFloat = 1.0
+    logits: Literal["shared", "per_answer"] = "shared"

@@ -12,7 +12,7 @@ def _baseline(
         boxes=True,
         parts=("tokens", *parts.split()),
         margin=margin,
-        reads=("width", "dropout", "positions", "text.encoder", *reads),
+        reads=("width", "dropout", "positions", "position_scale", "text.encoder", *reads),
     )
 
 
