@@ -177,6 +177,22 @@ methods:  # what each paper or its released code states
     dlr:  # weights for the contrastive loss, from training counts
       enabled: true  # false means equal weights
 
+  rmlvqa_released:  # as the CEDO release computes it; docs/methods.md lists the differences
+    title: RMLVQA as released
+    extends: rmlvqa
+    text: {padding: left, without_vector: zero}
+    answers: {classes: train_and_test, as_typed: true}
+  cedo_released:
+    title: CEDO as released
+    extends: cedo
+    text: {padding: left, without_vector: zero}
+    answers: {classes: train_and_test, as_typed: true}
+    gms:
+      solver: iterative  # for the Pareto weights
+      projected: released  # seven tensors, in place of the question's
+      order: shuffled  # and each gradient meets itself too
+      total: mean  # of the three projected gradients
+
   rubi:  # Cadene et al. 2019; it, LPF and GGE differ from UpDn in their loss alone
     title: RUBi
     extends: updn
@@ -583,6 +599,17 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       rmlvqa: {method: rmlvqa}
       cedo: {}
       without_glove: {title: CEDO without GloVe, text: {vectors: null}, profiles: [cpu], seeds: [0, 1, 2]}  # not in the paper: random word embeddings
+
+  cedo_released:  # the same two methods, with every choice of their code
+    title: RMLVQA and CEDO exactly as released (CEDO Table 1)
+    datasets: [slake-cp]
+    base: rmlvqa_released
+    columns: [flips]
+    claims:
+      CEDO beats RMLVQA, both as released: {row: cedo_released, against: rmlvqa_released}
+    rows:
+      rmlvqa_released: {method: rmlvqa_released}
+      cedo_released: {method: cedo_released}
 
   cedo_regions:  # a download of 380 MB
     title: The headline rows on the authors' own region features (CEDO Tables 1 and 2)

@@ -45,7 +45,7 @@ def time_epoch(times: int, execution: Execution, device: torch.device) -> dict[s
             random.permutation(len(data.train)), settings.train.batch_size
         ):
             stepper.step(batch)
-        predict(model, data.tests["generated"], data.vocabulary.answers)
+        predict(model, data.tests["generated"], data.vocabulary)
         spent = time.perf_counter() - started
         memory = psutil.Process().memory_info()
     return {

@@ -29,6 +29,7 @@ def _loop_reads(network: NetworkEntry, settings: Settings) -> Iterator[str]:
     yield from ("network", "losses", "update", "blind", "text.length", "ensemble")
     yield from (key for key in KEYS if key.startswith("train.") and key != "train.encoder_rate")
     yield from ("answers.soft", "answers.least_rows", "answers.mismatched")
+    yield from ("answers.classes", "answers.as_typed")
     yield from (f"{name}.enabled" for name in (*network.switches, "contrastive", "dlr"))
     yield from ["margin.enabled"] * network.margin + ["boxes"] * network.boxes
     if "mevf" in network.parts:

@@ -93,11 +93,15 @@ class Text(Strict):
     embedding: PositiveInt = 300
     encoder: str | None = None
     vectors: Annotated[str, Field(min_length=1)] | None = None
+    without_vector: Literal["random", "zero"] = "random"
+    padding: Literal["skipped", "left"] = "skipped"
 
 
 class Answers(Strict):
     loss: Literal["cross_entropy", "binary"] = "cross_entropy"
     soft: bool = False
+    classes: Literal["train", "train_and_test"] = "train"
+    as_typed: bool = False
     least_rows: PositiveInt = 1
     smoothing: Share = 0.0
     mismatched: Annotated[float, Field(ge=0, le=10)] = 0.0

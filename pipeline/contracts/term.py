@@ -71,7 +71,10 @@ class Term(nn.Module):
         self.settings = settings
 
     def forward(self, output: Output, targets: Targets) -> dict[str, Tensor]:
-        """Named scalars, which are all logged. Those named `loss_...` add up to the objective."""
+        """Named scalars, which are all logged. Those named `loss_...` add up to the objective.
+
+        An epoch's log has the mean of each, but the sum of those named `count_...`.
+        """
         raise NotImplementedError
 
     def start_epoch(self, epoch: int) -> None:

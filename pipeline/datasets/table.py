@@ -85,6 +85,10 @@ def as_table(samples: Iterable[dict[str, Any]]) -> pd.DataFrame:
     return table
 
 
+def answer_column(as_typed: bool) -> str:
+    return "answer_typed" if as_typed else "answer"
+
+
 def has_boxes(table: pd.DataFrame) -> bool:
     return BOX[0] in table.columns
 

@@ -57,7 +57,7 @@ def question_values(truth: pd.DataFrame, predicted: Predicted, metric: str) -> n
     """What each question earns toward `metric`, in percent."""
     overlap = {"iou": iou, "iou_published": iou_published}.get(metric)
     if overlap is None:
-        return 100.0 * credit(truth, predicted.answers)
+        return 100.0 * credit(truth, predicted)
     assert predicted.boxes is not None
     return 100 * overlap(truth[BOX].to_numpy(), predicted.boxes)
 

@@ -1,12 +1,12 @@
 """Scores of predicted answers and boxes, in percent."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from pipeline.datasets.table import ACCEPTED, BOX, has_boxes
+from pipeline.datasets.table import ACCEPTED, BOX, fold, has_boxes
 from pipeline.datasets.votes import SUBSET, SUBSETS, VOTES
 from pipeline.evaluation.vqa_accuracy import vqa_accuracy
 
@@ -19,11 +19,18 @@ class Predicted:
         answers: With case and spacing folded.
         boxes: (rows, 4) corners in 0..1, from a model that localises.
         probabilities: (rows,) the probability that the model gives to its answer, if it has one.
+        typed: The answers as typed, from a model that must match the labels' own spelling.
     """
 
     answers: np.ndarray
     boxes: np.ndarray | None = None
     probabilities: np.ndarray | None = None
+    typed: np.ndarray | None = None
+
+    def scored_as_typed(self) -> "Predicted":
+        """For `answers` that are not folded yet."""
+        folded = np.array([fold(answer) for answer in self.answers], dtype=object)
+        return replace(self, answers=folded, typed=self.answers)
 
     def take(self, rows: np.ndarray) -> "Predicted":
         """Those of `rows`, which are positions or a mask."""
@@ -31,6 +38,7 @@ class Predicted:
             self.answers[rows],
             None if self.boxes is None else self.boxes[rows],
             None if self.probabilities is None else self.probabilities[rows],
+            None if self.typed is None else self.typed[rows],
         )
 
 
@@ -68,18 +76,21 @@ def accepted_answers(truth: pd.DataFrame) -> Iterator[list[str]]:
     return (cell.split("\t") for cell in truth[column].tolist())
 
 
-def is_right(truth: pd.DataFrame, answers: np.ndarray) -> np.ndarray:
+def is_right(truth: pd.DataFrame, predicted: Predicted) -> np.ndarray:
     """Whether each is the true answer, or one of several that are accepted."""
+    answers = predicted.answers
+    if predicted.typed is not None:
+        return truth["answer_typed"].to_numpy(dtype=object) == predicted.typed
     if ACCEPTED in truth:
         return np.array([x in y.split("\t") for x, y in zip(answers, truth[ACCEPTED], strict=True)])
     return truth["answer"].to_numpy(dtype=object) == answers
 
 
-def credit(truth: pd.DataFrame, answers: np.ndarray) -> np.ndarray:
+def credit(truth: pd.DataFrame, predicted: Predicted) -> np.ndarray:
     """What each answer earns, in 0..1: all or nothing, or with votes its VQA accuracy."""
     if VOTES in truth:
-        return vqa_accuracy(truth[VOTES], answers)
-    return is_right(truth, answers)
+        return vqa_accuracy(truth[VOTES], predicted.answers)
+    return is_right(truth, predicted)
 
 
 def _kinds(truth: pd.DataFrame) -> dict[str, np.ndarray]:
@@ -93,7 +104,7 @@ def _kinds(truth: pd.DataFrame) -> dict[str, np.ndarray]:
 def score(truth: pd.DataFrame, predicted: Predicted) -> dict[str, float]:
     """Every metric that applies. An answer that the model never saw simply counts as wrong."""
     answers = truth["answer"].to_numpy(dtype=object)
-    correct = credit(truth, predicted.answers)
+    correct = credit(truth, predicted)
     scores = {"accuracy": correct.mean()}
     scores |= {f"accuracy_{kind}": correct[rows].mean() for kind, rows in _kinds(truth).items()}
     yes, no = answers == "yes", answers == "no"

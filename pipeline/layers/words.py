@@ -18,17 +18,18 @@ class WordEmbedding(nn.Embedding):
     def __init__(self, settings: Settings, shapes: Shapes) -> None:
         width, spare = settings.text.embedding, shapes.spare_words
         super().__init__(shapes.vocabulary - spare, width, padding_idx=0)
+        self.without_vector = settings.text.without_vector
         self.register_buffer("spare", torch.zeros(spare, width) if spare else None)
 
     @torch.no_grad()
     def start_from(self, vectors: Tensor) -> None:
         """`vectors` has a row for each token, of zeros where there is none, and is repeated to fit.
 
-        The other words keep their random start, scaled to the vectors' spread.
+        The other words keep their random start, scaled to the vectors' spread, or start at zero.
         """
         vectors = vectors.repeat(1, self.embedding_dim // vectors.shape[1])
         trained, known = vectors[: len(self.weight)], vectors.any(1, keepdim=True)
-        spread = vectors[known[:, 0]].std()
+        spread = vectors[known[:, 0]].std() if self.without_vector == "random" else 0
         self.weight.copy_(torch.where(known[: len(trained)], trained, spread * self.weight))
         if self.spare is not None:
             self.spare.copy_(vectors[len(trained) :])

@@ -118,7 +118,7 @@ def _scores(
     shares = {"accuracy_read": accuracy_read(truth, predicted)} | word_scores(truth, predicted)
     scores = score(truth, predicted) | {name: round(100 * x, 4) for name, x in shares.items()}
     scores |= added_scores(truth, predicted, metrics)
-    own = _by_own_type(truth, credit(truth, predicted.answers))
+    own = _by_own_type(truth, credit(truth, predicted))
     found = scores | counts | {"unanswered": said.unanswered}
     return found | {name: value for name, value in own.items() if name not in found}
 

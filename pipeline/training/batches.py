@@ -12,7 +12,7 @@ from torch import Tensor
 from pipeline.config.settings import Text
 from pipeline.contracts.network import Questions
 from pipeline.contracts.term import Batch, Targets
-from pipeline.datasets.table import BOX, has_boxes
+from pipeline.datasets.table import BOX, answer_column, has_boxes
 from pipeline.datasets.votes import VOTES, soft_targets, split_votes
 from pipeline.features.arrays import TextStates
 from pipeline.features.tokenizer import split_words, tokenize, train_tokenizer
@@ -33,12 +33,23 @@ class Vocabulary:
     With word `vectors`, their other words follow the training questions' as `spare` tokens.
     """
 
-    def __init__(self, train: pd.DataFrame, text: Text, vectors: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        train: pd.DataFrame,
+        text: Text,
+        vectors: Collection[str] = (),
+        as_typed: bool = False,
+        more_answers: Collection[str] = (),
+    ) -> None:
+        """`more_answers` are classes even if no training row has them."""
+        self.as_typed = as_typed
         self.length = text.length
         questions = train["question"].tolist()
         self.tokenizer: Tokenizer = train_tokenizer(questions, text, vectors)
         self.spare = len({*vectors} - {*split_words(questions)}) if vectors else 0
-        counts = pd.crosstab(train["question_type"], train["answer"])
+        counts = pd.crosstab(train["question_type"], train[answer_column(as_typed)])
+        if more_answers:
+            counts = counts.reindex(columns=sorted({*counts.columns, *more_answers}), fill_value=0)
         self.types, self.answers = counts.index, counts.columns
         self.counts = torch.tensor(counts.to_numpy(), dtype=torch.float32)
 
@@ -111,7 +122,7 @@ class Split:
         self.tokens, token_rows = np.unique(tokens, axis=0, return_inverse=True)
         self.question = token_rows.reshape(-1)[text_rows]
         self.image = table["image"].map(images.rows).to_numpy(dtype=np.int64)
-        self.answer = vocabulary.answers.get_indexer(table["answer"])
+        self.answer = vocabulary.answers.get_indexer(table[answer_column(vocabulary.as_typed)])
         self.question_type = vocabulary.types.get_indexer(table["question_type"])
         lengths = [len(name.split()) * (name != NO_TYPE) for name in vocabulary.types]
         self.type_words = np.array(lengths)[self.question_type]

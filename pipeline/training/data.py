@@ -14,7 +14,7 @@ from pipeline.config.plan_files import Run
 from pipeline.config.registry import row_makers
 from pipeline.contracts.network import Shapes
 from pipeline.datasets.readers.word_vectors import Vectors
-from pipeline.datasets.table import part
+from pipeline.datasets.table import answer_column, part
 from pipeline.errors import UserError
 from pipeline.features.arrays import TextStates, read_grid
 from pipeline.features.tokenizer import split_words
@@ -102,7 +102,10 @@ def load_data(
     for code in row_makers(run.settings):
         train = resolve_name(code)(train, run.settings, run.seed)
     vectors = _word_vectors(run, features)
-    vocabulary = Vocabulary(train, run.settings.text, vectors)
+    answers, test_answers = run.settings.answers, set()
+    if answers.classes == "train_and_test":
+        test_answers = set(part(tables[run.dataset], "test")[answer_column(answers.as_typed)])
+    vocabulary = Vocabulary(train, run.settings.text, vectors, answers.as_typed, test_answers)
     vocabulary.tokenizer = tokenizer or vocabulary.tokenizer
     stand_in = images[run.dataset].mean(train["image"]) if run.settings.blind else None
 

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from itertools import count
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor
 
 from pipeline.evaluation.metrics import Predicted
 from pipeline.losses.boxes import corners
-from pipeline.training.batches import Split
+from pipeline.training.batches import Split, Vocabulary
 from pipeline.training.model import Model
 
 
@@ -27,7 +26,7 @@ def outputs(model: Model, split: Split) -> Iterator[tuple[np.ndarray, Tensor, Te
 
 
 @torch.no_grad()
-def predict(model: Model, split: Split, answers: pd.Index) -> Predicted:
+def predict(model: Model, split: Split, vocabulary: Vocabulary) -> Predicted:
     """Raises `FloatingPointError` if the model's output is not finite."""
     order, best, boxes = [], [], []
     for rows, probabilities, box in outputs(model, split):
@@ -38,8 +37,9 @@ def predict(model: Model, split: Split, answers: pd.Index) -> Predicted:
         raise FloatingPointError
     restore = np.argsort(np.concatenate(order))
     chosen = torch.cat([x.indices for x in best]).cpu().numpy()[restore]
-    return Predicted(
-        answers.to_numpy(dtype=object)[chosen],
+    predicted = Predicted(
+        vocabulary.answers.to_numpy(dtype=object)[chosen],
         torch.cat(boxes).cpu().numpy()[restore] if boxes else None,
         torch.cat([x.values for x in best]).cpu().numpy()[restore],
     )
+    return predicted.scored_as_typed() if vocabulary.as_typed else predicted

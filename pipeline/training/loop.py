@@ -35,34 +35,40 @@ def _train_epoch(
     torch.manual_seed(int(random.integers(2**63)))
     stepper.start_epoch(epoch)
     steps = math.ceil(len(data.train) / train.batch_size)
-    total = torch.zeros((), device=data.train.images.device)
+    weighted = plain = torch.zeros((), device=data.train.images.device)
     split, order = epoch_rows(data.train, run.settings, random)
     for index, batch in enumerate(split.batches(order, train.batch_size)):
         progress = (epoch + index / steps) / train.epochs
         stepper.scale_rates(rate_factor(train.schedule, progress, outcome.history))
         logged = stepper.step(batch)
         stepper.average.update(epoch * steps + index)
-        total = total + torch.stack(list(logged.values())) * batch.size
-    means = (total / len(data.train)).tolist()
+        values = torch.stack(list(logged.values()))
+        weighted, plain = weighted + values * batch.size, plain + values
+    means = (weighted / len(data.train)).tolist()
     if not all(map(math.isfinite, means)):
         raise FloatingPointError
-    return {f"train/{name}": float(f"{mean:.5g}") for name, mean in zip(logged, means, strict=True)}
+    summary = {}
+    for name, mean, total in zip(logged, means, plain.tolist(), strict=True):
+        summary[f"train/{name}"] = total if name.startswith("count_") else float(f"{mean:.5g}")
+    return summary
 
 
 def _score_epoch(
     stepper: Stepper, data: RunData, logged: dict[str, float], outcome: Outcome
 ) -> None:
     """Add the epoch to the history, and keep its predictions for as long as a rule selects it."""
-    answers = data.vocabulary.answers
+    vocabulary = data.vocabulary
     with stepper.autocast(), stepper.average.in_use():
-        said = {name: predict(stepper.model, split, answers) for name, split in data.tests.items()}
+        said = {
+            name: predict(stepper.model, split, vocabulary) for name, split in data.tests.items()
+        }
         results = {name: Result.of(data.tests[name].table, said[name]) for name in said}
         own = next(iter(said))
         scores = {"test": results[own].metrics | yes_share(data.tests[own].table, said[own])}
         if data.validation:
             truth, predicted = (
                 data.validation.table,
-                predict(stepper.model, data.validation, answers),
+                predict(stepper.model, data.validation, vocabulary),
             )
             scores["validation"] = score(truth, predicted) | yes_share(truth, predicted)
     scored = {f"{split}/{name}": x for split, named in scores.items() for name, x in named.items()}

@@ -41,24 +41,28 @@ class Result(BaseModel):
     correct: str
     boxes: str | None = None
     probabilities: str | None = None
+    as_typed: bool = False
 
     @classmethod
     def of(cls, truth: pd.DataFrame, predicted: Predicted) -> Self:
-        choices, answers = pd.factorize(predicted.answers)
+        as_typed = predicted.typed is not None
+        choices, answers = pd.factorize(predicted.typed if as_typed else predicted.answers)
         return cls(
             metrics=score(truth, predicted),
             answers=list(answers),
             choices=pack(choices.astype("<u2")),
-            correct=pack(is_right(truth, predicted.answers)),
+            correct=pack(is_right(truth, predicted)),
             boxes=_pack_shares(predicted.boxes),
             probabilities=_pack_shares(predicted.probabilities),
+            as_typed=as_typed,
         )
 
     def predicted(self) -> Predicted:
         answers = np.array(self.answers, dtype=object)[unpack(self.choices, "<u2")]
         boxes = unpack(self.boxes, "<u2").reshape(-1, 4) / _STEPS if self.boxes else None
         probabilities = unpack(self.probabilities, "<u2") / _STEPS if self.probabilities else None
-        return Predicted(answers, boxes, probabilities)
+        predicted = Predicted(answers, boxes, probabilities)
+        return predicted.scored_as_typed() if self.as_typed else predicted
 
     def is_correct(self) -> np.ndarray:
         return unpack(self.correct, "?")

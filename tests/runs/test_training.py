@@ -130,7 +130,7 @@ def test_kept_weights_and_stored_predictions_are_those_of_the_held_out_epoch(rep
     model = Model(run.settings, data.shapes)
     model.load_state_dict(load_tensors(RunFiles.of(project, run).weights)[0])
     stored = record.results[record.selected["validation"]]["slake"]
-    again = predict(model, data.tests["slake"], data.vocabulary.answers)
+    again = predict(model, data.tests["slake"], data.vocabulary)
     assert again.answers.tolist() == stored.predicted().answers.tolist()
     assert 100 * stored.is_correct().mean() == pytest.approx(stored.metrics["accuracy"], abs=1e-3)
     assert record.metrics("test_best", "slake")["accuracy"] == max(record.history["test/accuracy"])

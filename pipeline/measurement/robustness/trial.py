@@ -70,7 +70,7 @@ def score_run(
         split = Split(rows, data.vocabulary, images, whole.stand_in, text=whole.text)
         try:
             with torch.autocast("cuda", torch.bfloat16, enabled=uses_bfloat16(execution, device)):
-                predicted = predict(model, split, data.vocabulary.answers)
+                predicted = predict(model, split, data.vocabulary)
         except FloatingPointError:
             raise UserError(f"its output is not finite under {name}") from None
         scores[name][severity] = score(test, predicted)

@@ -51,4 +51,5 @@ class ContrastiveLoss(Term):
         loss = contrastive_loss(
             output.joint.float(), targets.answer, weights, self.settings.contrastive
         )
-        return {"loss_contrastive": loss}
+        one_answer = (targets.answer == targets.answer[0]).all()
+        return {"loss_contrastive": loss, "count_one_answer_batches": one_answer}

@@ -34,6 +34,11 @@ class Mho(Strict):
 class Gms(Strict):
     enabled: bool = False
     others: Literal["joint", "all"] = "joint"
+    solver: Literal["exact", "iterative"] = "exact"
+    projected: Literal["question", "released"] = "question"
+    order: Literal["fixed", "shuffled"] = "fixed"
+    total: Literal["sum", "mean"] = "sum"
+    blank_length: PositiveInt | None = None
 
 
 class Dlr(Strict):

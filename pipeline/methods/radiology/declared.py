@@ -3,7 +3,7 @@
 from pipeline.config.components import Component, NetworkEntry
 
 _HERE = "pipeline.methods.radiology"
-WORDS = ("width", "text.embedding", "text.vectors")
+WORDS = ("width", "text.embedding", "text.vectors", "text.without_vector")
 
 
 def _network(
@@ -38,9 +38,13 @@ _MEVF = ("glimpses", "mevf.channels")
 _MFB = ("glimpses", "dropout", "fusion.size", "fusion.rank")
 
 NETWORKS = {
-    "updn": _network("updn:UpDn", 1, "attention", switches=("mho", "gms")),
+    "updn": _network("updn:UpDn", 1, "attention", ("text.padding",), switches=("mho", "gms")),
     "updn_with_branch": _network(
-        "branch:UpDnWithBranch", 1, "attention branch", ("debias.method",), switches=("mho",)
+        "branch:UpDnWithBranch",
+        1,
+        "attention branch",
+        ("debias.method", "text.padding"),
+        switches=("mho",),
     ),
     "mscd": _network(
         "mscd:Mscd", 1, "attention bias_model", ("mscd.regions", "mscd.words"), margin=False

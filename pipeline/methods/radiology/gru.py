@@ -233,6 +233,21 @@ def read(
     return Reading(states, blank if blank_length else None, deferral)
 
 
-def last_state(gru: nn.GRU, embedding: nn.Embedding, tokens: Tensor, mask: Tensor) -> Tensor:
-    """(questions, width): the state after each question's last word. `gru` is batch-first."""
-    return read(gru, embedding, tokens, mask).states
+def read_left_padded(
+    gru: nn.GRU,
+    embedding: nn.Embedding,
+    tokens: Tensor,
+    mask: Tensor,
+    length: int,
+    blank_length: int = 0,
+) -> Reading:
+    """As `read`, but each question first goes through the padding that makes it `length` long."""
+    lengths = mask.sum(1, keepdim=True)
+    places = (torch.arange(length, device=tokens.device) + lengths) % length
+    padded = F.pad(tokens, (0, length - tokens.shape[1])).gather(1, places)
+    # Sorted by length, neighbours share their padding as a prefix.
+    order = lengths.squeeze(1).argsort(stable=True)
+    everywhere = torch.ones_like(padded, dtype=torch.bool)
+    reading = read(gru, embedding, padded[order], everywhere, blank_length)
+    reading.states = reading.states.index_select(0, order.argsort())
+    return reading

@@ -9,7 +9,7 @@ from pipeline.contracts.network import Network, Output, Questions, Shapes
 from pipeline.layers.dropout import Dropout
 from pipeline.layers.normed import NormedLinear, classifier, fc
 from pipeline.layers.words import WordEmbedding
-from pipeline.methods.radiology.gru import Reading, read
+from pipeline.methods.radiology.gru import Reading, read, read_left_padded
 
 
 @dataclass
@@ -60,8 +60,19 @@ class UpDn(Network):
         return self.image_fc((attention @ image).squeeze(1)), attention.squeeze(1)
 
     def encode(self, image: Tensor, questions: Questions) -> Encoded:
-        blank_length = self.settings.text.length * (self.training and self.settings.gms.enabled)
-        reading = read(self.gru, self.embedding, questions.tokens, questions.mask, blank_length)
+        text, gms = self.settings.text, self.settings.gms
+        blank_length = (gms.blank_length or text.length) if self.training and gms.enabled else 0
+        if text.padding == "left":
+            reading = read_left_padded(
+                self.gru,
+                self.embedding,
+                questions.tokens,
+                questions.mask,
+                text.length,
+                blank_length,
+            )
+        else:
+            reading = read(self.gru, self.embedding, questions.tokens, questions.mask, blank_length)
         keys = self.key_fc(image.flatten(0, 1)).unflatten(0, image.shape[:2])
         return Encoded(reading, self.question_fc(reading.states), keys)
 

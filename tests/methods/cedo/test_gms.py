@@ -10,7 +10,8 @@ from tiny import CEDO, ROWS, build, gradients, normal, seeds
 from torchjd.aggregation import MGDA
 
 from pipeline.bench import plain_cedo
-from pipeline.methods.cedo.gms import pareto_weights, without_conflicts
+from pipeline.methods.cedo.gms import without_conflicts
+from pipeline.methods.cedo.pareto import pareto_weights
 from pipeline.training.step import Stepper
 
 

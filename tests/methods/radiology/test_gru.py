@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
-from pipeline.methods.radiology.gru import last_state, prefix_tree, read
+from pipeline.methods.radiology.gru import prefix_tree, read
 
 questions = st.lists(st.lists(st.integers(1, 3), min_size=1, max_size=5), min_size=1, max_size=8)
 
@@ -19,7 +19,7 @@ def pad(rows):
 def test_the_tree_gru_equals_pytorchs_in_any_order(rows):
     torch.manual_seed(0)
     gru, embedding = nn.GRU(3, 4, batch_first=True).double(), nn.Embedding(4, 3).double()
-    ours = last_state(gru, embedding, pad(rows), pad(rows) > 0)
+    ours = read(gru, embedding, pad(rows), pad(rows) > 0).states
     theirs = torch.cat([gru(embedding(torch.tensor(row)))[1] for row in rows])
     torch.testing.assert_close(ours, theirs)
     parameters, direction = [*gru.parameters(), embedding.weight], torch.randn_like(ours)
