@@ -534,7 +534,8 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
     columns: [collapse]
     rows:
       plain: {}
-      side: {transport: {side_branch: true}}
+      side_each_entry: {transport: {side_branch: true}, asam: {logits: per_answer}, trunk: {entry_scale: 3}}
+      each_entry: {asam: {logits: per_answer}, trunk: {entry_scale: 3}}
       side_each: {transport: {side_branch: true}, asam: {logits: per_answer}}
       side_each_positions: {transport: {side_branch: true}, asam: {logits: per_answer}, position_scale: 1}
 

@@ -14,10 +14,11 @@ from pipeline.config.settings import Settings
 from pipeline.contracts.network import Network, Output, Questions, Shapes
 from pipeline.layers.attention import FeedForward, SelfAttention
 from pipeline.layers.dropout import Dropout
-from pipeline.layers.tokens import POSITION_SCALE, FromStates
+from pipeline.layers.tokens import FromStates
 from pipeline.methods.beyond.locator import Locator, cell_centres
 
 WAVES = 3
+POSITION_SCALE = 0.1
 
 
 def place_codes(cells: int) -> Tensor:
