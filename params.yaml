@@ -537,6 +537,8 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       side_each_entry: {transport: {side_branch: true}, asam: {logits: per_answer}, trunk: {entry_scale: 3}}
       side_each_entry10: {transport: {side_branch: true}, asam: {logits: per_answer}, trunk: {entry_scale: 10}}
       side_each_entry_cycle: {transport: {side_branch: true}, asam: {logits: per_answer}, trunk: {entry_scale: 3}, train: {learning_rate: 3.0e-4, schedule: one_cycle}}
+      each_entry10_cycle: {asam: {logits: per_answer}, trunk: {entry_scale: 10}, train: {learning_rate: 3.0e-4, schedule: one_cycle}}
+      entry10_cycle: {trunk: {entry_scale: 10}, train: {learning_rate: 3.0e-4, schedule: one_cycle}}
       each_entry: {asam: {logits: per_answer}, trunk: {entry_scale: 3}}
       side_each: {transport: {side_branch: true}, asam: {logits: per_answer}}
       side_each_positions: {transport: {side_branch: true}, asam: {logits: per_answer}, position_scale: 1}
