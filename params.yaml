@@ -62,10 +62,12 @@ methods:  # what each paper or its released code states
       layers: 12
       heads: 12
       weights: timm/deit_base_patch16_224.fb_in1k  # on Hugging Face, or a folder; null means random
+      entry_scale: 10  # of the tokens that enter it; chosen in otas_reading_search
     asam:  # the answer decoder
       enabled: true  # false means a linear head on the mean token
       layers: 2
       heads: 8
+      logits: per_answer  # Eq. 13 with a weight for each answer, or one that is `shared`; chosen likewise
       size: 1.0  # of an answer embedding, as a multiple of the width
     train:
       epochs: 80
@@ -79,6 +81,7 @@ methods:  # what each paper or its released code states
     network: vqa_deit  # words and cells side by side through DeiT
     transport: false  # no OTAM
     asam: false  # a linear head
+    trunk: {entry_scale: 1}  # as in CAT-ViL's code
   mutan:  # Ben-Younes et al. 2017
     title: MUTAN
     extends: vqa_deit
@@ -127,6 +130,13 @@ methods:  # what each paper or its released code states
     extends: otas
     width: 192
     trunk: {heads: 3, weights: timm/deit_tiny_patch16_224.fb_in1k}
+  cat_vil_tiny:
+    title: CAT-ViL on DeiT-Tiny
+    extends: otas_tiny
+    network: cat_vil
+    coattention: {layers: 6}
+    transport: false
+    asam: false
 
   updn:  # Anderson et al. 2018, with the settings of the CEDO release
     title: UpDn
@@ -339,7 +349,7 @@ profiles:  # each lists its datasets and seeds, and scales the methods
         features: {encoder: timm/resnet18.a1_in1k, size: [128, 128], grid: 4}
         text: {length: 16}  # one word a cell
         coattention: {layers: 1, heads: 2}  # 3 and 8 at full size
-        trunk: {layers: 1, heads: 2, weights: null}  # random weights
+        trunk: {layers: 1, heads: 2, weights: null, entry_scale: 1}  # random weights
         asam: {layers: 1, heads: 2}  # 2 and 8 at full size
         train: {epochs: 8, batch_size: 32, learning_rate: 0.003, schedule: one_cycle}  # short and steep
       mutan: {fusion: {size: 40}}  # published: 1600
@@ -375,16 +385,16 @@ profiles:  # each lists its datasets and seeds, and scales the methods
         width: 64  # published: 768
         features: {encoder: timm/resnet18.a1_in1k, size: [224, 224]}  # a newer training of the same architecture
         coattention: {heads: 4}  # 8 at full width
-        trunk: {layers: 2, heads: 4, weights: null}  # random weights
+        trunk: {layers: 2, heads: 4, weights: null, entry_scale: 1}  # random weights
         asam: {layers: 1, heads: 4}  # 2 and 8 at full size
         train: {epochs: 20, batch_size: 16, learning_rate: 0.002, schedule: one_cycle}  # a random trunk needs more and larger steps
       otas_tiny:  # the paper's features, depths and batch, with a shorter schedule
         width: 192
         features: {encoder: timm/resnet18.tv_in1k, size: [300, 256]}
         coattention: {heads: 8}
-        trunk: {layers: 12, heads: 3, weights: timm/deit_tiny_patch16_224.fb_in1k}
+        trunk: {layers: 12, heads: 3, weights: timm/deit_tiny_patch16_224.fb_in1k, entry_scale: 10}
         asam: {layers: 2, heads: 8}
-        train: {epochs: 6, batch_size: 64, learning_rate: 1.0e-4, schedule: plateau}
+        train: {epochs: 12, batch_size: 64, learning_rate: 3.0e-4}
       gvle_lvit: {train: {learning_rate: 0.001}}  # each one's best in otas_baseline_search
       cat_vil: {train: {learning_rate: 0.0005}}
       otas_with_cedo: {mho: {question: 0.002, image: 0.003, classifier: 0.003}}  # the same ratios to that rate
@@ -402,27 +412,27 @@ profiles:  # each lists its datasets and seeds, and scales the methods
 
   paper:  # for a GPU or a cluster
     description: The papers' model sizes and training settings.
-    datasets: [endovis18, endovis17, slake, slake-cp, slake-cp-built, slake-vqla, slake-vqla-cv, vqa-rad, vqa-rad-cp, vqa-rad-cp-built, vqa-ce]  # EndoVis-18 needs a sign-up; VQA-CE is 25 GB
+    datasets: [endovis18, endovis17, m2cai-vqla, m2cai-vqla-cv, slake, slake-cp, slake-cp-built, slake-vqla, slake-vqla-cv, vqa-rad, vqa-rad-cp, vqa-rad-cp-built, vqa-ce]  # EndoVis-18 needs a sign-up; VQA-CE is 25 GB
     seeds: [0, 1, 2, 3, 4]  # five, as in OTAS
 
 studies:  # each is one table and one DVC stage, and runs rows × datasets × seeds
   otas_main:  # the name of its table and its stage
     title: Surgical question answering with localisation (OTAS Table 1)  # heads the table
     method: otas  # for rows that name none
-    datasets: [endovis18, slake-vqla]  # to train on; EndoVis-18 models are also scored on EndoVis-17
+    datasets: [endovis18, m2cai-vqla, slake-vqla]  # to train on; EndoVis-18 models are also scored on EndoVis-17
     columns: [parameters]
     figures:  # each kind, with the rows that it shows
       cases: [otas, gvle_lvit, cat_vil]  # Figure 4, in cases.html
       transport_plans: [otas]  # from words to image cells, in cases.html
       failures: [otas, gvle_lvit, cat_vil]  # accuracy by question type, and the commonest confusions
     robustness: {rows: [otas, gvle_lvit, cat_vil]}  # Figure 3: scored on corrupted test images too
-    claim_datasets: [endovis18, slake-vqla-cv]  # where claims are judged; only their rows run on one that `datasets` lacks
+    claim_datasets: [endovis18, m2cai-vqla-cv, slake-vqla-cv]  # where claims are judged; only their rows run on one that `datasets` lacks
     claims:  # for the report's ledger; each says that `row` scores above `against`
       OTAS answers better than GVLE-LViT: {row: otas, against: gvle_lvit}  # the best baseline at it
       OTAS answers better than CAT-ViL: {row: otas, against: cat_vil}
       OTAS localises better than CAT-ViL: {row: otas, against: cat_vil, metric: iou}  # the best baseline at it
-      OTAS answers better than CAT-ViL on corrupted images: {row: otas, against: cat_vil, corrupted: true, datasets: [endovis18, slake-vqla]}  # over all corruptions
-      OTAS localises better than CAT-ViL on corrupted images: {row: otas, against: cat_vil, metric: iou, corrupted: true, datasets: [endovis18, slake-vqla]}
+      OTAS answers better than CAT-ViL on corrupted images: {row: otas, against: cat_vil, corrupted: true, datasets: [endovis18, m2cai-vqla, slake-vqla]}  # over all corruptions
+      OTAS localises better than CAT-ViL on corrupted images: {row: otas, against: cat_vil, metric: iou, corrupted: true, datasets: [endovis18, m2cai-vqla, slake-vqla]}
     rows:  # each is a name and the settings that it changes
       prior: {method: prior}  # no image, no training
       question_only: {title: Question only, blind: true}  # the same network, with every image replaced by the mean image
@@ -440,10 +450,10 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
   otas_modules:  # what each module adds
     title: Removing one module at a time (OTAS Table 2)
     method: otas
-    datasets: [endovis18, slake-vqla]
+    datasets: [endovis18, m2cai-vqla, slake-vqla]
     columns: [parameters, collapse]  # collapse: how alike OTAM's outputs end up
     figures: {collapse: [otas, without_transport_loss]}  # the same, for each epoch
-    claim_datasets: [endovis18, slake-vqla-cv]
+    claim_datasets: [endovis18, m2cai-vqla-cv, slake-vqla-cv]
     claims:  # the paper's Answer 1
       OTAM improves localisation: {row: otas, against: without_otam, metric: iou}  # its main effect there
       OTAM improves answers: {row: otas, against: without_otam}  # its smaller one
@@ -460,13 +470,13 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
   otas_solvers:  # the lower bound against two iterative solvers
     title: Optimal transport solvers (OTAS Table 3)
     method: otas
-    datasets: [endovis18, slake-vqla]
+    datasets: [endovis18, m2cai-vqla, slake-vqla]
     columns: [timing, collapse]  # timing: the rows' steps take turns in one process
     timed_at_full_size: true  # whatever the profile trains, except in the demo
-    claim_datasets: [endovis18, slake-vqla-cv]
+    claim_datasets: [endovis18, m2cai-vqla-cv, slake-vqla-cv]
     claims:  # Answer 2; the bounds are our reading of "matches" and "half"
       Relaxed transport matches IPOT's accuracy: {row: relaxed, against: ipot, at_least: -1}  # at most a point below
-      Relaxed transport takes about half of IPOT's step time: {row: relaxed, against: ipot, metric: step_ms, at_most: -40, datasets: [endovis18, slake-vqla]}  # in percent
+      Relaxed transport takes about half of IPOT's step time: {row: relaxed, against: ipot, metric: step_ms, at_most: -40, datasets: [endovis18, m2cai-vqla]}  # in percent
     rows:  # methods.otas.transport has their settings
       sinkhorn: {title: Sinkhorn, transport: {solver: sinkhorn, direction: both}}  # in the log domain
       ipot: {title: IPOT, transport: {solver: ipot, direction: both}}  # proximal steps toward the exact plan
@@ -475,9 +485,9 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
   otas_order:  # where OTAM sits, and which way it transports
     title: Position and direction of the transport (OTAS Table 4)
     method: otas
-    datasets: [endovis18, slake-vqla]
+    datasets: [endovis18, m2cai-vqla, slake-vqla]
     columns: [collapse]
-    claim_datasets: [endovis18, slake-vqla-cv]
+    claim_datasets: [endovis18, m2cai-vqla-cv, slake-vqla-cv]
     claims:  # Answers 3 and 4
       OTAM works better after CAM than before it: {row: otas, against: otam_before_cam}
       Transport from question to image improves answers: {row: otas, against: without_q_to_v}
@@ -491,8 +501,8 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
   otas_text_encoders:  # where word and answer embeddings come from
     title: Question and answer embeddings (OTAS Table 5)
     method: otas
-    datasets: [endovis18, slake-vqla]
-    claim_datasets: [endovis18, slake-vqla-cv]
+    datasets: [endovis18, m2cai-vqla, slake-vqla]
+    claim_datasets: [endovis18, m2cai-vqla-cv, slake-vqla-cv]
     claims:  # Answer 6
       A medical text encoder improves answers: {row: pubmedbert, against: random}  # the better of the paper's two
     rows:  # text.encoder takes any Hugging Face encoder, or a folder with one
@@ -505,9 +515,9 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
   otas_answer_size:  # a sweep makes a row of each value, and a plot
     title: Size of the answer embeddings (OTAS Figure 5)
     method: otas
-    datasets: [endovis18, slake-vqla]
+    datasets: [endovis18, m2cai-vqla, slake-vqla]
     columns: [parameters]
-    claim_datasets: [endovis18, slake-vqla-cv]
+    claim_datasets: [endovis18, m2cai-vqla-cv, slake-vqla-cv]
     claims:  # Answer 5
       Larger answer embeddings improve answers: {row: asam.size=1.0, against: asam.size=0.167}  # the paper's choice, and our smallest
     sweeps:  # a setting and its values
@@ -527,21 +537,73 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       cat_vil_32: {title: "CAT-ViL, batch 32", method: cat_vil, train: {batch_size: 32, epochs: 20}}
       cat_vil_long: {title: "CAT-ViL, batch 32, 40 epochs", method: cat_vil, train: {batch_size: 32, epochs: 40}}
 
-  otas_reading_search:  # it never sees a test video
+  otas_reading_search:  # it never sees a test video; docs/methods.md says what was taken from it
     title: Readings of OTAS where its paper is silent, on DeiT-Tiny (beyond the paper)
     method: otas_tiny
     datasets: [m2cai-vqla-dev]
+    base: plain
     columns: [collapse]
+    settings:  # the plainest reading, in short runs
+      asam: {logits: shared}
+      trunk: {entry_scale: 1}
+      train: {epochs: 6, learning_rate: 1.0e-4, schedule: plateau}
     rows:
-      plain: {}
-      side_each_entry: {transport: {side_branch: true}, asam: {logits: per_answer}, trunk: {entry_scale: 3}}
-      side_each_entry10: {transport: {side_branch: true}, asam: {logits: per_answer}, trunk: {entry_scale: 10}}
-      side_each_entry_cycle: {transport: {side_branch: true}, asam: {logits: per_answer}, trunk: {entry_scale: 3}, train: {learning_rate: 3.0e-4, schedule: one_cycle}}
-      each_entry10_cycle: {asam: {logits: per_answer}, trunk: {entry_scale: 10}, train: {learning_rate: 3.0e-4, schedule: one_cycle}}
-      entry10_cycle: {trunk: {entry_scale: 10}, train: {learning_rate: 3.0e-4, schedule: one_cycle}}
-      each_entry: {asam: {logits: per_answer}, trunk: {entry_scale: 3}}
-      side_each: {transport: {side_branch: true}, asam: {logits: per_answer}}
-      side_each_positions: {transport: {side_branch: true}, asam: {logits: per_answer}, position_scale: 1}
+      plain: {title: Plain}
+      side_each: {title: "Side branch, own logits", transport: {side_branch: true}, asam: {logits: per_answer}}
+      side_each_positions: {title: "Side branch, own logits, larger positions", transport: {side_branch: true}, asam: {logits: per_answer}, position_scale: 1}
+      side_each_entry3: {title: "Side branch, own logits, entry 3", transport: {side_branch: true}, asam: {logits: per_answer}, trunk: {entry_scale: 3}}
+      side_each_entry10: {title: "Side branch, own logits, entry 10", transport: {side_branch: true}, asam: {logits: per_answer}, trunk: {entry_scale: 10}}
+      side_each_entry3_cycle: {title: "Side branch, own logits, entry 3, one cycle", transport: {side_branch: true}, asam: {logits: per_answer}, trunk: {entry_scale: 3}, train: {learning_rate: 3.0e-4, schedule: one_cycle}}
+      each_entry3: {title: "Own logits, entry 3", asam: {logits: per_answer}, trunk: {entry_scale: 3}}
+      entry10_cycle: {title: "Entry 10, one cycle", trunk: {entry_scale: 10}, train: {learning_rate: 3.0e-4, schedule: one_cycle}}
+      each_entry10_cycle: {title: "Own logits, entry 10, one cycle", asam: {logits: per_answer}, trunk: {entry_scale: 10}, train: {learning_rate: 3.0e-4, schedule: one_cycle}}
+
+  otas_tiny_search:  # nine trials for each row that OTAS is compared with, as OTAS had above
+    title: Training settings of the rows beside OTAS on DeiT-Tiny (beyond the paper)
+    method: otas_tiny
+    datasets: [m2cai-vqla-dev]
+    settings: {train: {epochs: 6}}
+    sweeps:
+      trunk.entry_scale: [1, 3, 10]
+    rows:
+      without_otam_flat: {title: "Without OTAM, flat 0.0001", transport: false, train: {learning_rate: 1.0e-4, schedule: plateau}}
+      without_otam: {title: "Without OTAM, cycle to 0.0003", transport: false}
+      without_otam_fast: {title: "Without OTAM, cycle to 0.0006", transport: false, train: {learning_rate: 6.0e-4}}
+      without_asam_flat: {title: "Without ASAM, flat 0.0001", asam: false, train: {learning_rate: 1.0e-4, schedule: plateau}}
+      without_asam: {title: "Without ASAM, cycle to 0.0003", asam: false}
+      without_asam_fast: {title: "Without ASAM, cycle to 0.0006", asam: false, train: {learning_rate: 6.0e-4}}
+      cat_vil_flat: {title: "CAT-ViL, flat 0.0001", method: cat_vil_tiny, train: {learning_rate: 1.0e-4, schedule: plateau}}
+      cat_vil: {title: "CAT-ViL, cycle to 0.0003", method: cat_vil_tiny}
+      cat_vil_fast: {title: "CAT-ViL, cycle to 0.0006", method: cat_vil_tiny, train: {learning_rate: 6.0e-4}}
+
+  otas_tiny:  # each row has its best settings from the two searches above
+    title: OTAS on a pretrained DeiT-Tiny, on five folds of surgical videos (beyond the paper)
+    method: otas_tiny
+    datasets: [m2cai-vqla-cv]
+    columns: [parameters, collapse]
+    claims:
+      On DeiT-Tiny, OTAS answers better than the blind prior: {row: otas_tiny, against: prior}
+      On DeiT-Tiny, OTAS localises better than the blind prior: {row: otas_tiny, against: prior, metric: iou}
+      On DeiT-Tiny, OTAS answers better than CAT-ViL: {row: otas_tiny, against: cat_vil_tiny}
+      On DeiT-Tiny, OTAS localises better than CAT-ViL: {row: otas_tiny, against: cat_vil_tiny, metric: iou}
+      On DeiT-Tiny, OTAM improves answers: {row: otas_tiny, against: without_otam}
+      On DeiT-Tiny, OTAM improves localisation: {row: otas_tiny, against: without_otam, metric: iou}
+      On DeiT-Tiny, ASAM improves answers: {row: otas_tiny, against: without_asam}
+    rows:
+      prior: {method: prior, profiles: [cpu]}
+      cat_vil_tiny: {method: cat_vil_tiny, profiles: [cpu]}
+      otas_tiny: {profiles: [cpu]}
+      without_otam: {title: Without OTAM, transport: false, profiles: [cpu]}
+      without_asam: {title: Without ASAM, asam: false, profiles: [cpu]}
+
+  otas_first_epochs:  # what a CPU can afford at published size; otas_main has all 80 epochs
+    title: OTAS at published size, for the first 20 of its 80 epochs (beyond the paper)
+    datasets: [m2cai-vqla]
+    seeds: [0]
+    columns: [parameters, collapse]
+    rows:
+      prior: {method: prior, profiles: [paper]}
+      otas_20: {title: "OTAS, 20 epochs", method: otas, train: {epochs: 20}, profiles: [paper]}
 
   cedo_cp:  # answer priors differ between train and test
     title: Radiology VQA under changing priors (CEDO Table 1)
@@ -612,6 +674,7 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
     columns: [flips]
     claims:
       CEDO beats RMLVQA, both as released: {row: cedo_released, against: rmlvqa_released}
+    claim_seeds: [0, 1, 2, 3, 4]
     rows:
       rmlvqa_released: {method: rmlvqa_released}
       cedo_released: {method: cedo_released}
