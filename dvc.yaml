@@ -1,94 +1,125 @@
 # The profile is in each stage's name and paths, so dvc.lock remembers every profile that has run.
-# Outputs persist because stages replace them atomically, and redo only what has changed.
-# The plan holds the components' revisions, so the stages need no dependency on the source code.
+# Outputs persist, because a stage redoes only the part of its work that is stale.
+# Each stage leaves a status file. `plan` removes it when something that DVC cannot see has changed:
+# a dataset outside the project, a model on the hub, a record, or the installed code.
 stages:
   plan:
+    desc: Check params.yaml, expand the studies to runs, and find what is stale.
     matrix: {profile: ["${profile}"]}
     cmd: python -m pipeline plan
-    always_changed: true  # it also looks at the code, and at which runs have records
+    always_changed: true  # it looks at those things
     deps: [params.yaml]
+    params: [profile]
     outs:
       - data/${item.profile}/plan: {cache: false, persist: true}
 
   download:
+    desc: Find, fetch or generate the datasets and pretrained models, and check them.
     matrix: {profile: ["${profile}"]}
     cmd: python -m pipeline download --profile ${item.profile}
-    always_changed: true  # a source that was missing may be there now
     deps:
       - data/${item.profile}/plan/data.json
     outs:
-      - data/${item.profile}/sources.json: {cache: false, persist: true}
+      - data/${item.profile}/status/download.json: {cache: false, persist: true}
 
   prepare:
+    desc: Read each dataset into a table of samples.
     matrix: {profile: ["${profile}"]}
     cmd: python -m pipeline prepare --profile ${item.profile}
     deps:
       - data/${item.profile}/plan/data.json
-      - data/${item.profile}/sources.json
+      - data/${item.profile}/status/download.json
     outs:
-      - data/${item.profile}/prepared: {persist: true}
+      - data/${item.profile}/prepared/tables: {persist: true}
+      - data/${item.profile}/status/prepare.json: {cache: false, persist: true}
+
+  cp_splits:
+    desc: Read or draw the splits with changed priors.
+    matrix: {profile: ["${profile}"]}
+    cmd: python -m pipeline cp_splits --profile ${item.profile}
+    deps:
+      - data/${item.profile}/plan/data.json
+      - data/${item.profile}/status/prepare.json
+    outs:
+      - data/${item.profile}/prepared/cp_splits: {persist: true}
+      - data/${item.profile}/status/cp_splits.json: {cache: false, persist: true}
 
   features:
+    desc: Encode the images and the text.
     matrix: {profile: ["${profile}"]}
     cmd: python -m pipeline features --profile ${item.profile}
     deps:
       - data/${item.profile}/plan/data.json
-      - data/${item.profile}/sources.json
-      - data/${item.profile}/prepared
+      - data/${item.profile}/status/cp_splits.json
     outs:
       - data/${item.profile}/features: {persist: true}
+      - data/${item.profile}/status/features.json: {cache: false, persist: true}
 
   pretrain:
+    desc: Make the weights that a network asks to have made beforehand.
     matrix: {profile: ["${profile}"]}
     cmd: python -m pipeline pretrain --profile ${item.profile}
     deps:
       - data/${item.profile}/plan/data.json
-      - data/${item.profile}/prepared
-      - data/${item.profile}/features
+      - data/${item.profile}/status/features.json
     outs:
       - data/${item.profile}/pretrained: {persist: true}
+      - data/${item.profile}/status/pretrain.json: {cache: false, persist: true}
 
-  train:  # writes its records to reports/<profile>/runs, which all studies share
+  train:
+    desc: Train one study's runs. Their records go to reports/<profile>/runs, which all studies share.
     matrix: {profile: ["${profile}"], study: "${studies}"}
-    cmd: python -m pipeline train --profile ${item.profile} ${item.study}
+    # `plan` has written the status of a study with nothing to train.
+    cmd: test -f data/${item.profile}/trained/${item.study}.json || python -m pipeline train --profile ${item.profile} ${item.study}
     deps:
       - data/${item.profile}/plan/studies/${item.study}.json
-      - data/${item.profile}/prepared
-      - data/${item.profile}/features
-      - data/${item.profile}/pretrained
+      - data/${item.profile}/status/pretrain.json
     outs:
       - data/${item.profile}/trained/${item.study}.json: {cache: false, persist: true}
 
-  measure:  # writes to reports/<profile>/{audits,details,evidence,timings}, kept like records
+  weights:
+    desc: Put the weights of the rows in keep_weights where `dvc push` finds them.
+    matrix: {profile: ["${profile}"]}
+    cmd: python -m pipeline weights --profile ${item.profile}
+    deps:
+      - data/${item.profile}/plan/studies
+      - data/${item.profile}/trained
+    outs:
+      - data/${item.profile}/weights: {persist: true}
+      - data/${item.profile}/status/weights.json: {cache: false, persist: true}
+
+  measure:
+    desc: Record what figures, claims and audits need beyond the runs' records.
     matrix: {profile: ["${profile}"]}
     cmd: python -m pipeline measure --profile ${item.profile}
-    always_changed: true  # it looks at which of those are missing
     deps:
-      - data/${item.profile}/plan
+      - data/${item.profile}/plan/studies
       - data/${item.profile}/trained
     outs:
-      - data/${item.profile}/measured.json: {cache: false, persist: true}
+      - data/${item.profile}/status/measure.json: {cache: false, persist: true}
 
-  robustness:  # writes to reports/<profile>/robustness, likewise
+  robustness:
+    desc: Score the chosen rows on corrupted, shuffled and blank test images.
     matrix: {profile: ["${profile}"]}
     cmd: python -m pipeline robustness --profile ${item.profile}
-    always_changed: true  # as for measure
     deps:
-      - data/${item.profile}/plan
+      - data/${item.profile}/plan/studies
       - data/${item.profile}/trained
     outs:
-      - data/${item.profile}/robustness.json: {cache: false, persist: true}
+      - data/${item.profile}/status/robustness.json: {cache: false, persist: true}
 
   report:
+    desc: Build the tables, figures, claims and pages.
     matrix: {profile: ["${profile}"]}
     cmd: python -m pipeline report --profile ${item.profile}
     deps:
       - data/${item.profile}/plan
       - data/${item.profile}/trained
-      - data/${item.profile}/measured.json
-      - data/${item.profile}/robustness.json
+      - data/${item.profile}/status/measure.json
+      - data/${item.profile}/status/robustness.json
       - reports/${item.profile}/runs
     outs:
+      - data/${item.profile}/status/report.json: {cache: false, persist: true}
       - reports/${item.profile}/index.html: {cache: false, persist: true}
       - reports/${item.profile}/results.csv: {cache: false, persist: true}
       - reports/${item.profile}/robustness.csv: {cache: false, persist: true}
@@ -100,11 +131,15 @@ stages:
       - reports/${item.profile}/figures: {cache: false, persist: true}
 
   publish:
+    desc: Copy the report to MLflow, and sum it up.
     matrix: {profile: ["${profile}"]}
     cmd: python -m pipeline publish --profile ${item.profile}
-    always_changed: true  # MLflow's store is no output, so DVC cannot tell if it was deleted
     deps:
+      - data/${item.profile}/status/report.json
+      - data/${item.profile}/status/weights.json
       - reports/${item.profile}/contents.json
+    outs:
+      - data/${item.profile}/status/publish.json: {cache: false, persist: true}
 
 # The cpu profile is named, so that `dvc metrics diff` finds it in commits whose profile is the demo.
 metrics:

@@ -4,13 +4,13 @@
 
 profile: demo  # demo (synthetic, minutes), cpu (real data, narrow models) or paper (as published)
 only: []  # the work to do, such as [cedo_cp] or ["cedo_cp:cedo@slake-cp#0"]; empty means all
-reuse: true  # true: trust records; current: retrain those made by older code; false: retrain all here, and compare
+reuse: true  # true: use every record that is up to date; false: retrain all here, and compare
 download: true  # false: use only datasets that are on disk, and say what is missing
-keep_weights: [otas, cedo, best]  # rows whose held-out weights stay in the store
+keep_weights: [otas, cedo, best, general]  # rows whose held-out weights stay in the store
 
 metrics: []  # your own, such as [my_lab:word_recall]; see docs/extending.md
 datasets:  # your own: one entry like the next line, and its name in a study's `datasets`
-#  my-scans: {table: scans/questions.xlsx, images: scans}  # docs/own-data.md has the options
+#  my-scans: {table: data/scans/questions.xlsx, images: data/scans}  # docs/own-data.md has the options
 
 execution:  # where and how runs are trained; none of it is part of a run's name
   executor: local  # local (processes on this machine) or slurm (one job array a study)
@@ -21,6 +21,7 @@ execution:  # where and how runs are trained; none of it is part of a run's name
   bfloat16: true  # mixed precision, on GPUs that have it
   cuda_graphs: false  # replay the step as a CUDA graph; see docs/performance.md before turning it on
   deterministic: false  # on a GPU, choose kernels that repeat exactly, at some cost in speed
+  live: true  # show each run in MLflow while it trains
   checkpoint_seconds: 120  # save after the first epoch that ends this long after the last save
   slurm:  # what each job asks for
     partition: null  # null means the cluster's default
@@ -340,6 +341,29 @@ profiles:  # each lists its datasets and seeds, and scales the methods
       scans: 96  # phantoms for SLAKE; VQA-RAD gets half as many
       seed: 0
     datasets: [endovis18, endovis17, slake, slake-cp, slake-cp-built, vqa-rad, vqa-rad-cp, vqa-ce]  # studies leave out any others
+    leaves_out:  # studies, and rows as study:row, that add no new kind of table; `only` brings one back
+      - otas_main:mutan
+      - otas_main:mfh
+      - otas_main:visualbert
+      - otas_main:mcan
+      - otas_main:block_tucker
+      - otas_main:vqa_deit
+      - otas_main:visualbert_resmlp
+      - otas_order
+      - otas_text_encoders
+      - cedo_cp:san
+      - cedo_cp:mfb
+      - cedo_cp:ban
+      - cedo_cp:mevf_ban
+      - cedo_cp:rubi
+      - cedo_cp:lpf
+      - cedo_cp:gge_iter
+      - cedo_cp:mscd
+      - cedo_standard
+      - cedo_vqa_ce:san
+      - cedo_vqa_ce:mscd
+      - cedo_learning_rates
+      - cedo_built_splits
     seeds: [0]
     robustness: {images: 4}  # of each test set; other profiles take them all
     methods:  # the keys are those under `methods`; a change reaches the methods that extend it
@@ -428,9 +452,9 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
     robustness: {rows: [otas, gvle_lvit, cat_vil]}  # Figure 3: scored on corrupted test images too
     claim_datasets: [endovis18, m2cai-vqla-cv, slake-vqla-cv]  # where claims are judged; only their rows run on one that `datasets` lacks
     claims:  # for the report's ledger; each says that `row` scores above `against`
-      OTAS answers better than GVLE-LViT: {row: otas, against: gvle_lvit}  # the best baseline at it
+      OTAS answers better than GVLE-LViT: {row: otas, against: gvle_lvit, main: true}  # the best baseline at it; `main` marks the paper's main result
       OTAS answers better than CAT-ViL: {row: otas, against: cat_vil}
-      OTAS localises better than CAT-ViL: {row: otas, against: cat_vil, metric: iou}  # the best baseline at it
+      OTAS localises better than CAT-ViL: {row: otas, against: cat_vil, metric: iou, main: true}  # the best baseline at it
       OTAS answers better than CAT-ViL on corrupted images: {row: otas, against: cat_vil, corrupted: true, datasets: [endovis18, m2cai-vqla, slake-vqla]}  # over all corruptions
       OTAS localises better than CAT-ViL on corrupted images: {row: otas, against: cat_vil, metric: iou, corrupted: true, datasets: [endovis18, m2cai-vqla, slake-vqla]}
     rows:  # each is a name and the settings that it changes
@@ -529,7 +553,7 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
     sweeps:
       train.learning_rate: [0.00025, 0.0005, 0.001, 0.002]
     rows:
-      otas_16: {title: "OTAS, batch 16", method: otas, train: {batch_size: 16, epochs: 20}}  # a check on its earlier trials
+      otas_16: {title: "OTAS, batch 16", method: otas, train: {batch_size: 16, epochs: 20}}
       gvle_lvit_16: {title: "GVLE-LViT, batch 16", method: gvle_lvit, train: {batch_size: 16, epochs: 20}}
       gvle_lvit_32: {title: "GVLE-LViT, batch 32", method: gvle_lvit, train: {batch_size: 32, epochs: 20}}
       gvle_lvit_long: {title: "GVLE-LViT, batch 32, 40 epochs", method: gvle_lvit, train: {batch_size: 32, epochs: 40}}
@@ -620,7 +644,7 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       dlr: [cedo]  # the spread of its weights
       failures: [updn, rmlvqa, cedo]
     claims:  # section 4.3
-      CEDO beats RMLVQA under changing priors: {row: cedo, against: rmlvqa}  # the best baseline on both
+      CEDO beats RMLVQA under changing priors: {row: cedo, against: rmlvqa, main: true}  # the best baseline on both
       CEDO beats RMLVQA on open questions: {row: cedo, against: rmlvqa, metric: accuracy_open, datasets: [slake-cp]}  # no flip moves these
       CEDO beats RMLVQA in balanced yes/no accuracy: {row: cedo, against: rmlvqa, metric: yes_no_balanced, datasets: [slake-cp]}
     claim_seeds: [0, 1, 2, 3, 4]  # in place of the profile's, where it has some
@@ -649,7 +673,7 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
     figures: {selection: [updn, rmlvqa, cedo], failures: [updn, rmlvqa, cedo]}
     robustness: {rows: [updn, rmlvqa, cedo], datasets: [slake], seeds: [0]}  # beyond the paper; VQA-RAD's test images are all in train
     claims:  # section 4.3
-      CEDO beats RMLVQA on the standard splits: {row: cedo, against: rmlvqa}
+      CEDO beats RMLVQA on the standard splits: {row: cedo, against: rmlvqa, main: true}
     claim_seeds: [0, 1, 2, 3, 4]
     rows:
       prior: {method: prior}
@@ -671,9 +695,10 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
     title: RMLVQA and CEDO exactly as released (CEDO Table 1)
     datasets: [slake-cp]
     base: rmlvqa_released
-    columns: [flips]
+    columns: [flips, calibration]
+    figures: {calibration: [rmlvqa_released, cedo_released]}  # risk against coverage
     claims:
-      CEDO beats RMLVQA, both as released: {row: cedo_released, against: rmlvqa_released}
+      CEDO beats RMLVQA, both as released: {row: cedo_released, against: rmlvqa_released, main: true}
     claim_seeds: [0, 1, 2, 3, 4]
     rows:
       rmlvqa_released: {method: rmlvqa_released}
@@ -681,15 +706,17 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
 
   cedo_regions:  # a download of 380 MB
     title: The headline rows on the authors' own region features (CEDO Tables 1 and 2)
-    method: cedo
+    method: cedo_released
     datasets: [slake-cp, vqa-rad-cp, slake, vqa-rad]
     settings: {features: {regions: cedo-regions}}
     claims:
-      CEDO beats RMLVQA on its own features: {row: cedo, against: rmlvqa}
+      CEDO beats RMLVQA on its own features: {row: cedo, against: rmlvqa, main: true}
     rows:
       updn: {method: updn, profiles: [paper]}
-      rmlvqa: {method: rmlvqa, profiles: [paper]}
-      cedo: {profiles: [paper]}
+      rmlvqa: {method: rmlvqa_released, profiles: [paper]}
+      cedo:
+        profiles: [paper]
+        per_dataset: {vqa-rad: {gms: {blank_length: 22}}, vqa-rad-cp: {gms: {blank_length: 22}}}  # as released
 
   cedo_vqa_ce:  # natural images, with ten answers to each question
     title: Counterexamples to shortcuts in VQA v2 (CEDO Table 3)
@@ -764,9 +791,9 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
   recipe_search:  # it never sees a test row; docs/beyond.md says how `best` was taken from it
     title: Changes to our recipes, on validation data (beyond the papers)
     datasets: [slake-dev, vqa-rad-dev-framed, slake-cp-dev, slake-vqla-dev]
-    base: earlier
+    base: single
     rows:
-      earlier:
+      single:
         method: pointer_boxes
         per_dataset: {slake-dev: {method: pointer_slake}, vqa-rad-dev-framed: {method: pointer_rad}, slake-cp-dev: {method: pointer_cp}}
       altered:
@@ -790,12 +817,12 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
         datasets: [slake-vqla-dev]
         features: {augment: {copies: 4}}
         train: {epochs: 60, average: 0.99}
-      earlier_and_altered: {method: pointer, ensemble: [earlier, altered]}
-      earlier_and_siglip: {method: pointer, ensemble: [earlier, siglip], datasets: [slake-dev, vqa-rad-dev-framed, slake-cp-dev]}
+      single_and_altered: {method: pointer, ensemble: [single, altered]}
+      single_and_siglip: {method: pointer, ensemble: [single, siglip], datasets: [slake-dev, vqa-rad-dev-framed, slake-cp-dev]}
       altered_and_siglip: {method: pointer, ensemble: [altered, siglip], datasets: [slake-dev, vqa-rad-dev-framed, slake-cp-dev]}
-      all_three: {method: pointer, ensemble: [earlier, altered, siglip], datasets: [slake-dev, vqa-rad-dev-framed, slake-cp-dev]}
+      all_three: {method: pointer, ensemble: [single, altered, siglip], datasets: [slake-dev, vqa-rad-dev-framed, slake-cp-dev]}
       altered_and_long: {method: pointer, ensemble: [altered, altered_long], datasets: [slake-vqla-dev]}
-      earlier_and_long: {method: pointer, ensemble: [earlier, altered_long], datasets: [slake-vqla-dev]}
+      single_and_long: {method: pointer, ensemble: [single, altered_long], datasets: [slake-vqla-dev]}
       with_tuned: {method: pointer, ensemble: [altered, siglip, tuned], datasets: [slake-dev]}
       general:  # no candidate: it shows what the default gets
         method: general
@@ -809,7 +836,7 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       Our recipe answers better than CEDO: {row: best, against: cedo}  # which has weaker features
       Our recipe answers better than OTAS: {row: best, against: otas}
       Our recipe localises better than OTAS: {row: best, against: otas, metric: iou}  # by the true IoU when held out
-      Our recipe answers better than our earlier one: {row: best, against: best_earlier}
+      Our recipe answers better than its single network: {row: best, against: best_single}
       Our recipe tells yes from no better than CEDO: {row: best, against: cedo, metric: yes_no_balanced}  # a constant answer scores 50
     rows:  # `datasets` limits a row to some of the study's
       cedo: {method: cedo, datasets: [slake, vqa-rad, slake-cp]}
@@ -817,13 +844,13 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       best:  # for each dataset, the best in recipe_search
         title: Our recipe
         method: pointer
-        ensemble: [best_earlier, best_altered]  # where there are boxes
+        ensemble: [best_single, best_altered]  # where there are boxes
         per_dataset:
           slake: {ensemble: [best_altered, best_siglip]}
-          vqa-rad: {ensemble: [best_earlier, best_siglip]}
-          slake-cp: {ensemble: [best_earlier, best_siglip]}
-      best_earlier:  # one network on frozen DINOv2
-        title: Our earlier recipe
+          vqa-rad: {ensemble: [best_single, best_siglip]}
+          slake-cp: {ensemble: [best_single, best_siglip]}
+      best_single:  # one network on frozen DINOv2
+        title: Single network
         method: pointer_boxes
         per_dataset: {slake: {method: pointer_slake}, vqa-rad: {method: pointer_rad}, slake-cp: {method: pointer_cp}}
       best_altered:
@@ -836,8 +863,8 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
         method: pointer_slake_siglip
         per_dataset: {vqa-rad: {method: pointer_rad_siglip}, slake-cp: {method: pointer_cp_siglip}}
         datasets: [slake, vqa-rad, slake-cp]
-      best_without_mismatch: {title: "Earlier, no made-up rows", method: pointer, datasets: [slake-cp]}  # what the made-up rows add
-      best_question_only: {title: "Earlier, question only", method: pointer_cp, blind: true, datasets: [slake-cp]}  # and what the image adds
+      best_without_mismatch: {title: "Single network, no made-up rows", method: pointer, datasets: [slake-cp]}  # what the made-up rows add
+      best_question_only: {title: "Single network, question only", method: pointer_cp, blind: true, datasets: [slake-cp]}  # and what the image adds
       biomedclip:  # needs the open-clip extra
         title: Ours on BiomedCLIP (untried)
         method: pointer

@@ -1,7 +1,5 @@
-"""Reproductions of OTAS and CEDO, two methods for medical visual question answering."""
+"""Reproducing OTAS and CEDO. The Python API is in docs/python.md, and is imported on first use."""
 
-import sys
+import lazy_loader
 
-from pipeline.moved import Finder
-
-sys.meta_path.insert(0, Finder())
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

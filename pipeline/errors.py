@@ -14,6 +14,10 @@ class UserError(Exception):
     """Shown as a short message with exit status 2, never as a traceback."""
 
 
+class Unavailable(UserError):
+    """A dataset or a model cannot be had here. That blocks its own runs, and is no failure."""
+
+
 def out_of_space(error: Exception) -> bool:
     """By the message, since safetensors, Arrow and SQLite each wrap it in an error of their own."""
     return any(phrase in str(error) for phrase in _NO_ROOM)

@@ -15,7 +15,7 @@ from PIL import Image
 from ruamel.yaml import YAML
 
 from pipeline.runs.record import Record
-from pipeline.stages import download, features, plan, prepare, pretrain
+from pipeline.stages import cp_splits, download, features, plan, prepare, pretrain
 
 REPOSITORY = Path(__file__).parents[1]
 PIXEL_MEAN, PIXEL_SPREAD = [0.5, 0.4, 0.3], [0.2, 0.3, 0.4]
@@ -29,7 +29,7 @@ def tiny_params(encoder="encoder"):
     params = shipped_params()
     grid = {"encoder": str(encoder), "size": [64, 64], "grid": 3}
     demo = params["profiles"]["demo"]
-    demo.update(seeds=[0], synthetic={"frames": 1, "scans": 24})
+    demo.update(leaves_out=[], seeds=[0], synthetic={"frames": 1, "scans": 24})
     demo["methods"]["updn"].update(width=16, features=grid, train={"epochs": 2})
     demo["methods"]["otas"].update(width=16, features=grid, train={"epochs": 2}, text={"length": 9})
     demo["methods"]["pointer"].update(
@@ -44,7 +44,7 @@ def tiny_params(encoder="encoder"):
         keep_weights=["cedo"],
         studies={"tiny": {"method": "cedo", "datasets": ["slake"], "rows": rows}},
     )
-    params["execution"]["device"] = "cpu"
+    params["execution"].update(device="cpu", live=False)
     return copy.deepcopy(params)
 
 
@@ -169,7 +169,7 @@ def prepare_project(root, params):
     """Run the stages before `train`, in this process."""
     write_params(root, params)
     project = plan.run(root)
-    for stage in (download, prepare, features, pretrain):
+    for stage in (download, prepare, cp_splits, features, pretrain):
         stage.run(project)
     return project
 
@@ -206,9 +206,8 @@ def git(root, *arguments):
 def made_up_record(project, run, questions, results):
     """Write a record whose first epoch is the best on validation, and its second on the test."""
     record = Record(
-        **run.model_dump(
-            mode="json", include={"id", "seed", "synthetic", "own_code", "shared_code", "settings"}
-        ),
+        **run.model_dump(mode="json", include={"id", "seed", "synthetic", "settings"}),
+        made_from=run.made_from,
         dataset=run.dataset,
         data={
             run.dataset: {
@@ -224,7 +223,7 @@ def made_up_record(project, run, questions, results):
         selected={"validation": 1, "last": 2, "test_best": 2},
         results={epoch: {run.dataset: x} for epoch, x in enumerate(results, 1)},
     )
-    record.write(project.records / f"{run.id}.json")
+    record.write(project.side(run.private).record(run.id))
     return record
 
 

@@ -5,7 +5,7 @@ import re
 import pytest
 from projects import REPOSITORY
 
-from pipeline.config.params import Execution
+from pipeline.config.execution import Execution
 from pipeline.config.settings import Settings
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]

@@ -14,11 +14,11 @@ from typer.testing import CliRunner
 from pipeline.cli import app
 from pipeline.config.plan_files import StudyPlan
 from pipeline.errors import UserError
-from pipeline.files import write_text
-from pipeline.ownership import is_ours
 from pipeline.project import Project
 from pipeline.runs.worker import carry_out
 from pipeline.stages import plan
+from pipeline.store.files import write_text
+from pipeline.store.ownership import is_ours
 
 KEY = "0123456789ab"
 NAMES = (

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from hypothesis import strategies as st
 
-from pipeline.bench.workloads import Workload, make_data
 from pipeline.config.registry import NETWORKS
 from pipeline.config.settings import Settings
 from pipeline.layers.dropout import Dropout
+from pipeline.training.made_up import Workload, make_data
 from pipeline.training.model import Model
 from pipeline.training.step import Stepper
 

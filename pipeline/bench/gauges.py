@@ -25,11 +25,7 @@ def beside_unit(
     matrix = torch.randn(UNIT_SIDE, UNIT_SIDE, device=device)
 
     def unit() -> float:
-        precision = torch.get_float32_matmul_precision()
-        torch.set_float32_matmul_precision("highest")
-        spent = clock(lambda: matrix @ matrix, device)
-        torch.set_float32_matmul_precision(precision)
-        return spent
+        return clock(lambda: matrix @ matrix, device)
 
     clock(work, device)
     unit()

@@ -10,12 +10,13 @@ import psutil
 import torch
 
 from pipeline.bench.gauges import beside_unit
-from pipeline.bench.workloads import PUBLISHED, make_data, make_features
-from pipeline.config.params import Execution
+from pipeline.bench.workloads import PUBLISHED
+from pipeline.config.execution import Execution
 from pipeline.features.arrays import read_grid, write_grid
 from pipeline.training.graphs import make_stepper
 from pipeline.training.inference import predict
 from pipeline.training.machine import uses_graphs
+from pipeline.training.made_up import make_data, make_features
 from pipeline.training.model import Model
 
 WIDTH = 256  # the `cpu` profile's; a narrow model hides less of the data's cost

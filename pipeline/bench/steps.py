@@ -13,12 +13,13 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from pipeline.bench import plain_cedo, plain_otas
 from pipeline.bench.gauges import UNIT_FLOP, beside_unit, peak_gib
-from pipeline.bench.workloads import PUBLISHED, make_data
-from pipeline.config.params import Execution
-from pipeline.config.settings import Features
+from pipeline.bench.workloads import PUBLISHED
+from pipeline.config.common import Features
+from pipeline.config.execution import Execution
 from pipeline.contracts.term import Batch
 from pipeline.training.graphs import make_stepper
 from pipeline.training.machine import uses_graphs
+from pipeline.training.made_up import make_data
 from pipeline.training.model import Model
 from pipeline.training.step import Stepper, parameter_groups
 

@@ -2,26 +2,27 @@
 
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
-from pkgutil import resolve_name
 from typing import Any
 
 from rich.console import Console
 from rich.table import Table
 
-from pipeline.config.params import Execution
+from pipeline.config.execution import Execution
 from pipeline.console import say
 from pipeline.errors import UserError, unknown
 
-STEPS = ("rmlvqa", "cedo", "otas")
+STEPS = ("rmlvqa", "cedo", "cedo_released", "otas")
 DEFAULT = (*STEPS, "features")
 SCALES = ("1x", "10x")
-ALONE = ("features", "vqa_memory", "scoring")  # results that belong to no group
+ALONE = ("features", "vqa_memory", "scoring", "overhead")  # results that belong to no group
 
 
 def _measure(
     name: str, execution: Execution, seconds: float
 ) -> tuple[dict[str, str], dict[str, float]]:
+    from pipeline.bench.overhead import time_overhead
     from pipeline.bench.scaling import time_epoch
+    from pipeline.bench.scoring import time_scoring
     from pipeline.bench.steps import time_features, time_step
     from pipeline.bench.vqa_memory import peak_memory
     from pipeline.runs.origin import hardware
@@ -34,8 +35,10 @@ def _measure(
         result = time_epoch(int(name.removesuffix("x")), execution, device)
     elif name == "vqa_memory":
         result = peak_memory(device)
-    elif name == "scoring":  # by its name, since the tools lie above the benchmark
-        result = resolve_name("pipeline.tools.scoring_bench:time_scoring")()
+    elif name == "scoring":
+        result = time_scoring()
+    elif name == "overhead":
+        result = time_overhead()
     else:
         result = time_features(device, seconds)
     return hardware(execution, device), {key: round(value, 5) for key, value in result.items()}
@@ -46,6 +49,7 @@ def run_bench(only: str | None, execution: Execution, seconds: float) -> dict[st
         "scaling": SCALES,
         "vqa_memory": ("vqa_memory",),
         "scoring": ("scoring",),
+        "overhead": ("overhead",),
     }
     if only and only not in choices:
         raise UserError(unknown("benchmark", only, choices))

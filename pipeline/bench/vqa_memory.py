@@ -10,7 +10,7 @@ import torch
 
 from pipeline.bench.gauges import peak_gib
 from pipeline.bench.workloads import PUBLISHED
-from pipeline.config.settings import Answers
+from pipeline.config.common import Answers
 from pipeline.datasets.download.sources import SOURCES
 from pipeline.datasets.readers import vqa_ce
 from pipeline.datasets.readers.regions import read_regions

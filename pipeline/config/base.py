@@ -1,20 +1,45 @@
-"""Base classes of everything that is read from a file."""
+"""The base class of everything that is read from params.yaml."""
 
-import json
-from pathlib import Path
+from collections.abc import Collection, Iterator
+from operator import attrgetter
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, model_validator
 
-from pipeline.errors import UserError, unknown
-from pipeline.files import write_text
+from pipeline.errors import unknown
 
 
-class Strict(BaseModel):
+class Group(BaseModel):
+    def idle(self) -> Collection[str]:
+        """The keys that have no effect, given the values of the others."""
+        if getattr(self, "enabled", True):
+            return ()
+        return [name for name in type(self).model_fields if name != "enabled"]
+
+    @classmethod
+    def keys_read(cls, group: "Group") -> Iterator[str]:
+        """This class's keys that have an effect in `group`, which may be of a subclass."""
+        idle = group.idle()
+        for name, field in cls.model_fields.items():
+            if name in idle:
+                continue
+            if isinstance(field.annotation, type) and issubclass(field.annotation, Group):
+                inner = field.annotation.keys_read(getattr(group, name))
+                keys = (f"{name}.{key}" for key in inner)
+                yield from (key for key in keys if key not in idle)
+            else:
+                yield name
+
+
+class Strict(Group):
     """Settings that refuse an unknown key, and name the nearest valid one."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        defer_build=True,
     )
 
     @model_validator(mode="before")
@@ -50,36 +75,25 @@ def flat(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested settings under keys such as `train.epochs`."""
     found: dict[str, Any] = {}
     for key, value in settings.items():
-        nested = isinstance(value, dict)
-        found |= flat(value, f"{prefix}{key}.") if nested else {prefix + key: value}
+        if isinstance(value, dict):
+            found |= flat(value, f"{prefix}{key}.")
+        else:
+            found[prefix + key] = value
     return found
 
 
-class Document(BaseModel):
-    """A JSON file with a format version."""
+def dotted(settings: BaseModel, key: str) -> Any:
+    """The value of a key such as `train.epochs`."""
+    return attrgetter(key)(settings)
 
-    format: int = 1
 
-    @classmethod
-    def read(cls, path: Path) -> Self:
-        try:
-            data = json.loads(path.read_bytes())
-            if data["format"] > cls.model_fields["format"].default:
-                raise UserError(f"{path} was written by a newer medvqa-repro; upgrade to read it.")
-            return cls.model_validate(data)
-        except FileNotFoundError:
-            raise UserError(f"{path} is missing; `dvc repro` makes it.") from None
-        except (ValidationError, ValueError, KeyError, TypeError) as error:
-            raise UserError(f"{path} is damaged; restore or delete it.") from error
-
-    @classmethod
-    def find(cls, path: Path) -> Self | None:
-        return cls.read(path) if path.exists() else None
-
-    def write(self, path: Path) -> None:
-        """Write one top-level key a line: compact, and still readable in a diff."""
-        lines = [
-            f"{json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}"
-            for key, value in self.model_dump(mode="json").items()
-        ]
-        write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
+def nested(values: dict[str, Any]) -> dict[str, Any]:
+    """The reverse of `flat`."""
+    found: dict[str, Any] = {}
+    for key, value in values.items():
+        *groups, name = key.split(".")
+        place = found
+        for group in groups:
+            place = place.setdefault(group, {})
+        place[name] = value
+    return found

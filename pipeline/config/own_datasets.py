@@ -1,23 +1,33 @@
 """A user's own dataset: its entry in params.yaml, and what `plan` found in its files."""
 
 import codecs
+import shlex
 from collections.abc import Callable
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, Field, NonNegativeInt, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, model_validator
 
-from pipeline.config.base import Document, Strict
+from pipeline.config.base import Strict
 from pipeline.config.fields import Names, Prose, Window
-from pipeline.config.registry import READERS
 from pipeline.errors import unknown
+from pipeline.store.documents import Document
+from pipeline.store.freshness import UNKNOWN
 from pipeline.user_code import is_code_name
 
+READERS = {
+    "vqa-med": "pipeline.datasets.user.layouts:read_vqa_med",
+    "vqa": "pipeline.datasets.user.layouts:read_vqa",
+}
+"""Readers of other file formats. Each gives a dictionary for each row."""
 COLUMNS = (
     *("image", "question", "answer", "split", "answer_type", "question_type", "image_class"),
     *("x1", "y1", "x2", "y2"),
     *("prediction", "pred_x1", "pred_y1", "pred_x2", "pred_y2", "width", "height"),
-    *("id", "choices"),
+    *("id", "choices", "patient", "study", "probability"),
 )
+HELD_PREDICTIONS = "the predictions"
+OF_EACH_FILE = ("columns", "where", "sheet", "encoding", "reader")
+"""The keys that `score --against` takes apart for the file of predictions."""
 Split = Literal["train", "validation", "test"]
 Mark = Annotated[str, Field(min_length=1)]
 
@@ -53,9 +63,11 @@ class Splits(Strict):
 class TableFile(Strict):
     """A table, and how to read it; docs/own-data.md explains each key."""
 
+    flags: ClassVar[str] = "--"
     table: Mark | Annotated[list[Mark] | dict[Split, Mark], Field(min_length=1)]
     columns: Annotated[dict[str, str], AfterValidator(_known_columns)] = Field(default_factory=dict)
     sheet: str | None = None
+    config: str | None = None
     encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
     reader: Annotated[str, AfterValidator(_known_reader)] | None = None
     splits: Splits = Splits()
@@ -66,6 +78,18 @@ class TableFile(Strict):
     where: dict[str, Names] = Field(default_factory=dict)
     labels: Mark | None = None
     alternatives: Mark | None = None
+    box_scale: Annotated[Literal["pixels", "1", "1000"], BeforeValidator(str)] | None = None
+
+    @property
+    def held(self) -> list[Any] | None:
+        """Its rows, if it is no file."""
+        return None
+
+    def hint(self, key: str, example: str) -> str:
+        """How to set `key`, for a message."""
+        flag = {"columns": "column", "splits": "split"}.get(key, key.replace("_", "-"))
+        start = self.flags if key in OF_EACH_FILE else "--"
+        return f"with `{start}{flag} {shlex.quote(example)}` (in params.yaml, `{key}`)"
 
     @property
     def paths(self) -> list[str]:
@@ -90,6 +114,27 @@ class TableFile(Strict):
         return self
 
 
+class PredictionFile(TableFile):
+    """A file of predictions whose questions are elsewhere."""
+
+    flags: ClassVar[str] = "--prediction-"
+
+
+class HeldRows(TableFile):
+    """Rows that a Python caller holds. `table` is what messages call them."""
+
+    rows: list[Any]
+
+    @property
+    def held(self) -> list[Any]:
+        return self.rows
+
+    def hint(self, key: str, example: str) -> str:
+        name, sign, value = example.partition("=")
+        start = "prediction_" if key in OF_EACH_FILE and self.table == HELD_PREDICTIONS else ""
+        return f"with `{start}{key}={ ({name: value} if sign else example)!r}`"
+
+
 class OwnDataset(TableFile):
     """Without `images`, the table must hold them. `unpacked` is where such images are put."""
 
@@ -99,12 +144,18 @@ class OwnDataset(TableFile):
     test_for: Names = Field(default_factory=list)
     also_scored: Names = Field(default_factory=list)
     unpacked: str = "data/unpacked"
+    share: bool = False
 
 
 class PinnedDataset(Document):
-    """Hashes of an own dataset's rows and images, which name its runs.
+    """What was found in an own dataset's files. A clone without them finds the same runs by it.
 
-    It is kept with the records, so that a clone without the files finds the same runs.
+    Attributes:
+        rows: A digest of the columns that training reads. With `pictures`, it names the runs.
+        labels: A digest of all columns.
+        deep: Some image has more than 8 bits, or is DICOM.
+        levels: The values of such images that become black and white, where no window says.
+        tokens: The longest question's length, by a digest of the tokeniser's settings.
     """
 
     entry: OwnDataset
@@ -113,8 +164,13 @@ class PinnedDataset(Document):
     images: int
     boxes: bool
     sizes: dict[str, int] = Field(default_factory=dict)
+    labels: str = UNKNOWN
+    columns: list[str] = Field(default_factory=list)
+    deep: bool = False
+    levels: tuple[float, float] | None = None
+    tokens: dict[str, int] = Field(default_factory=dict)
 
     @classmethod
     def unread(cls, entry: OwnDataset) -> Self:
-        """Enough to check a study that `only` leaves out."""
+        """For a dataset whose files cannot be read. It names runs that have no record."""
         return cls(entry=entry, rows="", pictures="", images=0, boxes=False)

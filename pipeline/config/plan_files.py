@@ -6,65 +6,17 @@ from typing import Any, Self
 
 from pydantic import BaseModel, Field
 
-from pipeline.config.base import Document
+from pipeline.config.execution import Execution
 from pipeline.config.own_datasets import PinnedDataset, TableFile
-from pipeline.config.params import Execution, Extra, Figures, Reuse, Synthetic
+from pipeline.config.params import Synthetic
+from pipeline.config.refs import DataRef, GridRef, PretrainRef, Ref, TableRef, TextRef, VectorsRef
 from pipeline.config.review import Claim, Corruptions
-from pipeline.config.settings import CpSplit, Features, Settings
-from pipeline.methods.radiology.settings import Mevf
-
-
-class TableRef(BaseModel):
-    """A prepared table of samples. `key` is its file's name."""
-
-    key: str
-    dataset: str
-    cp_split: CpSplit
-    own: PinnedDataset | None = None
-    fold: int | None = None
-
-
-class GridRef(BaseModel):
-    """The encoded images of one source. `key` is its files' name."""
-
-    key: str
-    source: str
-    features: Features
-
-
-class TextRef(BaseModel):
-    """A table's questions and answers, as a frozen encoder's states. `key` is its files' name."""
-
-    key: str
-    table: TableRef
-    encoder: str
-    length: int
-
-
-class VectorsRef(BaseModel):
-    """The word vectors that a table needs from `file`, whose hash is `content`."""
-
-    key: str
-    table: TableRef
-    file: str
-    content: str
-
-
-class PretrainRef(BaseModel):
-    """MEVF's branches, pre-trained on one table's training images. `key` is its file's name."""
-
-    key: str
-    table: TableRef
-    grid: GridRef
-    mevf: Mevf
-
-
-class DataRef(BaseModel):
-    table: TableRef
-    grid: GridRef | None
-    text: TextRef | None = None
-    pretraining: PretrainRef | None = None
-    vectors: VectorsRef | None = None
+from pipeline.config.settings import Settings
+from pipeline.config.studies import Extra, Figures
+from pipeline.errors import Unavailable, UserError
+from pipeline.project import Project
+from pipeline.store.documents import Document
+from pipeline.store.freshness import MadeFrom
 
 
 class SweepPoint(BaseModel):
@@ -78,10 +30,16 @@ class SweepPoint(BaseModel):
 class Run(BaseModel):
     """One training. It learns from `data[0]`, and is scored on all of `data`.
 
-    `memory` is an estimate of the bytes that it needs, and `minutes` of its time on one core of the
-    reference machine. `changes` are its settings that differ from those of `method`.
-    `predictions` is the file of a run that was made elsewhere. An ensemble has `members`, whose
-    seeds move by their `seed_step` from one of its seeds to the next.
+    Attributes:
+        revisions: Of the shared code that it goes through.
+        models: The digest of a pretrained model that the network itself loads.
+        keep_weights: Its held-out weights stay in the store.
+        memory: An estimate of the bytes that it needs.
+        minutes: An estimate of its time on one core of the reference machine.
+        changes: Its settings that differ from those of `method`.
+        predictions: The file of a run that was made elsewhere.
+        members: Of an ensemble. Their seeds move by `seed_step` from one of its seeds to the next.
+        named_by: All that its name is a digest of, but for the seed.
     """
 
     id: str
@@ -90,9 +48,10 @@ class Run(BaseModel):
     settings: Settings
     data: list[DataRef]
     synthetic: bool
-    own_code: str
-    shared_code: str
-    keep_weights: bool
+    named_by: str = ""
+    revisions: MadeFrom = Field(default_factory=dict)
+    models: MadeFrom = Field(default_factory=dict)
+    keep_weights: bool = False
     memory: int = 0
     minutes: float = 0
     predictions: TableFile | None = None
@@ -114,8 +73,32 @@ class Run(BaseModel):
         return [ref.table.dataset for ref in self.data]
 
     @property
+    def private(self) -> bool:
+        return any(ref.table.private for ref in self.data)
+
+    @property
     def label(self) -> str:
         return f"{self.row} on {self.dataset}, seed {self.seed}"
+
+    @property
+    def made_from(self) -> MadeFrom:
+        """The inputs that its record must have, beside those in its name."""
+        inputs = self.revisions | self.models
+        for data in self.data:
+            for ref in data.refs:
+                inputs |= ref.made_from
+            if self.predictions:  # its rows are matched by their ids
+                inputs |= data.table.labels
+        for member in self.members:
+            inputs |= {f"{member.id}/{key}": value for key, value in member.made_from.items()}
+        return inputs
+
+    def scored_on(self, datasets: Iterable[str]) -> Self:
+        """The run with only these of its further test sets."""
+        kept = {self.dataset, *datasets}
+        data = [ref for ref in self.data if ref.table.dataset in kept]
+        members = [member.scored_on(kept) for member in self.members]
+        return self.model_copy(update={"data": data, "members": members})
 
 
 def with_members(runs: Iterable[Run]) -> list[Run]:
@@ -123,10 +106,15 @@ def with_members(runs: Iterable[Run]) -> list[Run]:
     return [each for run in runs for each in (*run.members, run)]
 
 
+class AddedMetric(BaseModel):
+    """A metric's function, and a digest of its code."""
+
+    function: str
+    code: str
+
+
 class StudyPlan(Document):
     """One study's runs, without those that `only` or the profile leaves out.
-
-    `attempt` rises whenever runs are missing, which makes DVC run the study's stage again.
 
     Attributes:
         all_runs: With those that `only` leaves out, where it does.
@@ -135,45 +123,44 @@ class StudyPlan(Document):
         absent: Why each row that has no runs has none.
         points: The rows that a sweep made.
         warnings: About rows that a figure, a claim or the robustness trial names and cannot show.
-        swept: The runs that go through the robustness trial.
-        sweep: That trial's corruptions. These three keep their stored names.
-        sweep_code: A hash of the revision of the code that corrupts and scores.
-        notices: About settings that do nothing. Unlike `warnings`, they are not for the table.
-        unread: What the table says of each row that has such settings.
-        metrics: Those that the user adds, with their functions.
+        corrupted: The runs that go through the robustness trial.
+        pushed: The runs whose weights `dvc push` sends.
         scaled: By run, the settings that the profile changed, with their methods' values.
         titles: What the report calls each row.
         looks: The number of each row's colour and dashes, which is the same in every study.
         base: The row that the others are compared with, if the study has one.
+        timed_runs: The runs whose steps are timed, with the settings that they are timed at.
     """
 
+    format: int = 2
     name: str
     title: str
     runs: list[Run]
     left_out: list[str]
-    reuse: Reuse
+    reuse: bool
     execution: Execution
-    attempt: int = 0
+    datasets: list[str] = Field(default_factory=list)
     rows: list[str] = Field(default_factory=list)
     absent: dict[str, str] = Field(default_factory=dict)
     points: dict[str, SweepPoint] = Field(default_factory=dict)
     columns: list[Extra] = Field(default_factory=list)
+    latex_columns: list[str] = Field(default_factory=list)
+    by: list[str] = Field(default_factory=list)
     figures: Figures = Figures()
     warnings: list[str] = Field(default_factory=list)
     claims: dict[str, Claim] = Field(default_factory=dict)
-    swept: list[str] = Field(default_factory=list)
-    sweep: Corruptions = Corruptions()
-    sweep_code: str = ""
+    corrupted: list[str] = Field(default_factory=list)
+    corruptions: Corruptions = Corruptions()
+    pushed: list[str] = Field(default_factory=list)
     scaled: dict[str, dict[str, Any]] = Field(default_factory=dict)
     own: dict[str, PinnedDataset] = Field(default_factory=dict)
     all_runs: list[Run] | None = None
-    notices: list[str] = Field(default_factory=list)
-    unread: dict[str, str] = Field(default_factory=dict)
-    metrics: dict[str, str] = Field(default_factory=dict)
+    metrics: dict[str, AddedMetric] = Field(default_factory=dict)
     titles: dict[str, str] = Field(default_factory=dict)
     looks: dict[str, int] = Field(default_factory=dict)
     base: str | None = None
     timed_at_full_size: bool = False
+    timed_runs: list[Run] = Field(default_factory=list)
 
     def whole(self) -> Self:
         """The study as the report shows it, whatever `only` says."""
@@ -183,6 +170,10 @@ class StudyPlan(Document):
     def timed(self) -> bool:
         return "timing" in self.columns or any(x.metric == "step_ms" for x in self.claims.values())
 
+    def cell(self, run: Run) -> str:
+        """As `only` and `try` name the run."""
+        return f"{self.name}:{run.row}@{run.dataset}#{run.seed}"
+
     def claims_on(self, run: Run) -> list[Claim]:
         """Those that the run stands behind."""
         claims = self.claims.values()
@@ -190,9 +181,9 @@ class StudyPlan(Document):
 
     def first_runs(self, rows: list[str]) -> list[Run]:
         """The first seed of each of `rows` on each dataset."""
-        found = {(run.row, run.dataset): run for run in reversed(self.runs)}
+        first = {(run.row, run.dataset): run for run in reversed(self.runs)}
         datasets = dict.fromkeys(run.dataset for run in self.runs)
-        return [found[row, name] for name in datasets for row in rows if (row, name) in found]
+        return [first[row, name] for name in datasets for row in rows if (row, name) in first]
 
     def figure_runs(self, rows: list[str]) -> list[Run]:
         """The first runs that figures and timings use: those on a fold only for want of others."""
@@ -204,30 +195,41 @@ class StudyPlan(Document):
         """Two rows with the same settings are one run."""
         runs: dict[str, Run] = {}
         for run in self.runs:
-            if run.id not in runs or run.keep_weights:
-                runs[run.id] = run
+            runs.setdefault(run.id, run)
         return list(runs.values())
 
 
 class DataPlan(Document):
-    """What the chosen studies need from `download`, `prepare` and `features`."""
+    """What the chosen studies need from the stages before `train`.
 
+    Attributes:
+        generator: Names the folder of generated data.
+        models: Those on the hub, each with the sources of the runs that load it.
+    """
+
+    format: int = 2
     synthetic: Synthetic | None
     download: bool
-    device: str
     sources: list[str]
     tables: list[TableRef]
     grids: list[GridRef]
-    code: dict[str, str]
-    attempt: int = 0
     texts: list[TextRef] = Field(default_factory=list)
     pretrainings: list[PretrainRef] = Field(default_factory=list)
     vectors: list[VectorsRef] = Field(default_factory=list)
+    generator: str = ""
+    models: dict[str, list[str]] = Field(default_factory=dict)
     execution: Execution = Execution()
     own: dict[str, PinnedDataset] = Field(default_factory=dict)
 
+    @property
+    def refs(self) -> list[Ref]:
+        return [*self.tables, *self.grids, *self.texts, *self.vectors, *self.pretrainings]
+
 
 class ReportPlan(Document):
+    """`code` is a digest of the whole package, since an edit anywhere may change a report."""
+
+    format: int = 2
     description: str
     synthetic: bool
     studies: list[str]
@@ -235,17 +237,51 @@ class ReportPlan(Document):
     code: str
 
 
+def chosen_plans(project: Project) -> list[StudyPlan]:
+    """Those of the studies that `only` leaves in."""
+    studies = ReportPlan.read(project.report_plan).studies
+    return [StudyPlan.read(project.study_plan(study)) for study in studies]
+
+
+def whole_plans(project: Project) -> list[StudyPlan]:
+    """Those of all studies, with the runs that `only` leaves out."""
+    studies = ReportPlan.read(project.report_plan).all_studies
+    return [StudyPlan.read(project.study_plan(study)).whole() for study in studies]
+
+
 class Status(Document):
-    """What a stage made, as name and content hash, and what it could not make, with the reason."""
+    """What a stage made, by name and digest, and what it could not make, with the reason.
+
+    Attributes:
+        failed: Those of `problems` that are faults, and not something that cannot be had here.
+    """
 
     ready: dict[str, str] = Field(default_factory=dict)
     problems: dict[str, str] = Field(default_factory=dict)
+    failed: list[str] = Field(default_factory=list)
 
     @classmethod
     def so_far(cls, path: Path) -> Self:
         """Empty if the stage has not run."""
         return cls.find(path) or cls()
 
+    def note(self, key: str, error: UserError) -> None:
+        self.problems[key] = str(error)
+        if not isinstance(error, Unavailable) and key not in self.failed:
+            self.failed.append(key)
+
+    def error(self, key: str) -> UserError:
+        """The problem of `key`, to be raised again."""
+        return (UserError if key in self.failed else Unavailable)(self.problems[key])
+
 
 class SourceStatus(Status):
+    """`seen` is what each folder held, and which commit each model was at, when it was checked."""
+
     folders: dict[str, str] = Field(default_factory=dict)
+    seen: dict[str, str] = Field(default_factory=dict)
+
+    def folder(self, source: str) -> Path:
+        if source not in self.folders:
+            raise Unavailable(self.problems.get(source, f"{source} is not here; run `dvc repro`"))
+        return Path(self.folders[source])

@@ -29,6 +29,15 @@ ClaimMetric = Literal[
     "accuracy_hard",
 ]
 """The built-in ones. A claim may also name one of params.yaml's `metrics`."""
+TEXT_METRICS = {
+    name: f"pipeline.evaluation.free_text:{name}"
+    for name in (
+        "accuracy_read",
+        *("word_recall", "word_f1", "bleu_1"),
+        *("word_recall_open", "word_f1_open", "bleu_1_open"),
+    )
+}
+"""Added to the studies that have a row from a file, or a claim on one of them."""
 
 
 def _corruptions(names: list[str]) -> list[str]:
@@ -63,13 +72,14 @@ class Claim(Strict):
     """That `row` minus `against` lies between two bounds; with neither, that it is above 0.
 
     The difference is in points or, for `step_ms`, in percent of `against`. It is judged on what is
-    trained on `datasets`; none means all of the study's.
+    trained on `datasets`; none means all of the study's. `main` marks a paper's main result.
     """
 
     row: str
     against: str
     metric: str = "accuracy"
     corrupted: bool = False
+    main: bool = False
     at_least: float | None = None
     at_most: float | None = None
     datasets: Names = Field(default_factory=list)

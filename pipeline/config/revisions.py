@@ -29,7 +29,10 @@ SHARED = {
     "encoder/regions": 1,
     "encoder/text": 1,
     "encoder/vectors": 1,
+    "encoder/deep_images": 1,
+    "predictions": 1,
+    "measurement": 1,
     "robustness": 1,
-    "free_text": 1,
+    "free_text": 2,
 }
-"""Raising one marks the records that went through it as older, and renames none."""
+"""Raising one makes all that went through it stale, and renames nothing."""

@@ -1,11 +1,9 @@
 """What every network receives and returns."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from torch import Tensor, nn
-
-from pipeline.config.settings import Settings
-from pipeline.contracts.deferral import Deferral
 
 
 @dataclass(frozen=True)
@@ -96,7 +94,6 @@ class Output:
         branch: (batch, answers), the hidden scores of a question-only branch.
         branch_logits: That branch's own prediction.
         pixel_error: (batch, height, width), an auto-encoder's output minus its input.
-        deferral: For GMS, of a layer with no `question` parameter before it.
     """
 
     logits: Tensor
@@ -110,21 +107,20 @@ class Output:
     branch: Tensor | None = None
     branch_logits: Tensor | None = None
     pixel_error: Tensor | None = None
-    deferral: Deferral | None = None
 
 
 class Network(nn.Module):
-    """Base class of every network. A user's class declares with these what a method's folder does.
+    """Base class of every network. A user's class gets all of a run's settings.
 
     Attributes:
         boxes: It predicts a box.
-        reads: The settings that it reads, so that `plan` can warn of others. None means any.
+        reads: The settings that it reads, so that `plan` can refuse an edit to another. None means any.
     """
 
     boxes = False
     reads: tuple[str, ...] | None = None
 
-    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+    def __init__(self, settings: Any, shapes: Shapes) -> None:
         super().__init__()
         self.settings, self.shapes = settings, shapes
 
@@ -136,7 +132,7 @@ class Network(nn.Module):
         """Load the pretrained weights that the settings name, if any."""
 
     def start_from(self, made: dict[str, Tensor]) -> None:
-        """Take what earlier stages made for this run: `answer_states`, or MEVF's weights."""
+        """Take what earlier stages made for this run: `answer_states`, or pre-trained weights."""
 
     def modalities(self) -> dict[str, list[nn.Parameter]]:
         """The `question`, `image` and `classifier` parameters, which MHO and GMS tell apart."""

@@ -1,11 +1,11 @@
 """What every loss term receives and returns."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from pipeline.config.settings import Settings
 from pipeline.contracts.network import Output, Questions
 
 
@@ -66,7 +66,7 @@ class Term(nn.Module):
     updates = 1
     update = 0
 
-    def __init__(self, settings: Settings, counts: Tensor) -> None:
+    def __init__(self, settings: Any, counts: Tensor) -> None:
         super().__init__()
         self.settings = settings
 

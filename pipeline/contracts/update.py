@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor, nn
 
-from pipeline.config.settings import Settings
+from pipeline.config.common import Common
 from pipeline.contracts.network import Output
 from pipeline.contracts.term import Batch, Targets, Term
 
@@ -21,11 +21,12 @@ class Update:
 
     Attributes:
         updates: How many such steps each batch gets.
+        capturable: Its step reads no value back from the device, so a CUDA graph can replay it.
     """
 
-    def __init__(
-        self, model: "Model", settings: Settings, terms: list[Term], bfloat16: bool
-    ) -> None:
+    capturable = True
+
+    def __init__(self, model: "Model", settings: Common, terms: list[Term], bfloat16: bool) -> None:
         self.model, self.settings, self.terms, self.bfloat16 = model, settings, terms, bfloat16
         self.updates = max(term.updates for term in terms)
         self.parameters = model.above_encoder()

@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 
-from pipeline.config.settings import CpSplit
+from pipeline.config.common import CpSplit
 from pipeline.datasets.table import DRAWN
 
 

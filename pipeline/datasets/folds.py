@@ -6,7 +6,7 @@ import pandas as pd
 
 from pipeline.datasets.table import PATIENT
 from pipeline.errors import UserError
-from pipeline.files import digest
+from pipeline.store.digests import digest
 
 
 def _with_test_rows(table: pd.DataFrame, tested: pd.Series) -> pd.DataFrame:

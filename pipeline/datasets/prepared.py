@@ -6,19 +6,23 @@ from pkgutil import resolve_name
 
 import pandas as pd
 
-from pipeline.config.plan_files import TableRef
-from pipeline.datasets.catalogue import BUILT, Dataset, catalogue
+from pipeline.config.refs import TableRef
+from pipeline.datasets.catalogue import dataset_of
 from pipeline.datasets.cp import build_cp
 from pipeline.datasets.folds import fold_table, patient_fold
-from pipeline.datasets.table import sizes
+from pipeline.datasets.table import sizes, table_hash
 from pipeline.errors import UserError
-from pipeline.files import atomic
+from pipeline.project import Project
+from pipeline.store.documents import Made
+from pipeline.store.files import atomic
 
 FORMAT = 1
 
 
-def dataset_of(ref: TableRef) -> Dataset:
-    return catalogue({ref.dataset.removesuffix(BUILT): ref.own} if ref.own else {})[ref.dataset]
+class TableNote(Made):
+    """`hash` names the table's rows and their order."""
+
+    hash: str
 
 
 def make_table(ref: TableRef, folders: Mapping[str, str]) -> pd.DataFrame:
@@ -31,24 +35,23 @@ def make_table(ref: TableRef, folders: Mapping[str, str]) -> pd.DataFrame:
         table = patient_fold(table, dataset.fold_patients[ref.fold])
     elif ref.fold is not None:
         table = fold_table(table, ref.fold, dataset.folds)
-    for split in ("test",) if dataset.test_only else ("train", "test"):
+    needed = ["test"] if dataset.test_only else ["train", "test"]
+    for split in needed:
         if split not in sizes(table):
             raise UserError(f"it has no {split} rows")
     return table
 
 
-def table_path(folder: Path, ref: TableRef) -> Path:
-    return folder / f"{ref.key}.parquet"
-
-
-def write_table(folder: Path, ref: TableRef, table: pd.DataFrame) -> None:
+def write_table(project: Project, ref: TableRef, table: pd.DataFrame) -> None:
     table.attrs["format"] = FORMAT
-    with atomic(table_path(folder, ref)) as scratch:
+    ref.clear(project)
+    with atomic(ref.path(project)) as scratch:
         table.to_parquet(scratch, index=False)
+    TableNote(made_from=ref.inputs, hash=table_hash(table)).write(ref.note_path(project))
 
 
-def read_table(folder: Path, ref: TableRef) -> pd.DataFrame:
-    path = table_path(folder, ref)
+def read_table(project: Project, ref: TableRef) -> pd.DataFrame:
+    path = ref.path(project)
     try:
         table = pd.read_parquet(path)
     except ValueError:

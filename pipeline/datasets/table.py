@@ -11,27 +11,47 @@
 | question_type | `yes/no`, or the question word |
 | image_class | The body part and, in SLAKE, the modality; empty where the files give none |
 | patient | Who the image shows, where that is known; in M2CAI-VQLA, the video |
+| pixels | A digest of the image's pixels, where they have been read |
 | id | The dataset's own id for the question, where it has one |
 | accepted | Where there are several right answers: all of them, folded and joined by tabs |
 | choices | Of a multiple-choice question, in order and joined by tabs |
 | votes, subset | As in VQA-CE; see `votes` |
 | x1, y1, x2, y2 | The box, scaled to 0..1; only in datasets that have boxes |
+
+A user's table also keeps its other columns, under their own headers.
 """
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from pipeline.errors import UserError
-from pipeline.files import digest
+from pipeline.store.digests import digest
 
 BOX = ["x1", "y1", "x2", "y2"]
 YES_NO = "yes/no"
-ID, ACCEPTED, CHOICES, PATIENT = "id", "accepted", "choices", "patient"
+ID, ACCEPTED, CHOICES, PATIENT, PIXELS = "id", "accepted", "choices", "patient", "pixels"
+COMMON = (
+    "split",
+    "image",
+    "question",
+    "answer",
+    "answer_typed",
+    "answer_type",
+    "question_type",
+    "image_class",
+)
+TRAINED_ON = (*COMMON, ACCEPTED, "votes", *BOX)
+_OURS = (*TRAINED_ON, ID, CHOICES, PATIENT, PIXELS, "subset", "prediction", "probability")
+SPLIT_WORDS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("validation", "validate", "valid", "val", "dev"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
 DRAWN = "drawn"
 """In a table's `attrs` if its split is not the dataset's: what was kept together in drawing it."""
 _AUXILIARIES = "is|are|was|were|do|does|did|can|could|has|have|will|would|should"
@@ -40,6 +60,11 @@ _AUXILIARIES = "is|are|was|were|do|does|did|can|could|has|have|will|would|should
 def fold(text: object) -> str:
     """Text without differences of letter case or spacing."""
     return " ".join(str(text).casefold().split())
+
+
+def header_key(header: str) -> str:
+    """A header without differences of letter case, spacing or punctuation."""
+    return re.sub(r"[\W_]+", "", header.casefold())
 
 
 def question_type(question: str) -> str:
@@ -82,6 +107,14 @@ def as_table(samples: Iterable[dict[str, Any]]) -> pd.DataFrame:
     table = pd.DataFrame(list(samples))
     if table.empty:
         raise UserError("the files hold no questions")
+    return table
+
+
+def with_others(table: pd.DataFrame, columns: Mapping[str, Sequence[str]]) -> pd.DataFrame:
+    """With a user's further columns, but for any that would be taken for one of ours."""
+    for header, cells in columns.items():
+        if header not in _OURS and header not in table:
+            table[header] = cells
     return table
 
 

@@ -6,14 +6,14 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from pipeline.config.registry import METRICS
 from pipeline.datasets.table import BOX, as_table, sample
 from pipeline.errors import UserError
 from pipeline.evaluation.metrics import Predicted
 from pipeline.user_code import describe, load
 
 
-def _percent(code: str, truth: pd.DataFrame, predicted: Predicted) -> float | None:
+def added_score(code: str, truth: pd.DataFrame, predicted: Predicted) -> float | None:
+    """In percent. A metric that returns None, or NaN, does not apply to this table."""
     metric = load(code, "metric")
     try:
         share = metric(truth, predicted)
@@ -24,15 +24,7 @@ def _percent(code: str, truth: pd.DataFrame, predicted: Predicted) -> float | No
     if np.ndim(share) or not hasattr(share, "__float__"):
         kind = type(share).__name__
         raise UserError(f"the metric '{code}' returns a {kind}, and must return one number or None")
-    return 100 * float(share) if math.isfinite(share) else None
-
-
-def added_scores(
-    truth: pd.DataFrame, predicted: Predicted, metrics: Mapping[str, str] = METRICS
-) -> dict[str, float]:
-    """In percent. A metric that returns None, or NaN, does not apply to this table."""
-    found = {name: _percent(code, truth, predicted) for name, code in metrics.items()}
-    return {name: round(x, 4) for name, x in found.items() if x is not None}
+    return round(100 * float(share), 4) if math.isfinite(share) else None
 
 
 def check_metrics(metrics: Mapping[str, str]) -> None:
@@ -40,4 +32,6 @@ def check_metrics(metrics: Mapping[str, str]) -> None:
     answers = {"yes": "closed", "no": "closed", "left lung": "open", "2": "open"}
     truth = as_table(sample("test", f"{x}.png", "Is it?", x, kind) for x, kind in answers.items())
     truth[BOX] = boxes = np.tile([0.1, 0.1, 0.5, 0.5], (len(truth), 1))
-    added_scores(truth, Predicted(np.array(["yes", "yes", "lung", "2"], object), boxes), metrics)
+    said = np.array(["yes", "yes", "lung", "2"], object)
+    for code in metrics.values():
+        added_score(code, truth, Predicted(said, boxes, np.array([0.9, 0.6, 0.4, 0.7])))

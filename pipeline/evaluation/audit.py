@@ -1,20 +1,24 @@
 """What a table gives away: leaks between its splits, and scores that need no image."""
 
+from typing import Literal
+
 import pandas as pd
 from pydantic import Field
 
-from pipeline.config.base import Document
-from pipeline.datasets.table import DRAWN, YES_NO, fold, part, sizes, table_hash
+from pipeline.datasets.table import DRAWN, PATIENT, PIXELS, YES_NO, fold, part, sizes, table_hash
 from pipeline.evaluation.metrics import score, unseen_answers
 from pipeline.evaluation.priors import predict_prior
+from pipeline.store.documents import Made
 
 
-class Audit(Document):
+class Audit(Made):
     """Counts from one table. Questions are compared whatever their case and spacing.
 
     Attributes:
-        rows: By split, as is `images`.
+        rows: By split, as are `images` and `patients`.
         shared_images: Test images that are in train too.
+        images_compared_by: With `pixels`, images that have the same pixels count as one.
+        shared_patients: Test patients that are in train too, where patients are known.
         shared_questions: Test rows whose question is asked in train, of any image.
         shared_pairs: Test rows whose question is asked in train of the same image.
         unseen_answers: Test rows whose answer no training row has.
@@ -24,10 +28,14 @@ class Audit(Document):
         duplicates: The names that one image has, where it has several. None if none was opened.
     """
 
+    format: int = 2
     hash: str
     rows: dict[str, int]
     images: dict[str, int]
     shared_images: int
+    images_compared_by: Literal["name", "pixels"] = "name"
+    patients: dict[str, int] | None = None
+    shared_patients: int | None = None
     shared_questions: int
     shared_pairs: int
     unseen_answers: int
@@ -48,6 +56,20 @@ def _own_split(group: str | None) -> str:
 
 def audit(table: pd.DataFrame) -> Audit:
     """`table` must have training and test rows."""
+    found = _counts(table.assign(image=table[PIXELS]) if PIXELS in table else table)
+    found.hash = table_hash(table)
+    if PIXELS in table:
+        names = table.groupby(PIXELS)["image"].unique()
+        found.images_compared_by = "pixels"
+        found.duplicates = sorted(sorted(same) for same in names if len(same) > 1)
+    if PATIENT in table:
+        patients = {split: set(part(table, split)[PATIENT]) - {""} for split in sizes(table)}
+        found.patients = {split: len(names) for split, names in patients.items()}
+        found.shared_patients = len(patients["test"] & patients["train"])
+    return found
+
+
+def _counts(table: pd.DataFrame) -> Audit:
     train, test = part(table, "train"), part(table, "test")
     images = {split: set(part(table, split)["image"]) for split in sizes(table)}
     asked, tested = (
@@ -56,7 +78,7 @@ def audit(table: pd.DataFrame) -> Audit:
     pairs, questions = set(asked), {question for _, question in asked}
     yes_no = (test["question_type"] == YES_NO).any() and train["answer"].isin(["yes", "no"]).any()
     return Audit(
-        hash=table_hash(table),
+        hash="",
         own_split=_own_split(table.attrs.get(DRAWN)),
         rows=sizes(table),
         images={split: len(names) for split, names in images.items()},

@@ -1,13 +1,12 @@
 """The field's metrics for answers in sentences. Each gives a share, or None if it does not apply.
 
-docs/own-data.md defines them. With several accepted answers, a question takes its best score.
+docs/scoring.md defines them. With several accepted answers, a question takes its best score.
 """
 
 import math
 import re
 from collections.abc import Callable
 from functools import lru_cache
-from statistics import fmean
 from string import ascii_lowercase
 
 import numpy as np
@@ -19,8 +18,17 @@ from pipeline.evaluation.metrics import Predicted, accepted_answers
 from pipeline.evaluation.vqa_accuracy import vqa_accuracy
 
 Words = tuple[str, ...]
-_WORD_METRICS = ("word_recall", "word_f1", "bleu_1")
+WORD_METRICS = ("word_recall", "word_f1", "bleu_1")
 _SPACES = str.maketrans(dict.fromkeys(';/[]"{}()=+\\_-><@`,?!*', " "))
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+_FULL_WIDTH |= dict.fromkeys(map(ord, "。、：“”《》【】「」"), ord(","))
+_HAN = re.compile("[\u3400-\u9fff]")
+_CHINESE_YES = re.compile("(?:是|有|包含|包括|存在|可以|能|会|对|正确)的?")
+_CHINESE_NO = re.compile(f"[不没未无]{_CHINESE_YES.pattern}|[不否无]")
+# Within a sentence, most of those words are too common to be an answer.
+_CHINESE_CLAUSE = re.compile(
+    "是否|是不是|有没有|所有|([不没未无](?:是|有|包含|包括|存在|见))|(^是|有|包含|存在)"
+)
 _STOP = re.compile(r"\.(?!\d)")
 # A letter names a choice if it stands alone, is marked off, or follows a word that announces it.
 _LETTER = re.compile(
@@ -31,6 +39,9 @@ _LETTER = re.compile(
 
 @lru_cache(2**18)
 def words(text: str) -> Words:
+    """Chinese has no spaces, so each of its characters counts as a word."""
+    if not text.isascii():
+        text = _HAN.sub(r" \g<0> ", text.translate(_FULL_WIDTH))
     found = _STOP.sub("", text.lower()).translate(_SPACES).split()
     return tuple(NUMBERS.get(word, word) for word in found if word not in ("a", "an", "the"))
 
@@ -47,8 +58,27 @@ def _overlap(answer: str, said: str) -> tuple[float, float, float]:
     return recall, 2 * recall * precision / (recall + precision), shared * brevity
 
 
+@lru_cache(2**16)
+def _polarity(text: str) -> str:
+    """`yes` or `no`, if the whole text is a word for that."""
+    if text in ("yes", "no"):
+        return text
+    return "no" if _CHINESE_NO.fullmatch(text) else "yes" if _CHINESE_YES.fullmatch(text) else ""
+
+
 def _yes_or_no(said: str) -> str:
-    return next((word for word in words(said.replace(":", " ")) if word in ("yes", "no")), "")
+    english = next((word for word in words(said.replace(":", " ")) if word in ("yes", "no")), "")
+    if english or said.isascii():
+        return english
+    if alone := next(filter(None, map(_polarity, re.findall(r"\w+", said))), ""):
+        return alone
+    within = next((found for found in _CHINESE_CLAUSE.finditer(said) if found.lastindex), None)
+    return "" if within is None else "no" if within[1] else "yes"
+
+
+def _letter(said: str) -> str:
+    found = _LETTER.search(said if said.isascii() else said.translate(_FULL_WIDTH))
+    return found[found.lastindex or 0][0] if found else ""
 
 
 def named_choice(said: str, choices: list[str]) -> str | None:
@@ -56,7 +86,7 @@ def named_choice(said: str, choices: list[str]) -> str | None:
     if said in choices:
         return said
     letters = dict(zip(ascii_lowercase, choices, strict=False))
-    if (found := _LETTER.search(said)) and (choice := letters.get(found[found.lastindex or 0][0])):
+    if choice := letters.get(_letter(said)):
         return choice
     sentence = f" {' '.join(words(said))} "
     held = [x for x in choices if words(x) and f" {' '.join(words(x))} " in sentence]
@@ -65,48 +95,56 @@ def named_choice(said: str, choices: list[str]) -> str | None:
 
 
 def _reads_as(answer: str, said: str, choices: str) -> bool:
-    if choices:
-        options = [fold(choice) for choice in choices.split("\t")]
-        return (named_choice(said, options) or said) == (named_choice(answer, options) or answer)
-    if answer in ("yes", "no"):
-        return _yes_or_no(said) == answer
+    options = [fold(choice) for choice in choices.split("\t")] if choices else []
+    if options and (true := named_choice(answer, options)):
+        return named_choice(said, options) == true
+    if _polarity(answer):
+        return _yes_or_no(said) == _polarity(answer)
+    if len(answer) == 1 and answer in "abcdefghij" and _letter(said) == answer:
+        return True
     return answer == said or words(answer) == words(said) != ()
 
 
-def accuracy_read(truth: pd.DataFrame, predicted: Predicted) -> float:
+def read_credit(truth: pd.DataFrame, predicted: Predicted) -> np.ndarray:
+    """What each answer earns, in 0..1, when it is read as a person would."""
     if VOTES in truth:
         pairs = zip(truth["answer"], predicted.answers, strict=True)
         read = [_yes_or_no(y) if x in ("yes", "no") else " ".join(words(y)) for x, y in pairs]
         plain, strict = (vqa_accuracy(truth[VOTES], x) for x in (np.array(read), predicted.answers))
-        return float(np.maximum(plain, strict).mean())
+        return np.maximum(plain, strict)
     choices = truth[CHOICES].tolist() if CHOICES in truth else [""] * len(truth)
     rows = zip(accepted_answers(truth), predicted.answers, choices, strict=True)
-    return fmean(any(_reads_as(x, said, options) for x in true) for true, said, options in rows)
-
-
-def word_scores(truth: pd.DataFrame, predicted: Predicted) -> dict[str, float]:
-    """The three word metrics over all questions and, if there are any, over the open ones."""
-    rows = zip(accepted_answers(truth), predicted.answers, strict=True)
-    values = np.array(
-        [
-            _overlap(true[0], said)
-            if len(true) == 1
-            else np.max([_overlap(x, said) for x in true], 0)
-            for true, said in rows
-        ]
+    return np.array(
+        [any(_reads_as(x, said, options) for x in true) for true, said, options in rows]
     )
-    parts = {"": values, "_open": values[(truth["answer_type"] == "open").to_numpy()]}
-    return {
-        name + ending: float(mean)
-        for ending, part in parts.items()
-        if len(part)
-        for name, mean in zip(_WORD_METRICS, part.mean(0), strict=True)
-    }
 
 
-def _alone(name: str) -> Callable[[pd.DataFrame, Predicted], float | None]:
-    return lambda truth, predicted: word_scores(truth, predicted).get(name)
+def accuracy_read(truth: pd.DataFrame, predicted: Predicted) -> float:
+    return float(read_credit(truth, predicted).mean())
 
 
-word_recall, word_f1, bleu_1 = map(_alone, _WORD_METRICS)
-word_recall_open, word_f1_open, bleu_1_open = (_alone(f"{name}_open") for name in _WORD_METRICS)
+def word_values(truth: pd.DataFrame, predicted: Predicted) -> dict[str, np.ndarray]:
+    """Each question's share on the three word metrics."""
+    values = []
+    for true, said in zip(accepted_answers(truth), predicted.answers, strict=True):
+        overlaps = [_overlap(answer, said) for answer in true]
+        values.append(np.max(overlaps, 0) if overlaps[1:] else overlaps[0])
+    return dict(zip(WORD_METRICS, np.array(values, float).T, strict=True))
+
+
+def _word_metric(
+    name: str, open_only: bool = False
+) -> Callable[[pd.DataFrame, Predicted], float | None]:
+    def metric(truth: pd.DataFrame, predicted: Predicted) -> float | None:
+        values = word_values(truth, predicted)[name]
+        if open_only:
+            values = values[(truth["answer_type"] == "open").to_numpy()]
+        return float(values.mean()) if len(values) else None
+
+    return metric
+
+
+word_recall, word_f1, bleu_1 = map(_word_metric, WORD_METRICS)
+word_recall_open, word_f1_open, bleu_1_open = (
+    _word_metric(x, open_only=True) for x in WORD_METRICS
+)

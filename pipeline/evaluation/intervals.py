@@ -1,31 +1,18 @@
-"""Paired 95% intervals that allow for seeds and for questions that share an image.
+"""95% intervals that allow for seeds, and for questions that share an image or a patient.
 
-A score is a mean over questions, and its error has three parts: the seed, the sample of images,
-and their interaction. Images are the independent units (Liang and Zeger 1986), so a run is summed
-up by its score and by how far each image moves that score.
+A score's error has three parts: the seed, the sample of images, and their interaction.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-import pandas as pd
 
-from pipeline.datasets.table import BOX
-from pipeline.evaluation.metrics import Predicted, credit, iou, iou_published
+from pipeline.evaluation.clusters import Score
 
 LEVEL = 0.95
-MOST_BLOCKS = 200
 _HIGHEST = 1 - 1e-9
 Spreads = tuple[tuple[float, int], ...]
-
-
-@dataclass(frozen=True)
-class Score:
-    """`by_image` adds up to 0, and follows the order in which the images first appear."""
-
-    mean: float
-    by_image: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -53,54 +40,6 @@ class Effect:
         return 1 - float(brentq(lambda x: _margin(self.spreads, x) - distance, 0, _HIGHEST))
 
 
-def question_values(truth: pd.DataFrame, predicted: Predicted, metric: str) -> np.ndarray:
-    """What each question earns toward `metric`, in percent."""
-    overlap = {"iou": iou, "iou_published": iou_published}.get(metric)
-    if overlap is None:
-        return 100.0 * credit(truth, predicted)
-    assert predicted.boxes is not None
-    return 100 * overlap(truth[BOX].to_numpy(), predicted.boxes)
-
-
-def _strata(truth: pd.DataFrame, metric: str) -> list[np.ndarray]:
-    """The groups of questions whose means `metric` averages."""
-    if metric == "yes_no_balanced":
-        return [(truth["answer"] == answer).to_numpy() for answer in ("yes", "no")]
-    if metric in ("accuracy_open", "accuracy_closed"):
-        return [(truth["answer_type"] == metric.removeprefix("accuracy_")).to_numpy()]
-    return [np.ones(len(truth), dtype=bool)]
-
-
-def image_score(truth: pd.DataFrame, values: np.ndarray, metric: str) -> Score:
-    images, names = pd.factorize(truth["image"])
-    strata = _strata(truth, metric)
-    by_image = [
-        np.bincount(images[rows], values[rows] - values[rows].mean(), len(names)) / rows.sum()
-        for rows in strata
-    ]
-    return Score(float(np.mean([values[rows].mean() for rows in strata])), np.mean(by_image, 0))
-
-
-def jackknife_score(
-    truth: pd.DataFrame,
-    predicted: Predicted,
-    metric: Callable[[pd.DataFrame, Predicted], float | None],
-) -> Score:
-    """For a metric that is no mean over questions: each image's effect is found by leaving it out.
-
-    Past `MOST_BLOCKS` images, they are dealt into so many blocks. One without which the metric does
-    not apply counts as moving nothing.
-    """
-    blocks, whole = pd.factorize(truth["image"])[0] % MOST_BLOCKS, metric(truth, predicted)
-    assert whole is not None
-    count, without = blocks.max() + 1, []
-    for kept in (blocks != block for block in range(count)):
-        rest = predicted.take(kept)
-        found = metric(truth[kept].reset_index(drop=True), rest) if kept.any() else None
-        without.append(whole if found is None else found)
-    return Score(whole, (np.mean(without) - np.array(without)) * (count - 1) / count)
-
-
 def _margin(spreads: Spreads, level: float = LEVEL) -> float:
     from scipy.special import stdtrit
 
@@ -108,25 +47,59 @@ def _margin(spreads: Spreads, level: float = LEVEL) -> float:
 
 
 def _effect(mean: float, *spreads: tuple[float, int]) -> Effect:
-    return Effect(mean, (mean - _margin(spreads), mean + _margin(spreads)), spreads)
+    """Two percentages cannot lie over 100 points apart."""
+    limit = 100 if abs(mean) <= 100 else np.inf
+    low, high = np.clip([mean - _margin(spreads), mean + _margin(spreads)], -limit, limit)
+    return Effect(mean, (float(low), float(high)), spreads)
 
 
-def paired_effect(pairs: Sequence[tuple[Score, Score]]) -> Effect:
-    """The first score minus the second, from one pair for each seed.
+def mean_effect(scores: Sequence[Score]) -> Effect:
+    """The mean over seeds. With one score, the interval covers the sample of images alone.
 
     The spread of the seeds and that of the images both hold the interaction, so it is taken out of
     the first. Each part has its own t quantile (Banerjee 1961): with three seeds, Satterthwaite's
     pooled degrees of freedom cover as little as 91%.
     """
-    means = np.array([first.mean - second.mean for first, second in pairs])
-    by_image = np.stack([first.by_image - second.by_image for first, second in pairs])
+    means, by_image = np.array([x.mean for x in scores]), np.stack([x.by_image for x in scores])
     (seeds, images), mean = by_image.shape, float(means.mean())
-    if seeds < 2 or images < 2:
+    if images < 2:
         return Effect(mean)
     from_images = np.square(by_image.mean(0)).sum() * images / (images - 1)
+    if seeds < 2:
+        return _effect(mean, (from_images, images - 1))
     interaction = by_image.var(0, ddof=1).sum() / seeds * images / (images - 1)
     from_seeds = max(means.var(ddof=1) / seeds - interaction, 0)
     return _effect(mean, (from_seeds, seeds - 1), (from_images, images - 1))
+
+
+def share_effect(scores: Sequence[Score]) -> Effect:
+    """For a percentage: Wilson's interval, at the sample size that gives the same margin.
+
+    It stays within 0..100, and does not shrink to a point when every answer is right.
+    """
+    effect = mean_effect(scores)
+    if effect.interval is None:
+        return effect
+    share, images = min(max(effect.mean / 100, 0), 1), len(scores[0].by_image)
+    variance, margin = share * (1 - share), _margin(effect.spreads) / 100
+    ratio = (
+        margin**2 / variance
+        if min(margin, variance) > 1e-9
+        else _margin(((1 / images, images - 1),)) ** 2
+    )
+    centre, half = share + ratio / 2, np.sqrt(ratio * variance + ratio**2 / 4)
+    low, high = 100 * (centre + np.array([-half, half])) / (1 + ratio)
+    return replace(effect, interval=(max(float(low), 0.0), min(float(high), 100.0)))
+
+
+def difference(first: Score, second: Score) -> Score:
+    return Score(first.mean - second.mean, first.by_image - second.by_image)
+
+
+def paired_effect(pairs: Sequence[tuple[Score, Score]]) -> Effect:
+    """The first score minus the second, from one pair for each seed. One seed gives no interval."""
+    effect = mean_effect([difference(*pair) for pair in pairs])
+    return effect if pairs[1:] else Effect(effect.mean)
 
 
 def fold_effect(folds: Sequence[Sequence[tuple[Score, Score]]]) -> Effect:

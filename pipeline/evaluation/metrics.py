@@ -93,7 +93,7 @@ def credit(truth: pd.DataFrame, predicted: Predicted) -> np.ndarray:
     return is_right(truth, predicted)
 
 
-def _kinds(truth: pd.DataFrame) -> dict[str, np.ndarray]:
+def question_kinds(truth: pd.DataFrame) -> dict[str, np.ndarray]:
     """The rows of each kind of question that has its own accuracy."""
     kinds = {kind: truth["answer_type"] == kind for kind in ("open", "closed")}
     if SUBSET in truth:
@@ -106,7 +106,9 @@ def score(truth: pd.DataFrame, predicted: Predicted) -> dict[str, float]:
     answers = truth["answer"].to_numpy(dtype=object)
     correct = credit(truth, predicted)
     scores = {"accuracy": correct.mean()}
-    scores |= {f"accuracy_{kind}": correct[rows].mean() for kind, rows in _kinds(truth).items()}
+    scores |= {
+        f"accuracy_{kind}": correct[rows].mean() for kind, rows in question_kinds(truth).items()
+    }
     yes, no = answers == "yes", answers == "no"
     if yes.any() and no.any():
         scores["yes_no_balanced"] = (correct[yes].mean() + correct[no].mean()) / 2
@@ -141,7 +143,7 @@ def question_counts(truth: pd.DataFrame) -> dict[str, int]:
     """How many questions stand behind each accuracy."""
     counts = {
         "all": len(truth),
-        **{kind: rows.sum() for kind, rows in _kinds(truth).items()},
+        **{kind: rows.sum() for kind, rows in question_kinds(truth).items()},
         "yes": (truth["answer"] == "yes").sum(),
         "no": (truth["answer"] == "no").sum(),
     }

@@ -4,8 +4,7 @@ A history maps names such as `validation/accuracy` to one value an epoch.
 """
 
 from collections.abc import Collection, Mapping, Sequence
-
-import numpy as np
+from itertools import pairwise
 
 History = Mapping[str, Sequence[float]]
 ORACLE = "test_best"  # It looks at the test set, as the papers' code does.
@@ -14,7 +13,9 @@ ORACLE = "test_best"  # It looks at the test set, as the papers' code does.
 def _best(history: History, split: str, box_metric: str) -> int:
     """By accuracy or, with boxes, by its mean with `box_metric`. The earliest epoch wins a tie."""
     names = [f"{split}/{metric}" for metric in ("accuracy", box_metric)]
-    return int(np.mean([history[name] for name in names if name in history], axis=0).argmax())
+    curves = [history[name] for name in names if name in history]
+    totals = [sum(scores) for scores in zip(*curves, strict=True)]
+    return totals.index(max(totals))
 
 
 def select_epochs(history: History) -> dict[str, int]:
@@ -30,7 +31,9 @@ def select_epochs(history: History) -> dict[str, int]:
 def flips(history: History) -> int | None:
     """How often the share of "yes" on the test set crosses a half from one epoch to the next."""
     shares = history.get("test/yes_share")
-    return None if shares is None else int(np.diff(np.asarray(shares) > 50).sum())
+    if shares is None:
+        return None
+    return sum((before > 50) != (after > 50) for before, after in pairwise(shares))
 
 
 def held_out(rules: Collection[str]) -> str:

@@ -8,17 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.config.base import Document
+from pipeline.config.refs import Ref
 from pipeline.errors import UserError
-from pipeline.files import atomic
-from pipeline.ownership import require_replaceable
+from pipeline.project import Project
+from pipeline.store.documents import Made
+from pipeline.store.files import atomic
+from pipeline.store.freshness import MadeFrom
+from pipeline.store.ownership import make_way
 
 
-class Index(Document):
-    """`weights` is a hash of the pretrained weights that the features came from, if any."""
-
+class Index(Made):
     images: list[str]
-    weights: str = ""
 
 
 def grid_files(folder: Path, key: str) -> tuple[Path, Path]:
@@ -27,11 +27,16 @@ def grid_files(folder: Path, key: str) -> tuple[Path, Path]:
 
 @contextmanager
 def row_writer(
-    folder: Path, key: str, images: Sequence[str], weights: str = "", dtype: str = "<f2"
+    folder: Path,
+    key: str,
+    images: Sequence[str],
+    made_from: MadeFrom | None = None,
+    dtype: str = "<f2",
 ) -> Iterator[Callable[[int, np.ndarray], None]]:
     """Takes each image's place and features, in any order, so that memory stays flat."""
     array, index = grid_files(folder, key)
-    require_replaceable(index)
+    make_way(index)  # first, so that it never vouches for another array
+    make_way(array)
     with atomic(array) as scratch, scratch.open("wb") as file:
         start = 0
 
@@ -46,9 +51,7 @@ def row_writer(
             file.write(features.astype(dtype).tobytes())
 
         yield write
-        file.flush()
-        require_replaceable(array, scratch)  # before the index below vouches for it
-        Index(images=list(images), weights=weights).write(index)
+    Index(images=list(images), made_from=made_from or {}).write(index)
 
 
 def write_rows(
@@ -56,19 +59,23 @@ def write_rows(
     key: str,
     images: Sequence[str],
     rows: Iterable[tuple[int, np.ndarray]],
-    weights: str = "",
+    made_from: MadeFrom | None = None,
     dtype: str = "<f2",
 ) -> None:
-    with row_writer(folder, key, images, weights, dtype) as write:
+    with row_writer(folder, key, images, made_from, dtype) as write:
         for place, features in rows:
             write(place, features)
 
 
 def write_grid(
-    folder: Path, key: str, images: Sequence[str], batches: Iterable[np.ndarray], weights: str = ""
+    folder: Path,
+    key: str,
+    images: Sequence[str],
+    batches: Iterable[np.ndarray],
+    made_from: MadeFrom | None = None,
 ) -> None:
     """`batches` follow the order of `images`."""
-    write_rows(folder, key, images, enumerate(chain.from_iterable(batches)), weights)
+    write_rows(folder, key, images, enumerate(chain.from_iterable(batches)), made_from)
 
 
 def read_grid(folder: Path, key: str) -> tuple[np.ndarray, dict[str, int]]:
@@ -79,6 +86,10 @@ def read_grid(folder: Path, key: str) -> tuple[np.ndarray, dict[str, int]]:
         return np.load(array, mmap_mode="r"), rows
     except ValueError:
         raise UserError(f"{array} is damaged; delete it and run `dvc repro`.") from None
+
+
+def read_stored(project: Project, ref: Ref) -> tuple[np.ndarray, dict[str, int]]:
+    return read_grid(ref.folder(project), ref.key)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from zlib import crc32
 import numpy as np
 from PIL import Image
 
-from pipeline.config.settings import Features
+from pipeline.config.common import Features
 
 
 def copy_name(image: str, copy: int) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from pipeline.errors import UserError
-from pipeline.files import digest
+from pipeline.store.digests import digest
 
 BLANK = "blank"
 HEADLESS = "pip install --force-reinstall --no-deps opencv-python-headless"

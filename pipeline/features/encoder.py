@@ -14,18 +14,24 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pipeline.config.fields import Window
-from pipeline.config.registry import IMAGE_ENCODERS
-from pipeline.config.settings import Features
+from pipeline.config.common import Features
 from pipeline.datasets.images import open_image
 from pipeline.errors import UserError
 from pipeline.features.blocks import find_blocks, input_of, output_of
 from pipeline.features.libraries import load_problem
+from pipeline.store.model_files import model_folder
+
+IMAGE_ENCODERS = {
+    "timm": "pipeline.features.encoder:ImageEncoder",
+    "transformers": "pipeline.features.transformer:TransformerEncoder",
+    "open_clip": "pipeline.features.clip_tower:OpenClipEncoder",
+}
 
 
-def resized(path: Path, size: tuple[int, int], window: Window | None = None) -> np.ndarray:
-    """The image stretched to (height, width), so that boxes scaled to 0..1 still fit."""
-    return np.asarray(open_image(path, window).resize(size[::-1], Image.Resampling.BILINEAR))
+def resized(path: Path, features: Features) -> np.ndarray:
+    """The image stretched to `features.size`, so that boxes scaled to 0..1 still fit."""
+    image = open_image(path, features.window, features.levels)
+    return np.asarray(image.resize(features.size[::-1], Image.Resampling.BILINEAR))
 
 
 def pooled(maps: Tensor, grid: int) -> np.ndarray:
@@ -71,7 +77,7 @@ class Encoder:
         raise NotImplementedError
 
     def pixels(self, path: Path) -> np.ndarray:
-        return resized(path, self.settings.size, self.settings.window)
+        return resized(path, self.settings)
 
     def encode(self, pixels: np.ndarray) -> np.ndarray:
         return self.grids(pixels, [self.settings.grid])[0]
@@ -96,7 +102,9 @@ class ImageEncoder(Encoder):
         super().__init__(settings, device)
         try:
             model, *statistics = self.load()
-        except Exception as error:  # the hub, its HTTP client and the libraries share no base class
+        except UserError:
+            raise
+        except Exception as error:  # the libraries' errors share no base class
             raise UserError(load_problem(settings, error)) from error
         self.model = model.eval().requires_grad_(False)
         self.mean, self.std = (255 * torch.tensor(values).view(3, 1, 1) for values in statistics)
@@ -126,8 +134,7 @@ class ImageEncoder(Encoder):
     @property
     def place(self) -> str:
         """As timm and open_clip name a model."""
-        name = str(self.settings.encoder)
-        return f"{'local-dir' if Path(name).is_dir() else 'hf-hub'}:{name}"
+        return f"local-dir:{model_folder(str(self.settings.encoder))}"
 
     def load(self) -> tuple[Any, Sequence[float], Sequence[float]]:
         """The model, and the mean and standard deviation of the pixels that it was trained on."""

@@ -1,16 +1,17 @@
 """Storing every grid that one pass through an encoder serves."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 
+from pipeline.config.refs import GridRef
 from pipeline.console import progress_bar
 from pipeline.features.arrays import row_writer
 from pipeline.features.augment import Alteration, copy_name
 from pipeline.features.encoder import Encoder
-from pipeline.features.weights_hash import weights_hash
+from pipeline.project import Project
 
 
 def _pictures(
@@ -28,17 +29,20 @@ def _pictures(
 
 
 def write_grids(
-    encoder: Encoder, source: Path, images: Sequence[str], folder: Path, sides: Mapping[str, int]
+    encoder: Encoder, source: Path, images: Sequence[str], project: Project, grids: list[GridRef]
 ) -> None:
-    """`sides` has the side of each grid by its key."""
+    """`grids` differ only in their side."""
     copies = range(encoder.settings.augment.copies + 1)
     names = [copy_name(image, copy) for copy in copies for image in images]
-    weights = weights_hash(*encoder.models)
+    sides = [grid.features.grid for grid in grids]
     with ExitStack() as files, progress_bar() as bar:
-        writers = [files.enter_context(row_writer(folder, key, names, weights)) for key in sides]
+        writers = [
+            files.enter_context(row_writer(grid.folder(project), grid.key, names, grid.made_from))
+            for grid in grids
+        ]
         task = bar.add_task(source.name, total=len(names))
         for start, batch in _pictures(encoder, source, images):
-            for write, grid in zip(writers, encoder.grids(batch, [*sides.values()]), strict=True):
-                for place, features in enumerate(grid, start):
+            for write, cells in zip(writers, encoder.grids(batch, sides), strict=True):
+                for place, features in enumerate(cells, start):
                     write(place, features)
             bar.advance(task, len(batch))

@@ -2,11 +2,9 @@
 
 import json
 from contextlib import suppress
-from pathlib import Path
 
-from huggingface_hub import hf_hub_download
-
-from pipeline.config.settings import Features
+from pipeline.config.common import Features
+from pipeline.store.model_files import model_folder
 
 _SIGNS = (
     ("transformers", "config.json", "model_type"),
@@ -18,9 +16,9 @@ _SIGNS = (
 def _saved_by(name: str) -> list[str]:
     found = []
     for library, file, key in _SIGNS:
-        with suppress(Exception):  # the hub and its HTTP client share no base class
-            path = Path(name, file) if Path(name).is_dir() else Path(hf_hub_download(name, file))
-            found += [library] * (key in json.loads(path.read_bytes()))
+        with suppress(OSError, ValueError):
+            if key in json.loads((model_folder(name) / file).read_bytes()):
+                found.append(library)
     return found
 
 
@@ -31,9 +29,4 @@ def load_problem(features: Features, error: Exception) -> str:
         return f"{start}. It was saved by {libraries[0]}: set `library: {libraries[0]}`"
     if isinstance(error, ModuleNotFoundError) and error.name == "open_clip":
         return f"{start}, which is an extra: `pip install open_clip_torch`"
-    if libraries:
-        return f"{start} ({type(error).__name__}: {' '.join(str(error).split())[:200]})"
-    return (
-        f"{start} ({type(error).__name__}). Connect to huggingface.co, or set features.encoder to "
-        "a folder with a copy of it"
-    )
+    return f"{start} ({type(error).__name__}: {' '.join(str(error).split())[:200]})"

@@ -5,12 +5,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from pipeline.config.fields import Window
+from pipeline.config.common import Features
 from pipeline.datasets.images import open_image
 
 
-def grey_pixels(path: Path, size: tuple[int, int], window: Window | None = None) -> np.ndarray:
+def grey_pixels(path: Path, features: Features) -> np.ndarray:
     """(height, width) values in 0..1."""
-    height, width = size
-    grey = open_image(path, window).convert("L").resize((width, height), Image.Resampling.BILINEAR)
-    return np.asarray(grey) / 255
+    grey = open_image(path, features.window, features.levels).convert("L")
+    return np.asarray(grey.resize(features.size[::-1], Image.Resampling.BILINEAR)) / 255

@@ -1,15 +1,46 @@
 """Loading a Transformers model without running any code of its author's."""
 
 import os
+from pathlib import Path
 from typing import Any
 
-from transformers import AutoModel
+from transformers import AutoModel, AutoTokenizer
 from transformers.utils import logging
 
+from pipeline.errors import UserError
+from pipeline.store.model_files import model_folder
 
-def load_pretrained(name: str) -> Any:
-    """From safetensors or, failing that, through PyTorch's weights-only loader."""
+_NEVER_RUN = ("pooler", "decoder", "mask_token", "logit_", "_projection", "num_batches_tracked")
+
+
+def load_pretrained(name: str, tower: str = "") -> Any:
+    """From safetensors or, failing that, through PyTorch's weights-only loader.
+
+    `tower` is the part that is used, if the model has one of that name.
+    """
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "true"  # it would ask the hub to convert them
-    return AutoModel.from_pretrained(name, weights_only=True, trust_remote_code=False)
+    model, loading = AutoModel.from_pretrained(
+        model_folder(name), weights_only=True, trust_remote_code=False, output_loading_info=True
+    )
+    start = f"{tower}." if hasattr(model, tower) else ""
+    missing = [key for key in sorted(loading["missing_keys"]) if key.startswith(start)]
+    if random := [key for key in missing if not any(word in key for word in _NEVER_RUN)]:
+        raise UserError(
+            f"the checkpoint of '{name}' lacks {len(random):,} of its tensors, such as {random[0]}, "
+            "which would stay random. It may have been saved under other key names"
+        )
+    return getattr(model, tower, model)
+
+
+def load_tokenizer(name: str) -> Any:
+    folder: Path = model_folder(name)
+    tokenizer = AutoTokenizer.from_pretrained(folder, padding_side="right", trust_remote_code=False)
+    if not tokenizer.get_vocab().keys() - set(tokenizer.all_special_tokens):
+        raise UserError(
+            f"the text encoder '{name}' has no vocabulary; add its tokenizer.json or vocab.txt"
+        )
+    if tokenizer.pad_token is None:
+        tokenizer.pad_token = tokenizer.eos_token
+    return tokenizer

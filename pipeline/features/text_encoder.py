@@ -1,16 +1,40 @@
 """A frozen, pretrained text encoder that gives a state for each token."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 import torch
 from torch.nn import functional as F
-from transformers import AutoTokenizer
 
 from pipeline.errors import UserError
-from pipeline.features.pretrained import load_pretrained
+from pipeline.features.pretrained import load_pretrained, load_tokenizer
 
 BATCH = 64
+
+
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:  # Transformers' errors share no base class
+        raise UserError(
+            f"the text encoder '{name}' could not be loaded ({type(error).__name__}); it needs its "
+            "config.json, its tokenizer and its weights"
+        ) from error
+
+
+def _as_words(texts: Iterable[str]) -> list[str]:
+    """Names like `left_top` are read as words."""
+    return [text.replace("_", " ") for text in texts]
+
+
+def most_tokens(name: str, texts: Iterable[str]) -> int:
+    with _loading(name):
+        tokenizer = load_tokenizer(name)
+    return max(map(len, tokenizer(_as_words(texts))["input_ids"]))
 
 
 class TextEncoder:
@@ -18,26 +42,16 @@ class TextEncoder:
 
     def __init__(self, name: str, length: int, device: torch.device) -> None:
         self.length, self.device = length, device
-        try:
-            model = load_pretrained(name)
-            self.tokenizer = AutoTokenizer.from_pretrained(
-                name, padding_side="right", trust_remote_code=False
-            )
-        except Exception as error:  # the hub, its HTTP client and Transformers share no base class
-            raise UserError(
-                f"the text encoder '{name}' could not be loaded ({type(error).__name__}). Connect "
-                "to huggingface.co, or set text.encoder to a folder with its tokenizer and weights"
-            ) from error
-        if self.tokenizer.pad_token is None:
-            self.tokenizer.pad_token = self.tokenizer.eos_token
+        with _loading(name):
+            model, self.tokenizer = load_pretrained(name), load_tokenizer(name)
         model = model.get_encoder() if model.config.is_encoder_decoder else model
         self.model = model.float().eval().to(device)
 
     @torch.inference_mode()
     def encode(self, texts: Sequence[str]) -> np.ndarray:
-        """(texts, length, channels), zero at padding. Names like `left_top` are read as words."""
+        """(texts, length, channels), zero at padding."""
         inputs = self.tokenizer(
-            [text.replace("_", " ") for text in texts],
+            _as_words(texts),
             padding=True,
             truncation=True,
             max_length=self.length,

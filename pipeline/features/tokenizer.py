@@ -1,11 +1,11 @@
 """Tokenisers, learnt from the training questions alone."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
 
-from pipeline.config.settings import Text
+from pipeline.config.common import Text
 
 PAD, UNKNOWN = "[PAD]", "[UNK]"  # ids 0 and 1
 
@@ -28,10 +28,18 @@ def _words(splitter: Tokenizer, questions: Sequence[str]) -> list[str]:
 
 
 def _as_released(model: models.Model) -> Tokenizer:
-    """The CEDO release's splitter, whose words its vectors are for: "x-ray" stays whole."""
-    tokenizer, changes = Tokenizer(model), {",": "", "?": "", "'s": " 's"}
+    """The CEDO release's splitter, whose words its vectors are for: "x-ray" stays whole.
+
+    Chinese has no spaces, so each of its characters is a word.
+    """
+    tokenizer, changes = Tokenizer(model), {",": "", "?": "", "，": "", "？": "", "'s": " 's"}
+    characters = normalizers.BertNormalizer(clean_text=False, strip_accents=False, lowercase=False)
     tokenizer.normalizer = normalizers.Sequence(
-        [normalizers.Lowercase(), *(normalizers.Replace(*pair) for pair in changes.items())]
+        [
+            normalizers.Lowercase(),
+            characters,
+            *(normalizers.Replace(*pair) for pair in changes.items()),
+        ]
     )
     tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     return tokenizer
@@ -74,3 +82,14 @@ def tokenize(tokenizer: Tokenizer, questions: Sequence[str], length: int) -> np.
         ids = tokenizer.encode(question).ids[:length] or [1]  # never empty
         row[: len(ids)] = ids
     return tokens
+
+
+def longest_question(questions: Mapping[str, Sequence[str]], settings: Text) -> int:
+    """In tokens. `questions` are by split."""
+    every = sorted({question for split in questions.values() for question in split})
+    if settings.encoder:
+        from pipeline.features.text_encoder import most_tokens
+
+        return most_tokens(settings.encoder, every)
+    tokenizer = train_tokenizer(questions.get("train", every), settings)
+    return max(len(tokenizer.encode(question).ids) for question in every)

@@ -3,23 +3,21 @@
 import inspect
 import json
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
-from transformers.utils import cached_file
 
 from pipeline.features.encoder import ImageEncoder
 from pipeline.features.pretrained import load_pretrained
+from pipeline.store.model_files import model_folder
 
 
 class TransformerEncoder(ImageEncoder):
     def load(self) -> tuple[Any, Sequence[float], Sequence[float]]:
         name = str(self.settings.encoder)
-        inputs = json.loads(Path(cached_file(name, "preprocessor_config.json")).read_bytes())
-        model = load_pretrained(name)
-        model = getattr(model, "vision_model", model).float()
+        inputs = json.loads((model_folder(name) / "preprocessor_config.json").read_bytes())
+        model = load_pretrained(name, tower="vision_model").float()
         if not inputs.get("do_normalize", True):
             return model, (0, 0, 0), (1, 1, 1)
         return model, inputs["image_mean"], inputs["image_std"]

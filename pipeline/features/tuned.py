@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.func import functional_call
 from torch.nn import functional as F
 
-from pipeline.config.settings import Features
+from pipeline.config.common import Features
 from pipeline.errors import UserError
 from pipeline.features.blocks import fed, skip
 from pipeline.features.encoder import ImageEncoder, open_encoder

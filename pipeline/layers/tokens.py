@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pipeline.config.settings import Settings
 from pipeline.contracts.network import Questions, Shapes
+from pipeline.layers.settings import TokenSettings
 
 
 class FromStates(nn.Linear):
@@ -31,7 +31,7 @@ def beside_cells(words: Tensor, questions: Questions, cells: int) -> Tensor:
 
 
 class Tokens(nn.Module):
-    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+    def __init__(self, settings: TokenSettings, shapes: Shapes) -> None:
         super().__init__()
         width = settings.width
         self.word = (

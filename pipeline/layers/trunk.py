@@ -3,9 +3,9 @@
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pipeline.config.settings import Settings
 from pipeline.layers.attention import attend
 from pipeline.layers.dropout import Dropout
+from pipeline.layers.settings import TrunkSettings
 from pipeline.layers.vit_weights import load_blocks
 
 EPSILON = 1e-6
@@ -31,10 +31,10 @@ class _Block(nn.Module):
 
 
 class Trunk(nn.Module):
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: TrunkSettings) -> None:
         super().__init__()
         width, trunk = settings.width, settings.trunk
-        self.weights = trunk.weights
+        self.weights, self.heads = trunk.weights, trunk.heads
         entry_norm = nn.LayerNorm(width)
         nn.init.constant_(entry_norm.weight, trunk.entry_scale)
         self.entry = nn.Sequential(entry_norm, Dropout(settings.dropout))
@@ -43,7 +43,7 @@ class Trunk(nn.Module):
 
     def load_pretrained(self) -> None:
         if self.weights:
-            load_blocks(self.weights, self.blocks, self.norm)
+            load_blocks(self.weights, self.blocks, self.norm, self.heads)
 
     def forward(self, tokens: Tensor) -> Tensor:
         return self.norm(self.blocks(self.entry(tokens)))

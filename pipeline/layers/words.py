@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from pipeline.config.settings import Settings
 from pipeline.contracts.network import Shapes
+from pipeline.layers.settings import WordSettings
 
 
 class WordEmbedding(nn.Embedding):
@@ -15,7 +15,7 @@ class WordEmbedding(nn.Embedding):
 
     spare: Tensor | None
 
-    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+    def __init__(self, settings: WordSettings, shapes: Shapes) -> None:
         width, spare = settings.text.embedding, shapes.spare_words
         super().__init__(shapes.vocabulary - spare, width, padding_idx=0)
         self.without_vector = settings.text.without_vector

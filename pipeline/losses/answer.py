@@ -5,6 +5,7 @@ from torch.nn import functional as F
 
 from pipeline.contracts.network import Output
 from pipeline.contracts.term import Targets, Term
+from pipeline.losses.settings import AnswerSettings
 
 
 class AnswerLoss(Term):
@@ -14,6 +15,8 @@ class AnswerLoss(Term):
 
 class SmoothedLoss(Term):
     """Szegedy et al. 2016."""
+
+    settings: AnswerSettings
 
     def forward(self, output: Output, targets: Targets) -> dict[str, Tensor]:
         share = self.settings.answers.smoothing

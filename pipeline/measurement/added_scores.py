@@ -1,27 +1,39 @@
-"""A run's stored scores on the metrics that a user adds."""
+"""A run's stored scores on the metrics that studies add."""
 
-from collections.abc import Collection
-from pathlib import Path
+from pydantic import BaseModel, Field
 
-from pipeline.config.base import Document
-from pipeline.config.registry import METRICS
+from pipeline.config.plan_files import AddedMetric, Run
+from pipeline.measurement.made_from import measured_from
+from pipeline.project import Project
 from pipeline.runs.record import Record
+from pipeline.store.documents import Made
+from pipeline.store.freshness import is_fresh
 
 
-class AddedScores(Document):
-    """The further metrics, by epoch and dataset. `made_of` starts with `finished`."""
+class MetricScores(BaseModel):
+    """By epoch and dataset. Where the metric does not apply, there is no score."""
 
-    made_of: list[str]
-    scores: dict[int, dict[str, dict[str, float]]]
+    made_from: dict[str, str]
+    scores: dict[int, dict[str, float]]
 
 
-def with_added(record: Record, path: Path, metrics: Collection[str] = METRICS) -> Record:
-    """The record, with the further metrics at `path` among its own if they describe it."""
-    added = AddedScores.find(path) if metrics else None
-    if added and added.made_of[0] == record.finished:
-        for epoch, datasets in added.scores.items():
-            for dataset, scores in datasets.items():
-                record.results[epoch][dataset].metrics |= {
-                    name: x for name, x in scores.items() if name in metrics
-                }
-    return record
+class AddedScores(Made):
+    """`metrics` is by function, since studies may call different functions by one name."""
+
+    format: int = 2
+    metrics: dict[str, MetricScores] = Field(default_factory=dict)
+
+    @classmethod
+    def of(cls, project: Project, run: Run, record: Record) -> "AddedScores":
+        """Empty if what is stored is stale."""
+        inputs = measured_from(run, record)
+        return cls.fresh(project.side(run.private).added_scores(run.id), inputs) or cls(
+            made_from=inputs
+        )
+
+    def scores(self, metric: AddedMetric) -> dict[int, dict[str, float]] | None:
+        """None unless they are by the metric's code as it is now."""
+        stored = self.metrics.get(metric.function)
+        return (
+            stored.scores if stored and is_fresh(stored.made_from, {"code": metric.code}) else None
+        )

@@ -40,7 +40,6 @@ def count_details(record: Record, table: pd.DataFrame) -> Details:
     types = marked.groupby("question_type")["right"].agg(["sum", "size"])
     mistakes = marked[~marked["right"]].groupby(["answer", "said"]).size().nlargest(CONFUSIONS)
     return Details(
-        finished=record.finished,
         labels={"train": _counts(train), "test": _counts(test)},
         predicted=_counts(test.assign(answer=marked["said"])),
         by_rarity={

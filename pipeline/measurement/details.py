@@ -2,7 +2,11 @@
 
 from pydantic import BaseModel, Field
 
-from pipeline.config.base import Document
+from pipeline.config.plan_files import Run
+from pipeline.measurement.made_from import measured_from
+from pipeline.project import Project
+from pipeline.runs.record import Record
+from pipeline.store.documents import Made
 
 Counts = dict[str, dict[str, int]]
 """Rows by question type and answer."""
@@ -25,11 +29,10 @@ class Map(BaseModel):
     plan: list[list[float]] = Field(default_factory=list)
 
 
-class Details(Document):
+class Details(Made):
     """One run's held-out predictions, set beside its labels.
 
     Attributes:
-        finished: That of the record which this describes.
         labels: By split.
         by_rarity: Right answers and all test questions, by how many training rows have the answer.
         dlr: Each of DLR's weights, with the number of training rows that get it.
@@ -37,7 +40,7 @@ class Details(Document):
         confusions: The commonest mistakes, each as the true answer, the given one and its count.
     """
 
-    finished: str
+    format: int = 2
     labels: dict[str, Counts]
     predicted: Counts
     by_rarity: dict[str, tuple[int, int]]
@@ -45,3 +48,7 @@ class Details(Document):
     maps: list[Map] = Field(default_factory=list)
     by_type: dict[str, tuple[int, int]] = Field(default_factory=dict)
     confusions: list[tuple[str, str, int]] = Field(default_factory=list)
+
+    @classmethod
+    def of(cls, project: Project, run: Run, record: Record) -> "Details | None":
+        return cls.fresh(project.side(run.private).details(run.id), measured_from(run, record))

@@ -1,47 +1,76 @@
-"""A run's scores split by image, which is all that a claim's interval needs from the labels."""
+"""A run's scores split by image, which is all that an interval needs from the labels."""
 
-from collections.abc import Collection, Mapping
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-import numpy as np
-import pandas as pd
 from pydantic import BaseModel, Field
 
-from pipeline.config.base import Document
-from pipeline.config.registry import METRICS
-from pipeline.evaluation.added import added_scores
-from pipeline.evaluation.intervals import Score, image_score, jackknife_score, question_values
-from pipeline.evaluation.metrics import Predicted, score
+from pipeline.config.plan_files import AddedMetric, Run
 from pipeline.evaluation.selection import ORACLE, held_out
+from pipeline.measurement.made_from import measured_from
+from pipeline.project import Project
 from pipeline.runs.record import Record
-from pipeline.training.outcome import pack, unpack
+from pipeline.store.documents import Made
+from pipeline.store.freshness import is_fresh
 
-_MEANS = ("accuracy", "accuracy_open", "accuracy_closed", "yes_no_balanced", "iou", "iou_published")
+if TYPE_CHECKING:
+    from pipeline.evaluation.clusters import Score
 
 
 class StoredScore(BaseModel):
-    """`by_image` is little-endian float32, deflated and in base64."""
+    """`by_image` is little-endian float32, deflated and in base64. `made_from` has a metric's code."""
 
     mean: float
     by_image: str
+    questions: int = 0
+    made_from: dict[str, str] = Field(default_factory=dict)
 
     @classmethod
-    def of(cls, score: Score) -> Self:
-        return cls(mean=round(score.mean, 4), by_image=pack(score.by_image.astype("<f4")))
+    def of(cls, score: "Score", questions: int = 0) -> Self:
+        from pipeline.evaluation.packing import pack
 
-    def score(self) -> Score:
-        return Score(self.mean, unpack(self.by_image, "<f4").astype(np.float64))
+        by_image = pack(score.by_image.astype("<f4"))
+        return cls(mean=round(score.mean, 4), by_image=by_image, questions=questions)
+
+    def score(self) -> "Score":
+        from pipeline.evaluation.clusters import Score
+        from pipeline.evaluation.packing import unpack
+
+        return Score(self.mean, unpack(self.by_image, "<f4").astype(float))
 
 
-class Evidence(Document):
-    """`scores` is keyed by `<scored dataset>/<rule>/<metric>`; `finished` is the record's.
+class Evidence(Made):
+    """Where a test set has enough patients, they stand in place of its images.
 
-    `added` names the code of the user's metrics that are among the scores.
+    Attributes:
+        scores: By `<scored dataset>/<rule>/<metric>`. An added metric is known by its function.
+        by: The held-out accuracy, by scored dataset, column and value.
+        patients: How many each scored dataset's test rows show, where that is known.
     """
 
-    finished: str
-    added: list[str] = Field(default_factory=list)
+    format: int = 2
     scores: dict[str, StoredScore] = Field(default_factory=dict)
+    by: dict[str, dict[str, dict[str, StoredScore]]] = Field(default_factory=dict)
+    patients: dict[str, int] = Field(default_factory=dict)
+
+    @classmethod
+    def of(cls, project: Project, run: Run, record: Record) -> "Evidence":
+        """Empty if what is stored is stale."""
+        inputs = measured_from(run, record)
+        return cls.fresh(project.side(run.private).evidence(run.id), inputs) or cls(
+            made_from=inputs
+        )
+
+    def stored(self, dataset: str, rule: str, metric: str | AddedMetric) -> StoredScore | None:
+        found = self.scores.get(score_key(dataset, rule, metric))
+        return found if found and is_fresh(found.made_from, code_of(metric)) else None
+
+
+def score_key(dataset: str, rule: str, metric: str | AddedMetric) -> str:
+    return f"{dataset}/{rule}/{metric if isinstance(metric, str) else metric.function}"
+
+
+def code_of(metric: str | AddedMetric) -> dict[str, str]:
+    return {} if isinstance(metric, str) else {"code": metric.code}
 
 
 def under_rule(record: Record, metric: str, oracle: bool) -> tuple[str, str]:
@@ -49,28 +78,3 @@ def under_rule(record: Record, metric: str, oracle: bool) -> tuple[str, str]:
     if oracle:
         return ORACLE, "iou_published" if metric == "iou" else metric
     return held_out(record.selected), metric
-
-
-def wanted_scores(record: Record, dataset: str, metrics: Collection[str]) -> list[str]:
-    """The keys for `metrics` under both protocols, where the record has them."""
-    pairs = (under_rule(record, metric, oracle) for metric in metrics for oracle in (False, True))
-    return [f"{dataset}/{rule}/{x}" for rule, x in pairs if x in record.metrics(rule, dataset)]
-
-
-def stored_score(
-    record: Record, key: str, test: pd.DataFrame, metrics: Mapping[str, str] = METRICS
-) -> StoredScore:
-    """`metrics` are the user's."""
-    dataset, rule, metric = key.split("/")
-    result = record.result(rule, dataset)
-    assert result is not None
-    predicted = result.predicted()
-    if metric in _MEANS:
-        return StoredScore.of(image_score(test, question_values(test, predicted, metric), metric))
-
-    def value(truth: pd.DataFrame, said: Predicted) -> float | None:
-        if metric in metrics:
-            return added_scores(truth, said, {metric: metrics[metric]}).get(metric)
-        return score(truth, said).get(metric)
-
-    return StoredScore.of(jackknife_score(test, predicted, value))

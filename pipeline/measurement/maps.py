@@ -4,8 +4,10 @@ import numpy as np
 import torch
 
 from pipeline.config.plan_files import Run
+from pipeline.datasets.table import fold
 from pipeline.measurement.details import Map
 from pipeline.methods.otas.otam import cosine_cost, transport_plan
+from pipeline.methods.otas.settings import TransportSettings
 from pipeline.training.data import RunData
 from pipeline.training.model import Model
 
@@ -23,13 +25,14 @@ def sample_maps(run: Run, model: Model, data: RunData) -> list[Map]:
     for row in np.unique((np.arange(QUESTIONS) + 0.5) * len(test) // QUESTIONS).astype(int):
         batch = test.batch(np.array([row]))
         output = model(model.cells(batch.image, batch.pictures), batch.questions)
-        found = Map(
-            row=row, answer=data.vocabulary.answers[int(model.probabilities(output).argmax())]
-        )
+        answer = data.vocabulary.answers[int(model.probabilities(output).argmax())]
+        found = Map(row=row, answer=fold(answer))
         if output.attention is not None:
             found.attention = _rounded(output.attention[0])
         if aligned := output.aligned:
-            plan = transport_plan(cosine_cost(aligned), aligned.mask, run.settings.transport)
+            plan = transport_plan(
+                cosine_cost(aligned), aligned.mask, TransportSettings.of(run.settings).transport
+            )
             found.plan, ids = _rounded(plan[0].T), batch.questions.tokens[0].tolist()
             found.words = [
                 f"token {place}" if test.text else str(data.vocabulary.tokenizer.id_to_token(token))

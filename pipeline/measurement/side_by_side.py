@@ -7,18 +7,20 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from pipeline.config.params import Execution
+from pipeline.config.execution import Execution
 from pipeline.config.plan_files import Run
 from pipeline.measurement.timings import Timing
 from pipeline.methods.otas.otam import cosine_cost, transport_distance
+from pipeline.methods.otas.settings import TransportSettings
 from pipeline.project import Project
+from pipeline.runs.inputs import run_tables
 from pipeline.runs.origin import hardware
-from pipeline.runs.worker import run_data, run_tables
+from pipeline.training.data import load_data
 from pipeline.training.graphs import make_stepper
 from pipeline.training.machine import use_device, uses_graphs
 from pipeline.training.model import Model
 
-ROUNDS, LEAST_ROUNDS, SECONDS = 25, 3, 30
+ROUNDS, LEAST_ROUNDS, SECONDS = 25, 10, 30
 
 
 def _work(
@@ -26,7 +28,7 @@ def _work(
 ) -> dict[str, Callable[[], object]]:
     """A whole step on one real batch and, with transport, the solver and its gradient alone."""
     settings = run.settings
-    data = run_data(project, run, run_tables(project, run), device, uses_graphs(execution, device))
+    data = load_data(run, run_tables(project, run), project, device, uses_graphs(execution, device))
     torch.manual_seed(0)
     model = Model(settings, data.shapes)
     model.start_from(data.made)
@@ -37,16 +39,17 @@ def _work(
     with torch.no_grad():
         aligned = model(model.cells(batch.image, batch.pictures), batch.questions).aligned
     if aligned is not None:
-        cost = cosine_cost(aligned).requires_grad_()
+        cost, transport = (
+            cosine_cost(aligned).requires_grad_(),
+            TransportSettings.of(settings).transport,
+        )
         work["solver_ms"] = lambda: torch.autograd.grad(
-            transport_distance(cost, aligned.mask, settings.transport).mean(), cost
+            transport_distance(cost, aligned.mask, transport).mean(), cost
         )
     return work
 
 
-def time_runs(
-    project: Project, runs: list[Run], finished: dict[str, str], execution: Execution
-) -> Timing:
+def time_runs(project: Project, runs: list[Run], execution: Execution) -> Timing:
     """The first round warms up, and is not counted."""
     device = use_device(execution.device, execution.threads)
     works = {run.id: _work(project, run, execution, device) for run in runs}
@@ -64,7 +67,6 @@ def time_runs(
         for run, names in works.items()
     }
     return Timing(
-        runs=finished,
         milliseconds=milliseconds,
         steps={run: [round(1000 * x[run, "step_ms"], 3) for x in rounds[1:]] for run in works},
         rounds=len(rounds) - 1,

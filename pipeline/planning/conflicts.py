@@ -1,71 +1,54 @@
-"""Settings that are each valid, but cannot work together."""
+"""Settings that are each valid, but cannot work together. A method checks its own."""
 
 from collections.abc import Iterator
 
-from pipeline.config.registry import NETWORKS, SWITCHES, network_of, used_codes, users_classes
-from pipeline.config.settings import CEDO_REGIONS, PIXELS, Features, Settings
-from pipeline.datasets.catalogue import DATASETS, Catalogue
+from pipeline.config.base import dotted
+from pipeline.config.common import CEDO_REGIONS, PIXELS
+from pipeline.config.reading import KEYS, read_keys, supported_keys
+from pipeline.config.registry import METHODS, network_of, parts_of, used_of_kind, users_classes
+from pipeline.config.settings import Settings
+from pipeline.datasets.catalogue import Dataset
 from pipeline.datasets.download.sources import REGIONS
 from pipeline.errors import unknown
-from pipeline.planning.sizes import MOST_PARAMETERS, parameter_count
-from pipeline.user_code import checked_options, is_code_name, load, own_options
+from pipeline.user_code import checked_options, load, own_options
+
+SWITCHES = (
+    *(key for key in KEYS if key.endswith(".enabled")),
+    *(key for method in METHODS.values() for key in method.switches),
+    "text.encoder",
+)
 
 
 def _unsupported(settings: Settings) -> Iterator[str]:
-    """The settings that are on, and that the network would ignore."""
-    network = network_of(settings)
-    yield from (x for x in SWITCHES if getattr(settings, x).enabled and x not in network.switches)
-    for name, used, supported in (
-        ("margin", settings.margin.enabled, network.margin),
-        ("text.encoder", settings.text.encoder, "tokens" in network.parts),
-        ("contrastive", settings.contrastive.enabled, "bias_model" not in network.parts),
-        ("features.regions", settings.features.regions, "locator" not in network.parts),
-        ("pointer", settings.pointer.changed(), "locator" in network.parts),
-        ("debias", settings.debias.method, "branch" in network.parts),
-        (
-            f"features.encoder: {PIXELS}",
-            settings.features.encoder == PIXELS,
-            "mevf" in network.parts,
-        ),
-    ):
-        if used and not supported:
-            yield name
+    """What is turned on, and the network would ignore."""
+    supported = supported_keys(settings)
+    for key in SWITCHES:
+        if dotted(settings, key) and key not in supported:
+            yield key.partition(".")[0] if key.endswith((".enabled", ".method")) else key
+    if settings.features.encoder == PIXELS and not network_of(settings).pixels:
+        yield f"features.encoder: {PIXELS}"
 
 
-def _sizes(settings: Settings) -> Iterator[str]:
-    parts, features, fusion = network_of(settings).parts, settings.features, settings.fusion
-    for part, name in (("coattention", "coattention"), ("trunk", "trunk"), ("bert", "trunk")):
-        if part in parts and settings.width % (heads := getattr(settings, name).heads):
-            yield f"width {settings.width} is not a multiple of {name}.heads, {heads}"
-    if "pairs" in parts and settings.text.length > (cells := features.grid**2):
-        yield f"each word is paired with an image cell, so text.length must not exceed {cells}"
-    if "chunks" in parts and fusion.size % fusion.chunks:
-        yield f"fusion.size {fusion.size} is not a multiple of fusion.chunks, {fusion.chunks}"
-    if "bert" in parts and settings.bert.markers and settings.text.length < 3:
-        yield "bert.markers takes two tokens, so text.length must be 3 or more"
-    if "locator" in parts and features.grid < 2:
-        yield "there is nothing to point at unless features.grid is 2 or more"
-    if "mevf" in parts and any(side % 4 for side in features.size):
-        yield "MEVF's auto-encoder halves the image twice, so features.size must be multiples of 4"
-
-
-def _encoders(features: Features) -> Iterator[str]:
+def _features(settings: Settings) -> Iterator[str]:
+    features = settings.features
+    if features.levels and features.levels[0] >= features.levels[1]:
+        yield "features.levels must be [black, white], with black below white"
     if isinstance(features.encoder, str):
         return
     if features.finetune:
         yield "features.finetune takes one encoder, and not a list"
-    if any(x.encoder == PIXELS for x in features.towers):
+    if any(tower.encoder == PIXELS for tower in features.towers):
         yield f"`{PIXELS}` has no grid, so it cannot be joined"
 
 
 def _answers(settings: Settings) -> Iterator[str]:
-    answers = settings.answers
-    if answers.smoothing and (answers.soft or answers.loss == "binary" or settings.debias.method):
-        yield "answers.smoothing goes only with the plain cross-entropy"
+    answers, read = settings.answers, read_keys(settings)
     if answers.mismatched and (answers.soft or (settings.boxes and network_of(settings).boxes)):
         yield "the rows of answers.mismatched have neither votes nor boxes"
-    if settings.pointer.answer_names and not settings.text.encoder:
-        yield "pointer.answer_names needs a text.encoder"
+    if answers.as_typed and (answers.soft or answers.mismatched):
+        yield "answers.as_typed goes with neither answers.soft nor answers.mismatched"
+    if "answers.loss" not in read and (answers.smoothing or answers.loss == "binary"):
+        yield "its method has its own answer loss, so it takes no answers.smoothing or binary loss"
 
 
 def _users_classes(settings: Settings) -> Iterator[str]:
@@ -78,41 +61,42 @@ def _users_classes(settings: Settings) -> Iterator[str]:
         return
     for name, kind in classes.items():
         checked_options(name, kind, settings.options)
-    for built_in in used_codes(settings, "update") if settings.update else ():
-        if not issubclass(load(str(settings.update), "update rule"), load(built_in, "update rule")):
-            yield f"its method has an update rule too; turn that off, or inherit from {built_in}"
+    if settings.update:
+        for component in used_of_kind(settings, "update"):
+            base = component.code()
+            if not issubclass(load(settings.update, "update rule"), base):
+                yield (
+                    "its method has an update rule too; turn that off, or inherit from "
+                    f"{base.__module__}:{base.__name__}"
+                )
 
 
-def conflicts(settings: Settings) -> Iterator[str]:
-    if settings.network not in NETWORKS and not is_code_name(settings.network):
-        yield unknown("network", settings.network, NETWORKS)
-        return
-    for name in _unsupported(settings):
-        yield f"the network '{settings.network}' does not support `{name}`"
-    yield from _sizes(settings)
-    yield from _encoders(settings.features)
-    if (count := parameter_count(settings)) > MOST_PARAMETERS:
-        yield f"its {count:.1e} parameters are past the limit of {MOST_PARAMETERS:.0e}"
-    if settings.dlr.enabled and not settings.contrastive.enabled:
-        yield "`dlr` reweights the contrastive loss, so it needs `contrastive: true`"
-    if settings.text.vectors and settings.text.tokenizer != "words":
-        yield "word vectors are for whole words; for word pieces set `text: {vectors: null}`"
-    transport = settings.transport
-    if transport.enabled and transport.solver != "relaxed" and transport.direction != "both":
-        yield "only the relaxed solver has a transport.direction"
-    yield from _answers(settings)
-    yield from _users_classes(settings)
-    if settings.debias.method and settings.answers.loss == "binary":
-        yield "`debias` has its own answer loss, so answers.loss cannot be `binary`"
+def conflicts(settings: Settings) -> list[str]:
+    if not settings.trained:
+        return []
+    found = [
+        f"the network '{settings.network}' does not support `{x}`" for x in _unsupported(settings)
+    ]
+    for part in parts_of(settings):
+        found += part.problems()
+    found += [*_features(settings), *_answers(settings), *_users_classes(settings)]
+    vectors = settings.text.vectors and "text.vectors" in supported_keys(settings)
+    if vectors and settings.text.tokenizer != "words":
+        found.append(
+            "word vectors are for whole words; for word pieces set `text: {vectors: null}`"
+        )
+    return list(dict.fromkeys(found))
 
 
-def dataset_conflict(
-    settings: Settings, dataset: str, datasets: Catalogue = DATASETS
-) -> str | None:
-    if network_of(settings).boxes and settings.boxes and not datasets[dataset].boxes:
-        return f"'{settings.network}' learns boxes, and {dataset} has none; set `boxes: false`"
-    if settings.features.regions == CEDO_REGIONS and datasets[dataset].sources[0] not in REGIONS:
-        return f"the CEDO authors have region features for SLAKE and VQA-RAD, and not for {dataset}"
-    if not (datasets[dataset].pictures or settings.features.regions or not settings.trained):
-        return f"{dataset} has no pictures: set `features: {{regions: .}}`, and leave MEVF out"
+def dataset_conflict(settings: Settings, name: str, dataset: Dataset) -> str | None:
+    if not settings.trained:
+        return None
+    network = network_of(settings)
+    regions = None if network.pixels else settings.features.regions
+    if network.boxes and settings.boxes and not dataset.boxes:
+        return f"'{settings.network}' learns boxes, and {name} has none; set `boxes: false`"
+    if regions == CEDO_REGIONS and dataset.sources[0] not in REGIONS:
+        return f"the CEDO authors have region features for SLAKE and VQA-RAD, and not for {name}"
+    if not (dataset.pictures or regions):
+        return f"{name} has no pictures: set `features: {{regions: .}}`, on a network that reads features"
     return None

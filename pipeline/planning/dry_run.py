@@ -2,24 +2,21 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from pipeline.bench.workloads import Workload, make_data
-from pipeline.config.registry import loss_terms, network_of, update_rule
-from pipeline.config.settings import PIXELS, Settings
-from pipeline.contracts import Batch, Output, Shapes
+from pipeline.config.registry import network_of
+from pipeline.config.settings import Settings
+from pipeline.contracts import Output, Shapes
 from pipeline.errors import UserError
 from pipeline.layers.words import WordEmbedding
+from pipeline.training.made_up import made_up_batch, with_frozen_encoder
 from pipeline.training.model import Model
 from pipeline.training.step import Stepper
 from pipeline.user_code import describe
 
-SAMPLES, TEXT_CHANNELS = 5, 24
-_WORKLOAD = Workload({2: 30, 4: 30}, questions=4, words=9, answers=7, images=3, cells=36)
+SAMPLES, ANSWERS, CHANNELS = 5, 7, 512
 
 
 @contextmanager
@@ -46,7 +43,7 @@ def _check_output(output: object, settings: Settings, shapes: Shapes) -> None:
     columns = {"logits": logits, "joint": ("width", width), "box": ("4", 4)}
     columns |= {"question_logits": logits, "image_logits": logits}
     columns |= {"attention": ("cells", shapes.cells)}
-    needed = ["logits", "joint", *["box"] * (boxes and settings.boxes)]
+    needed = ["logits", "joint", "box"] if boxes and settings.boxes else ["logits", "joint"]
     for field, (meaning, size) in columns.items():
         value = getattr(output, field)
         found = tuple(value.shape) if isinstance(value, Tensor) else value
@@ -65,22 +62,9 @@ def _check_losses(found: object) -> None:
         raise UserError("must return a dictionary of scalar tensors, one of them named `loss_...`")
 
 
-def _made_up(settings: Settings) -> tuple[Batch, Shapes, Tensor]:
-    features = settings.features
-    cells, channels = features.size if features.encoder == PIXELS else (features.grid**2, 512)
-    workload = replace(_WORKLOAD, cells=cells, channels=channels)
-    data = make_data(settings, workload, torch.device("cpu"))
-    batch, shapes = data.train.batch(np.arange(SAMPLES)), data.shapes
-    if settings.text.encoder:
-        shapes = replace(shapes, text_channels=TEXT_CHANNELS)
-        batch.questions.states = torch.randn(len(batch.questions.words), TEXT_CHANNELS)
-    return batch, shapes, data.vocabulary.counts
-
-
 def dry_run(settings: Settings) -> None:
-    frozen = settings.features.model_copy(update={"finetune": 0})  # so that nothing is fetched
-    settings = settings.model_copy(update={"features": frozen})
-    batch, shapes, counts = _made_up(settings)
+    settings = with_frozen_encoder(settings)
+    batch, shapes, counts = made_up_batch(settings, SAMPLES, ANSWERS, CHANNELS, torch.device("cpu"))
     with _blaming(settings.network, shapes):
         model = Model(settings, shapes)
         if settings.text.vectors and not any(isinstance(x, WordEmbedding) for x in model.modules()):
@@ -94,9 +78,9 @@ def dry_run(settings: Settings) -> None:
         ", ".join([*settings.losses, *filter(None, [settings.update])]) or settings.network, shapes
     ):
         stepper = Stepper(model, settings, counts)
-    for name, term in zip(loss_terms(settings), stepper.terms, strict=True):
-        if name in settings.losses:
-            with _blaming(name, shapes):
-                _check_losses(term(output, batch.targets))
-    with _blaming(update_rule(settings) if settings.update else settings.network, shapes):
+    users_terms = stepper.terms[len(stepper.terms) - len(settings.losses) :]
+    for name, term in zip(settings.losses, users_terms, strict=True):
+        with _blaming(name, shapes):
+            _check_losses(term(output, batch.targets))
+    with _blaming(settings.update or settings.network, shapes):
         torch.stack(list(stepper.step(batch).values()))

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
-from pipeline.config.params import Row
+from pipeline.config.common import MOST_MEMBERS
 from pipeline.config.plan_files import Run
-from pipeline.config.settings import MOST_MEMBERS, Settings
+from pipeline.config.settings import Settings
+from pipeline.config.studies import Row
 from pipeline.errors import UserError, unknown
 
 

@@ -1,283 +1,215 @@
 """params.yaml to plans: every study becomes rows × datasets × seeds."""
 
-from collections.abc import Callable
-from functools import cache, partial
-
+from pipeline.config.common import CEDO_REGIONS, GLOVE
 from pipeline.config.own_datasets import PinnedDataset
-from pipeline.config.params import Params, Profile, Row, Study
+from pipeline.config.params import Params
 from pipeline.config.plan_files import DataPlan, Run, StudyPlan, with_members
-from pipeline.config.registry import METRICS, network_of
-from pipeline.config.settings import CEDO_REGIONS, GLOVE, Settings
-from pipeline.datasets.catalogue import BUILT, Catalogue, Dataset, catalogue
+from pipeline.config.registry import pretrained_models
+from pipeline.config.settings import Settings
+from pipeline.config.studies import Row, Study
+from pipeline.datasets.catalogue import BUILT, catalogue, dataset_of
 from pipeline.datasets.download.sources import REGIONS, WORDS
-from pipeline.datasets.prepared import dataset_of
-from pipeline.datasets.readers.word_vectors import VQA_CE_WORDS, lacks_words
 from pipeline.errors import UserError
-from pipeline.planning.claim_rows import corruptible, row_datasets, testable
-from pipeline.planning.conflicts import dataset_conflict
-from pipeline.planning.cost import reference_minutes
-from pipeline.planning.ensembles import Members, absent_ensembles
+from pipeline.planning.claim_rows import add_claim_seeds, corruptible, row_datasets, testable
+from pipeline.planning.columns import require_columns
+from pipeline.planning.data_refs import DataRefs, generator_name
+from pipeline.planning.ensembles import absent_ensembles
 from pipeline.planning.figure_rows import drawable
-from pipeline.planning.file_rows import PinFile, file_hash, file_runs, lacking_file, text_metrics
-from pipeline.planning.fingerprint import folder_hash
-from pipeline.planning.identity import generator_hash, make_ensemble, make_run, with_seed
-from pipeline.planning.idle_settings import unread, unread_notices
-from pipeline.planning.labels import assign_looks, base_row, method_settings, recipe, row_titles
+from pipeline.planning.file_rows import file_runs, lacking_file
+from pipeline.planning.fitting import Longest
+from pipeline.planning.idle_settings import require_no_lost_edits, require_read
+from pipeline.planning.labels import assign_looks, base_row, row_titles
 from pipeline.planning.medical_encoders import pretraining_warnings
-from pipeline.planning.merge import layered_settings, method_of, row_settings
+from pipeline.planning.merge import method_of
+from pipeline.planning.metrics import added_metrics
 from pipeline.planning.names import at, check_names, require
-from pipeline.planning.only import narrow
-from pipeline.planning.revision_hash import feature_stamps, revision_hash
-from pipeline.planning.sweeps import swept_rows
-from pipeline.planning.vector_files import PinnedVectors, read_vectors
-
-Pin = Callable[[str], PinnedVectors]
+from pipeline.planning.only import left_out_by_profile, narrow
+from pipeline.planning.pins import Inputs
+from pipeline.planning.rows import Planner, StudyRows
+from pipeline.planning.sweeps import sweep_rows
 
 
 class NothingToRun(UserError):
     """The profile and the chosen studies have no dataset in common."""
 
 
-def _absence(row: Row, profile: str) -> str | None:
+def _absence(planner: Planner, study: str, name: str, row: Row) -> str | None:
+    """Why a row has no runs in this profile."""
+    params = planner.params
     if row.not_implemented:
         return f"not implemented: {row.not_implemented}"
-    if row.profiles and profile not in row.profiles:
+    if row.profiles and params.profile not in row.profiles:
         return f"not run: it belongs to the {' and '.join(row.profiles)} profile"
-    return None
+    if left_out_by_profile(params, study, name):
+        return f"not run: the {params.profile} profile leaves it out"
+    return lacking_file(row, planner.refs)
 
 
-def _with_claim_seeds(plans: list[StudyPlan], params: Params) -> None:
-    """Add the further seeds to each row behind a claim, and to its twins in other studies.
-
-    A study or a row that sets its own `seeds` has those alone.
-    """
-    profile = params.profiles[params.profile]
-
-    def open_runs(plan: StudyPlan, rows: list[str]) -> list[Run]:
-        study = params.studies[plan.name]
-        rules = swept_rows(study)[0]
-        firsts = plan.first_runs([] if study.seeds else [x for x in rows if not rules[x].seeds])
-        return [x for x in firsts if x.settings.seeded and x.fold is None]
-
-    further: dict[str, set[int]] = {}
-    for plan in plans if profile.claim_seeds else ():
-        seeds = {*(params.studies[plan.name].claim_seeds or profile.claim_seeds)} - {*profile.seeds}
-        for run in filter(plan.claims_on, open_runs(plan, plan.rows)):
-            further.setdefault(run.id, set()).update(seeds)
-    for plan in plans:
-        more = {(x.row, x.id): sorted(further.get(x.id, ())) for x in open_runs(plan, plan.rows)}
-        plan.runs = [
-            each
-            for run in plan.runs
-            for each in (run, *(with_seed(run, seed) for seed in more.get((run.row, run.id), ())))
-        ]
-
-
-def _vector_content(settings: Settings, pin: Pin) -> str:
-    if not (name := settings.text.vectors):
-        return ""
-    found, width = pin(name), settings.text.embedding
-    if found.width and width % found.width:
-        raise UserError(
-            f"the vectors of '{name}' have {found.width} values, and text.embedding is {width}; "
-            f"set it to {found.width}, or to a multiple for several copies"
-        )
-    return found.content
-
-
-def _settings(
-    params: Params, study: Study, row: Row, dataset: str, datasets: Catalogue
-) -> Settings:
-    """On a user's table without boxes, a network that localises only answers."""
-    settings = row_settings(params, params.profiles[params.profile], study, row, dataset)
-    entry = datasets[dataset]
-    if entry.own and not entry.boxes and network_of(settings).boxes:
-        settings = settings.model_copy(update={"boxes": False})
-    window = entry.own.entry.window if entry.own and settings.single.trained else None
-    if window and not settings.features.window:
-        features = settings.features.model_copy(update={"window": window})
-        settings = settings.model_copy(update={"features": features})
-    if conflict := dataset_conflict(settings.single, dataset, datasets):
-        raise UserError(conflict)
-    return settings
-
-
-def _seeds(settings: Settings, asked: list[int], profile: Profile, dataset: Dataset) -> list[int]:
-    """A cross-validated dataset has one seed a fold. A control needs no more than one."""
-    folds = list(range(dataset.folds))
-    return folds or [0] if not settings.seeded else asked or folds or profile.seeds
-
-
-def _run(
-    params: Params,
-    study: Study,
-    rows: dict[str, Row],
-    datasets: Catalogue,
-    pin: Pin,
-    dataset: str,
-    row: str,
-    settings: Settings,
-    seed: int,
-) -> Run:
-    if settings.ensemble:
-        settings_of = partial(_settings, params, study, dataset=dataset, datasets=datasets)
-        member = partial(_run, params, study, rows, datasets, pin, dataset)
-        members = Members(rows, dataset, datasets[dataset].folds, settings_of, member)
-        return make_ensemble(row, settings, seed, members.of(row, seed))
-    profile, keep = params.profiles[params.profile], row in params.keep_weights
-    vectors = _vector_content(settings, pin)
-    return make_run(row, settings, dataset, seed, profile, keep, datasets, vectors)
-
-
-def _plan_study(
-    params: Params,
-    name: str,
-    own: dict[str, PinnedDataset],
-    pin: Pin,
-    methods: dict[str, Settings],
-    files: PinFile,
-) -> StudyPlan:
-    profile, study, datasets = params.profiles[params.profile], params.studies[name], catalogue(own)
-    unscaled = profile.model_copy(update={"methods": {}})
-    left_out = [x for x in study.all_datasets if x not in profile.datasets and not datasets[x].own]
-    with at(f"studies.{name}.sweeps"):
-        rows, points = swept_rows(study)
-    absent = {
-        name: why
-        for name, row in rows.items()
-        if (why := _absence(row, params.profile) or lacking_file(row, files))
-    }
-    absent = absent_ensembles(rows, absent)
-    claims, untestable = testable(study, rows)
-    require(f"studies.{name}.base", "row", filter(None, [study.base]), rows)
-    runs: list[Run] = []
-    present, scaled, idle = {}, {}, {}
-    for row_name, row in rows.items():
-        if row.predictions:
-            if row_name not in absent:
-                runs += file_runs(params, row_name, row, left_out, datasets, files)
-                present[row_name] = Settings(made_elsewhere=row_name)
+def _expand(planner: Planner, plan: StudyPlan, rows: dict[str, Row]) -> dict[str, Settings]:
+    """Fill in the plan's runs, and return the settings of each row that is not absent."""
+    study = planner.params.studies[plan.name]
+    expanding, present = StudyRows(planner, study, rows), {}
+    for name, row in rows.items():
+        if name in plan.absent:
             continue
-        by_dataset = {}
-        control = methods.get(row.method or "", row).prior is not None
-        wanted = row_datasets(study, row_name, row, claims.values(), control)
-        for dataset in () if row_name in absent else wanted:
-            with at(f"studies.{name}.rows.{row_name}"):
-                settings = present[row_name] = _settings(params, study, row, dataset, datasets)
-                seeds = _seeds(settings, row.seeds or study.seeds, profile, datasets[dataset])
-                make = partial(_run, params, study, rows, datasets, pin, dataset, row_name)
-                # One that the profile leaves out is still made, so that its mistakes show.
-                made = [make(settings, x) for x in (seeds[:1] if dataset in left_out else seeds)]
-            by_dataset[dataset] = settings
-            published = layered_settings(params, unscaled, study, row, dataset)
-            made_of = recipe(settings, method_of(study, row, dataset), methods)
-            for run in () if dataset in left_out else made:
-                runs.append(run.model_copy(update=made_of))
-                scaled[run.id] = published.unlike(settings)
-        if found := unread(study, row, by_dataset, datasets):
-            idle[row_name] = found
-    scored = {x for name in study.all_datasets for x in (name, *datasets[name].also_scored)}
-    figures, warnings = drawable(study.figures, present)
-    if any(lacks_words(run.data[0].vectors) for run in runs):
-        warnings.append(f"settings: {VQA_CE_WORDS}.")
-    warnings += pretraining_warnings(runs)
-    return StudyPlan(
+        if row.predictions:
+            plan.runs += file_runs(name, row, plan.left_out, planner.refs)
+            present[name] = Settings(made_elsewhere=name)
+            continue
+        control = planner.methods.get(row.method or "", row).prior is not None
+        datasets = row_datasets(study, name, row, plan.claims.values(), control)
+        with at(f"studies.{plan.name}.rows.{name}"):
+            runs, present[name] = expanding.expand(name, datasets)
+        plan.runs += runs
+    plan.scaled = expanding.scaled
+    if not plan.absent:
+        with at(f"studies.{plan.name}.settings"):
+            require_read([study.settings], expanding.read, "a row of this study")
+    return present
+
+
+def _plan_study(planner: Planner, name: str) -> StudyPlan:
+    params, profile, datasets = planner.params, planner.profile, planner.refs.datasets
+    study = params.studies[name]
+    with at(f"studies.{name}.sweeps"):
+        rows, points = sweep_rows(study)
+    require(f"studies.{name}.base", "row", filter(None, [study.base]), rows)
+    reasons = {key: _absence(planner, name, key, row) for key, row in rows.items()}
+    claims, untestable = testable(study, rows)
+    scored = {
+        x for trained in study.all_datasets for x in (trained, *datasets[trained].also_scored)
+    }
+    own = {x.removesuffix(BUILT): pinned for x in sorted(scored) if (pinned := datasets[x].own)}
+    plan = StudyPlan(
         name=name,
         title=study.title or name,
-        runs=runs,
-        left_out=left_out,
+        runs=[],
+        left_out=[x for x in study.all_datasets if planner.leaves_out(x)],
         reuse=params.reuse,
         execution=params.execution,
+        datasets=study.all_datasets,
         rows=list(rows),
-        absent=absent,
+        absent=absent_ensembles(rows, {key: why for key, why in reasons.items() if why}),
         points=points,
         columns=study.columns,
-        figures=figures,
-        warnings=warnings + untestable,
+        latex_columns=study.latex_columns,
+        by=study.by,
         claims=claims,
-        sweep=profile.robustness,
-        sweep_code=revision_hash(["robustness"]),
-        scaled=scaled,
-        notices=[
-            *unread_notices(idle),
-            *(f"rows.{x}: {why}" for x, why in absent.items() if why.endswith("is not here")),
-        ],
-        unread={row: found.remark for row, found in idle.items()},
-        metrics=METRICS | text_metrics(study, runs) | params.metrics,
-        own={x: own[x] for x in own if {x, x + BUILT} & scored},
+        corruptions=profile.robustness,
+        own=own,
         titles=row_titles(params, study, points),
         timed_at_full_size=study.timed_at_full_size and not profile.synthetic,
     )
+    require_columns(name, study, datasets, set(params.metrics))
+    present = _expand(planner, plan, rows)
+    plan.figures, undrawn = drawable(study.figures, present, plan.absent)
+    plan.warnings = undrawn + pretraining_warnings(plan.runs) + untestable
+    plan.metrics = added_metrics(params, study, plan.runs)
+    return plan
 
 
 def _choose_corrupted(plan: StudyPlan, study: Study) -> None:
-    rows, warnings = corruptible(study, {run.row: run.settings for run in plan.runs})
-    datasets = study.robustness.datasets or study.datasets
-    runs = (run for run in plan.runs if run.row in rows and run.dataset in datasets)
-    plan.swept = [run.id for run in runs if run.seed in (study.robustness.seeds or [run.seed])]
-    plan.warnings += warnings if plan.runs else []
+    rows, warnings = corruptible(study, {run.row: run.settings for run in plan.runs}, plan.absent)
+    datasets, seeds = study.robustness.datasets or study.datasets, study.robustness.seeds
+    for run in plan.runs:
+        if run.row in rows and run.dataset in datasets and (run.seed in seeds or not seeds):
+            plan.corrupted.append(run.id)
+    if plan.runs:
+        plan.warnings += warnings
+
+
+def _keep_weights(plans: list[StudyPlan], rows: list[str]) -> None:
+    """Whichever study trains a run first must keep the weights that another one wants."""
+    kept = set()
+    for plan in plans:
+        asked_for = with_members(run for run in plan.runs if run.row in rows)
+        plan.pushed = [run.id for run in asked_for if run.settings.trained and not run.private]
+        kept |= {run.id for run in asked_for} | set(plan.corrupted)
+        kept |= {run.id for run in plan.figure_runs(plan.figures.mapped)}
+        kept |= {member.id for run in plan.runs for member in run.members}
+    for run in with_members(run for plan in plans for run in plan.runs):
+        run.keep_weights = run.id in kept and run.settings.trained
+
+
+def _chosen_methods(params: Params, plans: list[StudyPlan]) -> set[str]:
+    methods = set()
+    for plan in plans:
+        study = params.studies[plan.name]
+        rows = sweep_rows(study)[0]
+        for run in with_members(plan.runs):
+            if not run.predictions:
+                methods.add(method_of(study, rows[run.row], run.dataset))
+    return methods & set(params.methods)
 
 
 def plan_studies(
     params: Params,
     own: dict[str, PinnedDataset] | None = None,
-    vectors: Pin = read_vectors,
-    files: PinFile = file_hash,
+    inputs: Inputs | None = None,
+    longest: Longest = lambda *_: 0,
 ) -> list[StudyPlan]:
     """One plan for every study. Mistakes are refused in all of them, whatever `only` says."""
     check_names(params)
-    pin, methods = cache(vectors), method_settings(params)
-    plans = [_plan_study(params, name, own or {}, pin, methods, files) for name in params.studies]
-    _with_claim_seeds(plans, params)
+    synthetic = params.profiles[params.profile].synthetic
+    planner = Planner(
+        params, DataRefs(catalogue(own or {}), synthetic, inputs or Inputs()), longest
+    )
+    plans = [_plan_study(planner, name) for name in params.studies]
+    add_claim_seeds(plans, params)
     assign_looks(plans)
     for plan in plans:
         plan.base = base_row(params.studies[plan.name], plan)
         _choose_corrupted(plan, params.studies[plan.name])
-    require("keep_weights", "row", params.keep_weights, {x for plan in plans for x in plan.rows})
-    runs = [run for plan in plans for run in plan.runs]
-    # Whichever study trains a run first must keep the weights that another one wants.
-    kept = {run.id for plan in plans for run in plan.figure_runs(plan.figures.mapped)}
-    kept |= {run for plan in plans for run in plan.swept}
-    kept |= {run.id for run in runs if run.keep_weights}
-    kept |= {member.id for run in runs for member in run.members}
-    for run in with_members(runs):
-        run.keep_weights = run.id in kept
-        run.minutes = reference_minutes(run, params.profiles[params.profile].synthetic)
+    require(
+        "keep_weights",
+        "row",
+        params.keep_weights,
+        {*params.methods, *(x for plan in plans for x in plan.rows)},
+    )
+    _keep_weights(plans, params.keep_weights)
     for plan in plans:
         narrow(plan, params)
     if not any(plan.runs for plan in plans):
         raise NothingToRun(
             f"params.yaml: the {params.profile} profile has no dataset of the chosen studies"
         )
+    require_no_lost_edits(params, planner.read, _chosen_methods(params, plans))
     return plans
 
 
-def plan_data(params: Params, studies: list[StudyPlan]) -> DataPlan:
-    refs = [ref for study in studies for run in with_members(study.runs) for ref in run.data]
-    tables = {ref.table.key: ref.table for ref in refs}
-    grids = {ref.grid.key: ref.grid for ref in refs if ref.grid}
-    texts = {ref.text.key: ref.text for ref in refs if ref.text}
-    pretrainings = {ref.pretraining.key: ref.pretraining for ref in refs if ref.pretraining}
-    vectors = {ref.vectors.key: ref.vectors for ref in refs if ref.vectors}
+def _hub_models(runs: list[Run], inputs: Inputs) -> dict[str, list[str]]:
+    sources: dict[str, set[str]] = {}
+    for run in runs:
+        for name in pretrained_models(run.settings):
+            if not inputs.is_folder(name):
+                sources.setdefault(name, set()).add(dataset_of(run.data[0].table).sources[0])
+    return {name: sorted(sources[name]) for name in sorted(sources)}
+
+
+def plan_data(params: Params, runs: list[Run], inputs: Inputs | None = None) -> DataPlan:
+    """What `runs` need before they can be trained."""
+    runs = with_members(runs)
+    data = [each for run in runs for each in run.data]
+    tables = {x.table.key: x.table for x in data}
+    grids = {x.grid.key: x.grid for x in data if x.grid}
+    texts = {x.text.key: x.text for x in data if x.text}
+    pretrainings = {x.pretraining.key: x.pretraining for x in data if x.pretraining}
+    vectors = {x.vectors.key: x.vectors for x in data if x.vectors}
     sources = {name for table in tables.values() for name in dataset_of(table).sources}
     sources |= {WORDS for ref in vectors.values() if ref.file == GLOVE}
     sources |= {REGIONS[x.source] for x in grids.values() if x.features.regions == CEDO_REGIONS}
     synthetic = params.profiles[params.profile].synthetic
     return DataPlan(
         synthetic=synthetic,
+        generator=generator_name(synthetic) if synthetic else "",
         download=params.download,
-        device=params.execution.device,
         execution=params.execution,
         sources=sorted(sources),
+        models=_hub_models(runs, inputs or Inputs()),
         own={dataset_of(x).sources[0]: x.own for x in tables.values() if x.own},
         tables=[tables[key] for key in sorted(tables)],
         grids=[grids[key] for key in sorted(grids)],
         texts=[texts[key] for key in sorted(texts)],
         pretrainings=[pretrainings[key] for key in sorted(pretrainings)],
         vectors=[vectors[key] for key in sorted(vectors)],
-        code={
-            "generator": generator_hash(synthetic) if synthetic else "",
-            "readers": folder_hash("datasets"),
-            **feature_stamps(),
-        },
     )

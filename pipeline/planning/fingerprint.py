@@ -2,14 +2,14 @@
 
 import ast
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from importlib.util import resolve_name
 from pathlib import Path
 from typing import Any
 
 from pipeline.errors import UserError
-from pipeline.files import digest, sha256
+from pipeline.store.digests import digest, sha256
 from pipeline.user_code import load
 
 PACKAGE = Path(__file__).parents[1]
@@ -29,10 +29,6 @@ def _plain(node: Any) -> Any:
     return node
 
 
-def _path(module: str, package: Path) -> Path:
-    return package.joinpath(*module.split(".")[1:]).with_suffix(".py")
-
-
 def _imports(tree: ast.AST) -> Iterator[str]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
@@ -47,35 +43,6 @@ def _imports(tree: ast.AST) -> Iterator[str]:
 def _parse(source: bytes) -> tuple[str, list[str]]:
     tree = ast.parse(source)
     return digest(_plain(tree)), list(_imports(tree))
-
-
-def module_hashes(
-    modules: Iterable[str], within: Iterable[str], package: Path = PACKAGE
-) -> dict[str, str]:
-    """The hashes of `modules`, and of all that they import from the sub-packages `within`.
-
-    The `contract` modules are not followed: they only name the fields that networks and losses
-    pass on, and a new field must not rename every run.
-    """
-    prefixes = tuple(f"pipeline.{name}." for name in within)
-    hashes: dict[str, str] = {}
-    waiting = list(modules)
-    while waiting:
-        module = waiting.pop()
-        if module not in hashes:
-            hashes[module], imported = _parse(_path(module, package).read_bytes())
-            waiting += [
-                name
-                for name in imported
-                if name.startswith(prefixes)
-                and not name.endswith(".contract")
-                and _path(name, package).exists()
-            ]
-    return hashes
-
-
-def code_hash(modules: Iterable[str], within: Iterable[str], package: Path = PACKAGE) -> str:
-    return digest(module_hashes(modules, within, package))
 
 
 def _source_file(module: str, folder: Path) -> Path | None:
@@ -108,7 +75,8 @@ def source_hashes(name: str, kind: str) -> dict[str, str]:
     return hashes
 
 
-def folder_hash(*names: str) -> str:
-    """A hash of every file of the named sub-packages, which tells DVC when to run a stage again."""
-    paths = (path for name in names for path in (PACKAGE / name).rglob("*.*"))
+@cache
+def code_digest(folder: str = "") -> str:
+    """Of every file of the package, or of one of its folders."""
+    paths = (PACKAGE / folder).rglob("*.*")
     return digest(sorted(sha256(path) for path in paths if "__pycache__" not in path.parts))

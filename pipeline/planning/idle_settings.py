@@ -1,19 +1,19 @@
-"""Edits to params.yaml that do nothing. They are warnings, since such files have always run."""
+"""Edits to params.yaml that can have no effect. Each is an error."""
 
 import json
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from pipeline.config.base import flat
-from pipeline.config.params import Params, Recipe, Row, Study
-from pipeline.config.reading import KEYS, read_keys
+from pipeline.config.params import Params
+from pipeline.config.reading import KEYS
 from pipeline.config.settings import Settings
-from pipeline.datasets.catalogue import Catalogue
-from pipeline.planning.merge import lineage, method_of
-from pipeline.user_code import is_code_name
+from pipeline.errors import UserError
+from pipeline.planning.merge import lineage
+
+SHIPPED = Path(__file__).with_name("shipped_values.json")
 
 
 def stated(layer: Settings) -> dict[str, Any]:
@@ -22,79 +22,36 @@ def stated(layer: Settings) -> dict[str, Any]:
     return {key: x for key, x in values.items() if key in KEYS or key.startswith("options.")}
 
 
-@dataclass(frozen=True)
-class Unread:
-    """Keys that are set for a row and not read. `alone` says that the row sets nothing else.
-
-    `reader` is the method or, where the row has a user's network, that.
-    """
-
-    method: str
-    reader: str
-    keys: tuple[str, ...]
-    read: tuple[str, ...]
-    alone: bool
-
-    @property
-    def cause(self) -> str:
-        return f"{self.reader} does not read {', '.join(self.keys)}"
-
-    @property
-    def remark(self) -> str:
-        if self.alone:
-            return f"equals its base, {self.method}, since {self.cause}"
-        return f"{self.cause}, so that changes nothing"
-
-
-def unread(
-    study: Study, row: Row, settings: dict[str, Settings], datasets: Catalogue
-) -> Unread | None:
-    """`settings` are the row's by dataset. A key counts as read if it is on any of them."""
-    own: set[str] = set()
-    shared: set[str] = set()
-    read: set[str] = set()
-    for dataset, found in settings.items():
-        own |= {*stated(row), *stated(row.per_dataset.get(dataset, Recipe()))}
-        shared |= (
-            {*stated(study.settings)} if found.single.trained else set()
-        )  # a control reads none
-        read |= {*read_keys(found, datasets[dataset].built)}
-    if not (keys := tuple(key for key in KEYS if key in (own | shared) - read)):
-        return None
-    dataset, first = next(iter(settings.items()))
-    method = method_of(study, row, dataset)
-    reader = first.network if is_code_name(first.network) else method
-    return Unread(
-        method, reader, keys, tuple(x for x in KEYS if x in read), bool(own) and own <= {*keys}
-    )
-
-
-def unread_notices(rows: dict[str, Unread]) -> Iterator[str]:
-    """One for all the rows that share a cause, as a sweep's do."""
-    for cause, found in {x.cause: x for x in rows.values()}.items():
-        names = ", ".join(name for name, x in rows.items() if x.cause == cause)
-        yield f"rows: {names}: {cause}, so that changes nothing. It reads: {', '.join(found.read)}."
+def require_read(layers: list[Settings], read: Collection[str], reader: str) -> None:
+    """Turning something off is always allowed, so that one row can serve several methods."""
+    values = {key: value for layer in layers for key, value in stated(layer).items()}
+    unread = [key for key in KEYS if key in values and key not in read]
+    if unread := [key for key in unread if not (key.endswith(".enabled") and not values[key])]:
+        raise UserError(
+            f"{reader} does not read {', '.join(unread)}, so setting that changes nothing. "
+            f"It reads: {', '.join(key for key in KEYS if key in read)}"
+        )
 
 
 @cache
 def shipped_values() -> dict[str, dict[str, list[Any]]]:
-    """By method and key, every value that a released params.yaml has had under `methods`."""
-    return json.loads(Path(__file__).with_name("shipped_values.json").read_bytes())
+    """By method and key, the papers' values as params.yaml ships them. Any other is an edit."""
+    return json.loads(SHIPPED.read_bytes())
 
 
-def _lost(params: Params, method: str) -> Iterator[str]:
+def _last_stated(chain: list[str], layers: dict[str, Any]) -> dict[str, tuple[str, Any]]:
+    """By key, the last method in `chain` that sets it, and its value."""
+    present = [name for name in chain if name in layers]
+    return {key: (name, x) for name in present for key, x in stated(layers[name]).items()}
+
+
+def _overridden(params: Params, method: str) -> Iterator[str]:
     chain, profile = lineage(params, method), params.profiles[params.profile]
-    asked, used = (
-        {
-            key: (name, x)
-            for name in chain
-            if name in layers
-            for key, x in stated(layers[name]).items()
-        }
-        for layers in (params.methods, profile.methods)
-    )
-    for key in (key for key in asked if key in used):
-        (name, value), (scaled, instead) = asked[key], used[key]
+    used = _last_stated(chain, profile.methods)
+    for key, (name, value) in _last_stated(chain, params.methods).items():
+        if key not in used:
+            continue
+        scaled, instead = used[key]
         shipped = shipped_values().get(name)
         meant = scaled == name if shipped is None else value in shipped.get(key, ())
         if value != instead and not meant:
@@ -105,15 +62,26 @@ def _lost(params: Params, method: str) -> Iterator[str]:
             )
 
 
-def lost_edits(params: Params) -> list[str]:
-    """What a user changed under `methods`, and the profile overrides, in the chosen studies."""
-    studies = [params.studies[name] for name in params.chosen]
-    methods = {
-        method_of(study, row, dataset)
-        for study in studies
-        for row in study.rows.values() or [Row()]
-        for dataset in study.datasets
-        if (row.method or study.method) and not row.predictions
-    }
-    found = (x for method in sorted(methods & {*params.methods}) for x in _lost(params, method))
-    return list(dict.fromkeys(found))
+def _unread(params: Params, read: dict[str, set[str]]) -> Iterator[str]:
+    inherited: dict[str, set[str]] = {}
+    for method, keys in read.items():
+        for name in lineage(params, method):
+            inherited.setdefault(name, set()).update(keys)
+    for name, keys in inherited.items():
+        shipped = shipped_values().get(name, {})
+        for key, value in stated(params.methods[name]).items():
+            edited = value not in shipped.get(key, ()) and not (
+                key.endswith(".enabled") and not value
+            )
+            if edited and key in KEYS and key not in keys:
+                yield f"methods.{name}.{key}: no row with that method reads it, so it changes nothing."
+
+
+def require_no_lost_edits(
+    params: Params, read: dict[str, set[str]], chosen: Collection[str]
+) -> None:
+    """`read` has the keys that each method's rows read, and `chosen` the methods that will run."""
+    lost = [message for method in sorted(chosen) for message in _overridden(params, method)]
+    lost += _unread(params, read)
+    if lost:
+        raise UserError("\n".join(f"params.yaml: {message}" for message in dict.fromkeys(lost)))

@@ -1,11 +1,14 @@
 """What the report calls each row and run, and which colour it gives them."""
 
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
-from pipeline.config.params import Params, Row, Study
+from pipeline.config.params import Params
 from pipeline.config.plan_files import StudyPlan, SweepPoint
+from pipeline.config.reading import read_keys, without_unread
+from pipeline.config.registry import users_classes
 from pipeline.config.settings import Settings
+from pipeline.config.studies import Row, Study
 from pipeline.errors import UserError
 from pipeline.planning.merge import layered_settings
 
@@ -20,17 +23,29 @@ def method_settings(params: Params) -> dict[str, Settings]:
     for name in params.methods:
         study = Study(datasets=[""], rows={name: (row := Row(method=name))})
         try:
-            found[name] = layered_settings(params, profile, study, row)
+            settings = layered_settings(params, profile, study, row)
+            if not users_classes(settings):  # importing those waits until a row has them
+                settings = without_unread(settings)
+            found[name] = settings
         except UserError:
             continue
     return found
 
 
-def recipe(settings: Settings, declared: str, methods: dict[str, Settings]) -> dict[str, Any]:
+def changed_values(settings: Settings, base: Settings) -> dict[str, Any]:
+    """Those that differ from `base`'s. A group that is turned off differs only in its switch."""
+    read = read_keys(settings, built=True)
+    changes = settings.unlike(base).items()
+    return {key: value for key, value in changes if key in read or key.startswith("options.")}
+
+
+def recipe(
+    settings: Settings, declared: str, methods: dict[str, Settings]
+) -> tuple[str, dict[str, Any]]:
     """A run's method and its changes. CEDO without its three modules is plain RMLVQA."""
     equal = (name for name in (declared, *methods) if methods.get(name) == settings)
     method = next(equal, declared)
-    return {"method": method, "changes": settings.unlike(methods.get(method, Settings()))}
+    return method, changed_values(settings, methods.get(method, Settings()))
 
 
 def row_titles(params: Params, study: Study, points: dict[str, SweepPoint]) -> dict[str, str]:
@@ -44,7 +59,8 @@ def row_titles(params: Params, study: Study, points: dict[str, SweepPoint]) -> d
         name: title(name, row) for name, row in (study.rows or {study.method or "": Row()}).items()
     }
     for name, point in points.items():
-        titles[name] = f"{titles[point.row]}, " * bool(study.rows) + f"{point.key} = {point.value}"
+        value = f"{point.key} = {point.value}"
+        titles[name] = f"{titles[point.row]}, {value}" if study.rows else value
     return titles
 
 
@@ -68,12 +84,9 @@ def assign_looks(plans: list[StudyPlan]) -> None:
     turns = (len(RESERVED) + number % OTHER_LOOKS for number in count())
     for plan in plans:
         identities = {row: _identity(plan, row) for row in plan.titles}
-        for name in (x for x in identities.values() if x not in looks):
-            taken = {looks.get(x) for x in identities.values()}
-            free = (
-                look
-                for _, look in zip(range(OTHER_LOOKS), turns, strict=False)
-                if look not in taken
-            )
-            looks[name] = next(free, None) or next(turns)
+        for name in identities.values():
+            if name not in looks:
+                taken = {looks.get(other) for other in identities.values()}
+                free = (look for look in islice(turns, OTHER_LOOKS) if look not in taken)
+                looks[name] = next(free, None) or next(turns)
         plan.looks = {row: looks[name] for row, name in identities.items()}

@@ -8,7 +8,7 @@ _NAMES = ("biomedclip", "rad-dino", "pubmed-clip", "medsiglip")
 
 
 def pretraining_warnings(runs: Iterable[Run]) -> list[str]:
-    encoders = {str(x.encoder) for run in runs for x in run.settings.features.towers}
+    encoders = {name for run in runs for name in run.settings.features.models}
     return [
         f"features.encoder: {name} was pretrained on public medical images, which may include "
         "this test set's."

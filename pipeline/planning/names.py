@@ -6,8 +6,7 @@ from typing import get_args
 
 from pipeline.config.own_datasets import PinnedDataset
 from pipeline.config.params import Params, study_of
-from pipeline.config.registry import METRICS, TEXT_METRICS
-from pipeline.config.review import ClaimMetric
+from pipeline.config.review import TEXT_METRICS, ClaimMetric
 from pipeline.datasets.catalogue import BUILT, DATASETS, catalogue
 from pipeline.datasets.download.sources import SOURCES
 from pipeline.errors import UserError, unknown
@@ -36,9 +35,11 @@ def check_names(params: Params) -> None:
     for name, entry in params.datasets.items():
         for key in ("test_for", "also_scored"):
             require(f"datasets.{name}.{key}", "dataset", getattr(entry, key), {*datasets} - {name})
-    for name in {*params.metrics} & {*get_args(ClaimMetric)}:
-        raise UserError(f"params.yaml: metrics: '{name}' is built in; choose another name")
-    metrics = [*get_args(ClaimMetric), *METRICS, *TEXT_METRICS, *params.metrics]
+    built_in = get_args(ClaimMetric)
+    listings = {f"studies.{name}.metrics": x.metrics for name, x in params.studies.items()}
+    for key, listed in ({"metrics": params.metrics} | listings).items():
+        if taken := sorted(set(listed) & set(built_in)):
+            raise UserError(f"params.yaml: {key}: '{taken[0]}' is built in; choose another name")
     require("profile", "profile", [params.profile], params.profiles)
     require("only", "study", map(study_of, params.only), params.studies)
     for name in params.methods:
@@ -50,6 +51,7 @@ def check_names(params: Params) -> None:
     for name, study in params.studies.items():
         require(f"studies.{name}.datasets", "dataset", study.datasets, datasets)
         require(f"studies.{name}.claim_datasets", "dataset", study.claim_datasets, datasets)
+        metrics = [*built_in, *TEXT_METRICS, *params.metrics, *study.metrics]
         for text, claim in study.claims.items():
             require(f"studies.{name}.claims.{text}.datasets", "dataset", claim.datasets, datasets)
             require(f"studies.{name}.claims.{text}.metric", "metric", [claim.metric], metrics)

@@ -15,6 +15,15 @@ def _spellings(plan: StudyPlan, run: Run) -> Iterator[str]:
             yield from (f"{plan.name}{row}{dataset}{seed}" for seed in ("", f"#{run.seed}"))
 
 
+def left_out_by_profile(params: Params, study: str, row: str) -> bool:
+    """A profile's `leaves_out` names studies, and rows as `study:row`. `only` brings them back."""
+    cell = f"{study}:{row}"
+    if not {study, cell} & set(params.profiles[params.profile].leaves_out):
+        return False
+    named = {re.sub(r"(@[^@#]*)?(#\d+)?$", "", entry) for entry in params.only}
+    return not {study, cell} & named
+
+
 def _why_none(entry: str, plan: StudyPlan, profile: str) -> str:
     parts = re.fullmatch(r"(?::(.*?))?(?:@([^@#]*))?(?:#([^#]*))?", entry.removeprefix(plan.name))
     if parts is None:

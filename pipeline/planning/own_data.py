@@ -1,145 +1,140 @@
-"""Checking the users' own datasets, and pinning the hashes that name their runs."""
+"""Checking the users' own datasets, and pinning the digests that name their runs."""
 
 from pathlib import Path
 
-from pipeline.config.base import Document
+from pipeline.config.common import Text
 from pipeline.config.own_datasets import OwnDataset, PinnedDataset
 from pipeline.config.params import Params
-from pipeline.config.registry import READERS
 from pipeline.console import say
 from pipeline.datasets.catalogue import BUILT
-from pipeline.datasets.images import has_deep_colour
-from pipeline.datasets.user.image_folder import files_under, is_image
-from pipeline.datasets.user.parts import located
-from pipeline.datasets.user.unpacking import image_root
-from pipeline.errors import UserError
-from pipeline.files import digest, sha256
-from pipeline.planning.fingerprint import folder_hash, source_hashes
+from pipeline.errors import Unavailable, UserError
+from pipeline.planning.checked import check_dataset, checked_table, with_local_folders
+from pipeline.planning.pins import Inputs
 from pipeline.project import Project
+from pipeline.store.digests import digest
 
 
-class Checked(Document):
-    """The state of the files when they were last checked, and what was found."""
-
-    stamp: str
-    pinned: PinnedDataset
+def _same_files(first: OwnDataset, second: OwnDataset) -> bool:
+    about = {"title", "share", "test_for", "also_scored", "window"}
+    return first.model_dump(exclude=about) == second.model_dump(exclude=about)
 
 
-def _stamp(entry: OwnDataset) -> str:
-    """Changes with any file's size or time, and with the readers' code."""
-    tables = [file for path in map(Path, entry.paths) for file in (path, *files_under(path))]
-    if entry.reader == "vqa":  # it also reads each file's pair
-        tables += [file for path in entry.paths for file in Path(path).parent.glob("*.json")]
-    inside = files_under(Path(entry.images)) if entry.images else []
-    images = [Path(entry.images), *(file for file in inside if entry.reader or is_image(file))]
-    states = [
-        (str(path), path.stat().st_size, path.stat().st_mtime_ns)
-        for path in sorted({*tables, *images})
-        if path.is_file()
-    ]
-    reader = READERS.get(entry.reader or "", entry.reader)
-    sources = source_hashes(reader, "reader") if reader else {}
-    return digest([entry.changed(), states, folder_hash("datasets"), sources])
+class OwnData:
+    """Every dataset under `datasets`. One that cannot be read stops only its own studies."""
+
+    def __init__(self, params: Params, project: Project, inputs: Inputs) -> None:
+        self.params, self.project, self.inputs = params, project, inputs
+        self.here: set[str] = set()
+        self.pinned: dict[str, PinnedDataset] = {}
+        self.unread: set[str] = set()
+        _require_outside_stages(params, project.root)
+        if params.datasets:
+            project.hide_from_git()
+        chosen, listed = _used(params, params.chosen), _used(params, list(params.studies))
+        for name, entry in params.datasets.items():
+            try:
+                self.pinned[name] = (
+                    self._pin(name, entry, fetch=name in chosen)
+                    if name in listed
+                    else PinnedDataset.unread(entry)
+                )
+            except UserError:
+                if name in chosen:
+                    raise
+                self.pinned[name] = PinnedDataset.unread(entry)
+                self.unread.add(name)
+
+    def _pin_path(self, name: str) -> Path:
+        return self.project.side(not self.params.datasets[name].share).pinned(name)
+
+    def _kept(self, name: str, given: OwnDataset) -> PinnedDataset | None:
+        for private in (True, False):
+            kept = PinnedDataset.find(self.project.side(private).pinned(name))
+            if kept and _same_files(kept.entry, given):
+                return kept
+        return None
+
+    def _pin(self, name: str, given: OwnDataset, fetch: bool) -> PinnedDataset:
+        """Its entry has the paths from the project's root."""
+        from pipeline.datasets.user.hub import located
+
+        kept, root = self._kept(name, given), self.project.root
+        entry = with_local_folders(given, root)
+        try:
+            entry = entry.with_paths(lambda x: located(x, root, fetch and self.params.download))
+        except UserError:
+            if kept is None:
+                raise
+        if kept and not all(Path(path).exists() for path in (*entry.paths, entry.images)):
+            say(f"{name}: its files are not here, so {self._pin_path(name)} stands for them.")
+            return kept.model_copy(update={"entry": entry})
+        pinned = check_dataset(self.project, name, entry)
+        self.here.add(name)
+        return pinned.model_copy(
+            update={"tokens": kept.tokens if kept and kept.rows == pinned.rows else {}}
+        )
+
+    def longest(self, name: str, text: Text) -> int:
+        """The most tokens that one of its questions has; 0 if that cannot be known here."""
+        tokeniser: object = [text.tokenizer, text.pieces, bool(text.vectors)]
+        if text.encoder:
+            tokeniser = (
+                self.inputs.model(text.encoder)
+                if self.inputs.is_folder(text.encoder)
+                else text.encoder
+            )
+        key, known = digest(tokeniser), self.pinned[name].tokens
+        if key not in known and name in self.here:
+            from pipeline.features.tokenizer import longest_question
+
+            splits = checked_table(self.project, name).groupby("split")["question"]
+            try:
+                known[key] = longest_question({str(x): list(rows) for x, rows in splits}, text)
+            except Unavailable:  # its runs cannot be trained either
+                return 0
+        return known.get(key, 0)
+
+    def save(self) -> None:
+        """What is stored has the paths as they were typed."""
+        for name, pinned in self.pinned.items():
+            if pinned.rows:
+                typed = pinned.model_copy(update={"entry": self.params.datasets[name]})
+                typed.write(self._pin_path(name))
 
 
-def _content(image: Path) -> list[str]:
-    """Commit 6e401e4 misread deep colour images, so runs and features of those get new names."""
-    return [sha256(image), *["deep"] * has_deep_colour(image)]
-
-
-def _read(entry: OwnDataset) -> PinnedDataset:
-    from pipeline.datasets.table import CHOICES, ID, has_boxes, sizes
-    from pipeline.datasets.user.own import read
-
-    table = read(entry)
-    names, folder = sorted(set(table["image"])), image_root(entry)
-    return PinnedDataset(
-        entry=entry,
-        # No training sees these two columns, so they rename no run.
-        rows=digest(table.drop(columns=[ID, CHOICES], errors="ignore").to_json(double_precision=6)),
-        pictures=digest([(name, *_content(folder / name)) for name in names]),
-        images=len(names),
-        boxes=has_boxes(table),
-        sizes=sizes(table),
-    )
-
-
-def _pin(project: Project, name: str, given: OwnDataset, download: bool) -> PinnedDataset:
-    """What is stored has the paths as they were typed; what is returned has them from the root."""
-    kept = PinnedDataset.find(project.pinned(name))
-    kept = kept if kept and kept.entry == given else None
-    folders = {
-        x: str(project.root / Path(getattr(given, x)).expanduser())
-        for x in ("images", "unpacked")
-        if getattr(given, x)
-    }
-    entry = given.model_copy(update=folders)
-    try:
-        entry = entry.with_paths(lambda path: located(path, project.root, download))
-    except UserError:
-        if kept is None:
-            raise
-    if kept and not all(Path(path).exists() for path in (*entry.paths, entry.images)):
-        say(f"{name}: its files are not here, so {project.pinned(name)} stands for them.")
-        return kept.model_copy(update={"entry": entry})
-    checked, stamp = Checked.find(project.checked(name)), _stamp(entry)
-    if checked is None or checked.stamp != stamp or not image_root(entry).exists():
-        say(f"Checking {given.label} and its images")
-        checked = Checked(stamp=stamp, pinned=_read(entry))
-        checked.write(project.checked(name))
-    checked.pinned.model_copy(update={"entry": given}).write(project.pinned(name))
-    return checked.pinned
-
-
-def _as_last_pinned(project: Project, name: str, entry: OwnDataset) -> PinnedDataset:
-    """So that the report still finds the records of a study that `only` leaves out."""
-    kept = PinnedDataset.find(project.pinned(name))
-    return kept if kept and kept.entry == entry else PinnedDataset.unread(entry)
-
-
-def input_paths(params: Params, root: Path) -> dict[str, Path]:
-    """The user's tables, images and predictions, by their keys in params.yaml."""
-    typed = {}
+def _used(params: Params, studies: list[str]) -> set[str]:
+    """The datasets that `studies` train or score on."""
+    used = {x.removesuffix(BUILT) for name in studies for x in params.studies[name].all_datasets}
+    further = set()
     for name, entry in params.datasets.items():
-        typed[f"datasets.{name}.table"] = entry.paths
-        typed[f"datasets.{name}.images"] = [entry.images] * bool(entry.images)
+        if name in used:
+            further.update(entry.also_scored)
+        if used.intersection(entry.test_for):
+            further.add(name)
+    return used | further
+
+
+def input_paths(params: Params, root: Path) -> list[tuple[str, Path]]:
+    """The user's tables, images and predictions, each with its key in params.yaml."""
+    typed = []
+    for name, entry in params.datasets.items():
+        typed += [(f"datasets.{name}.table", path) for path in entry.paths]
+        if entry.images:
+            typed.append((f"datasets.{name}.images", entry.images))
     for name, study in params.studies.items():
         for title, row in study.rows.items():
-            files = (file for listed in row.predictions.values() for file in listed)
-            typed[f"studies.{name}.rows.{title}.predictions"] = [
-                x for file in files for x in file.paths
-            ]
-    return {
-        key + f" ({place + 1})" * (place > 0): (root / Path(path).expanduser()).resolve()
-        for key, paths in typed.items()
-        for place, path in enumerate(paths)
-    }
+            key = f"studies.{name}.rows.{title}.predictions"
+            for files in row.predictions.values():
+                typed += [(key, path) for file in files for path in file.paths]
+    return [(key, (root / Path(path).expanduser()).resolve()) for key, path in typed]
 
 
 def _require_outside_stages(params: Params, root: Path) -> None:
     folders = [x for name in params.profiles for x in Project(name, root).stage_folders]
-    for key, path in input_paths(params, root).items():
-        for folder in (x for x in folders if path.is_relative_to(x.resolve())):
-            raise UserError(
-                f"params.yaml: {key} lies in {folder}, which a stage owns and DVC may empty; "
-                "move it elsewhere"
-            )
-
-
-def pin_own(params: Params, project: Project) -> dict[str, PinnedDataset]:
-    """Every own dataset. Only those that the chosen studies use are read."""
-    _require_outside_stages(params, project.root)
-    used = {
-        dataset.removesuffix(BUILT)
-        for name in params.chosen
-        for dataset in params.studies[name].all_datasets
-    }
-    used |= {x for name in used & {*params.datasets} for x in params.datasets[name].also_scored} | {
-        name for name, entry in params.datasets.items() if used & {*entry.test_for}
-    }
-    return {
-        name: _pin(project, name, entry, params.download)
-        if name in used
-        else _as_last_pinned(project, name, entry)
-        for name, entry in params.datasets.items()
-    }
+    for key, path in input_paths(params, root):
+        for folder in folders:
+            if path.is_relative_to(folder.resolve()):
+                raise UserError(
+                    f"params.yaml: {key} lies in {folder}, which a stage owns and DVC may empty; "
+                    "move it elsewhere"
+                )

@@ -1,108 +1,114 @@
-"""Rough estimates of the disk and the memory of a plan, made without PyTorch or the data."""
+"""Each network's size and cost. They are counted once and cached, so that plans need no PyTorch.
+
+The package ships the cache for the shipped params.yaml; `make sizes` writes it.
+"""
 
 import math
-from functools import cache
+from dataclasses import dataclass
+from pathlib import Path
 
-from pipeline.config.plan_files import DataPlan, Run
-from pipeline.config.reading import read_keys
-from pipeline.config.registry import network_of
-from pipeline.config.settings import PIXELS, Features, Settings
-from pipeline.datasets.download.sources import SOURCES
-from pipeline.runs.local import worker_slots
+from pydantic import BaseModel, Field
 
-RESNET18_CHANNELS = 512
-REGION_VALUES = 36 * 2048
+from pipeline.config.base import flat
+from pipeline.config.common import PIXELS, Features
+from pipeline.config.registry import naming_components, users_classes
+from pipeline.config.settings import Settings
+from pipeline.errors import UserError
+from pipeline.planning.data_refs import revisions_of
+from pipeline.planning.fingerprint import source_hashes
+from pipeline.store.digests import digest
+from pipeline.store.documents import Document
+
+SHIPPED = Path(__file__).with_name("sizes.json")
 MOST_PARAMETERS = 100e9
-CHECKPOINT_BYTES = 16  # for each parameter: the weight, the kept one, and Adam's two moments
+MOST_SAMPLES = 64  # a larger batch is counted at this size, and scaled
+GRID_CHANNELS, REGION_CHANNELS, REGIONS = 512, 2048, 36
+STATE_BYTES = 16  # for each parameter: the weight, the kept one, and Adam's two moments
 PROCESS_BYTES = 2**30
 TUNED_WEIGHT_BYTES, TUNED_PIXEL_BYTES = 64e6, 160  # for each fine-tuned block, as of DINOv2-small
+BLOCKS = 12  # of a usual encoder
+_SHAPELESS = ("train.", "cp_split.", "features.encoder", "features.library", "features.augment.")
 
 
-def part_parameters(settings: Settings) -> dict[str, float]:
-    """By part, the square matrices, which make up most of each network."""
-    if not settings.trained:
-        return {}
-    parts = network_of(settings).parts
-    if "tokens" not in parts:
-        return {"whole": 10 * settings.width**2}
-    squares = {
-        "trunk": 12 * settings.trunk.layers,
-        "bert": 7 * settings.trunk.layers,
-        "coattention": 16 * settings.coattention.layers,
-        "gate": 2 * settings.features.grid**4,
-    }
-    decoder = 10 * settings.asam.layers * settings.asam.size**2 * settings.asam.enabled
-    found = {part: squares[part] for part in parts if part in squares} | {"decoder": decoder}
-    return {part: count * settings.width**2 for part, count in found.items()}
+class Work(BaseModel):
+    """Of one batch: its matrix products' arithmetic, the values written, and the operations."""
+
+    flops: int
+    values: int
+    operations: int
 
 
-@cache
-def parameter_count(settings: Settings) -> float:
-    return sum(part_parameters(settings).values()) + _further_parameters(settings)
+class Size(BaseModel):
+    parameters: int
+    step: Work
+    forward: Work
 
 
-def _further_parameters(settings: Settings) -> float:
-    """Those that grow with another size than the width."""
-    if network_of(settings).reads is None:  # a user's class that says nothing of its settings
-        return 0
-    read, fusion, width = read_keys(settings), settings.fusion, settings.width
-    by_key = {
-        "text.embedding": 4 * settings.text.embedding * width,
-        "glimpses": settings.glimpses * width**2,
-        "fusion.rank": 4
-        * fusion.rank
-        * fusion.size
-        * (fusion.size if settings.network == "mutan" else width),
-        "fusion.chunks": fusion.size**3 / fusion.chunks**2,
-        "mevf.channels": 50 * settings.mevf.channels**2,
-        "pointer.locator": settings.pointer.locator**2,
-    }
-    return sum(count for key, count in by_key.items() if key in read)
+class SizeCache(Document):
+    sizes: dict[str, Size] = Field(default_factory=dict)
 
 
-def memory_bytes(settings: Settings) -> int:
-    """A run's peak on a CPU: its training state and gradients, a checkpoint's copy, and a batch."""
-    if not settings.trained:
-        return 0
-    layers = settings.trunk.layers if {"trunk", "bert"} & {*network_of(settings).parts} else 0
-    cell = 4 * settings.width * (10 + 12 * layers)
-    batch = min(settings.train.batch_size, 10**4) * settings.features.grid**2 * cell
-    if blocks := settings.features.finetune:
-        images = min(settings.train.batch_size, 10**4) / settings.train.together
-        tuned = TUNED_WEIGHT_BYTES + images * math.prod(settings.features.size) * TUNED_PIXEL_BYTES
-        batch += round(tuned * (12 if blocks == "all" else blocks))
-    return round(PROCESS_BYTES + (2 * CHECKPOINT_BYTES + 4) * parameter_count(settings) + batch)
+def samples_of(settings: Settings) -> int:
+    return min(settings.train.batch_size, MOST_SAMPLES)
+
+
+def tuned_blocks(features: Features) -> int:
+    return BLOCKS if features.finetune == "all" else features.finetune
 
 
 def image_values(features: Features, synthetic: bool) -> int:
-    """Of one image."""
-    if features.regions and not synthetic:
-        return REGION_VALUES
-    if features.encoder == PIXELS:
-        return features.size[0] * features.size[1]
-    return RESNET18_CHANNELS * features.grid**2 * len(features.towers)
+    """Of one image, as they are stored. A fine-tuned encoder's input has about the picture's."""
+    if features.regions:
+        return REGIONS * (GRID_CHANNELS if synthetic else REGION_CHANNELS)
+    if features.encoder == PIXELS or features.finetune:
+        return math.prod(features.size) * (3 if features.finetune else 1)
+    return GRID_CHANNELS * features.grid**2 * len(features.towers)
 
 
-def _stored_values(features: Features, synthetic: bool) -> int:
-    """A fine-tuned encoder's input has about as many values as the picture."""
-    each = 3 * math.prod(features.size) if features.finetune else image_values(features, synthetic)
-    return each * (1 + features.augment.copies)
+@dataclass
+class Sizes:
+    """`counted` has what the shipped cache lacks, and `used` all that was asked for."""
+
+    counted: dict[str, Size]
+    shipped: dict[str, Size]
+    used: dict[str, Size]
+
+    @classmethod
+    def load(cls, path: Path | None = None) -> "Sizes":
+        counted, shipped = (path and SizeCache.find(path)) or SizeCache(), SizeCache.find(SHIPPED)
+        return cls(counted.sizes, shipped.sizes if shipped else {}, {})
+
+    def save(self, path: Path) -> None:
+        if self.counted:
+            SizeCache(sizes=self.counted).write(path)
+
+    def of(self, settings: Settings, answers: int, synthetic: bool) -> Size:
+        features = settings.features
+        channels = GRID_CHANNELS * len(features.towers)
+        if features.regions and not synthetic:
+            channels = REGION_CHANNELS
+        shape = {x: y for x, y in flat(settings.changed()).items() if not x.startswith(_SHAPELESS)}
+        code: list[object] = [revisions_of(naming_components(settings))]
+        code += [source_hashes(name, kind) for name, kind in users_classes(settings).items()]
+        key = digest([shape, samples_of(settings), answers, channels, code])
+        if key not in self.shipped and key not in self.counted:
+            from pipeline.planning.counting import count_size
+
+            try:
+                self.counted[key] = count_size(settings, samples_of(settings), answers, channels)
+            except (RuntimeError, OverflowError) as error:  # no tensor can be that large
+                raise UserError(f"its network cannot be built: {error}") from None
+        size = self.used[key] = self.shipped.get(key) or self.counted[key]
+        if size.parameters > MOST_PARAMETERS:
+            limit = f"{MOST_PARAMETERS:.0e}"
+            raise UserError(f"its {size.parameters:.1e} parameters are past the limit of {limit}")
+        return size
 
 
-def disk_bytes(data: DataPlan, pending: list[Run]) -> float:
-    """Features, kept weights, and a checkpoint for each run at a time, with its successor."""
-    images = {
-        name: 2 * data.synthetic.scans if data.synthetic else source.images
-        for name, source in SOURCES.items()
-    } | {name: own.images for name, own in data.own.items()}
-    features = sum(
-        2 * _stored_values(grid.features, data.synthetic is not None) * images[grid.source]
-        for grid in data.grids
-    )
-    kept = sum(4 * parameter_count(run.settings) for run in pending if run.keep_weights)
-    execution = data.execution
-    at_once = (
-        execution.slurm.jobs if execution.executor == "slurm" else len(worker_slots(execution, 0))
-    )
-    largest = sorted((parameter_count(run.settings) for run in pending), reverse=True)[:at_once]
-    return features + kept + 2 * CHECKPOINT_BYTES * sum(largest)
+def memory_bytes(settings: Settings, size: Size) -> int:
+    """A run's peak on a CPU: its training state and gradients, a checkpoint's copy, and a batch."""
+    batch_size = min(settings.train.batch_size, 10**4)
+    activations = 4 * size.forward.values * batch_size / samples_of(settings)
+    pixels = batch_size / settings.train.together * math.prod(settings.features.size)
+    tuned = tuned_blocks(settings.features) * (TUNED_WEIGHT_BYTES + pixels * TUNED_PIXEL_BYTES)
+    return round(PROCESS_BYTES + (2 * STATE_BYTES + 4) * size.parameters + activations + tuned)

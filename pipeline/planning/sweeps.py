@@ -4,15 +4,17 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from pipeline.config.params import Recipe, Row, Study, explain
+from pipeline.config.base import nested
+from pipeline.config.loading import explain
 from pipeline.config.plan_files import SweepPoint
+from pipeline.config.studies import Recipe, Row, Study
 from pipeline.errors import UserError
-from pipeline.planning.merge import merged, nested
+from pipeline.planning.merge import merged
 
 
 def _with(row: Row, key: str, value: Any) -> Row:
     try:
-        change = Row.model_validate(nested(key, value)).model_dump(exclude_unset=True)
+        change = Row.model_validate(nested({key: value})).model_dump(exclude_unset=True)
     except ValidationError as error:
         raise UserError(explain(error, "")) from None
     return Row.model_validate(merged(row.model_dump(exclude_unset=True), change))
@@ -31,7 +33,7 @@ def _with_members_at(row: Row, point: str) -> Row:
     return row.model_copy(update=moved(row) | {"per_dataset": recipes})
 
 
-def swept_rows(study: Study) -> tuple[dict[str, Row], dict[str, SweepPoint]]:
+def sweep_rows(study: Study) -> tuple[dict[str, Row], dict[str, SweepPoint]]:
     """Every row at every value of each sweep, one setting at a time.
 
     A study without rows sweeps its method, and the new rows are named by setting and value alone.

@@ -2,14 +2,15 @@
 
 import json
 from collections.abc import Iterator
-from statistics import fmean
-from typing import Any
 
-from pipeline.reporting.results import StudyResults
-from pipeline.reporting.tables.building import Table, marked
-from pipeline.reporting.tables.formats import as_csv
+import pandas as pd
 
-_HEADLINE = ("accuracy", "iou", "yes_no_balanced")
+from pipeline.config.plan_files import StudyPlan
+from pipeline.reporting.claims.ledger import Ledger
+from pipeline.reporting.studies import Study, marked
+from pipeline.store.spreadsheets import as_csv
+
+MOST_CHOSEN = 4
 _PANELS = {
     "$schema": "https://vega.github.io/schema/vega-lite/v5.json",
     "data": {"values": "<DVC_METRIC_DATA>"},
@@ -32,43 +33,50 @@ _PANELS = {
 """DVC's own templates give one colour to a revision; this one gives one to each row."""
 
 
-def _metrics(tables: list[Table]) -> dict[str, Any]:
-    """The held-out means, by study, dataset and row."""
-    found: dict[str, Any] = {}
-    for table in tables:
-        for block in table.blocks:
-            for line in block.lines:
-                scores = {
-                    column.metric: round(cell.mean, 2)
-                    for column, cell in zip(block.columns, line.cells, strict=True)
-                    if column.selection == block.rule
-                    and column.metric in _HEADLINE
-                    and cell.mean is not None
-                }
-                if scores:
-                    found.setdefault(table.study, {}).setdefault(block.dataset, {})[line.row] = (
-                        scores
-                    )
-    return found
+def _headline_cells(
+    ledgers: list[Ledger], chosen: list[StudyPlan]
+) -> Iterator[tuple[str, str, str]]:
+    """The two rows of each paper's first main claim that has run, and the last that `only` chooses."""
+    for ledger in ledgers:
+        for line in [line for line in ledger.ran if line.claim.main][:1]:
+            yield line.study, line.claim.row, line.dataset
+            yield line.study, line.claim.against, line.dataset
+    cells = dict.fromkeys((plan.name, run.row, run.dataset) for plan in chosen for run in plan.runs)
+    yield from list(cells)[-MOST_CHOSEN:]
 
 
-def _panel(study: StudyResults, dataset: str) -> str:
-    return marked(f"{study.plan.name}: {study.title(dataset)}", study.generated(dataset))
+def _metrics(
+    studies: list[Study], ledgers: list[Ledger], chosen: list[StudyPlan]
+) -> dict[str, float]:
+    """Held-out accuracies, as means over seeds."""
+    scores, metrics = {study.plan.name: study.scores for study in studies}, {}
+    for study, row, dataset in _headline_cells(ledgers, chosen):
+        if (frame := scores.get(study)) is not None:
+            own = frame["held_out"] & frame["row"].eq(row) & frame["dataset"].eq(dataset)
+            if len(values := frame.loc[own & frame["metric"].eq("accuracy"), "value"]):
+                metrics[f"{row}@{dataset}"] = round(values.mean(), 2)
+    return metrics
 
 
-def _curves(study: StudyResults) -> Iterator[tuple[object, ...]]:
-    for dataset, rows in study.records(study.rows).items():
-        for row, records in rows.items():
-            epochs = zip(*(x.history.get("test/accuracy", []) for x in records), strict=True)
-            for epoch, values in enumerate(epochs, 1):
-                yield _panel(study, dataset), row, epoch, round(fmean(values), 2)
+def _curves(studies: list[Study]) -> pd.DataFrame:
+    lines = []
+    for study in studies:
+        curves = study.curves[study.curves["metric"] == "test/accuracy"]
+        for (dataset, row, epoch), value in (
+            curves.groupby(["dataset", "row", "step"], sort=False)["value"].mean().items()
+        ):
+            panel = marked(f"{study.plan.name}: {study.title(dataset)}", study.generated(dataset))
+            lines.append((panel, row, epoch, round(value, 2)))
+    return pd.DataFrame(lines, columns=["panel", "row", "epoch", "test_accuracy"])
 
 
-def dvc_files(studies: list[StudyResults], tables: list[Table]) -> dict[str, str]:
-    """Each file's text, by its path in the report."""
-    curves = (line for study in studies for line in _curves(study))
+def dvc_files(
+    studies: list[Study], ledgers: list[Ledger], chosen: list[StudyPlan]
+) -> dict[str, str]:
+    """Each file's text, by its path in the report. `chosen` is empty unless `only` is set."""
     return {
-        "metrics.json": json.dumps(_metrics(tables), indent=1, ensure_ascii=False) + "\n",
-        "plots/curves.csv": as_csv(("panel", "row", "epoch", "test_accuracy"), curves),
+        "metrics.json": json.dumps(_metrics(studies, ledgers, chosen), indent=1, ensure_ascii=False)
+        + "\n",
+        "plots/curves.csv": as_csv(_curves(studies)),
         "plots/panels.json": json.dumps(_PANELS, indent=1) + "\n",
     }

@@ -3,7 +3,7 @@
 from functools import cache
 from pathlib import Path
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 from ruamel.yaml import YAML
 
 from pipeline.config.base import Strict
@@ -45,6 +45,8 @@ class Condition(Strict):
     paper: str = ""
     here: str = ""
     when: str = ""
+    datasets: tuple[str, ...] = ()
+    minor: bool = False
 
 
 class Paper(Strict):
@@ -58,6 +60,10 @@ class Paper(Strict):
     title: str = ""
     authors: str = ""
     figures: tuple[str, ...] = ()
+    related: tuple[str, ...] = ()
+    shown: dict[str, dict[str, str]] = Field(default_factory=dict)
+    examples: str = ""
+    about: str = ""
     conditions: tuple[Condition, ...] = ()
 
 

@@ -133,6 +133,14 @@ cedo_standard:
       rmlvqa: [65.41, 49.16, 76.10]
       cedo: [67.41, 58.66, 73.16]
 
+cedo_released:
+  source: CEDO Table 1
+  metrics: [accuracy, accuracy_open, accuracy_closed]
+  datasets:
+    slake-cp:
+      rmlvqa_released: [76.42, 60.50, 90.41]
+      cedo_released: [79.27, 66.70, 90.33]
+
 cedo_regions:
   source: CEDO Tables 1 and 2
   metrics: [accuracy, accuracy_open, accuracy_closed]

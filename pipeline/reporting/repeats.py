@@ -1,7 +1,8 @@
 """Why a retrained run's scores may differ from its earlier record's, and whether that matters."""
 
 from pipeline.evaluation.selection import ORACLE, held_out
-from pipeline.reporting.results import Entry, StudyResults
+from pipeline.reporting.measured import Entry
+from pipeline.reporting.studies import Study
 from pipeline.runs.record import Earlier, Record
 
 _NAMES = {
@@ -12,13 +13,24 @@ _NAMES = {
 }
 
 
-def _causes(record: Record, earlier: Earlier) -> str:
-    now, then = (x.hardware | x.hashes for x in (record, earlier))
-    differing = [
-        f"{_NAMES.get(key, key)}" + f" ({then[key]}, now {now[key]})" * (key in record.hardware)
-        for key in now
-        if then.get(key, now[key]) != now[key]
+def largest_change(record: Record) -> float | None:
+    """In points, over all rules and metrics, from the record that this one replaced."""
+    changes = [
+        abs(value - old[metric])
+        for rule, old in (record.earlier.metrics.items() if record.earlier else ())
+        for metric, value in record.metrics(rule, record.dataset).items()
+        if metric in old
     ]
+    return max(changes, default=None)
+
+
+def _causes(record: Record, earlier: Earlier) -> str:
+    now, then = record.hardware | record.hashes, earlier.hardware | earlier.hashes
+    differing = []
+    for key in now:
+        if then.get(key, now[key]) != now[key]:
+            values = f" ({then[key]}, now {now[key]})" if key in record.hardware else ""
+            differing.append(_NAMES.get(key, key) + values)
     text = f"Different: {', '.join(differing)}." if differing else "Nothing recorded differs."
     if unstated := [_NAMES.get(key, key) for key in now if key not in then]:
         text += f" The earlier record does not state: {', '.join(unstated)}."
@@ -43,14 +55,16 @@ def _against_spread(record: Record, seeds: list[Record], name: str, rule: str) -
     return f"{text}, {place} the spread of {spread:.2f} over the row's {len(scores)} seeds"
 
 
-def change_note(results: StudyResults, entry: Entry) -> str:
+def change_note(study: Study, entry: Entry) -> str:
     """Empty unless the run replaced a record with other scores."""
     record = entry.record
-    if not (record and record.earlier and entry.largest_change):
+    if not (record and record.earlier and largest_change(record)):
         return ""
-    seeds = results.records([entry.run.row])[record.dataset][entry.run.row]
+    seeds = [
+        x.record for x in study.by_dataset[record.dataset][entry.run.row] if x.record and x.scored
+    ]
     rules = {"Held-out": held_out(record.selected), "oracle": ORACLE}
-    changes = "; ".join(
+    changes = [
         _against_spread(record, seeds, name, x) for name, x in rules.items() if x in record.selected
-    )
-    return f"{changes}. {_causes(record, record.earlier)}"
+    ]
+    return f"{'; '.join(changes)}. {_causes(record, record.earlier)}"

@@ -1,49 +1,96 @@
-"""The closing summary: where the runs came from, and what is missing."""
+"""What `dvc repro` ends on: where the chosen runs came from, and what is missing.
 
-from pipeline.reporting.repeats import change_note
-from pipeline.reporting.results import Entry, StudyResults
-from pipeline.runs.record import NOT_DETERMINISTIC
+A cause may quote a user's files, so it is said here and never in a page.
+"""
+
+from collections.abc import Iterator
+
+from pipeline.config.plan_files import Status, StudyPlan
+from pipeline.project import Project
+from pipeline.reporting.measured import DIVERGED, Entry
+from pipeline.reporting.repeats import change_note, largest_change
+from pipeline.reporting.studies import Study
+from pipeline.runs.record import NOT_DETERMINISTIC, Record
+from pipeline.runs.store import RunFiles
+from pipeline.store.documents import Document
 
 SHOWN = 3
 
 
-def recorded_entries(studies: list[StudyResults]) -> list[Entry]:
-    """Each chosen run that has a record, once."""
-    entries = (x for study in studies for x in study.entries if x.record and x.chosen)
-    return list({x.run.id: x for x in entries}.values())
+class Summary(Document):
+    """`failed` says that something went wrong, and was not merely unavailable."""
+
+    lines: list[str]
+    recorded: int
+    failed: bool
+    page: str = ""
 
 
-def problem_lines(studies: list[StudyResults]) -> list[str]:
+def _problems(
+    project: Project, study: str, entries: list[Entry]
+) -> Iterator[tuple[str, str, bool]]:
+    """Each run's label, with each thing that is wrong with it, and whether that is a fault."""
+    paths = (project.trained(study), project.status("measure"), project.status("robustness"))
+    trained, measured, corrupted = map(Status.so_far, paths)
+    for entry in entries:
+        run = entry.run
+        earlier = "shown from its earlier record, since it could not be retrained"
+        causes = [
+            (trained, run.id, earlier if entry.record else "not run"),
+            *((trained, f"{run.id}/{name}", "not scored") for name in run.scored[1:]),
+            (measured, run.id, "not measured"),
+            (measured, f"{study}/{run.dataset}", "not timed"),
+            (corrupted, run.id, "not scored for robustness"),
+        ]
+        for status, key, outcome in causes:
+            if key in status.problems:
+                yield run.label, f"{outcome}: {status.problems[key]}", key in status.failed
+        if entry.record and entry.state == DIVERGED:
+            yield (
+                run.label,
+                "diverged: its loss stopped being finite; try a lower learning rate",
+                False,
+            )
+
+
+def _problem_lines(problems: list[tuple[str, str, bool]]) -> Iterator[str]:
     labels: dict[str, list[str]] = {}
-    for study in studies:
-        for label, reason in study.problems():
-            labels.setdefault(reason, []).append(label)
-    lines = []
-    for reason, names in labels.items():
+    for label, cause, _ in dict.fromkeys(problems):
+        labels.setdefault(cause, []).append(label)
+    for cause, names in labels.items():
         more = f" and {len(names) - SHOWN} more" if len(names) > SHOWN else ""
-        lines.append(f"{'; '.join(names[:SHOWN])}{more}: {reason}")
-    return lines
+        yield f"{'; '.join(names[:SHOWN])}{more}: {cause}"
 
 
-def summarise(studies: list[StudyResults]) -> list[str]:
-    entries = recorded_entries(studies)
-    here = sum(entry.trained_here for entry in entries)
-    lines = [f"{len(entries)} runs: {here} trained here, {len(entries) - here} read from records."]
-    if older := sum(entry.older_code for entry in entries):
-        lines.append(f"{older} were made by older code; `reuse: current` retrains them.")
-    retrained = [x for x in entries if x.trained_here and x.largest_change is not None]
-    if hardware := [x.record.hardware for x in retrained if x.record]:
-        devices = " and ".join(sorted({x["device"] for x in hardware}))
-        change = max(x.largest_change or 0 for x in retrained)
-        line = f"{len(retrained)} replaced a record, and changed by at most {change:.2f} points,"
-        line += f" on {devices}."
-        if any(x.get("kernels") == NOT_DETERMINISTIC for x in hardware):
-            line += " A GPU does not repeat itself without `execution.deterministic: true`."
-        lines.append(line)
-    notes = {
-        x.run.id: f"{x.run.label}: {note}"
-        for study in reversed(studies)
-        for x in study.entries
-        if x.chosen and x.trained_here and (note := change_note(study, x))
-    }
-    return [*lines, *notes.values(), *problem_lines(studies)]
+def _retrained_line(records: list[Record]) -> str:
+    devices = " and ".join(sorted({record.hardware["device"] for record in records}))
+    change = max(largest_change(record) or 0 for record in records)
+    line = f"{len(records)} replaced a record, and changed by at most {change:.2f} points, on {devices}."
+    if any(record.hardware.get("kernels") == NOT_DETERMINISTIC for record in records):
+        line += " A GPU does not repeat itself without `execution.deterministic: true`."
+    return line
+
+
+def summarise(project: Project, plans: list[StudyPlan], studies: list[Study]) -> Summary:
+    """Of the runs in `plans`, which `only` has narrowed."""
+    records, here, notes, problems = {}, {}, {}, []
+    for plan, study in zip(plans, studies, strict=True):
+        chosen = {(run.row, run.id) for run in plan.runs}
+        entries = [entry for entry in study.entries if (entry.run.row, entry.run.id) in chosen]
+        problems += _problems(project, plan.name, entries)
+        for entry in entries:
+            if entry.record:
+                records[entry.run.id] = entry.record
+            if entry.record and RunFiles.of(project, entry.run).trained_here(entry.record):
+                here[entry.run.id] = entry.record
+                if note := change_note(study, entry):
+                    notes.setdefault(entry.run.id, f"{entry.run.label}: {note}")
+    lines = [
+        f"{len(records)} runs: {len(here)} trained here, {len(records) - len(here)} read from records."
+    ]
+    if retrained := [record for record in here.values() if largest_change(record) is not None]:
+        lines.append(_retrained_line(retrained))
+    lines += [*notes.values(), *_problem_lines(problems)]
+    return Summary(
+        lines=lines, recorded=len(records), failed=any(fault for _, _, fault in problems)
+    )

@@ -5,8 +5,11 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from pipeline.config.execution import Execution
+
 CGROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 GIB = 2**30
+MOST_CORRUPTING = 8  # workers, since each loads the encoder, on the GPU if there is one
 
 
 def _limits(controller: str, *files: str) -> Iterator[list[int]]:
@@ -43,3 +46,10 @@ def too_large(memory: int) -> str | None:
         f"it needs about {memory / GIB:,.0f} GiB of memory, and this machine has "
         f"{usable_memory() / GIB:,.0f}; lower its width or train.batch_size, or use a cluster"
     )
+
+
+def worker_slots(execution: Execution, gpus: int) -> list[int]:
+    """One entry for each run that may train at a time: the number of its GPU, or 0 without any."""
+    if gpus:
+        return (list(range(gpus)) * execution.runs_per_gpu)[: execution.workers]
+    return [0] * (execution.workers or max(1, usable_cores() // execution.threads))

@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 import torch
 
-from pipeline.config.params import Execution
 from pipeline.config.plan_files import Run
-from pipeline.datasets.table import part, sizes
+from pipeline.datasets.table import fold, part, sizes
 from pipeline.evaluation.metrics import Predicted
 from pipeline.evaluation.selection import held_out
 from pipeline.project import Project
@@ -37,6 +36,8 @@ class _Sum:
             if box is not None:
                 boxes[rows] = box.cpu().numpy()
         table = pd.DataFrame(chances, columns=answers, copy=False)
+        if answers.has_duplicates:  # classes that differ only as typed
+            table = table.T.groupby(level=0).sum().T
         self.chances = table if self.chances is None else self.chances.add(table, fill_value=0)
         self.members += 1
         if box is not None:
@@ -53,7 +54,6 @@ def average_members(
     project: Project,
     run: Run,
     tables: dict[str, pd.DataFrame],
-    execution: Execution,
     device: torch.device,
 ) -> Outcome:
     """Only held-out weights are kept, so no other rule has a result."""
@@ -62,11 +62,9 @@ def average_members(
         return Outcome(state="diverged")
     sums = {name: _Sum() for name in tables}
     for member in run.members:
-        ready = [ref for ref in member.data if ref.table.dataset in tables]
-        member = member.model_copy(update={"data": ready})
-        model, data = trained_model(project, member, execution, device)
+        model, data = trained_model(project, member, device)
         for name, split in data.tests.items():
-            sums[name].add(model, split, data.vocabulary.answers)
+            sums[name].add(model, split, data.vocabulary.answers.map(fold))
     return Outcome(
         seconds=round(sum(x.seconds for x in records), 3),
         cpu_seconds=round(sum(x.cpu_seconds for x in records), 3),

@@ -6,15 +6,17 @@ import signal
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-from pipeline.config.params import Execution, Reuse
+from pipeline.config.execution import Execution
 from pipeline.config.plan_files import Run
 from pipeline.project import Project
-from pipeline.runs.capacity import usable_cores, usable_memory
+from pipeline.runs.capacity import usable_memory, worker_slots
 
+SAVING_SECONDS = 60
 Ended = list[tuple[Run, str]]
 """The runs that have just ended, each with how its process or job ended."""
 
@@ -52,14 +54,9 @@ def _work(*arguments: Any) -> None:
 
     end_with_parent()
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
-    carry_out(*arguments)
-
-
-def worker_slots(execution: Execution, gpus: int) -> list[int]:
-    """One entry for each run that may train at a time: the number of its GPU, or 0 without any."""
-    if gpus:
-        return (list(range(gpus)) * execution.runs_per_gpu)[: execution.workers]
-    return [0] * (execution.workers or max(1, usable_cores() // execution.threads))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it saves its last epoch
+    with suppress(KeyboardInterrupt):
+        carry_out(*arguments)
 
 
 def _fits(run: Run, beside: list[Run], execution: Execution) -> bool:
@@ -68,12 +65,20 @@ def _fits(run: Run, beside: list[Run], execution: Execution) -> bool:
     return bool(execution.workers) or not beside or needed <= usable_memory()
 
 
+def _how_it_ended(process: BaseProcess) -> str:
+    if process.exitcode == -signal.SIGKILL:
+        return "its process was killed, perhaps for lack of memory: lower execution.workers"
+    return f"exit status {process.exitcode}"
+
+
 def run_locally(
-    project: Project, runs: list[Run], execution: Execution, reuse: Reuse
+    project: Project, runs: list[Run], execution: Execution, reuse: bool
 ) -> Iterator[Ended]:
     context = process_context()
-    with ProcessPoolExecutor(1, context, end_with_parent) as probe:
-        gpus = probe.submit(_count_gpus, execution.device).result()
+    gpus = 0
+    if execution.device != "cpu":
+        with ProcessPoolExecutor(1, context, end_with_parent) as probe:
+            gpus = probe.submit(_count_gpus, execution.device).result()
     free = worker_slots(execution, gpus)
     if not gpus:  # or each worker would try a faulty one again
         execution = execution.model_copy(update={"device": "cpu"})
@@ -93,12 +98,11 @@ def run_locally(
             for process in [process for process in active if not process.is_alive()]:
                 run, slot = active.pop(process)
                 free.append(slot)
-                killed = process.exitcode == -9
-                how = "killed, perhaps for lack of memory: lower execution.workers"
-                ended.append(
-                    (run, f"its process was {how}" if killed else f"exit status {process.exitcode}")
-                )
+                ended.append((run, _how_it_ended(process)))
             yield ended
     finally:
         for process in active:
+            process.terminate()
+        for process in active:
+            process.join(SAVING_SECONDS)
             process.kill()

@@ -8,17 +8,14 @@ from pathlib import Path
 
 import torch
 
-from pipeline.config.params import Execution
+from pipeline.config.execution import Execution
 from pipeline.config.plan_files import Run
-from pipeline.config.registry import network_of
-from pipeline.features.arrays import Index, grid_files
-from pipeline.files import digest, sha256
-from pipeline.layers.vit_weights import weights_file
 from pipeline.project import Project
 from pipeline.runs.record import NOT_DETERMINISTIC
+from pipeline.store.digests import digest, sha256
 from pipeline.training.machine import uses_bfloat16
 
-_AFTER_TRAINING = ("bench", "commands", "measurement", "reporting", "tools")
+_AFTER_TRAINING = ("bench", "cli", "measurement", "migrations", "reporting", "tools")
 
 
 def source_hash() -> str:
@@ -30,19 +27,12 @@ def source_hash() -> str:
 
 
 def input_hashes(project: Project, run: Run) -> dict[str, str]:
-    """A run has only those of `features` and `pretrained weights` that it uses.
-
-    Features that were stored without their encoder's hash leave the latter out.
-    """
-    keys = [x.key for ref in run.data for x in (ref.grid, ref.text, ref.vectors) if x]
-    files = [grid_files(project.features, key) for key in keys]
-    weights = [found for _, index in files if (found := Index.read(index).weights)]
-    if pretraining := run.data[0].pretraining:
-        weights.append(sha256(project.pretrained_weights(pretraining.key)))
-    if run.settings.trunk.weights and "trunk" in network_of(run.settings).parts:
-        weights.append(sha256(weights_file(run.settings.trunk.weights)))
-    hashes = {"features": [sha256(array) for array, _ in files], "pretrained weights": weights}
-    return {"source": source_hash()} | {name: digest(x) for name, x in hashes.items() if x}
+    """Of the source, and of the stored features as this machine rounded them."""
+    stored = [ref for data in run.data for ref in data.refs if ref is not data.table]
+    hashes = {"source": source_hash()}
+    if stored:
+        hashes["features"] = digest([sha256(ref.path(project)) for ref in stored])
+    return hashes
 
 
 _MODEL_NUMBERS = ("cpu family", "model", "stepping", "CPU part")

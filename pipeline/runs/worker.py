@@ -1,113 +1,142 @@
 """Carrying out one run, from its plan and features to its record."""
 
 import traceback
+from bdb import BdbQuit
 from contextlib import suppress
 from datetime import UTC, datetime
 
 import pandas as pd
 import torch
 from filelock import FileLock
-from tokenizers import Tokenizer
 
-from pipeline.config.params import Execution, Reuse
+from pipeline.config.execution import Execution
 from pipeline.config.plan_files import Run
-from pipeline.datasets.prepared import read_table
+from pipeline.console import say
 from pipeline.datasets.table import part, sizes, table_hash
 from pipeline.errors import FULL_DISK, UserError, out_of_space
 from pipeline.evaluation.metrics import question_counts
 from pipeline.evaluation.priors import predict_prior
-from pipeline.files import write_text
-from pipeline.ownership import remove
 from pipeline.project import Project
+from pipeline.runs.ensemble import average_members
+from pipeline.runs.inputs import run_tables
 from pipeline.runs.made_elsewhere import read_outcome
 from pipeline.runs.origin import commit, hardware, input_hashes
 from pipeline.runs.record import DataSummary, Record
-from pipeline.runs.store import RunFiles
-from pipeline.training.data import RunData, load_data
+from pipeline.runs.store import Progress, RunFiles
+from pipeline.runs.weights import save_weights
+from pipeline.store.files import write_text
+from pipeline.store.ownership import make_way, remove
+from pipeline.training.data import load_data
 from pipeline.training.loop import fit
 from pipeline.training.machine import use_deterministic_kernels, use_device, uses_graphs
 from pipeline.training.outcome import Outcome, Result
 from pipeline.user_code import add_folder
 
-
-def _apply_prior(rule: str, dataset: str, tables: dict[str, pd.DataFrame]) -> Outcome:
-    train = part(tables[dataset], "train")
-    tests = {name: part(table, "test") for name, table in tables.items()}
-    results = {
-        name: Result.of(rows, predict_prior(train, rows, rule)) for name, rows in tests.items()
-    }
-    return Outcome.untrained(tables[dataset], results)
+Tables = dict[str, pd.DataFrame]
 
 
-def run_tables(project: Project, run: Run) -> dict[str, pd.DataFrame]:
-    return {ref.table.dataset: read_table(project.prepared, ref.table) for ref in run.data}
-
-
-def run_data(
-    project: Project,
-    run: Run,
-    tables: dict[str, pd.DataFrame],
-    device: torch.device,
-    graphs: bool = False,
-    tokenizer: Tokenizer | None = None,
-) -> RunData:
-    pretraining = run.data[0].pretraining
-    weights = project.pretrained_weights(pretraining.key) if pretraining else None
-    return load_data(run, tables, project.features, device, graphs, weights, tokenizer)
-
-
-def train_run(project: Project, run: Run, execution: Execution, gpu: int = 0) -> Record:
+def start_machine(project: Project, execution: Execution, gpu: int = 0) -> torch.device:
     add_folder(project.root)
     if execution.deterministic:
         use_deterministic_kernels()
-    device, started_at = use_device(execution.device, execution.threads, gpu), commit()
-    tables, hashes = run_tables(project, run), input_hashes(project, run)
-    if run.settings.prior:
-        outcome = _apply_prior(run.settings.prior, run.dataset, tables)
-    elif run.settings.made_elsewhere:
-        outcome = read_outcome(run, tables[run.dataset], project.root)
-    elif run.members:
-        from pipeline.runs.ensemble import average_members  # which trains by this module
+    return use_device(execution.device, execution.threads, gpu)
 
-        outcome = average_members(project, run, tables, execution, device)
+
+def untrained_outcome(project: Project, run: Run, tables: Tables, device: torch.device) -> Outcome:
+    """Of a control, a file of predictions or an ensemble."""
+    own = tables[run.dataset]
+    if run.settings.made_elsewhere:
+        return read_outcome(project, run, own)
+    if run.members:
+        return average_members(project, run, tables, device)
+    results = {}
+    for name, table in tables.items():
+        test = part(table, "test")
+        results[name] = Result.of(
+            test, predict_prior(part(own, "train"), test, str(run.settings.prior))
+        )
+    return Outcome.untrained(sizes(own), results)
+
+
+def _summary(table: pd.DataFrame) -> DataSummary:
+    questions = question_counts(part(table, "test"))
+    return DataSummary(hash=table_hash(table), sizes=sizes(table), questions=questions)
+
+
+def train_run(project: Project, run: Run, execution: Execution, gpu: int = 0) -> Record:
+    """Its weights go to the store, if it keeps them. Its record is only returned."""
+    device, started_at = start_machine(project, execution, gpu), commit()
+    files, tables = RunFiles.of(project, run), run_tables(project, run)
+    hashes, weights = input_hashes(project, run), None
+    if run.settings.trained:
+        data = load_data(run, tables, project, device, uses_graphs(execution, device))
+
+        def show(outcome: Outcome) -> None:
+            Progress(history=outcome.history).write(files.progress)
+
+        show(Outcome())
+        outcome, weights = fit(run, data, execution, files.checkpoint, show)
     else:
-        data = run_data(project, run, tables, device, uses_graphs(execution, device))
-        outcome = fit(run, data, RunFiles.of(project, run), execution)
-    return Record(
+        outcome = untrained_outcome(project, run, tables, device)
+    record = Record(
         **dict(outcome),
-        **run.model_dump(include={"id", "seed", "synthetic", "own_code", "shared_code"}),
+        id=run.id,
+        made_from=run.made_from,
         dataset=run.dataset,
+        seed=run.seed,
+        synthetic=run.synthetic,
         settings=run.settings.model_dump(mode="json"),
-        data={
-            name: DataSummary(
-                hash=table_hash(table),
-                sizes=sizes(table),
-                questions=question_counts(part(table, "test")),
-            )
-            for name, table in tables.items()
-        },
+        data={name: _summary(table) for name, table in tables.items()},
         commit=started_at,
         hashes=hashes,
         hardware=hardware(execution, device),
         finished=datetime.now(UTC).isoformat(timespec="milliseconds"),
     )
+    if weights:
+        save_weights(files, weights, data, record)
+    return record
 
 
-def carry_out(project: Project, run: Run, execution: Execution, reuse: Reuse, gpu: int = 0) -> None:
-    """Leave a record, or else a failure note. If another worktree has the run, wait."""
+def bring_to_record(
+    project: Project, run: Run, execution: Execution, reuse: bool = True, gpu: int = 0
+) -> Record:
+    """Train the run unless it has a record and, if it keeps them, that record's weights.
+
+    Weights and their record belong together. If training again for the weights gives other
+    predictions, as it does on other hardware, the new record replaces the old one.
+    """
     files = RunFiles.of(project, run)
     files.folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(files.lock):
-        try:
-            record = files.usable_record(run, reuse, run.scored)
-            if record is None:
-                record = train_run(project, run, execution, gpu)
+    with FileLock(files.lock):  # another worktree may be training it
+        record = files.usable_record(reuse)
+        finished = record is not None and record.state == "finished"
+        if record is None or (finished and run.keep_weights and not files.weights_of(record)):
+            new = train_run(project, run, execution, gpu)
+            if record is None or new.weights_inputs != record.weights_inputs:
+                if record is not None:
+                    say(f"{run.label}: its new weights predict otherwise, so it has a new record.")
+                record = new
                 record.write(files.own_record)
-            files.adopt(record)
-            remove(files.checkpoint)
-        except Exception as error:  # one run's fault must not cost the others
-            kind = "" if isinstance(error, UserError) else f"{type(error).__name__}: "
-            summary = " ".join(f"{kind}{error}".split())
-            with suppress(OSError, UserError):  # on a full disk, the parent finds the cause itself
-                cause = FULL_DISK if out_of_space(error) else summary
-                write_text(files.failure, f"{cause}\n\n{traceback.format_exc()}")
+        files.adopt(record)
+        remove(files.checkpoint)
+        remove(files.progress)
+    return record
+
+
+def _cause(error: Exception) -> str:
+    if out_of_space(error):
+        return FULL_DISK
+    if isinstance(error, BdbQuit):
+        return "it met a breakpoint, and has no terminal; `medvqa-repro try` trains it in yours"
+    text = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+    return " ".join(text.split())
+
+
+def carry_out(project: Project, run: Run, execution: Execution, reuse: bool, gpu: int = 0) -> None:
+    """Leave a record, or else a failure note."""
+    try:
+        bring_to_record(project, run, execution, reuse, gpu)
+    except Exception as error:  # one run's fault must not cost the others
+        with suppress(OSError, UserError):  # on a full disk, the parent finds the cause itself
+            make_way(failure := RunFiles.of(project, run).failure)
+            write_text(failure, f"{_cause(error)}\n\n{traceback.format_exc()}")

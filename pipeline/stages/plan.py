@@ -1,161 +1,142 @@
-"""plan: check params.yaml, and write one file for each later stage to depend on."""
+"""plan: check params.yaml, write the plans, and mark the stages that have work to do.
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
-from itertools import groupby
+DVC runs a stage whose output is missing. So where something is stale that DVC cannot see, such as
+a record, a dataset outside the project or a model on the hub, this removes that stage's status.
+"""
+
 from pathlib import Path
 
-from pipeline.config.params import load_params
 from pipeline.config.plan_files import DataPlan, ReportPlan, Run, Status, StudyPlan, with_members
-from pipeline.config.registry import users_classes
-from pipeline.console import duration, say
-from pipeline.evaluation.added import check_metrics
-from pipeline.measurement.robustness.scores import RobustnessScores
-from pipeline.ownership import remove
-from pipeline.planning.cost import minutes
-from pipeline.planning.expand import plan_data, plan_studies
-from pipeline.planning.file_rows import pin_file
-from pipeline.planning.fingerprint import folder_hash
-from pipeline.planning.idle_settings import lost_edits
-from pipeline.planning.names import at, check_names
-from pipeline.planning.own_data import pin_own
-from pipeline.planning.sizes import disk_bytes
-from pipeline.planning.vector_files import pin_vectors, require_vectors
+from pipeline.console import say
+from pipeline.inputs.sources import all_obtained
+from pipeline.measurement.needs import measurement_digests, uncorrupted_runs, weights_needed
+from pipeline.planning.fingerprint import code_digest
+from pipeline.planning.outlook import Outlook, Remaining
+from pipeline.planning.planned import Planned, plan_project
 from pipeline.project import Project
 from pipeline.runs.capacity import too_large
-from pipeline.runs.record import Record
+from pipeline.runs.privacy import move_private_results
 from pipeline.runs.store import RunFiles
-from pipeline.user_code import add_folder
+from pipeline.runs.study import settled_status
+from pipeline.runs.users import note_use
+from pipeline.store.ownership import remove
 
 
-@dataclass(frozen=True)
-class Outlook:
-    """What is left to do. `runs` counts the chosen ones; `minutes` is for this machine's CPU."""
+def _untrained(project: Project, study: StudyPlan) -> list[Run]:
+    def lacks_record(run: Run) -> bool:
+        return RunFiles.of(project, run.scored_on([])).usable_record(study.reuse) is None
 
-    profile: str
-    runs: int
-    to_train: list[str]
-    minutes: float
-    megabytes: int
+    def is_missing(run: Run) -> bool:
+        return lacks_record(run) and RunFiles.of(project, run).usable_record(study.reuse) is None
 
-    def __str__(self) -> str:
-        time = f" That takes about {duration(self.minutes)} on this machine's CPU."
-        return (
-            f"Profile {self.profile}: {self.runs} runs, {self.runs - len(self.to_train)} recorded, "
-            f"{len(self.to_train)} to train.{time * bool(self.minutes)} "
-            f"Features and weights need roughly {self.megabytes:,} MB."
-        )
+    return [run for run in with_members(filter(is_missing, study.distinct_runs)) if is_missing(run)]
 
 
-def _write(plan: StudyPlan | DataPlan, path: Path, again: bool) -> None:
-    """A changed `attempt` is what makes DVC run the stage `again`."""
-    old = type(plan).find(path)
-    plan.attempt = (old.attempt if old else 0) + again
-    plan.write(path)
-
-
-def _untrained(project: Project, planned: Run, study: StudyPlan) -> bool:
-    return not RunFiles.of(project, planned).usable_record(planned, study.reuse, [planned.dataset])
-
-
-def _write_study(project: Project, study: StudyPlan) -> tuple[dict[str, Run], dict[str, Run]]:
-    """Returns its runs that need training, and those that need the robustness trial."""
-    pending: dict[str, Run] = {}
-    unscored, unsettled = {}, False
-    for planned in study.runs:
-        files = RunFiles.of(project, planned)
-        record = files.usable_record(planned, study.reuse, [planned.dataset])
-        reported = Record.find(files.record)
-        if record is None:
-            pending |= {x.id: x for x in planned.members if _untrained(project, x, study)}
-            pending[planned.id] = planned
-        if planned.id in study.swept and not (
-            record and RobustnessScores.settled(project, record, study)
-        ):
-            unscored[planned.id] = planned
-        adopted = record and reported and reported.finished == record.finished
-        unsettled |= not (record and adopted and len(record.data) >= len(planned.data))
-    _write(study, project.study_plan(study.name), unsettled)
-    return pending, unscored
-
-
-def _try_users_classes(project: Project, study: StudyPlan) -> None:
-    """Once for each row that names some and is still to be trained."""
-    rows = {
-        planned.settings: planned.row
-        for planned in with_members(study.runs)
-        if planned.settings.trained
-        and users_classes(planned.settings)
-        and _untrained(project, planned, study)
-    }
-    for settings, row in rows.items():
-        from pipeline.planning.dry_run import dry_run
-
-        with at(f"studies.{study.name}.rows.{row}"):
-            dry_run(settings)
-
-
-def _unfit(study: StudyPlan, pending: dict[str, Run]) -> Iterator[tuple[str, str]]:
-    for planned in pending.values() if study.execution.executor == "local" else ():
-        if cause := too_large(planned.memory):
-            yield planned.row, cause
-
-
-def write_plans(root: Path = Path()) -> Outlook:
-    params = load_params(root / "params.yaml")
-    check_names(params)
-    add_folder(root)
-    with at("metrics"):
-        check_metrics(params.metrics)
-    project, profile = Project(params.profile, root), params.profiles[params.profile]
-    pins = partial(pin_vectors, project), partial(pin_file, project)
-    studies = plan_studies(params, pin_own(params, project), *pins)
-    for study in studies:
-        require_vectors(study)
-        _try_users_classes(project, study)
-    for notice in lost_edits(params):
-        say(f"params.yaml: {notice}")
+def _write(planned: Planned) -> None:
+    project, params = planned.project, planned.params
     project.records.mkdir(parents=True, exist_ok=True)
-
-    pending: dict[str, Run] = {}
-    unscored: dict[str, Run] = {}
-    by_study = []
-    for study in studies:
-        for warning in study.warnings + study.notices if study.runs else ():
-            say(f"params.yaml: studies.{study.name}.{warning}")
-        to_train, to_score = _write_study(project, study)
-        for (row, cause), _ in groupby(_unfit(study, to_train)):
-            say(f"params.yaml: studies.{study.name}.rows.{row} will be skipped: {cause}")
-        by_study.append([planned for name, planned in to_train.items() if name not in pending])
-        pending |= to_train
-        unscored |= to_score
-
+    for study in planned.studies:
+        study.write(project.study_plan(study.name))
     for path in project.study_plan("*").parent.glob("*.json"):
         if path.stem not in params.studies:  # or `train` would still take its name
             remove(path)
-    data = plan_data(params, studies)
-    made = map(Status.so_far, (project.features_status, project.pretrained_status))
-    _write(data, project.data_plan, again=any(status.problems for status in made))
+    planned.data.write(project.data_plan)
+    profile = params.profiles[params.profile]
     ReportPlan(
         description=profile.description,
         synthetic=profile.synthetic is not None,
         studies=params.chosen,
         all_studies=list(params.studies),
-        code=folder_hash("reporting"),
+        code=code_digest(),
     ).write(project.report_plan)
 
-    time = minutes(
-        project, data, by_study, [*unscored.values()], params.execution, profile.robustness
+
+def _mark_data_stages(project: Project, data: DataPlan) -> None:
+    if not all_obtained(project, data):
+        remove(project.status("download"))
+    for stage in {ref.stage for ref in data.refs if not ref.is_made(project)}:
+        remove(project.status(stage))
+
+
+def _mark_studies(project: Project, studies: list[StudyPlan]) -> dict[str, list[Run]]:
+    """An idle study gets its status here, so that its stage need not start Python.
+
+    Returns:
+        Each other study's runs to train, with no run twice.
+    """
+    pending: dict[str, list[Run]] = {}
+    seen: set[str] = set()
+    for study in studies:
+        if status := settled_status(project, study, weights_needed(project, study)):
+            status.write(project.trained(study.name))
+            continue
+        remove(project.trained(study.name))
+        runs = {run.id: run for run in _untrained(project, study) if run.id not in seen}
+        pending[study.name] = list(runs.values())
+        seen.update(runs)
+    return pending
+
+
+def _mark_later_stages(project: Project) -> None:
+    for stage in ("measure", "robustness"):
+        status = Status.so_far(project.status(stage))
+        if status.failed or status.ready != measurement_digests(project, stage):
+            remove(project.status(stage))
+    published = Status.so_far(project.published)
+    if published.ready.get("database") != str(project.database) or not project.database.exists():
+        remove(project.published)
+
+
+def _warn(planned: Planned, pending: dict[str, list[Run]]) -> None:
+    for study in planned.studies:
+        if study.runs:
+            for warning in study.warnings:
+                say(f"params.yaml: studies.{study.name}.{warning}")
+        if study.name in planned.params.chosen:
+            for row, why in study.absent.items():
+                if why.endswith("is not here"):
+                    say(f"params.yaml: studies.{study.name}.rows.{row}: {why}")
+        if study.execution.executor == "local":
+            causes = {run.row: too_large(run.memory) for run in pending.get(study.name, [])}
+            for row, cause in causes.items():
+                if cause:
+                    say(f"params.yaml: studies.{study.name}.rows.{row} will be skipped: {cause}")
+
+
+def write_plans(root: Path = Path(), profile: str | None = None, quiet: bool = False) -> Outlook:
+    planned = plan_project(root, profile)
+    project, studies = planned.project, planned.studies
+    planned.save_pins()
+    move_private_results(project, studies)
+    note_use(project, planned.names)
+    _write(planned)
+    _mark_data_stages(project, planned.data)
+    pending = _mark_studies(project, studies)
+    _mark_later_stages(project)
+
+    untrained = {run.id for runs in pending.values() for run in runs}
+    uncorrupted = [
+        x for study in studies for x in study.runs if x.id in untrained & {*study.corrupted}
+    ]
+    uncorrupted += [run for study in studies for run in uncorrupted_runs(project, study)]
+    remaining = Remaining(
+        project,
+        planned.data,
+        planned.sizes,
+        list(pending.values()),
+        uncorrupted,
+        studies[0].corruptions,
     )
     outlook = Outlook(
-        params.profile,
-        len({planned.id for study in studies for planned in with_members(study.runs)}),
-        list(pending),
-        round(time, 1),
-        round(disk_bytes(data, list(pending.values())) / 1e6),
+        project.profile,
+        len({run.id for study in studies for run in with_members(study.runs)}),
+        [run.id for run in remaining.runs],
+        round(remaining.minutes(), 1),
+        round(remaining.disk_bytes() / 1e6),
     )
-    say(str(outlook))
+    if not quiet:
+        _warn(planned, pending)
+        say(str(outlook))
     return outlook
 
 

@@ -1,14 +1,22 @@
-"""publish: copy the reports to MLflow, and close with a summary."""
+"""publish: copy the report to MLflow, and close with a summary."""
 
+from pipeline.config.plan_files import Status, whole_plans
 from pipeline.console import say
+from pipeline.errors import UserError
 from pipeline.project import Project
-from pipeline.reporting.contents import CONTENTS, Contents
-from pipeline.reporting.mlflow.publishing import publish_reports
+from pipeline.reporting.mlflow.publishing import publish
+from pipeline.reporting.summary import Summary
 
 
 def run(project: Project) -> None:
-    publish_reports(project.root)
-    if contents := Contents.find(project.reports / CONTENTS):
-        for line in contents.summary:
-            say(line)
-        say(f"The report is {project.reports / 'index.html'}. `medvqa-repro ui` opens MLflow.")
+    """It is the last stage, so a fault gives a failing exit status only once all else is done."""
+    publish(project, whole_plans(project))
+    summary = Summary.read(project.status("report"))
+    for line in summary.lines:
+        say(line)
+    say(f"The report is {summary.page}. `medvqa-repro ui` opens MLflow.")
+    if summary.failed:
+        raise UserError(
+            "Some of the work failed, as said above. `medvqa-repro try CELL` shows a run's whole error."
+        )
+    Status(ready={"database": str(project.database)}).write(project.published)

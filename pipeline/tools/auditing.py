@@ -1,50 +1,25 @@
-"""The audit of any dataset, with its images where they are given, and in words."""
+"""The audit of any dataset, with its images where they are here, and in words."""
 
-import hashlib
 from collections.abc import Iterator
-from pathlib import Path
-
-import pandas as pd
 
 from pipeline.config.own_datasets import OwnDataset
-from pipeline.datasets.images import open_image
-from pipeline.datasets.table import sizes, table_hash
-from pipeline.datasets.user.own import read, read_labels
-from pipeline.datasets.user.unpacking import image_root
+from pipeline.datasets.images import pixel_digests
+from pipeline.datasets.table import PIXELS, sizes
 from pipeline.errors import UserError
 from pipeline.evaluation.audit import Audit, audit
-from pipeline.tools.named_datasets import BuiltIn, named_dataset, with_images
+from pipeline.tools.named_datasets import file_samples, named_samples
 
 SHOWN = 20
 
 
-def _with_duplicates(table: pd.DataFrame, folder: Path) -> Audit:
-    """Images with the same pixels count as one. The hash stays that of the names."""
-    names: dict[str, list[str]] = {}
-    for name in sorted(set(table["image"])):
-        picture = open_image(folder / name)
-        names.setdefault(
-            f"{picture.size} {hashlib.sha256(picture.tobytes()).hexdigest()}", []
-        ).append(name)
-    first = {name: same[0] for same in names.values() for name in same}
-    found = audit(table.assign(image=table["image"].map(first)))
-    found.hash, found.duplicates = table_hash(table), [same for same in names.values() if same[1:]]
-    return found
-
-
 def audit_dataset(file: OwnDataset) -> Audit:
-    """An entry's own images are opened if they are there. A built-in's only if they are named."""
-    found = named_dataset(file)
-    if isinstance(found, BuiltIn):
-        if "train" not in sizes(found.table):
-            raise UserError(f"{file.label} is only a test set, so it has no split to audit.")
-        return (
-            _with_duplicates(found.table, Path(file.images)) if file.images else audit(found.table)
-        )
-    dataset = with_images(found).model_copy(update={"test_for": []})
-    if not (file.images or (dataset.images and Path(dataset.images).exists())):
-        return audit(read_labels(dataset))
-    return _with_duplicates(read(dataset), image_root(dataset))
+    samples = named_samples(file) or file_samples(file)
+    table = samples.table
+    if "train" not in sizes(table):
+        raise UserError(f"{file.label} is only a test set, so it has no split to audit.")
+    if samples.images and PIXELS not in table:
+        table[PIXELS] = pixel_digests(samples.images, table["image"])
+    return audit(table)
 
 
 def audit_lines(audit: Audit) -> Iterator[str]:
@@ -53,7 +28,15 @@ def audit_lines(audit: Audit) -> Iterator[str]:
     for split, rows in audit.rows.items():
         yield f"{split}: {rows:,} rows on {audit.images[split]:,} images"
     yield f"hash: {audit.hash}"
+    hint = (
+        "; name them with --images to compare their pixels"
+        if audit.images_compared_by == "name"
+        else ""
+    )
+    yield f"images are compared by {audit.images_compared_by}{hint}"
     yield f"test images that are in train: {audit.shared_images:,} of {audit.images['test']:,}"
+    if audit.patients:
+        yield f"test patients that are in train: {audit.shared_patients:,} of {audit.patients['test']:,}"
     for split, count in audit.validation_images.items():
         yield f"validation images that are in {split}: {count:,} of {audit.images['validation']:,}"
     yield f"test questions asked in train: {audit.shared_questions:,} of {tests:,}"

@@ -7,21 +7,23 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 import psutil
 from filelock import FileLock, Timeout
 
-from pipeline.config.own_datasets import PinnedDataset
 from pipeline.config.params import Params
-from pipeline.config.plan_files import with_members
-from pipeline.ownership import is_ours, remove, scratch_writer
-from pipeline.planning.expand import NothingToRun, plan_data, plan_studies
-from pipeline.planning.vector_files import last_pinned
+from pipeline.config.registry import pretrained_models
+from pipeline.console import say
+from pipeline.errors import UserError
+from pipeline.migrations.detecting import require_upgraded
+from pipeline.planning.expand import NothingToRun
+from pipeline.planning.planned import Planned
 from pipeline.project import Project
-from pipeline.user_code import add_folder
+from pipeline.runs.users import ours_alone
+from pipeline.store.ownership import is_ours, remove, scratch_writer
+
+_KEY = "[0-9a-f]{12}"
 
 
 @dataclass(frozen=True)
@@ -35,30 +37,30 @@ class Usage:
         return sum(path.stat().st_size for path in self.files if path.exists())
 
 
-def _needed(params: Params, root: Path) -> set[str]:
-    """The names of the runs and the data of every study in every profile."""
+def _names(planned: Planned) -> set[str]:
+    """A run is named by its dataset's and its model folders' content, so those must be known."""
+    for name in planned.own.unread:
+        raise UserError(f"the dataset {name} cannot be read")
+    for model in {name for run in planned.all_runs for name in pretrained_models(run.settings)}:
+        is_path = model.startswith((".", "/", "~")) or model.count("/") != 1
+        if is_path and not planned.inputs.model(model):
+            raise UserError(f"the folder {model} is not here")
+    return planned.names
+
+
+def _needed(params: Params, root: Path) -> set[str] | None:
+    """The names of the runs and the data of every study in every profile, if they can be known."""
     names = set()
-    for profile in params.profiles:
-        chosen, project = (
-            params.model_copy(update={"profile": profile, "only": []}),
-            Project(profile, root),
-        )
-        own = {
-            name: PinnedDataset.find(project.pinned(name)) or PinnedDataset.unread(entry)
-            for name, entry in params.datasets.items()
-        }
-        with suppress(NothingToRun):
-            studies = plan_studies(chosen, own, partial(last_pinned, project))
-            data = plan_data(chosen, studies)
-            names |= {run.id for study in studies for run in with_members(study.runs)}
-            refs: list[Any] = [
-                *data.tables,
-                *data.grids,
-                *data.texts,
-                *data.vectors,
-                *data.pretrainings,
-            ]
-            names |= {ref.key for ref in refs}
+    chosen = [(params.profile, params.only), *((profile, []) for profile in params.profiles)]
+    for profile, only in chosen:
+        try:
+            with suppress(NothingToRun):
+                names |= _names(
+                    Planned.of(params.model_copy(update={"profile": profile, "only": only}), root)
+                )
+        except UserError as error:
+            say(f"Which runs are needed cannot be told, so all their files stay: {error}")
+            return None
     return names
 
 
@@ -72,41 +74,40 @@ def _abandoned(path: Path) -> bool:
 
 
 def _ours(paths: Iterable[Path], name: str) -> list[Path]:
-    """The product's own files with a name that it gives. A user's renamed copy is the user's.
-
-    An array comes before its index, which vouches for it.
-    """
-    named = (x for x in paths if re.search(f"(^|/){name}$", x.as_posix()) and not x.is_symlink())
-    return sorted(filter(is_ours, named), reverse=True)
+    """The product's own files with a name that it gives. A note comes before what it vouches for."""
+    named = (path for path in paths if re.search(f"(^|/){name}$", path.as_posix()))
+    return sorted(filter(is_ours, named))
 
 
 def usage(params: Params, root: Path) -> list[Usage]:
-    add_folder(root)
+    require_upgraded(root)
     needed, project = _needed(params, root), Project(params.profile, root)
-    key, kinds = "[0-9a-f]{12}", ("prepared", "features", "pretrained")
-    weights = _ours(project.store.glob("*/*"), rf"{key}/(weights|checkpoint)\.safetensors")
-    made = _ours((x for kind in kinds for x in root.glob(f"data/*/{kind}/*")), rf"[^/]+-{key}\.\w+")
+    unshared = ours_alone(project)
+    sides = [Project(name, root, private) for name in params.profiles for private in (False, True)]
+    folders = [
+        x for side in sides for x in (side.prepared, side.cp_splits, side.features, side.pretrained)
+    ]
+    made = _ours(_files(*folders), rf"[^/]+-{_KEY}\.\w+")
+    weights = _ours(project.store.glob("*/*"), rf"{_KEY}/(weights|checkpoint)\.safetensors")
+    corrupted = _ours(project.corrupted.glob("*"), rf"[^/]+-{_KEY}-\w+\.(npy|json)")
+    left = [] if needed is None else [x for x in weights if x.parent.name in unshared - needed]
+    unneeded = [] if needed is None else [x for x in made if x.stem not in needed]
     scratch = filter(_abandoned, _files(project.store, root / "data", root / "reports"))
-    corrupted = _ours(project.corrupted.glob("*"), rf"[^/]+-{key}-\w+\.(npy|json)")
     return [
+        Usage("weights and checkpoints of runs that left the plan", left, True),
+        Usage("tables and features that no run needs", unneeded, True),
         Usage(
-            "weights and checkpoints of runs that left the plan",
-            [x for x in weights if x.parent.name not in needed],
+            "features of corrupted images, which only a new robustness trial needs",
+            [path for path in corrupted if path.stem.rpartition("-")[0] in unshared],
             True,
-        ),
-        Usage(
-            "tables and features that no run needs", [x for x in made if x.stem not in needed], True
-        ),
-        Usage(
-            "features of corrupted images, which only a new robustness trial needs", corrupted, True
         ),
         Usage("files of interrupted writes", list(scratch), True),
         Usage(
-            "weights and checkpoints of planned runs",
-            [x for x in weights if x.parent.name in needed],
+            "weights and checkpoints of planned runs, and of other projects",
+            sorted({*weights} - {*left}),
             False,
         ),
-        Usage("tables and features of planned runs", [x for x in made if x.stem in needed], False),
+        Usage("tables and features of planned runs", sorted({*made} - {*unneeded}), False),
         Usage("downloads", list(_files(project.downloads)), False),
         Usage(
             "DVC's cache; `dvc gc --workspace` frees its old versions",

@@ -9,24 +9,32 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from PIL import Image
 from safetensors import SafetensorError
 from tokenizers import Tokenizer
 
-from pipeline.config.params import load_params, readable_params
+from pipeline.config.common import PIXELS
+from pipeline.config.loading import readable_params
+from pipeline.config.plan_files import Run
 from pipeline.config.registry import NETWORKS
-from pipeline.config.settings import PIXELS, Settings
+from pipeline.config.settings import Settings
+from pipeline.console import say
 from pipeline.contracts.network import Questions, Shapes
 from pipeline.datasets.images import open_image
+from pipeline.datasets.table import fold
 from pipeline.datasets.user.own import MAX_CHARACTERS
 from pipeline.errors import UserError
 from pipeline.features.encoder import open_encoder
 from pipeline.features.pixels import grey_pixels
 from pipeline.features.tokenizer import tokenize
 from pipeline.losses.boxes import corners
-from pipeline.planning.sweeps import swept_rows
+from pipeline.planning.sweeps import sweep_rows
 from pipeline.project import Project
-from pipeline.runs.weights import ensure_weights
-from pipeline.tools.find_run import find_run
+from pipeline.runs.store import RunFiles
+from pipeline.store.digests import sha256
+from pipeline.store.freshness import changed_inputs
+from pipeline.store.model_files import model_digest, model_folder
+from pipeline.tools.finding import Found, find_run, with_inputs
 from pipeline.training.checkpoint import load_tensors
 from pipeline.training.machine import use_device
 from pipeline.training.model import Model
@@ -71,9 +79,39 @@ def _named_networks(path: Path) -> set[str]:
     layers: list[Settings] = [*params.methods.values()]
     layers += [layer for profile in params.profiles.values() for layer in profile.methods.values()]
     for study in params.studies.values():
-        rows = swept_rows(study)[0].values()
+        rows = sweep_rows(study)[0].values()
         layers += [study.settings, *rows, *(x for row in rows for x in row.per_dataset.values())]
     return {layer.network for layer in layers}
+
+
+def _kept_weights(found: Found, run: Run) -> Path | None:
+    files = RunFiles.of(found.project, run)
+    record = files.finished_record()
+    return files.weights_of(record) if record else None
+
+
+def _train_for_weights(found: Found) -> Found:
+    from pipeline.runs.worker import bring_to_record
+
+    found = with_inputs(found)
+    for run in found.run.members or [found.run]:
+        if _kept_weights(found, run) is None:
+            say(f"{run.label} has no weights here, so it is trained for them.")
+            kept = run.model_copy(update={"keep_weights": True})
+            if bring_to_record(found.project, kept, found.study.execution).state == "diverged":
+                raise UserError(f"{run.label} diverged, so it has no weights.")
+    return found
+
+
+def _require_same_encoders(weights: Path, settings: Settings, trained_with: dict[str, str]) -> None:
+    names = {f"model/image {n}": name for n, name in enumerate(settings.features.models, 1)}
+    if settings.text.encoder:
+        names["model/text"] = settings.text.encoder
+    current = {
+        key: model_digest(model_folder(name)) for key, name in names.items() if key in trained_with
+    }
+    for key in changed_inputs(trained_with, current):
+        raise UserError(f"'{names[key]}' has changed since {weights} was trained on its features.")
 
 
 class Predictor:
@@ -82,7 +120,11 @@ class Predictor:
     A weights file may come from a stranger, so its network is imported only if `trust` names it.
     """
 
-    def __init__(self, weights: Path, device: str = "auto", trust: Collection[str] = ()) -> None:
+    def __init__(
+        self, weights: str | Path, device: str = "auto", trust: Collection[str] = ()
+    ) -> None:
+        if not (weights := Path(weights)).is_file():
+            raise UserError(f"{weights} does not exist.")
         try:
             tensors, notes = load_tensors(weights)
             self.settings = settings = Settings.model_validate(notes["settings"])
@@ -98,9 +140,13 @@ class Predictor:
             raise UserError(
                 f"{weights} is damaged, or not the weights of a network as it is now."
             ) from None
-        self.device = use_device(device)
+        _require_same_encoders(weights, settings, notes["models"])
+        self.device, self._cuts_questions = use_device(device), notes["cuts_questions"]
         self.model.to(self.device).eval()
-        self.answers, self.tokenizer = notes["answers"], Tokenizer.from_str(notes["tokenizer"])
+        self.answers, self.tokenizer = (
+            list(map(fold, notes["answers"])),
+            Tokenizer.from_str(notes["tokenizer"]),
+        )
         self.encoder = self.text_encoder = None
         if settings.features.encoder != PIXELS:
             self.encoder = open_encoder(settings.features, self.device)
@@ -119,35 +165,55 @@ class Predictor:
         profile: str | None = None,
         root: str | Path = ".",
         trust: Collection[str] = (),
+        train: bool = False,
     ) -> "Predictor":
         """`run` is a weights file, a run's id, or `[study:]row[@dataset][#seed]`.
 
-        A planned run whose weights were not kept is trained again for them. The networks
-        that the project's params.yaml names are trusted.
+        The networks that the project's params.yaml names are trusted. With `train`, a planned
+        run whose weights are not here is trained for them.
         """
         add_folder(Path(root))
         trust = {*trust, *_named_networks(Path(root, "params.yaml"))}
         if str(run).endswith(".safetensors"):
             return cls(Path(run), trust=trust)
-        project = Project(profile or load_params(Path(root, "params.yaml")).profile, Path(root))
         try:
-            planned, execution = find_run(project, str(run))
+            found = find_run(Path(root), profile, str(run))
         except UserError:
-            if (stored := project.store / run / "weights.safetensors").exists():
+            if (stored := Project("", Path(root)).store / run / "weights.safetensors").exists():
                 return cls(stored, trust=trust)  # a run that has left the plan
             raise
-        if planned.members:
-            kept = (ensure_weights(project, x, execution) for x in planned.members)
-            return Ensemble([cls(x, execution.device, trust) for x in kept])
-        _check_usable(planned.settings)
-        return cls(ensure_weights(project, planned, execution), execution.device, trust)
+        if not found.run.members:
+            _check_usable(found.run.settings)
+        if train and not all(_kept_weights(found, x) for x in found.run.members or [found.run]):
+            found = _train_for_weights(found)
+        predictors = []
+        for each in found.run.members or [found.run]:
+            if (path := _kept_weights(found, each)) is None:
+                raise UserError(
+                    f"The weights of {each.label} are not here. `dvc pull` may fetch them, and "
+                    "`Predictor.load(..., train=True)` trains the run for them."
+                )
+            predictors.append(cls(path, found.study.execution.device, trust))
+        return Ensemble(predictors) if found.run.members else predictors[0]
 
-    def _encode(self, path: Path, _changed: int) -> tuple[torch.Tensor, tuple[int, int]]:
+    def open_image(self, path: Path) -> Image.Image:
+        """As the model sees it."""
+        return open_image(path, self.settings.features.window, self.settings.features.levels)
+
+    def too_long(self, question: str) -> str | None:
+        """A model that saw its training questions whole must see this one whole too."""
+        if self.text_encoder:
+            tokens = len(self.text_encoder.tokenizer(question.replace("_", " "))["input_ids"])
+        else:
+            tokens = len(self.tokenizer.encode(question).ids)
+        if self._cuts_questions or tokens <= self.settings.text.length:
+            return None
+        return f"the question has {tokens} tokens, and this model reads only {self.settings.text.length}"
+
+    def _encode(self, path: Path, _content: str) -> tuple[torch.Tensor, tuple[int, int]]:
         """Rounded to float16, as the features that the model was trained and scored on."""
         if self.encoder is None:
-            features = grey_pixels(
-                path, self.settings.features.size, self.settings.features.window
-            )[None].astype(np.float16)
+            features = grey_pixels(path, self.settings.features)[None].astype(np.float16)
         else:
             features = self.encoder.encode(np.stack([self.encoder.pixels(path)]))
         cells = self.model.cells(torch.from_numpy(features).to(self.device).float())
@@ -171,9 +237,11 @@ class Predictor:
         path, question = Path(image), " ".join(unicodedata.normalize("NFC", question).split())
         if not 0 < len(question) <= MAX_CHARACTERS:
             raise UserError(f"A question must have 1 to {MAX_CHARACTERS:,} characters.")
+        if problem := self.too_long(question):
+            raise UserError(f"Shorten it: {problem}.")
         if not path.is_file():
             raise UserError(f"There is no image at {path}.")
-        features, size = self._image(path, path.stat().st_mtime_ns)
+        features, size = self._image(path, sha256(path))
         output = self.model(features, self._question(question))
         chances, order = self.model.probabilities(output)[0].sort(descending=True, stable=True)
         names = [self.answers[index] for index in order[: max(top, 1)].tolist()]
@@ -189,7 +257,10 @@ class Ensemble(Predictor):
     """The mean of its members' probabilities and boxes. It has no attention map."""
 
     def __init__(self, members: list[Predictor]) -> None:
-        self.members = members
+        self.members, self.settings = members, members[0].settings
+
+    def too_long(self, question: str) -> str | None:
+        return next(filter(None, (member.too_long(question) for member in self.members)), None)
 
     def predict(self, image: str | Path, question: str, top: int = 5) -> Prediction:
         said = [x.predict(image, question, len(x.answers)) for x in self.members]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pipeline.console import say
 from pipeline.errors import UserError
-from pipeline.files import write_text
+from pipeline.store.files import write_text
 
 SHIPPED = ("params.yaml", "dvc.yaml", ".dvcignore", ".gitignore")
 _CONFIG = "[core]\n    analytics = false\n    check_update = false\n"

@@ -9,7 +9,7 @@ import torch
 from tokenizers import Tokenizer
 from torch import Tensor
 
-from pipeline.config.settings import Text
+from pipeline.config.common import Text
 from pipeline.contracts.network import Questions
 from pipeline.contracts.term import Batch, Targets
 from pipeline.datasets.table import BOX, answer_column, has_boxes

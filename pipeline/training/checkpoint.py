@@ -1,59 +1,79 @@
 """Checkpoints and kept weights, as safetensors files."""
 
-import json
 from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
 from pipeline.console import say
-from pipeline.errors import UserError
-from pipeline.files import atomic
+from pipeline.store.files import atomic
+from pipeline.store.freshness import MadeFrom, is_fresh
+from pipeline.store.ownership import make_way
+from pipeline.store.tensor_notes import metadata_of, read_notes
 from pipeline.training.outcome import Outcome
 from pipeline.training.step import Stepper
 
-FORMAT = 1
 Weights = dict[str, Tensor]
+
+
+def _write(path: Path, tensors: Weights, notes: dict[str, Any]) -> None:
+    with atomic(path) as scratch:
+        save_file(tensors, scratch, metadata_of(notes))
 
 
 def save_tensors(path: Path, tensors: Weights, notes: dict[str, Any]) -> None:
     # Copies, because cuDNN keeps a GRU's weights in one shared block, which safetensors refuses.
     apart = {name: tensor.to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
-    with atomic(path) as scratch:
-        save_file(apart, scratch, {"format": str(FORMAT), "notes": json.dumps(notes)})
+    _write(path, apart, notes)
 
 
 def load_tensors(path: Path) -> tuple[Weights, dict[str, Any]]:
+    notes = read_notes(path)
     with safe_open(path, "pt") as file:
-        if int(file.metadata()["format"]) > FORMAT:
-            raise UserError(f"{path} was written by a newer medvqa-repro; upgrade to read it.")
-        tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-        return tensors, json.loads(file.metadata()["notes"])
+        return {name: file.get_tensor(name).clone() for name in file.keys()}, notes  # noqa: SIM118
 
 
-def save_checkpoint(
-    path: Path, stepper: Stepper, outcome: Outcome, kept: Weights, code: str
-) -> None:
-    """Random generators need no saving, since every epoch seeds them."""
-    parts = {"model": stepper.model.state_dict(), "kept": kept, "average": stepper.average.weights}
-    parts |= {str(index): state for index, state in stepper.optimizer.state_dict()["state"].items()}
-    tensors = {f"{part}/{name}": x for part, named in parts.items() for name, x in named.items()}
-    save_tensors(path, tensors, {"code": code, "outcome": outcome.model_dump(mode="json")})
+@dataclass(frozen=True)
+class Checkpoint:
+    """A copy of the state after an epoch. Random generators need none: every epoch seeds them."""
+
+    tensors: Weights
+    notes: dict[str, Any]
+
+    @classmethod
+    def of(cls, stepper: Stepper, outcome: Outcome, kept: Weights, made_from: MadeFrom) -> Self:
+        parts = {
+            "model": stepper.model.state_dict(),
+            "kept": kept,
+            "average": stepper.average.weights,
+        }
+        parts |= {str(index): x for index, x in stepper.optimizer.state_dict()["state"].items()}
+        tensors = {
+            f"{part}/{name}": tensor.to("cpu", copy=True).contiguous()
+            for part, named in parts.items()
+            for name, tensor in named.items()
+        }
+        return cls(tensors, {"made_from": made_from, "outcome": outcome.model_dump(mode="json")})
+
+    def save(self, path: Path) -> None:
+        _write(path, self.tensors, self.notes)
 
 
-def resume(path: Path, stepper: Stepper, code: str) -> tuple[Outcome, Weights] | None:
-    """Restore `stepper` from the checkpoint, unless it is absent, damaged or from other code."""
+def resume(path: Path, stepper: Stepper, inputs: MadeFrom) -> tuple[Outcome, Weights] | None:
+    """Restore `stepper` from the checkpoint, unless it is absent, damaged or stale."""
     if not path.exists():
         return None
     try:
         tensors, notes = load_tensors(path)
     except SafetensorError:
         say(f"{path} is damaged, so this run starts again.")
+        make_way(path)
         return None
-    if notes["code"] != code:
+    if not is_fresh(notes["made_from"], inputs):
         return None
     parts: dict[str, Weights] = defaultdict(dict)
     for key, tensor in tensors.items():

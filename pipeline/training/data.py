@@ -1,8 +1,6 @@
 """A run's splits, read from the prepared tables and the feature store."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
-from pkgutil import resolve_name
 
 import numpy as np
 import pandas as pd
@@ -11,13 +9,14 @@ from safetensors.torch import load_file
 from tokenizers import Tokenizer
 
 from pipeline.config.plan_files import Run
-from pipeline.config.registry import row_makers
+from pipeline.config.registry import used_of_kind
 from pipeline.contracts.network import Shapes
 from pipeline.datasets.readers.word_vectors import Vectors
 from pipeline.datasets.table import answer_column, part
 from pipeline.errors import UserError
-from pipeline.features.arrays import TextStates, read_grid
+from pipeline.features.arrays import TextStates, read_stored
 from pipeline.features.tokenizer import split_words
+from pipeline.project import Project
 from pipeline.training.batches import Images, Split, Vocabulary
 
 
@@ -43,6 +42,12 @@ class RunData:
         answers, spare = len(self.vocabulary.answers), self.vocabulary.spare
         return Shapes(words, answers, cells, channels, text_channels, spare)
 
+    @property
+    def cuts_questions(self) -> bool:
+        """Whether some question may have lost its end to `text.length`."""
+        splits = [self.train, *self.tests.values(), *filter(None, [self.validation])]
+        return any(split.tokens.shape[1] == self.vocabulary.length for split in splits)
+
 
 def _training_rows(table: pd.DataFrame, least: int) -> pd.DataFrame:
     """The training rows whose answer is a class: one that at least `least` of them have."""
@@ -53,8 +58,8 @@ def _training_rows(table: pd.DataFrame, least: int) -> pd.DataFrame:
     return train.reset_index(drop=True)
 
 
-def _word_vectors(run: Run, features: Path) -> Vectors:
-    stored = (read_grid(features, ref.vectors.key) for ref in run.data if ref.vectors)
+def _word_vectors(run: Run, project: Project) -> Vectors:
+    stored = (read_stored(project, ref.vectors) for ref in run.data if ref.vectors)
     return {word: array[row] for array, rows in stored for word, row in rows.items()}
 
 
@@ -77,31 +82,27 @@ def _coverage(vectors: Vectors, table: pd.DataFrame) -> dict[str, float]:
 def load_data(
     run: Run,
     tables: dict[str, pd.DataFrame],
-    features: Path,
+    project: Project,
     device: torch.device,
-    graphs: bool,
-    pretrained: Path | None = None,
+    graphs: bool = False,
     tokenizer: Tokenizer | None = None,
 ) -> RunData:
-    """`pretrained` is the file that the `pretrain` stage made for the run, if it needs one.
-
-    `tokenizer` is that of kept weights, which may have been trained beside other test sets.
-    """
+    """`tokenizer` is that of kept weights, which may have been trained beside other test sets."""
     tuned = bool(run.settings.features.finetune)
     images = {
-        ref.table.dataset: Images(*read_grid(features, ref.grid.key), device, tuned)
+        ref.table.dataset: Images(*read_stored(project, ref.grid), device, tuned)
         for ref in run.data
         if ref.grid
     }
     texts = {
-        ref.table.dataset: TextStates(*read_grid(features, ref.text.key))
+        ref.table.dataset: TextStates(*read_stored(project, ref.text))
         for ref in run.data
         if ref.text
     }
     train = _training_rows(tables[run.dataset], run.settings.answers.least_rows)
-    for code in row_makers(run.settings):
-        train = resolve_name(code)(train, run.settings, run.seed)
-    vectors = _word_vectors(run, features)
+    for component in used_of_kind(run.settings, "rows"):
+        train = component.code()(train, component.settings.of(run.settings), run.seed)
+    vectors = _word_vectors(run, project)
     answers, test_answers = run.settings.answers, set()
     if answers.classes == "train_and_test":
         test_answers = set(part(tables[run.dataset], "test")[answer_column(answers.as_typed)])
@@ -114,7 +115,8 @@ def load_data(
         return Split(rows, vocabulary, images[dataset], stand_in, text=text)
 
     text, soft = texts.get(run.dataset), run.settings.answers.soft
-    made = load_file(pretrained) if pretrained else {}
+    pretraining = run.data[0].pretraining
+    made = load_file(pretraining.path(project)) if pretraining else {}
     if text:
         made["answer_states"] = torch.from_numpy(text.pooled(list(vocabulary.answers)))
     if vectors and tokenizer is None:

@@ -5,7 +5,7 @@ import copy
 import torch
 from torch import Tensor
 
-from pipeline.config.params import Execution
+from pipeline.config.execution import Execution
 from pipeline.config.settings import Settings
 from pipeline.contracts.term import Batch
 from pipeline.training.machine import uses_bfloat16, uses_graphs
@@ -49,7 +49,7 @@ class GraphedStepper(Stepper):
             self.logged = super().step(self.batch)
 
     def step(self, batch: Batch) -> dict[str, Tensor]:
-        if batch.size != self.settings.train.batch_size:
+        if batch.size != self.settings.train.batch_size or not self.rule.capturable:
             return super().step(batch)
         self.steps += 1
         if self.steps <= WARM_UP_STEPS:

@@ -2,17 +2,17 @@
 
 import math
 import time
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 import torch
 
-from pipeline.config.params import Execution
+from pipeline.config.execution import Execution
 from pipeline.config.plan_files import Run
 from pipeline.evaluation.metrics import score, yes_share
 from pipeline.evaluation.selection import held_out, select_epochs
-from pipeline.files import write_text
-from pipeline.training.checkpoint import Weights, resume, save_checkpoint, save_tensors
+from pipeline.training.checkpoint import Checkpoint, Weights, resume
 from pipeline.training.data import RunData
 from pipeline.training.graphs import make_stepper
 from pipeline.training.inference import predict
@@ -21,9 +21,6 @@ from pipeline.training.outcome import Outcome, Result
 from pipeline.training.sampling import epoch_rows
 from pipeline.training.schedule import rate_factor
 from pipeline.training.step import Stepper
-
-if TYPE_CHECKING:
-    from pipeline.runs.store import RunFiles
 
 
 def _train_epoch(
@@ -57,19 +54,16 @@ def _score_epoch(
     stepper: Stepper, data: RunData, logged: dict[str, float], outcome: Outcome
 ) -> None:
     """Add the epoch to the history, and keep its predictions for as long as a rule selects it."""
-    vocabulary = data.vocabulary
-    with stepper.autocast(), stepper.average.in_use():
-        said = {
-            name: predict(stepper.model, split, vocabulary) for name, split in data.tests.items()
-        }
-        results = {name: Result.of(data.tests[name].table, said[name]) for name in said}
-        own = next(iter(said))
-        scores = {"test": results[own].metrics | yes_share(data.tests[own].table, said[own])}
+    with stepper.average.in_use():  # in float32, as every later use of the weights is
+        results: dict[str, Result] = {}
+        scores: dict[str, dict[str, float]] = {}
+        for name, split in data.tests.items():
+            predicted = predict(stepper.model, split, data.vocabulary)
+            results[name] = Result.of(split.table, predicted)
+            scores.setdefault("test", results[name].metrics | yes_share(split.table, predicted))
         if data.validation:
-            truth, predicted = (
-                data.validation.table,
-                predict(stepper.model, data.validation, vocabulary),
-            )
+            truth = data.validation.table
+            predicted = predict(stepper.model, data.validation, data.vocabulary)
             scores["validation"] = score(truth, predicted) | yes_share(truth, predicted)
     scored = {f"{split}/{name}": x for split, named in scores.items() for name, x in named.items()}
     for name, value in (logged | scored).items():
@@ -79,45 +73,59 @@ def _score_epoch(
     outcome.results = {epoch: outcome.results[epoch] for epoch in sorted(outcome.selected.values())}
 
 
-def fit(run: Run, data: RunData, files: "RunFiles", execution: Execution) -> Outcome:
-    """Train `run`, from its checkpoint if it has one. A loss that is not finite ends it."""
-    device = data.train.images.device
+def checkpoint_inputs(run: Run) -> dict[str, str]:
+    return run.made_from | {"scored on": " ".join(run.scored), "weights": str(run.keep_weights)}
+
+
+def _start(run: Run, data: RunData, execution: Execution) -> tuple[Stepper, Outcome]:
     torch.manual_seed(run.seed)
     model = Model(run.settings, data.shapes)
     model.network.load_pretrained()
     model.start_from(data.made)
-    stepper = make_stepper(model.to(device), run.settings, data.vocabulary.counts, execution)
-
+    model.to(data.train.images.device)
+    stepper = make_stepper(model, run.settings, data.vocabulary.counts, execution)
     facts = {"parameters": float(sum(parameter.numel() for parameter in model.parameters()))}
-    facts |= {name: value for term in stepper.terms for name, value in term.facts().items()}
-    facts |= data.facts
-    signature = f"{run.shared_code} {list(data.tests)} {run.keep_weights}"
-    kept: Weights
-    outcome, kept = resume(files.checkpoint, stepper, signature) or (Outcome(facts=facts), {})
+    for term in stepper.terms:
+        facts |= term.facts()
+    return stepper, Outcome(facts=facts | data.facts)
 
-    epochs, saved = run.settings.train.epochs, time.monotonic()
-    for epoch in range(outcome.selected.get("last", 0), epochs):
-        started, busy = time.monotonic(), time.process_time()
-        try:
+
+def fit(
+    run: Run,
+    data: RunData,
+    execution: Execution,
+    checkpoint: Path | None = None,
+    after_epoch: Callable[[Outcome], object] = lambda _: None,
+) -> tuple[Outcome, Weights]:
+    """Train `run`, from its checkpoint if it has one. A loss that is not finite ends it.
+
+    Returns:
+        Also the held-out weights, if the run keeps them.
+    """
+    (stepper, outcome), inputs = _start(run, data, execution), checkpoint_inputs(run)
+    kept: Weights = {}
+    if checkpoint and (resumed := resume(checkpoint, stepper, inputs)):
+        outcome, kept = resumed
+    unsaved, saved_at = None, time.monotonic()
+    try:
+        for epoch in range(outcome.selected.get("last", 0), run.settings.train.epochs):
+            started, busy = time.monotonic(), time.process_time()
             _score_epoch(stepper, data, _train_epoch(run, stepper, data, epoch, outcome), outcome)
-        except FloatingPointError:
-            return outcome.model_copy(update={"state": "diverged", "selected": {}, "results": {}})
-        outcome.seconds = round(outcome.seconds + time.monotonic() - started, 3)
-        outcome.cpu_seconds = round(outcome.cpu_seconds + time.process_time() - busy, 3)
-        if run.keep_weights and outcome.selected[held_out(outcome.selected)] == epoch + 1:
-            with stepper.average.in_use():
-                kept = {name: tensor.clone() for name, tensor in model.state_dict().items()}
-        if time.monotonic() - saved >= execution.checkpoint_seconds:
-            save_checkpoint(files.checkpoint, stepper, outcome, kept, signature)
-            saved = time.monotonic()
-        write_text(files.progress, str((epoch + 1) / epochs))
-
-    if kept:
-        notes = {
-            "settings": run.settings.changed(),
-            "shapes": vars(data.shapes),
-            "answers": list(data.vocabulary.answers),
-            "tokenizer": data.vocabulary.tokenizer.to_str(),
-        }
-        save_tensors(files.weights, kept, notes)
-    return outcome
+            outcome.seconds = round(outcome.seconds + time.monotonic() - started, 3)
+            outcome.cpu_seconds = round(outcome.cpu_seconds + time.process_time() - busy, 3)
+            if run.keep_weights and outcome.selected[held_out(outcome.selected)] == epoch + 1:
+                with stepper.average.in_use():
+                    kept = {name: x.clone() for name, x in stepper.model.state_dict().items()}
+            if checkpoint:
+                unsaved = Checkpoint.of(stepper, outcome, kept, inputs)
+                if time.monotonic() - saved_at >= execution.checkpoint_seconds:
+                    unsaved.save(checkpoint)
+                    unsaved, saved_at = None, time.monotonic()
+            after_epoch(outcome)
+    except FloatingPointError:
+        return outcome.model_copy(update={"state": "diverged", "selected": {}, "results": {}}), {}
+    except KeyboardInterrupt:
+        if checkpoint and unsaved:
+            unsaved.save(checkpoint)
+        raise
+    return outcome, kept

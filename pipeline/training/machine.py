@@ -7,7 +7,7 @@ from functools import cache
 
 import torch
 
-from pipeline.config.params import Execution
+from pipeline.config.execution import Execution
 from pipeline.console import say
 from pipeline.errors import UserError
 
@@ -35,9 +35,9 @@ def gpu_count(device: str, gpu: int = 0) -> int:
 
 
 def use_deterministic_kernels() -> None:
-    """An operation that has none warns, and runs as before."""
+    """An operation that has none stops the run, since its record would say that it repeats."""
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-    torch.use_deterministic_algorithms(True, warn_only=True)
+    torch.use_deterministic_algorithms(True)
 
 
 def _keep_freed_memory() -> None:
@@ -49,6 +49,7 @@ def _keep_freed_memory() -> None:
 
 
 def use_device(device: str, threads: int | None = None, gpu: int = 0) -> torch.device:
+    """On a GPU, float32 means float32: TensorFloat-32 is turned off."""
     # Adam's moments of rarely used weights decay into denormal numbers, which slow a CPU down.
     # Threads inherit this flag, so it is set before any are started.
     torch.set_flush_denormal(True)
@@ -58,7 +59,8 @@ def use_device(device: str, threads: int | None = None, gpu: int = 0) -> torch.d
     if not gpu_count(device, gpu):
         return torch.device("cpu")
     torch.cuda.set_device(gpu)
-    torch.set_float32_matmul_precision("high")
+    torch.set_float32_matmul_precision("highest")
+    torch.backends.cudnn.allow_tf32 = False
     return torch.device("cuda", gpu)
 
 

@@ -9,7 +9,8 @@ from pipeline.config.settings import Settings
 from pipeline.contracts.network import Network, Output, Questions, Shapes
 from pipeline.layers.words import WordEmbedding
 from pipeline.methods.cedo.margin_head import MarginHead
-from pipeline.user_code import build
+from pipeline.methods.cedo.settings import MarginSettings
+from pipeline.user_code import build, is_code_name
 
 
 class Model(nn.Module):
@@ -21,16 +22,22 @@ class Model(nn.Module):
 
             self.encoder = TunedEncoder(features)
             shapes = replace(shapes, cells=features.grid**2, channels=self.encoder.channels)
-        self.network: Network = build(
-            network_of(settings).code, "network", settings.options, settings, shapes
+        network = network_of(settings)
+        self.network: Network
+        if is_code_name(settings.network):
+            self.network = build(settings.network, "network", settings.options, settings, shapes)
+        else:
+            self.network = network.code()(network.settings.of(settings), shapes)
+        self.boxes, self.margin = settings.boxes, MarginSettings.of(settings).margin
+        self.margin_head = (
+            MarginHead(settings.width, shapes.answers) if self.margin.enabled else None
         )
-        self.margin_head = MarginHead(settings, shapes) if settings.margin.enabled else None
 
     def start_from(self, made: dict[str, Tensor]) -> None:
         """Take what earlier stages made for this run."""
         self.network.start_from({name: x for name, x in made.items() if name != "word_vectors"})
-        for module in self.modules() if "word_vectors" in made else ():
-            if isinstance(module, WordEmbedding):
+        for module in self.modules():
+            if isinstance(module, WordEmbedding) and "word_vectors" in made:
                 module.start_from(made["word_vectors"])
 
     def above_encoder(self) -> list[nn.Parameter]:
@@ -43,7 +50,7 @@ class Model(nn.Module):
 
     def forward(self, image: Tensor, questions: Questions) -> Output:
         output: Output = self.network(image, questions)
-        if not self.network.settings.boxes:
+        if not self.boxes:
             output.box = None
         if self.margin_head is not None:
             output.cosine = self.margin_head(output.joint)
@@ -52,5 +59,5 @@ class Model(nn.Module):
     def probabilities(self, output: Output) -> Tensor:
         """(batch, answers). The prediction is the largest."""
         if self.margin_head is not None:
-            return self.margin_head.probabilities(output)
+            return self.margin_head.probabilities(output, self.margin.temperature)
         return output.logits.float().softmax(-1)

@@ -1,30 +1,18 @@
 """What training finds: each epoch's scores, and the selected epochs' predictions."""
 
-import base64
-import zlib
-from typing import Literal, Self
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Literal
 
-import numpy as np
-import pandas as pd
 from pydantic import BaseModel, Field
 
-from pipeline.datasets.table import sizes
-from pipeline.evaluation.metrics import Predicted, is_right, score
 from pipeline.evaluation.selection import ORACLE, held_out
+from pipeline.store.digests import digest
 
-_STEPS = 2**16 - 1
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
 
-
-def pack(array: np.ndarray) -> str:
-    return base64.b64encode(zlib.compress(array.tobytes(), 9)).decode()
-
-
-def unpack(text: str, dtype: str) -> np.ndarray:
-    return np.frombuffer(zlib.decompress(base64.b64decode(text)), dtype)
-
-
-def _pack_shares(shares: np.ndarray | None) -> str | None:
-    return None if shares is None else pack((shares * _STEPS).round().astype("<u2"))
+    from pipeline.evaluation.metrics import Predicted
 
 
 class Result(BaseModel):
@@ -32,7 +20,7 @@ class Result(BaseModel):
 
     `choices` (uint16 indices into `answers`), `correct` (one byte a row), `boxes` (corners) and
     `probabilities` (of each chosen answer) are little-endian arrays, deflated and in base64. The
-    last two are uint16, 65535 being 1.
+    last two are uint16, 65535 being 1. NumPy and pandas load only once they are packed or unpacked.
     """
 
     metrics: dict[str, float]
@@ -44,28 +32,25 @@ class Result(BaseModel):
     as_typed: bool = False
 
     @classmethod
-    def of(cls, truth: pd.DataFrame, predicted: Predicted) -> Self:
-        as_typed = predicted.typed is not None
-        choices, answers = pd.factorize(predicted.typed if as_typed else predicted.answers)
-        return cls(
-            metrics=score(truth, predicted),
-            answers=list(answers),
-            choices=pack(choices.astype("<u2")),
-            correct=pack(is_right(truth, predicted)),
-            boxes=_pack_shares(predicted.boxes),
-            probabilities=_pack_shares(predicted.probabilities),
-            as_typed=as_typed,
-        )
+    def of(cls, truth: "pd.DataFrame", predicted: "Predicted") -> "Result":
+        from pipeline.evaluation.packing import packed_fields
 
-    def predicted(self) -> Predicted:
-        answers = np.array(self.answers, dtype=object)[unpack(self.choices, "<u2")]
-        boxes = unpack(self.boxes, "<u2").reshape(-1, 4) / _STEPS if self.boxes else None
-        probabilities = unpack(self.probabilities, "<u2") / _STEPS if self.probabilities else None
-        predicted = Predicted(answers, boxes, probabilities)
+        return cls(**packed_fields(truth, predicted))
+
+    def predicted(self) -> "Predicted":
+        from pipeline.evaluation.packing import unpack_predicted
+
+        predicted = unpack_predicted(self.answers, self.choices, self.boxes, self.probabilities)
         return predicted.scored_as_typed() if self.as_typed else predicted
 
-    def is_correct(self) -> np.ndarray:
+    def is_correct(self) -> "np.ndarray":
+        from pipeline.evaluation.packing import unpack
+
         return unpack(self.correct, "?")
+
+    @property
+    def content(self) -> str:
+        return digest([self.answers, self.choices, self.boxes])
 
 
 class Outcome(BaseModel):
@@ -87,9 +72,9 @@ class Outcome(BaseModel):
     results: dict[int, dict[str, Result]] = Field(default_factory=dict)
 
     @classmethod
-    def untrained(cls, table: pd.DataFrame, results: dict[str, Result]) -> "Outcome":
+    def untrained(cls, splits: Collection[str], results: dict[str, Result]) -> "Outcome":
         """There is nothing to select, so every rule gives the same results, at epoch 0."""
-        rules = ["validation"] * ("validation" in sizes(table)) + ["last", ORACLE]
+        rules = ["validation", "last", ORACLE] if "validation" in splits else ["last", ORACLE]
         return Outcome(selected=dict.fromkeys(rules, 0), results={0: results})
 
     def result(self, selection: str, dataset: str) -> Result | None:

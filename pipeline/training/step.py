@@ -1,12 +1,11 @@
 """One training step, for every method. Nothing in it reads a value back from the device."""
 
-from pkgutil import resolve_name
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from pipeline.config.registry import loss_terms, own_components, revision, update_rule, used_codes
+from pipeline.config.registry import used_of_kind, users_classes
 from pipeline.config.settings import Settings
 from pipeline.contracts.term import Batch, Term
 from pipeline.contracts.update import Rates, Update
@@ -22,8 +21,10 @@ def parameter_groups(
     model: Model, settings: Settings, more: Rates | None = None
 ) -> list[dict[str, Any]]:
     """The optimiser's groups: those with rates of their own, such as MHO's, then all the rest."""
-    givers = map(resolve_name, used_codes(settings, "rates"))
-    groups = [group for rates in givers for group in rates(model.network, settings)] + (more or [])
+    groups: Rates = []
+    for component in used_of_kind(settings, "rates"):
+        groups += component.code()(model.network, component.settings.of(settings))
+    groups += more or []
     if model.encoder is not None:
         groups.append((settings.train.encoder_rate, list(model.encoder.parameters())))
     grouped = {parameter for _, members in groups for parameter in members}
@@ -31,6 +32,21 @@ def parameter_groups(
         (settings.train.learning_rate, [p for p in model.parameters() if p not in grouped])
     )
     return [{"params": members, "lr": rate, "base_rate": rate} for rate, members in groups]
+
+
+def _terms(settings: Settings, counts: Tensor) -> list[Term]:
+    """The method's losses, then the user's."""
+    terms = [x.code()(x.settings.of(settings), counts) for x in used_of_kind(settings, "loss")]
+    return terms + [build(x, "loss", settings.options, settings, counts) for x in settings.losses]
+
+
+def _update_rule(model: Model, settings: Settings, terms: list[Term], bfloat16: bool) -> Update:
+    if settings.update:
+        given = model, settings, terms, bfloat16
+        return build(settings.update, "update rule", settings.options, *given)
+    built_in = used_of_kind(settings, "update")
+    kind = built_in[0].code() if built_in else Update
+    return kind(model, settings, terms, bfloat16)
 
 
 class Stepper:
@@ -46,17 +62,12 @@ class Stepper:
     ) -> None:
         self.model, self.settings = model, settings
         self.tuned = [] if model.encoder is None else list(model.encoder.parameters())
-        built_in = all(map(revision, own_components(settings)))
         device = next(model.parameters()).device
-        self.terms: list[Term] = [
-            build(code, "loss", settings.options, settings, counts).to(device)
-            for code in loss_terms(settings)
-        ]
+        self.terms = [term.to(device) for term in _terms(settings, counts)]
         for module in model.modules():  # a loss that a user added may differentiate a gradient
             if isinstance(module, NormedLinear | Dropout):
-                module.first_order = built_in
-        given = model, settings, self.terms, bfloat16
-        self.rule: Update = build(update_rule(settings), "update rule", settings.options, *given)
+                module.first_order = not users_classes(settings)
+        self.rule = _update_rule(model, settings, self.terms, bfloat16)
         self.average = Average(model, settings.train.average)
         self.optimizer = self.rule.optimizer(parameter_groups(model, settings, self.rule.rates()))
 

@@ -4,7 +4,7 @@ import pandas as pd
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.config.settings import CpSplit
+from pipeline.config.common import CpSplit
 from pipeline.datasets.cp import build_cp
 from pipeline.datasets.table import sample
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.config.registry import TEXT_METRICS
+from pipeline.config.review import TEXT_METRICS
 from pipeline.datasets.table import fold
 from pipeline.evaluation.added import added_scores
 from pipeline.evaluation.metrics import Predicted

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.config.settings import Features
+from pipeline.config.common import Features
 from pipeline.features.augment import Alteration
 
 FEATURES = Features(size=(120, 200), augment={"copies": 9, "shrink": 0.5})

@@ -8,8 +8,8 @@ import torch
 from PIL import Image
 from projects import prepare_project, tiny_params
 
+from pipeline.config.common import Features
 from pipeline.config.plan_files import Status, StudyPlan
-from pipeline.config.settings import Features
 from pipeline.features.arrays import read_grid, write_grid
 from pipeline.features.encoder import ImageEncoder
 from pipeline.runs.worker import run_data, run_tables

@@ -6,7 +6,7 @@ import torch
 import transformers
 from projects import PIXEL_MEAN, PIXEL_SPREAD, write_encoder, write_open_clip, write_transformer
 
-from pipeline.config.settings import Features
+from pipeline.config.common import Features
 from pipeline.errors import UserError
 from pipeline.features.encoder import open_encoder
 from pipeline.features.tuned import TunedEncoder

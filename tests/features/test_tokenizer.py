@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from pipeline.config.settings import Text
+from pipeline.config.common import Text
 from pipeline.datasets.table import sample
 from pipeline.features.tokenizer import tokenize, train_tokenizer
 from pipeline.training.batches import Images, Split, Vocabulary

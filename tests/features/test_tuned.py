@@ -6,9 +6,10 @@ import torch
 from projects import prepare_project, records, tiny_params
 from tiny import EVERY_NETWORK, ROWS, UPDN, build
 
-from pipeline.config.params import Execution
+from pipeline.config.common import Features
+from pipeline.config.execution import Execution
 from pipeline.config.plan_files import SourceStatus, StudyPlan
-from pipeline.config.settings import Features, Settings
+from pipeline.config.settings import Settings
 from pipeline.contracts.term import Batch
 from pipeline.features.augment import Alteration
 from pipeline.features.encoder import open_encoder

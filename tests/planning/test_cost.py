@@ -6,7 +6,9 @@ from functools import cache
 import pytest
 from projects import REPOSITORY, command, tiny_params, write_own_data, write_params
 
-from pipeline.config.params import Execution, Synthetic, load_params
+from pipeline.config.execution import Execution
+from pipeline.config.loading import load_params
+from pipeline.config.params import Synthetic
 from pipeline.config.plan_files import Status, StudyPlan
 from pipeline.config.registry import NETWORKS, NetworkEntry
 from pipeline.config.review import CORRUPTIONS, Corruptions

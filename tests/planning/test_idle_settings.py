@@ -1,14 +1,14 @@
 """Warnings about edits to params.yaml that do nothing."""
 
 import pytest
+from pipeline.reporting.results import StudyResults
+from pipeline.reporting.tables.building import build_table
 from projects import REPOSITORY, made_up_record, shipped_params, tiny_params, write_params
 
 from pipeline.config.params import Params
 from pipeline.config.plan_files import StudyPlan
 from pipeline.planning.expand import plan_studies
 from pipeline.planning.idle_settings import lost_edits, shipped_values, stated
-from pipeline.reporting.results import StudyResults
-from pipeline.reporting.tables.building import build_table
 from pipeline.stages import plan
 from pipeline.training.outcome import Result
 

@@ -7,7 +7,8 @@ import pytest
 from projects import REPOSITORY, shipped_params, tiny_params, write_params
 
 from pipeline.bench.workloads import PUBLISHED
-from pipeline.config.params import Params, load_params
+from pipeline.config.loading import load_params
+from pipeline.config.params import Params
 from pipeline.config.plan_files import StudyPlan, with_members
 from pipeline.errors import UserError
 from pipeline.measurement.robustness.scores import RobustnessScores

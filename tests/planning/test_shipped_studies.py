@@ -9,11 +9,11 @@ import torch
 from projects import REPOSITORY, shipped_params
 from tiny import WORKLOAD
 
-from pipeline.bench.workloads import make_data
+from pipeline.config.common import PIXELS
 from pipeline.config.params import Params
-from pipeline.config.settings import PIXELS
 from pipeline.planning.expand import plan_studies
 from pipeline.reporting.published import published
+from pipeline.training.made_up import make_data
 from pipeline.training.model import Model
 
 STUDIES = shipped_params()["studies"]

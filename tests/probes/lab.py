@@ -20,12 +20,14 @@ from projects import (
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from pipeline.config.base import flat
+from pipeline.config.common import CpSplit, Features, Text
+from pipeline.config.execution import Execution
 from pipeline.config.own_datasets import OwnDataset, TableFile
-from pipeline.config.params import Execution
-from pipeline.config.plan_files import StudyPlan, TableRef
-from pipeline.config.registry import TEXT_METRICS, own_components
-from pipeline.config.review import Corruptions
-from pipeline.config.settings import CpSplit, Features, Settings, Text
+from pipeline.config.plan_files import StudyPlan
+from pipeline.config.refs import TableRef
+from pipeline.config.registry import own_components
+from pipeline.config.review import TEXT_METRICS, Corruptions
+from pipeline.config.settings import Settings
 from pipeline.datasets.catalogue import DATASETS
 from pipeline.datasets.prepared import make_table
 from pipeline.datasets.readers.regions import read_regions, region_files
@@ -37,12 +39,12 @@ from pipeline.evaluation.metrics import Predicted, score
 from pipeline.evaluation.selection import select_epochs
 from pipeline.features import pixels
 from pipeline.features import tokenizer as text
-from pipeline.files import digest
 from pipeline.planning.identity import make_ensemble, shared_components, with_seed
 from pipeline.planning.merge import merged
 from pipeline.runs.made_elsewhere import read_outcome
 from pipeline.runs.store import RunFiles
 from pipeline.runs.worker import train_run
+from pipeline.store.digests import digest
 from pipeline.training.checkpoint import load_tensors
 from probes.runs import RUNS, TINY
 

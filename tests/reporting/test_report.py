@@ -7,6 +7,8 @@ import shutil
 import pandas as pd
 import pytest
 from PIL import Image
+from pipeline.reporting.results import StudyResults
+from pipeline.reporting.tables.building import build_table
 from projects import REPOSITORY, made_up_record, shipped_params, tiny_params, write_params
 
 from pipeline.config.params import Params
@@ -18,8 +20,6 @@ from pipeline.reporting.figures.drawing import Drawing, colours, looks, panels, 
 from pipeline.reporting.figures.sweep_plot import sweep
 from pipeline.reporting.mlflow.publishing import publish_reports, tracking_uri
 from pipeline.reporting.published import published
-from pipeline.reporting.results import StudyResults
-from pipeline.reporting.tables.building import build_table
 from pipeline.runs.record import Record
 from pipeline.runs.store import RunFiles
 from pipeline.stages import plan, report, train

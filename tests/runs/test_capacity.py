@@ -3,16 +3,17 @@
 from functools import partial
 
 import pytest
+from pipeline.runs.prefetch import hub_models
 from projects import environment, shipped_params
 
-from pipeline.config.params import Execution, Params
+from pipeline.config.execution import Execution
+from pipeline.config.params import Params
 from pipeline.config.plan_files import Status
 from pipeline.planning.expand import plan_data, plan_studies
 from pipeline.planning.sizes import disk_bytes
 from pipeline.project import Project
 from pipeline.runs import capacity, local, offload, slurm
 from pipeline.runs.capacity import GIB
-from pipeline.runs.prefetch import hub_models
 
 
 @pytest.mark.parametrize(

@@ -9,13 +9,13 @@ from projects import tiny_params, write_params
 from rich.console import Console
 
 from pipeline import console
-from pipeline.config.params import Execution
+from pipeline.config.execution import Execution
 from pipeline.config.plan_files import Status, StudyPlan
-from pipeline.files import write_text
 from pipeline.runs import progress, study
 from pipeline.runs.progress import LOG_SECONDS, StudyProgress
 from pipeline.runs.store import RunFiles
 from pipeline.stages import plan
+from pipeline.store.files import write_text
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,7 @@ import torch
 from filelock import FileLock
 from projects import environment, prepare_project, records, tiny_params, write_params
 
-from pipeline.config.params import Execution
+from pipeline.config.execution import Execution
 from pipeline.config.plan_files import Status, StudyPlan
 from pipeline.datasets.prepared import read_table
 from pipeline.datasets.table import part
@@ -21,7 +21,8 @@ from pipeline.errors import FULL_DISK, UserError
 from pipeline.evaluation.metrics import score
 from pipeline.project import Project
 from pipeline.runs import capacity
-from pipeline.runs.local import run_locally, worker_slots
+from pipeline.runs.capacity import worker_slots
+from pipeline.runs.local import run_locally
 from pipeline.runs.record import Record
 from pipeline.runs.slurm import run_on_slurm, unfinished
 from pipeline.runs.store import RunFiles

@@ -11,8 +11,8 @@ from projects import prepare_project, records, tiny_params
 from pipeline.config.plan_files import Status, StudyPlan
 from pipeline.datasets.download.sources import SOURCES
 from pipeline.features.arrays import read_grid
-from pipeline.files import sha256
 from pipeline.runs.worker import carry_out
+from pipeline.store.digests import sha256
 
 SOURCE = "cedo-regions-slake"
 

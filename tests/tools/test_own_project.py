@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from pipeline.tools.find_run import find_run
 from projects import (
     command,
     prepare_project,
@@ -27,7 +28,6 @@ from pipeline.reporting.mlflow.items import report_items
 from pipeline.runs.record import Record
 from pipeline.runs.worker import carry_out
 from pipeline.stages import measure, plan, report, robustness, train
-from pipeline.tools.find_run import find_run
 from pipeline.tools.predictor import Predictor
 
 

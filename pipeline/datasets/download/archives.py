@@ -7,7 +7,7 @@ import zlib
 from pathlib import Path, PureWindowsPath
 
 from pipeline.errors import UserError
-from pipeline.files import atomic
+from pipeline.store.files import atomic
 
 MAX_UNPACKED_BYTES = 32 * 2**30
 
@@ -37,10 +37,14 @@ def unpack(archive: Path, members: str, folder: Path) -> None:
                 raise UserError(f"{archive} unpacks to over {MAX_UNPACKED_BYTES // 2**30} GiB")
             for name, member in wanted.items():
                 with (
-                    atomic(folder / name) as scratch,
+                    atomic(folder / name, listed=False) as scratch,
                     zipped.open(member) as packed,
                     scratch.open("wb") as file,
                 ):
                     shutil.copyfileobj(packed, file)
+    except (NotImplementedError, RuntimeError) as error:  # Deflate64, or a password
+        raise UserError(
+            f"{archive} cannot be unpacked here ({error}); unpack it yourself, and name its folder"
+        ) from None
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise UserError(f"{archive} is not a whole ZIP archive ({error}); fetch it again") from None

@@ -9,9 +9,9 @@ import pandas as pd
 from pipeline.datasets.download.sources import Remote, Source
 from pipeline.datasets.images import open_image
 from pipeline.datasets.readers.regions import region_files
-from pipeline.datasets.table import ID, sizes
+from pipeline.datasets.table import sizes, table_hash
 from pipeline.errors import UserError
-from pipeline.files import digest, sha256
+from pipeline.store.digests import digest, sha256
 
 
 def local_file(remote: Remote, folder: Path) -> Path:
@@ -102,7 +102,7 @@ def check(source: Source, folder: Path, known: str | None = None, genuine: bool 
     found = digest(
         [
             content,
-            table.drop(columns=ID, errors="ignore").to_json(),
+            table_hash(table),
             [sha256(path) for path in images + beside],
         ]
     )

@@ -3,22 +3,25 @@
 import json
 import time
 import zipfile
+from contextlib import suppress
+from glob import escape
 from pathlib import Path
 
 import gdown
 import requests
+from urllib3.exceptions import InvalidHeader
+from urllib3.util import Retry
 
 from pipeline.console import console, progress_bar, say
 from pipeline.datasets.download.archives import unpack
 from pipeline.datasets.download.checks import check_file, local_file
 from pipeline.datasets.download.sources import DRIVE, Remote, Source
 from pipeline.errors import UserError, out_of_space
-from pipeline.files import sha256
-from pipeline.ownership import require_replaceable
+from pipeline.store.digests import sha256
 
 PARTIAL = ".medvqa.part"
 RETRIES = 3
-TIMEOUT_SECONDS = 30
+TIMEOUT_SECONDS, FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 30, 0.5, 900
 
 
 def fetch(source: Source, folder: Path, download: bool = True) -> None:
@@ -82,24 +85,46 @@ def _check(remote: Remote, path: Path) -> None:
         json.loads(path.read_bytes())  # an HTML page raises a ValueError
 
 
+def _have(target: Path) -> int:
+    """The bytes so far. gdown gives its partial file a longer name."""
+    return sum(
+        path.stat().st_size for path in target.parent.glob(f".{escape(target.name)}{PARTIAL}*")
+    )
+
+
+def _pause(error: Exception, failures: int) -> float:
+    """As long as the server asks for, or else twice as long each time."""
+    answer = getattr(error, "response", None)
+    if answer is not None and "Retry-After" in answer.headers:
+        with suppress(InvalidHeader):
+            return Retry().parse_retry_after(answer.headers["Retry-After"])
+    return FIRST_PAUSE_SECONDS * 2**failures
+
+
 def _retrieve(remote: Remote, folder: Path) -> None:
-    """What a broken connection leaves is kept for the next try, in this call or a later one."""
+    """What a broken connection leaves is kept. Only tries that get no further are counted."""
     assert remote.url is not None
     target = folder / remote.name
     partial = target.with_name(f".{target.name}{PARTIAL}")
     target.parent.mkdir(parents=True, exist_ok=True)
     say(f"Downloading {target}")
-    for attempt in range(RETRIES + 1):
-        time.sleep(attempt)
+    failures, most = 0, _have(target)
+    while True:
         try:
             (_from_drive if remote.url.startswith(DRIVE) else _continue)(remote.url, partial)
             _check(remote, partial)
+            break
         except (OSError, ValueError) as error:
             if not isinstance(error, OSError):
                 partial.unlink(missing_ok=True)
-            if attempt == RETRIES or out_of_space(error):
+            failures, most = 0 if _have(target) > most else failures + 1, max(most, _have(target))
+            if (
+                failures > RETRIES
+                or out_of_space(error)
+                or _pause(error, 0) > LONGEST_PAUSE_SECONDS
+            ):
                 raise
-        else:
-            require_replaceable(target, partial)
-            partial.replace(target)
-            return
+            time.sleep(_pause(error, failures))
+    if not target.exists():  # another process may have fetched it meanwhile
+        partial.replace(target)
+    partial.unlink(missing_ok=True)

@@ -1,20 +1,9 @@
 """Where a source lies: in MEDVQA_DATA, or else among the downloads."""
 
-import os
 from pathlib import Path
 
 from pipeline.datasets.download.checks import check_file
-from pipeline.datasets.download.sources import SOURCES
-from pipeline.errors import UserError
-
-
-def given_folder() -> Path | None:
-    given = os.environ.get("MEDVQA_DATA")
-    if not given:
-        return None
-    if not (folder := Path(given).expanduser()).is_dir():
-        raise UserError(f"MEDVQA_DATA is '{given}', which is not a folder; correct or unset it.")
-    return folder
+from pipeline.datasets.download.sources import SOURCES, given_folder
 
 
 def source_folder(name: str, downloads: Path, download: bool) -> Path:

@@ -1,8 +1,10 @@
 """Where the real data comes from, and what it must look like."""
 
+import os
 from dataclasses import dataclass, field
+from pathlib import Path
 
-from pipeline.datasets.readers.m2cai import FRAME
+from pipeline.errors import UserError
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,8 @@ _ENDOVIS_FRAMES = (
 _M2CAI = (
     "https://github.com/ajin12/tooldetection/archive/235939bb298b4f877f3134eaf42f33032cbc07d1.zip"
 )
+M2CAI_FRAME = "v[0-9][0-9]_[0-9][0-9][0-9][0-9][0-9][0-9]"
+"""A pattern that leaves out the mirrored copies, whose names end in `_flip`."""
 _M2CAI_BOXES = "31337fc9c70b134a73c38d88292faf30c37e8abf341f270730157b31737e4625"
 _M2CAI_FRAMES = "6e74a946ff5f79de8d5380081eca5d7023affcf64186d15494997b7849f10677"
 
@@ -200,15 +204,15 @@ SOURCES = {
             Remote(
                 "tooldetection.zip",
                 _M2CAI,
-                members=rf"JPEGImages/{FRAME}\.jpg|Annotations/{FRAME}\.xml",
+                members=rf"JPEGImages/{M2CAI_FRAME}\.jpg|Annotations/{M2CAI_FRAME}\.xml",
             ),
         ),
         "pipeline.datasets.readers.m2cai:read",
         {"train": 4531, "validation": 720, "test": 1629},
         images=2795,
         contents={
-            f"Annotations/{FRAME}.xml": _M2CAI_BOXES,
-            f"JPEGImages/{FRAME}.jpg": _M2CAI_FRAMES,
+            f"Annotations/{M2CAI_FRAME}.xml": _M2CAI_BOXES,
+            f"JPEGImages/{M2CAI_FRAME}.jpg": _M2CAI_FRAMES,
         },
     ),
     "vqa-ce": Source(
@@ -228,3 +232,12 @@ SOURCES = {
         images=123_287,
     ),
 }
+
+
+def given_folder() -> Path | None:
+    given = os.environ.get("MEDVQA_DATA")
+    if not given:
+        return None
+    if not (folder := Path(given).expanduser()).is_dir():
+        raise UserError(f"MEDVQA_DATA is '{given}', which is not a folder; correct or unset it.")
+    return folder

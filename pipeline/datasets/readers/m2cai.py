@@ -1,6 +1,6 @@
 """M2CAI-VQLA: questions about the tools in m2cai16-tool-locations (Jin et al. 2018).
 
-The boxes are Jin et al.'s. The questions are made by this module's rule, and no person checked them.
+The boxes are Jin et al.'s. The questions are made by this module's rule, and are not checked.
 """
 
 import re
@@ -13,15 +13,12 @@ from xml.etree import ElementTree
 
 import pandas as pd
 
+from pipeline.datasets.download.sources import M2CAI_FRAME
 from pipeline.datasets.table import BOX, PATIENT, as_table, for_choosing, sample
 from pipeline.errors import UserError
 
 VALIDATION_VIDEOS = ("v07", "v09")
 TEST_VIDEOS = ("v02", "v08")
-FOLDS = (("v02", "v04"), ("v03",), ("v06",), ("v08",), ("v01", "v05", "v10"))
-"""The test videos of each fold."""
-FRAME = "v[0-9][0-9]_[0-9][0-9][0-9][0-9][0-9][0-9]"
-"""A pattern that leaves out the mirrored copies, whose names end in `_flip`."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +82,7 @@ def _samples(annotation: Path) -> Iterator[dict[str, Any]]:
 
 def read(folder: Path) -> pd.DataFrame:
     """A video is one operation, so its name is the row's patient."""
-    annotations = sorted(folder.glob(f"Annotations/{FRAME}.xml"))
+    annotations = sorted(folder.glob(f"Annotations/{M2CAI_FRAME}.xml"))
     if not annotations:
         raise UserError(f"there are no annotations in {folder / 'Annotations'}")
     return as_table(row for annotation in annotations for row in _samples(annotation))

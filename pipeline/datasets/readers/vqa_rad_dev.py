@@ -10,7 +10,7 @@ import pandas as pd
 
 from pipeline.datasets.readers.vqa_rad import IMAGES, LABELS
 from pipeline.datasets.table import as_table, image_class, read_rows, sample
-from pipeline.files import digest
+from pipeline.store.digests import digest
 
 _KEYS = ("phrase_type", "qid", "image_name", "question", "question_frame", "answer")
 

@@ -7,22 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.config.plan_files import VectorsRef
-from pipeline.config.settings import GLOVE
 from pipeline.errors import UserError
 
-EXTRACTS, EXTRACT_WIDTH = ("slake", "vqa-rad"), 300
+EXTRACTS = ("slake", "vqa-rad")
 LEADING_WORDS = 5000  # such files start with the commonest words, which `predict` may meet
 MAX_LINE_CHARACTERS = 100_000
-VQA_CE_WORDS = (
-    "VQA-CE needs a full GloVe file, since `glove` has only SLAKE's and VQA-RAD's words; "
-    "set text.vectors to the path of glove.6B.300d.txt"
-)
 Vectors = dict[str, np.ndarray]
-
-
-def lacks_words(ref: VectorsRef | None) -> bool:
-    return ref is not None and ref.file == GLOVE and ref.table.dataset == "vqa-ce"
 
 
 def read_extracts(folder: Path) -> Vectors:

@@ -4,10 +4,11 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from pipeline.config.base import Document
 from pipeline.config.params import Synthetic
 from pipeline.datasets.synthetic.generate import generate
-from pipeline.files import atomic, sha256
+from pipeline.store.digests import sha256
+from pipeline.store.documents import Document
+from pipeline.store.files import atomic
 
 
 class Generated(Document):
@@ -36,6 +37,6 @@ def place_generated(folder: Path, settings: Synthetic, listing: Path) -> None:
         files = {x.relative_to(scratch).as_posix(): x for x in made.rglob("*") if x.is_file()}
         for name, path in files.items():
             if not (root / name).exists():
-                with atomic(root / name) as copy:
+                with atomic(root / name, listed=False) as copy:
                     copy.write_bytes(path.read_bytes())
         Generated(files={name: sha256(files[name]) for name in sorted(files)}).write(listing)

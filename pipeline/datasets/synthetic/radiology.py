@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.config.settings import CpSplit
+from pipeline.config.common import CpSplit
 from pipeline.datasets.cp import build_cp
 from pipeline.datasets.readers import slake, vqa_rad
 from pipeline.datasets.synthetic.phantoms import phantom
 from pipeline.datasets.table import part
-from pipeline.files import write_text
+from pipeline.store.files import write_text
 
 
 def _entry(qid: int, question: str, answer: str) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from PIL import Image
 from pipeline.datasets.readers.vqa_ce import ANNOTATIONS, LISTS, PARTS, QUESTIONS
 from pipeline.datasets.synthetic.phantoms import SIZE, phantom
 from pipeline.datasets.votes import VOTERS
-from pipeline.files import write_text
+from pipeline.store.files import write_text
 
 SIDE, PATCH = 3, 4  # 3 × 3 regions, each described by 4 × 4 grey levels
 

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from pipeline.datasets.dicom import VOLUME, is_dicom
 from pipeline.errors import UserError
 
-SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".dcm", ".dicom")
+SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".dcm", ".dicom", ".ima")
 _VOLUMES = (".nii", ".nii.gz", ".nrrd", ".mha", ".mhd")
 MOST_VISITS = 8
 

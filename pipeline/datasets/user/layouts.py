@@ -7,50 +7,43 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from pipeline.config.own_datasets import TableFile
+from pipeline.datasets.user.file_formats import read_text
 from pipeline.errors import UserError
 
 Found = Iterator[dict[str, Any] | None]
 _VQA_MED = {
-    2: ("image", "prediction"),
+    2: ("image", "answer"),
     3: ("image", "question", "answer"),
     4: ("image", "question_type", "question", "answer"),
 }
 
 
-def conversation_rows(entry: Any) -> Iterator[Any]:
-    """A row for each exchange of one of LLaVA's conversations. Any other entry stays as it is."""
-    keys = ("conversations", "conversatons")  # LLaVA-Med's own files have the second
-    turns = (
-        next((entry[key] for key in keys if key in entry), None)
-        if isinstance(entry, dict)
-        else None
-    )
-    if not (isinstance(turns, list) and turns and all(isinstance(x, dict) for x in turns)):
-        yield entry
-        return
-    asked = [place for place, turn in enumerate(turns) if turn.get("from") in ("human", "user")]
-    for number, place in enumerate(asked, 1):
-        reply = [x for x in turns[place + 1 : place + 2] if x.get("from") in ("gpt", "assistant")]
-        row = {key: value for key, value in entry.items() if key not in keys}
-        row["question"] = str(turns[place].get("value") or "").replace("<image>", "")
-        row["answer"] = reply[0].get("value") if reply else None
-        yield row | ({"id": f"{row['id']}#{number}"} if number > 1 and "id" in row else {})
+def _vqa_med_row(cells: list[str], is_reference: bool) -> dict[str, Any]:
+    if is_reference:
+        return {"image": cells[0], "answer": cells[1:]}
+    row: dict[str, Any] = dict(zip(_VQA_MED[len(cells)], cells, strict=True))
+    return row | {"answer": row["answer"].split("#")}
 
 
-def read_vqa_med(path: Path) -> Found:
-    """ImageCLEF's VQA-Med: no header, `|` between cells, and `#` between accepted answers."""
-    width = 0
-    for number, line in enumerate(path.read_text(encoding="utf-8-sig").splitlines(), 1):
-        cells = line.split("|")
-        if not line.strip():
-            yield None
-            continue
-        if len(cells) not in _VQA_MED or len(cells) != (width := width or len(cells)):
+def read_vqa_med(path: Path, file: TableFile) -> Found:
+    """ImageCLEF's VQA-Med: no header, and `|` between cells.
+
+    A question's accepted answers have `#` between them. From 2020 on, the test set's file has no
+    questions, and a cell for each accepted answer.
+    """
+    lines = [line.split("|") if line.strip() else [] for line in read_text(path, file).splitlines()]
+    widths = {len(cells) for cells in lines if cells}
+    is_reference = widths != {2} and not any("?" in cell for cells in lines for cell in cells)
+    is_reference = is_reference and (len(widths) > 1 or not widths <= _VQA_MED.keys())
+    width = next((len(cells) for cells in lines if cells), 0)
+    for number, cells in enumerate(lines, 1):
+        fits = len(cells) > 1 if is_reference else len(cells) == width and width in _VQA_MED
+        if cells and not fits:
             raise UserError(
-                f"{path}, row {number}: it should have {width or '2 to 4'} cells, split by |."
+                f"{path}, row {number}: it should have {width if width in _VQA_MED else '2 to 4'} cells, split by |."
             )
-        row: dict[str, Any] = dict(zip(_VQA_MED[width], cells, strict=True))
-        yield row | ({"answer": row["answer"].split("#")} if "answer" in row else {})
+        yield _vqa_med_row(cells, is_reference) if cells else None
 
 
 def _listed(path: Path, key: str) -> list[dict[str, Any]]:
@@ -76,7 +69,7 @@ def _partner(path: Path) -> Path | None:
     return path.with_name(nearest[0]) if nearest else None
 
 
-def read_vqa(path: Path) -> Found:
+def read_vqa(path: Path, _: TableFile) -> Found:
     """The VQA challenge's questions and annotations, from either of the two files."""
     if (partner := _partner(path)) is None:
         raise UserError(
@@ -98,10 +91,10 @@ def read_vqa(path: Path) -> Found:
         }
 
 
-def reader_hint(headers: list[str], start: str) -> str:
-    """For a file that lacks the usual columns, from those that it has and from its first line."""
+def likely_reader(path: Path, headers: list[str]) -> str | None:
+    """For a file that lacks the usual columns, from those that it has."""
     if {"question_id", "image_id"} <= {*headers} and not {"question", "answers"} <= {*headers}:
-        return " If it is one of the VQA challenge's pair of files, add `--reader vqa`."
-    if 1 <= start.count("|") <= 3:
-        return " If it is one of VQA-Med's text files, add `--reader vqa-med`."
-    return ""
+        return "vqa" if _partner(path) else None
+    if path.suffix.lower() == ".txt" and path.is_file():
+        return "vqa-med" if b"|" in path.read_bytes().lstrip().partition(b"\n")[0] else None
+    return None

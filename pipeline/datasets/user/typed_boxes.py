@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pipeline.datasets.table import BOX
 from pipeline.datasets.user.findings import Findings
 from pipeline.datasets.user.sheets import Rows
 from pipeline.errors import UserError
@@ -61,9 +62,18 @@ def read_numbers(rows: Rows, names: Sequence[str], findings: Findings) -> np.nda
     return values
 
 
-def check_corners(rows: Rows, boxes: np.ndarray, findings: Findings) -> None:
-    for number, (x1, y1, x2, y2) in zip(rows, boxes, strict=True):
-        if x2 <= x1 or y2 <= y1:
+def true_boxes(rows: Rows, sides: np.ndarray, findings: Findings) -> np.ndarray:
+    """Scaled to 0..1, from pixels of images with these widths and heights."""
+    boxes, limits = read_numbers(rows, BOX, findings), np.tile(sides, 2)
+    if (boxes <= 1).all() and not (sides <= 1).all():
+        findings.add(next(iter(rows)), "every box lies within 0..1, but boxes must be in pixels")
+    for number, box, limit in zip(rows, boxes, limits, strict=True):
+        if box[2] <= box[0] or box[3] <= box[1]:
             findings.add(
                 number, "the box is empty; x1,y1 is its top left and x2,y2 its bottom right"
             )
+        if (box < -1).any() or (box > limit + 1).any():  # a pixel's slack, for 1-based corners
+            findings.add(
+                number, f"the box leaves its image of {limit[0]:.0f} × {limit[1]:.0f} pixels"
+            )
+    return boxes / limits

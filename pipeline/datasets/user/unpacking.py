@@ -1,16 +1,21 @@
-"""Images that come inside a ZIP archive or a Parquet file, as files in a folder."""
+"""Images that come inside a ZIP archive or a table, as files in a folder."""
 
+import base64
+import binascii
 import hashlib
+import re
 import zipfile
 from pathlib import Path
 
-from pipeline.config.base import Document
 from pipeline.config.own_datasets import OwnDataset
 from pipeline.datasets.download.archives import unpack
 from pipeline.errors import UserError
-from pipeline.files import atomic, digest
+from pipeline.store.digests import digest
+from pipeline.store.documents import Document
+from pipeline.store.files import atomic
 
-_IMAGES = r"(?i:.+\.(?:png|jpe?g|tiff?|dcm|dicom|\d+)|(?:.*/)?[^./]+)"
+_IMAGES = r"(?i:.+\.(?:png|jpe?g|tiff?|dcm|dicom|ima|\d+)|(?:.*/)?[^./]+)"
+_ENCODED = re.compile(r"data:image/\w+;base64,|(?=iVBORw0KGgo|/9j/)")  # a PNG or a JPEG
 
 
 def embedded_name(content: bytes, folder: Path | None) -> str:
@@ -19,9 +24,19 @@ def embedded_name(content: bytes, folder: Path | None) -> str:
         ".jpg" if content[:2] == b"\xff\xd8" else ".png"
     )
     if folder and not (folder / name).exists():
-        with atomic(folder / name) as scratch:
+        with atomic(folder / name, listed=False) as scratch:
             scratch.write_bytes(content)
     return name
+
+
+def encoded_image_name(cell: str, folder: Path | None) -> str | None:
+    """The same for a cell that holds an image in base64; None for any other cell."""
+    if (start := _ENCODED.match(cell)) is None:
+        return None
+    try:
+        return embedded_name(base64.b64decode(cell[start.end() :]), folder)
+    except (binascii.Error, ValueError):
+        return None
 
 
 def embedded_folder(dataset: OwnDataset) -> Path:

@@ -15,35 +15,40 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from pipeline.config.params import Execution
-from pipeline.config.plan_files import GridRef
+from pipeline.config.common import PIXELS, Augment, Features
+from pipeline.config.execution import Execution
+from pipeline.config.refs import GridRef
 from pipeline.config.review import Corruptions
-from pipeline.config.settings import PIXELS, Augment, Features
+from pipeline.config.revisions import SHARED
 from pipeline.console import progress_bar, say
 from pipeline.errors import UserError
 from pipeline.features.arrays import is_whole, write_rows
 from pipeline.features.corruptions import BLANK, corrupted
-from pipeline.files import digest
-from pipeline.runs.local import end_with_parent, process_context, worker_slots
-
-MOST_WORKERS = 8  # each loads the encoder, on the GPU if there is one
+from pipeline.runs.capacity import MOST_CORRUPTING, worker_slots
+from pipeline.runs.local import end_with_parent, process_context
+from pipeline.store.digests import digest
 
 
 @dataclass(frozen=True)
 class GridImages:
-    """One grid's test images. `stamp` names their content and the code that they go through."""
+    """One grid's test images."""
 
     grid: GridRef
     images: tuple[str, ...]
-    stamp: str
 
-    def key(self, corruption: str, sweep: Corruptions) -> str:
-        made_of = [self.images, self.stamp, severities(corruption, sweep)]
+    def key(self, corruption: str, trial: Corruptions) -> str:
+        """It names all that the features are made from, so a stale file is never looked for."""
+        made_of = [
+            self.images,
+            self.grid.made_from,
+            SHARED["robustness"],
+            severities(corruption, trial),
+        ]
         return f"{self.grid.key}-{digest(made_of)}-{corruption}"
 
 
-def severities(corruption: str, sweep: Corruptions) -> list[int]:
-    return [0] if corruption == BLANK else sweep.severities
+def severities(corruption: str, trial: Corruptions) -> list[int]:
+    return [0] if corruption == BLANK else trial.severities
 
 
 @cache
@@ -73,7 +78,7 @@ def _job(
     wanted: list[GridImages],
     source: Path,
     corruption: str,
-    sweep: Corruptions,
+    trial: Corruptions,
     folder: Path,
     device: str,
 ) -> None:
@@ -82,49 +87,52 @@ def _job(
     made: dict[int, dict[str, np.ndarray]] = defaultdict(dict)
     for image in sorted({image for x in wanted for image in x.images}):
         settings = wanted[0].grid.features
-        pixels = resized(source / image, settings.size, settings.window)
-        batch = [corrupted(pixels, image, corruption, x) for x in severities(corruption, sweep)]
+        pixels = resized(source / image, settings)
+        batch = [corrupted(pixels, image, corruption, x) for x in severities(corruption, trial)]
         users = [place for place, x in enumerate(wanted) if image in x.images]
         grids = [wanted[place].grid for place in users]
         for place, features in zip(users, _features(np.stack(batch), grids, device), strict=True):
             made[place][image] = features.astype(np.float16)
     for place, x in enumerate(wanted):
         rows = enumerate(made[place][image] for image in x.images)
-        write_rows(folder, x.key(corruption, sweep), x.images, rows)
+        write_rows(folder, x.key(corruption, trial), x.images, rows)
 
 
 def missing_corruptions(
-    wanted: Iterable[GridImages], sweep: Corruptions, folder: Path
+    wanted: Iterable[GridImages], trial: Corruptions, folder: Path
 ) -> dict[tuple[object, str], list[GridImages]]:
     """What `folder` lacks, by the images' size and window, and by corruption."""
     jobs: dict[tuple[object, str], list[GridImages]] = defaultdict(list)
     for x in wanted:
-        for corruption in (*sweep.corruptions, BLANK):
-            if not is_whole(folder, x.key(corruption, sweep)):
-                jobs[(x.grid.features.size, x.grid.features.window), corruption].append(x)
+        for corruption in (*trial.corruptions, BLANK):
+            if not is_whole(folder, x.key(corruption, trial)):
+                features = x.grid.features
+                jobs[(features.size, features.window, features.levels), corruption].append(x)
     return jobs
 
 
 def encode_corrupted(
     wanted: Iterable[GridImages],
     source: Path,
-    sweep: Corruptions,
+    trial: Corruptions,
     folder: Path,
     execution: Execution,
     only: str | None = None,
 ) -> None:
     """Make what `folder` lacks, or `only` one corruption. The images are in `source`."""
-    missing = missing_corruptions(wanted, sweep, folder)
+    missing = missing_corruptions(wanted, trial, folder)
     jobs = {key: group for key, group in missing.items() if only in (None, key[1])}
     if not jobs:
         return
     images = {image for group in jobs.values() for x in group for image in x.images}
     say(f"Corrupting and encoding {len(images):,} test images in {source}")
-    workers = min(len(worker_slots(execution.model_copy(update={"threads": 1}), 0)), MOST_WORKERS)
+    workers = min(
+        len(worker_slots(execution.model_copy(update={"threads": 1}), 0)), MOST_CORRUPTING
+    )
     pool = ProcessPoolExecutor(workers, process_context(), end_with_parent)
     try:
         futures = [
-            pool.submit(_job, group, source, corruption, sweep, folder, execution.device)
+            pool.submit(_job, group, source, corruption, trial, folder, execution.device)
             for (_, corruption), group in jobs.items()
         ]
         with progress_bar() as bar:

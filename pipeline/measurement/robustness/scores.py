@@ -2,54 +2,51 @@
 
 from statistics import fmean
 
-from pipeline.config.base import Document
-from pipeline.config.plan_files import StudyPlan
+from pipeline.config.plan_files import Run
 from pipeline.config.review import Corruptions
+from pipeline.config.revisions import SHARED
 from pipeline.measurement.evidence import StoredScore
+from pipeline.measurement.made_from import measured_from
 from pipeline.project import Project
 from pipeline.runs.record import Record
+from pipeline.store.digests import digest
+from pipeline.store.documents import Made
+from pipeline.store.freshness import MadeFrom
 
 CLEAN, SHUFFLED = "clean", "shuffled"
 
 
-class RobustnessScores(Document):
+def trial_inputs(run: Run, record: Record, corruptions: Corruptions) -> MadeFrom:
+    trial = {
+        "corruptions": digest(corruptions.model_dump()),
+        "revision/robustness": str(SHARED["robustness"]),
+    }
+    return measured_from(run, record) | trial
+
+
+class RobustnessScores(Made):
     """The scores of a run's held-out weights.
 
     Attributes:
-        finished: That of the run's record.
-        sweep: The corruptions, under their stored name.
         scores: By condition, severity and metric. `clean` and the two probes have severity 0.
         corrupted: By metric, the mean over all corruptions and severities.
-        code: The plan's `sweep_code` at the time.
     """
 
-    finished: str
-    sweep: Corruptions
+    format: int = 2
+    corruptions: Corruptions
     images: int
     questions: int
     commit: str
     hardware: dict[str, str]
     scores: dict[str, dict[int, dict[str, float]]]
     corrupted: dict[str, StoredScore]
-    code: str = ""
 
     @classmethod
-    def current(
-        cls, project: Project, record: Record, sweep: Corruptions
+    def of(
+        cls, project: Project, run: Run, record: Record, corruptions: Corruptions
     ) -> "RobustnessScores | None":
-        """The stored result, unless the run was retrained or the corruptions changed since."""
-        found = cls.find(project.swept(record.id))
-        return (
-            found if found and (found.finished, found.sweep) == (record.finished, sweep) else None
-        )
-
-    @classmethod
-    def settled(cls, project: Project, record: Record, plan: StudyPlan) -> bool:
-        """As with records, only `reuse: true` takes a result of older code."""
-        if record.state == "diverged":
-            return True
-        found = cls.current(project, record, plan.sweep)
-        return found is not None and (plan.reuse is True or found.code == plan.sweep_code)
+        path = project.side(run.private).robustness(run.id)
+        return cls.fresh(path, trial_inputs(run, record, corruptions))
 
     def at(self, condition: str, metric: str) -> float:
         """The mean over the condition's severities."""
@@ -57,5 +54,5 @@ class RobustnessScores(Document):
 
     def at_severity(self, severity: int, metric: str) -> float:
         """The mean over the corruptions; severity 0 is the clean score."""
-        names = self.sweep.corruptions if severity else [CLEAN]
+        names = self.corruptions.corruptions if severity else [CLEAN]
         return fmean(self.scores[name][severity][metric] for name in names)

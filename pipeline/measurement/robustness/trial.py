@@ -5,13 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-import torch
 
-from pipeline.config.params import Execution
+from pipeline.config.execution import Execution
 from pipeline.config.plan_files import Run
 from pipeline.config.review import Corruptions
 from pipeline.errors import UserError
-from pipeline.evaluation.intervals import image_score, question_values
+from pipeline.evaluation.clusters import Score, clustered_score
 from pipeline.evaluation.metrics import score
 from pipeline.features.arrays import read_grid
 from pipeline.features.corruptions import BLANK
@@ -20,11 +19,10 @@ from pipeline.measurement.robustness.corrupted_images import GridImages, severit
 from pipeline.measurement.robustness.scores import CLEAN, SHUFFLED, RobustnessScores
 from pipeline.project import Project
 from pipeline.runs.origin import commit, hardware
-from pipeline.runs.record import Record
 from pipeline.runs.weights import trained_model
 from pipeline.training.batches import Images, Split
 from pipeline.training.inference import predict
-from pipeline.training.machine import uses_bfloat16
+from pipeline.training.machine import use_device
 
 
 def with_other_images(test: pd.DataFrame) -> pd.DataFrame:
@@ -37,13 +35,13 @@ def with_other_images(test: pd.DataFrame) -> pd.DataFrame:
 
 
 def _conditions(
-    project: Project, wanted: GridImages, sweep: Corruptions, test: pd.DataFrame, clean: Images
+    project: Project, wanted: GridImages, trial: Corruptions, test: pd.DataFrame, clean: Images
 ) -> Iterator[tuple[str, int, pd.DataFrame, Images]]:
     yield CLEAN, 0, test, clean
     yield SHUFFLED, 0, with_other_images(test), clean
-    for corruption in (BLANK, *sweep.corruptions):
-        array, rows = read_grid(project.corrupted, wanted.key(corruption, sweep))
-        for place, severity in enumerate(severities(corruption, sweep)):
+    for corruption in (BLANK, *trial.corruptions):
+        array, rows = read_grid(project.corrupted, wanted.key(corruption, trial))
+        for place, severity in enumerate(severities(corruption, trial)):
             yield (
                 corruption,
                 severity,
@@ -52,41 +50,39 @@ def _conditions(
             )
 
 
+def _mean(scores: list[Score]) -> Score:
+    return Score(float(np.mean([x.mean for x in scores])), np.mean([x.by_image for x in scores], 0))
+
+
 def score_run(
     project: Project,
     run: Run,
-    record: Record,
     wanted: GridImages,
-    sweep: Corruptions,
+    trial: Corruptions,
     execution: Execution,
 ) -> RobustnessScores:
-    model, data = trained_model(project, run, execution)
+    device = use_device(execution.device, execution.threads)
+    model, data = trained_model(project, run, device)
     whole = data.tests[run.dataset]
     test = whole.table[whole.table["image"].isin(wanted.images)].reset_index(drop=True)
-    device = whole.images.device
     scores: dict[str, dict[int, dict[str, float]]] = defaultdict(dict)
     earned: dict[str, list[np.ndarray]] = defaultdict(list)
-    for name, severity, rows, images in _conditions(project, wanted, sweep, test, whole.images):
+    for name, severity, rows, images in _conditions(project, wanted, trial, test, whole.images):
         split = Split(rows, data.vocabulary, images, whole.stand_in, text=whole.text)
         try:
-            with torch.autocast("cuda", torch.bfloat16, enabled=uses_bfloat16(execution, device)):
-                predicted = predict(model, split, data.vocabulary)
+            predicted = predict(model, split, data.vocabulary)
         except FloatingPointError:
             raise UserError(f"its output is not finite under {name}") from None
         scores[name][severity] = score(test, predicted)
         for metric in ("accuracy", "iou"):
             if severity and metric in scores[name][severity]:
-                earned[metric].append(question_values(test, predicted, metric))
+                earned[metric].append(clustered_score(test, predicted, metric))
     return RobustnessScores(
-        finished=record.finished,
-        sweep=sweep,
+        corruptions=trial,
         images=len(wanted.images),
         questions=len(test),
         commit=commit(),
-        hardware=hardware(execution, device),
+        hardware=hardware(execution, device) | {"precision": "float32"},
         scores=scores,
-        corrupted={
-            metric: StoredScore.of(image_score(test, np.mean(values, 0), metric))
-            for metric, values in earned.items()
-        },
+        corrupted={metric: StoredScore.of(_mean(values)) for metric, values in earned.items()},
     )

@@ -1,1 +1,5 @@
 """Our own network, and the two papers crossed."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

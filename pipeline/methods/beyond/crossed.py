@@ -2,8 +2,8 @@
 
 from torch import Tensor, nn
 
-from pipeline.config.settings import Settings
 from pipeline.contracts.network import Aligned, Output, Questions, Shapes
+from pipeline.methods.beyond.settings import OtasWithBranchesSettings, UpDnWithTransportSettings
 from pipeline.methods.otas.asam import Asam
 from pipeline.methods.otas.otas import Otas
 from pipeline.methods.radiology.updn import Encoded, UpDn
@@ -11,6 +11,8 @@ from pipeline.methods.radiology.updn import Encoded, UpDn
 
 class OtasWithBranches(Otas):
     """OTAS with the parameter groups of MHO and the two unimodal branches of GMS."""
+
+    settings: OtasWithBranchesSettings
 
     def modalities(self) -> dict[str, list[nn.Parameter]]:
         groups: dict[str, list[nn.Module]] = {
@@ -38,12 +40,15 @@ class OtasWithBranches(Otas):
 class UpDnWithTransport(UpDn):
     """UpDn whose attention keys are aligned with its words, and whose plain head may be ASAM."""
 
-    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+    settings: UpDnWithTransportSettings
+
+    def __init__(self, settings: UpDnWithTransportSettings, shapes: Shapes) -> None:
         super().__init__(settings, shapes)
         if settings.transport.enabled:
             self.word_map = nn.Linear(settings.text.embedding, settings.width)
         if settings.asam.enabled:  # the joint feature is the one token that the answers read
-            self.head = nn.Sequential(nn.Unflatten(1, (1, -1)), Asam(settings, shapes))
+            asam = Asam(settings.width, shapes.answers, settings.asam, settings.dropout)
+            self.head = nn.Sequential(nn.Unflatten(1, (1, -1)), asam)
 
     def answer(self, image: Tensor, questions: Questions, encoded: Encoded) -> Output:
         output = super().answer(image, questions, encoded)

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pipeline.config.settings import Settings
 from pipeline.contracts.network import Shapes
 from pipeline.layers.dropout import Dropout
+from pipeline.methods.beyond.settings import PointerSettings
 
 
 def cell_centres(cells: int) -> Tensor:
@@ -20,7 +20,7 @@ def cell_centres(cells: int) -> Tensor:
 class Locator(nn.Module):
     centres: Tensor
 
-    def __init__(self, settings: Settings, shapes: Shapes, codes: int) -> None:
+    def __init__(self, settings: PointerSettings, shapes: Shapes, codes: int) -> None:
         super().__init__()
         width, self.sharpness = settings.pointer.locator, settings.pointer.sharpness
         self.register_buffer("centres", cell_centres(shapes.cells), persistent=False)

@@ -8,10 +8,10 @@ that answer. These labels are noisy, and use nothing but the training rows.
 import numpy as np
 import pandas as pd
 
-from pipeline.config.settings import Settings
+from pipeline.methods.beyond.settings import MismatchSettings
 
 
-def with_mismatched(train: pd.DataFrame, settings: Settings, seed: int) -> pd.DataFrame:
+def with_mismatched(train: pd.DataFrame, settings: MismatchSettings, seed: int) -> pd.DataFrame:
     """Add `answers.mismatched` rows for each one by which the commoner answer leads."""
     counts = train["answer"].value_counts().reindex(["no", "yes"], fill_value=0).sort_values()
     rarer, commoner = counts.index

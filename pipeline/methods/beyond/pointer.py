@@ -10,12 +10,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pipeline.config.settings import Settings
 from pipeline.contracts.network import Network, Output, Questions, Shapes
 from pipeline.layers.attention import FeedForward, SelfAttention
 from pipeline.layers.dropout import Dropout
 from pipeline.layers.tokens import FromStates
 from pipeline.methods.beyond.locator import Locator, cell_centres
+from pipeline.methods.beyond.settings import PointerSettings
 
 WAVES = 3
 POSITION_SCALE = 0.1
@@ -32,7 +32,7 @@ def place_codes(cells: int) -> Tensor:
 class Reader(nn.Module):
     """The mean of a question's words, after one layer of self-attention."""
 
-    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+    def __init__(self, settings: PointerSettings, shapes: Shapes) -> None:
         super().__init__()
         width, dropout = settings.width, settings.dropout
         self.word = (
@@ -54,10 +54,12 @@ class Reader(nn.Module):
 
 
 class Pointer(Network):
+    settings: PointerSettings
+
     places: Tensor
     names: Tensor
 
-    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+    def __init__(self, settings: PointerSettings, shapes: Shapes) -> None:
         super().__init__(settings, shapes)
         width, heads = settings.width, settings.glimpses
         self.register_buffer("places", place_codes(shapes.cells), persistent=False)

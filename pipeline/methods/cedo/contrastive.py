@@ -4,11 +4,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from pipeline.config.settings import Settings
 from pipeline.contracts.network import Output
 from pipeline.contracts.term import Targets, Term
 from pipeline.methods.cedo.dlr import dlr_weights
-from pipeline.methods.cedo.settings import Contrastive
+from pipeline.methods.cedo.settings import Contrastive, ContrastiveSettings
 
 
 def contrastive_loss(
@@ -32,9 +31,11 @@ def contrastive_loss(
 
 
 class ContrastiveLoss(Term):
+    settings: ContrastiveSettings
+
     weights: Tensor
 
-    def __init__(self, settings: Settings, counts: Tensor) -> None:
+    def __init__(self, settings: ContrastiveSettings, counts: Tensor) -> None:
         super().__init__(settings, counts)
         self.seen = counts > 0
         weights = dlr_weights(counts) if settings.dlr.enabled else torch.ones_like(counts)

@@ -5,20 +5,20 @@ they run on the 3 × 3 Gram matrix. The losses are in the order joint, question,
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
-from pipeline.config.settings import Settings
-from pipeline.contracts.deferral import Deferral
+from pipeline.config.common import Common
 from pipeline.contracts.network import Output
 from pipeline.contracts.term import Batch, Targets, Term
 from pipeline.contracts.update import Update
+from pipeline.errors import UserError
+from pipeline.layers.cpu.shared_backward import Gradients, separate_gradients
 from pipeline.methods.cedo.pareto import TINY, iterated_pareto_weights, pareto_weights
-from pipeline.methods.cedo.settings import Gms
-from pipeline.user_code import is_code_name
+from pipeline.methods.cedo.settings import Gms, GmsSettings
 
 if TYPE_CHECKING:
     from pipeline.training.model import Model
@@ -28,8 +28,6 @@ RELEASED_TENSORS = (
     *("score.gain", "score.weight", "image_fc.0.bias"),
 )
 """The parameters of UpDn that the CEDO release projects, by a slip in its indexing."""
-Gradients = dict[Tensor, Tensor]
-"""By parameter."""
 
 
 def without_conflicts(gram: Tensor, weights: Tensor) -> Tensor:
@@ -70,82 +68,47 @@ def _gram(gradients: list[Gradients], parameters: Sequence[Tensor]) -> Tensor:
     return torch.stack(entries).view(3, 3).double()
 
 
-def _total(parameter: Tensor, *pieces: Tensor | None) -> Tensor:
-    present = [piece for piece in pieces if piece is not None]
-    return sum(present[1:], present[0]) if present else torch.zeros_like(parameter)
+def _weights(gram: Tensor, losses: Tensor, settings: Gms) -> Tensor:
+    """Eq. 9, on gradients that are each divided by their norm times their loss.
 
-
-def _differentiate(
-    joint_loss: Tensor,
-    parameters: Sequence[Tensor],
-    unimodal: Sequence[Tensor],
-    wanted: Sequence[Tensor],
-    deferral: Deferral,
-) -> list[Gradients]:
-    """The joint loss's gradient for `parameters`, then each unimodal loss's for `wanted`."""
-    direct = []
-    for key, loss in enumerate(unimodal):
-        deferral.holding = key
-        direct.append(torch.autograd.grad(loss, wanted, retain_graph=True, allow_unused=True))
-    deferral.holding = None
-    joint = torch.autograd.grad(joint_loss, parameters, materialize_grads=True)
-    assert not deferral.held, "the joint loss must pass through the deferred layer"
-    gradients = [dict(zip(parameters, joint, strict=True))]
-    for key, pieces in enumerate(direct):
-        late = deferral.gradients.pop(key, {})
-        pairs = zip(wanted, pieces, strict=True)
-        gradients.append({x: _total(x, piece, late.get(x)) for x, piece in pairs})
-    return gradients
-
-
-def _weights(gram: Tensor, losses: Tensor, settings: Gms, skip_vanished: bool) -> Tensor:
-    """Eq. 9, on gradients that are each divided by their norm times their loss."""
+    A loss without any gradient gets no weight. By Eq. 9 it would take all, and nothing would train.
+    """
     scales = (gram.diagonal().sqrt() * losses).clamp(min=1e-12)
     scaled = gram / scales.outer(scales)
-    if skip_vanished:
-        scaled = scaled + torch.diag((gram.diagonal() == 0) * 1e6 * scaled.trace())
-    return (
-        iterated_pareto_weights(scaled)
-        if settings.solver == "iterative"
-        else pareto_weights(scaled)
-    )
+    scaled = scaled + torch.diag((gram.diagonal() == 0) * 1e6 * scaled.trace())
+    if settings.solver == "iterative":
+        return iterated_pareto_weights(scaled)
+    return pareto_weights(scaled)
 
 
 def synergy_backward(
     joint_loss: Tensor,
-    output: Output,
-    answer: Tensor,
-    question: list[nn.Parameter],
-    others: list[nn.Parameter],
-    settings: Gms,
-    skip_vanished: bool = False,
-    projected: list[nn.Parameter] | None = None,
+    question_loss: Tensor,
+    image_loss: Tensor,
+    question: Sequence[Tensor],
+    others: Sequence[Tensor],
+    settings: Gms | None = None,
+    projected: Sequence[Tensor] | None = None,
 ) -> dict[str, Tensor]:
     """Set every parameter's gradient, and return what is worth logging.
 
-    The unimodal losses are differentiated only as far as `settings.others` needs, so by default
+    The two unimodal losses are differentiated only as far as `settings.others` needs, so by default
     the image side has one backward pass.
 
     Args:
-        skip_vanished: Give no weight to a loss without any gradient on `question`. By Eq. 9 it
-            takes all of it, and nothing trains.
+        question: The parameters that read the question.
+        others: All the rest.
         projected: The parameters whose conflicts are removed, if they are not `question`.
     """
-    assert output.question_logits is not None and output.image_logits is not None
-    unimodal = [
-        F.cross_entropy(x.float(), answer) for x in (output.question_logits, output.image_logits)
-    ]
-    projected = projected or question
-    wanted = (
-        question + others if settings.others == "all" else [*dict.fromkeys(question + projected)]
-    )
-    deferral = output.deferral or Deferral()
-    deferral.to_inputs = settings.others == "all"  # where only the three losses' sum matters
-    gradients = _differentiate(joint_loss, question + others, unimodal, wanted, deferral)
+    settings, projected = settings or Gms(), projected or question
+    parameters, unimodal = [*question, *others], [question_loss, image_loss]
+    everywhere = settings.others == "all"
+    wanted = parameters if everywhere else [*dict.fromkeys([*question, *projected])]
+    gradients = separate_gradients(joint_loss, parameters, unimodal, wanted, everywhere)
 
     gram = _gram(gradients, question)
     losses = torch.stack([joint_loss, *unimodal]).detach()
-    alpha = _weights(gram, losses, settings, skip_vanished)
+    alpha = _weights(gram, losses, settings)
     if projected is not question:
         gram = _gram(gradients, projected)
     if settings.order == "shuffled":
@@ -154,13 +117,13 @@ def synergy_backward(
         mix = without_conflicts(gram, alpha).float()
 
     share, in_question, in_projected = alpha[0].float(), set(question), set(projected)
-    for parameter in question + others:
+    for parameter in parameters:
         joint = gradients[0][parameter]
         if parameter in in_projected:
             factors = mix / 3 if settings.total == "mean" and parameter in in_question else mix
             mixed = (joint * factors[0]).addcmul_(gradients[1][parameter], factors[1])
             parameter.grad = mixed.addcmul_(gradients[2][parameter], factors[2])
-        elif settings.others == "all":
+        elif everywhere:
             parameter.grad = joint + gradients[1][parameter] + gradients[2][parameter]
         else:
             parameter.grad = joint * share
@@ -175,34 +138,39 @@ def synergy_backward(
 
 
 class GmsUpdate(Update):
-    def __init__(
-        self, model: "Model", settings: Settings, terms: list[Term], bfloat16: bool
-    ) -> None:
+    def __init__(self, model: "Model", settings: Common, terms: list[Term], bfloat16: bool) -> None:
         super().__init__(model, settings, terms, bfloat16)
-        self.question = model.network.modalities()["question"]
-        self.cells: list[Any] = []
+        self.gms = GmsSettings.of(settings).gms
+        self.capturable = self.gms.solver == "exact" and self.gms.order == "fixed"
+        self.question = self.projected = model.network.modalities()["question"]
         question = set(self.question)
         self.others = [parameter for parameter in self.parameters if parameter not in question]
-        self.projected = self.question
-        if settings.gms.projected == "released":
-            self.projected = [model.network.get_parameter(name) for name in RELEASED_TENSORS]
+        self.tuned_cells: list[Tensor] = []
+        if self.gms.projected == "released":
+            named = dict(model.network.named_parameters())
+            if not named.keys() >= set(RELEASED_TENSORS):
+                raise UserError(
+                    "`gms.projected: released` names UpDn's parameters, so it needs UpDn"
+                )
+            self.projected = [named[name] for name in RELEASED_TENSORS]
 
     def forward(self, batch: Batch) -> Output:
         """A network without the branches of Eq. 5-7 is run again, with each modality blank."""
         output = super().forward(batch)
-        self.cells = [batch.image] * batch.image.requires_grad  # for a fine-tuned encoder
+        self.tuned_cells = [batch.image] if batch.image.requires_grad else []
         if output.question_logits is None:
-            output.question_logits = self.model(
-                torch.zeros_like(batch.image), batch.questions
-            ).logits
+            no_image = torch.zeros_like(batch.image)
+            output.question_logits = self.model(no_image, batch.questions).logits
         if output.image_logits is None:
             output.image_logits = self.model(batch.image, batch.questions.blank()).logits
         return output
 
     def differentiate(self, loss: Tensor, output: Output, targets: Targets) -> dict[str, Tensor]:
+        assert output.question_logits is not None and output.image_logits is not None
         labels = targets.answer if targets.soft is None else targets.soft
-        users = is_code_name(self.settings.network)  # its blank question may reach no parameter
-        others = self.others + self.cells
+        question_loss = F.cross_entropy(output.question_logits.float(), labels)
+        image_loss = F.cross_entropy(output.image_logits.float(), labels)
+        others = [*self.others, *self.tuned_cells]
         return synergy_backward(
-            loss, output, labels, self.question, others, self.settings.gms, users, self.projected
+            loss, question_loss, image_loss, self.question, others, self.gms, self.projected
         )

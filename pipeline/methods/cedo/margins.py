@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from pipeline.config.settings import Settings
 from pipeline.contracts.network import Output
 from pipeline.contracts.term import Targets, Term
+from pipeline.methods.cedo.settings import MarginSettings
 
 
 def answer_shares(counts: Tensor, entropy_limit: float) -> Tensor:
@@ -26,10 +26,12 @@ def add_margin(cosine: Tensor, margin: Tensor) -> Tensor:
 
 
 class MarginLoss(Term):
+    settings: MarginSettings
+
     shares: Tensor
     learned: Tensor
 
-    def __init__(self, settings: Settings, counts: Tensor) -> None:
+    def __init__(self, settings: MarginSettings, counts: Tensor) -> None:
         super().__init__(settings, counts)
         self.register_buffer("shares", answer_shares(counts, settings.margin.entropy_limit))
         self.register_buffer("learned", torch.zeros(()))  # 1 - β

@@ -1,12 +1,12 @@
 """MHO: a learning rate for each modality (CEDO Eq. 3-4)."""
 
-from pipeline.config.settings import Settings
 from pipeline.contracts.network import Network
 from pipeline.contracts.update import Rates
+from pipeline.methods.cedo.settings import MhoSettings
 
 
-def modality_rates(network: Network, settings: Settings) -> Rates:
-    """Parameters of no modality keep `train.learning_rate`."""
-    return [
-        (getattr(settings.mho, name), members) for name, members in network.modalities().items()
-    ]
+def modality_rates(network: Network, settings: MhoSettings) -> Rates:
+    """The optimiser gets one group for each. Other parameters keep `train.learning_rate`."""
+    mho = settings.mho
+    rates = {"question": mho.question, "image": mho.image, "classifier": mho.classifier}
+    return [(rates[name], members) for name, members in network.modalities().items()]

@@ -1,19 +1,26 @@
 """The settings of RMLVQA and of CEDO's three modules."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from pipeline.config.base import Strict
 from pipeline.config.fields import Share
+from pipeline.config.specs import Part
 
 
-class Margin(Strict):
-    enabled: bool = False
+class Angles(Strict):
+    """What MSCD shares with RMLVQA."""
+
     scale: PositiveFloat = 16.0
     noise: NonNegativeFloat = 0.1
-    temperature: PositiveFloat = 0.2
     entropy_limit: NonNegativeFloat = 4.5
+
+
+class Margin(Angles):
+    enabled: bool = False
+    temperature: PositiveFloat = 0.2
     learned_step: Share = 0.1
     learned_every: PositiveInt = 15
 
@@ -43,3 +50,29 @@ class Gms(Strict):
 
 class Dlr(Strict):
     enabled: bool = False
+
+
+class SoftTargets(Part):
+    soft: bool
+
+
+class MarginSettings(Part):
+    margin: Margin
+    answers: SoftTargets
+
+
+class ContrastiveSettings(Part):
+    contrastive: Contrastive
+    dlr: Dlr
+
+    def problems(self) -> Iterator[str]:
+        if self.dlr.enabled and not self.contrastive.enabled:
+            yield "`dlr` reweights the contrastive loss, so it needs `contrastive: true`"
+
+
+class MhoSettings(Part):
+    mho: Mho
+
+
+class GmsSettings(Part):
+    gms: Gms

@@ -3,18 +3,16 @@
 import torch
 from torch import Tensor, nn
 
-from pipeline.config.settings import Settings
-from pipeline.contracts.network import Shapes
 from pipeline.layers.attention import CrossAttention, FeedForward, SelfAttention
 from pipeline.layers.tokens import FromStates
+from pipeline.methods.otas import settings
 
 
 class _DecoderLayer(nn.Module):
-    def __init__(self, size: int, settings: Settings) -> None:
+    def __init__(self, size: int, width: int, heads: int, dropout: float) -> None:
         super().__init__()
-        heads, dropout = settings.asam.heads, settings.dropout
         self.attention = SelfAttention(size, heads, dropout)
-        self.read = CrossAttention(size, settings.width, heads, dropout)
+        self.read = CrossAttention(size, width, heads, dropout)
         self.feed_forward = FeedForward(size, size, dropout)
 
     def forward(self, answers: Tensor, fused: Tensor) -> Tensor:
@@ -30,23 +28,38 @@ class _PerAnswerLogit(nn.Linear):
 
 
 class Asam(nn.Module):
-    """With a text encoder, `answers` holds its frozen embeddings of the answers' names."""
+    """Scores each candidate answer against a sample's tokens.
+
+    Args:
+        width: Of the tokens.
+        count: Of the answers.
+        text_channels: Above 0, `answers` holds a text encoder's frozen embeddings of their names.
+    """
 
     answers: Tensor
 
-    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+    def __init__(
+        self,
+        width: int,
+        count: int,
+        asam: settings.Asam | None = None,
+        dropout: float = 0.1,
+        text_channels: int = 0,
+    ) -> None:
         super().__init__()
-        asam = settings.asam
-        size = asam.heads * max(1, round(asam.size * settings.width / asam.heads))
+        asam = asam or settings.Asam(logits="per_answer")
+        size = asam.heads * max(1, round(asam.size * width / asam.heads))
         self.entry: nn.Module = nn.Identity()
-        if settings.text.encoder:
-            self.register_buffer("answers", torch.zeros(shapes.answers, shapes.text_channels))
-            self.entry = FromStates(shapes.text_channels, size)
+        if text_channels:
+            self.register_buffer("answers", torch.zeros(count, text_channels))
+            self.entry = FromStates(text_channels, size)
         else:
-            self.answers = nn.Parameter(torch.randn(shapes.answers, size))
-        self.layers = nn.ModuleList(_DecoderLayer(size, settings) for _ in range(asam.layers))
+            self.answers = nn.Parameter(torch.randn(count, size))
+        self.layers = nn.ModuleList(
+            _DecoderLayer(size, width, asam.heads, dropout) for _ in range(asam.layers)
+        )
         per_answer = asam.logits == "per_answer"
-        self.logit = _PerAnswerLogit(size, shapes.answers) if per_answer else nn.Linear(size, 1)
+        self.logit = _PerAnswerLogit(size, count) if per_answer else nn.Linear(size, 1)
         # A sample reaches the logits only through all these maps in a row. At PyTorch's smaller
         # default scale that signal is so faint that the transport loss collapses the tokens first.
         path = [part for layer in self.layers for part in (layer.read, layer.feed_forward)]

@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 from pipeline.contracts.network import Aligned, Output
 from pipeline.contracts.term import Targets, Term
-from pipeline.methods.otas.settings import Transport
+from pipeline.methods.otas.settings import TransportCost, TransportSettings
 from pipeline.methods.otas.solvers import ipot, relaxed_plan, sinkhorn
 
 
@@ -25,7 +25,7 @@ def relaxed_transport(cost: Tensor, words: Tensor, direction: str = "both") -> T
     return from_cells if direction == "image_to_question" else from_words
 
 
-def transport_plan(cost: Tensor, words: Tensor, settings: Transport) -> Tensor:
+def transport_plan(cost: Tensor, words: Tensor, settings: TransportCost) -> Tensor:
     """(batch, cells, length): the mass that the chosen solver moves between each cell and word."""
     if settings.solver == "sinkhorn":
         return sinkhorn(cost, words, settings.epsilon, settings.rounds)
@@ -34,7 +34,7 @@ def transport_plan(cost: Tensor, words: Tensor, settings: Transport) -> Tensor:
     return relaxed_plan(cost, words, settings.direction)
 
 
-def transport_distance(cost: Tensor, words: Tensor, settings: Transport) -> Tensor:
+def transport_distance(cost: Tensor, words: Tensor, settings: TransportCost) -> Tensor:
     """(batch,) costs. The plan is a constant, so the gradient flows through `cost` alone."""
     if settings.solver == "relaxed":
         return relaxed_transport(cost, words, settings.direction)
@@ -54,11 +54,21 @@ def similarity(tokens: Tensor, mask: Tensor) -> Tensor:
     return (total.square().sum(-1) - count).sum() / (count * (count - 1)).sum().clamp(min=1)
 
 
+def transport_loss(
+    cells: Tensor, words: Tensor, mask: Tensor, settings: TransportCost | None = None
+) -> Tensor:
+    """Eq. 9 as a mean over the batch, before λ. `mask` is (batch, length), false at padding."""
+    cost = cosine_cost(Aligned(cells, words, mask))
+    return transport_distance(cost, mask, settings or TransportCost()).mean()
+
+
 class TransportLoss(Term):
+    settings: TransportSettings
+
     def forward(self, output: Output, targets: Targets) -> dict[str, Tensor]:
         aligned, transport = output.aligned, self.settings.transport
         assert aligned is not None
-        distance = transport_distance(cosine_cost(aligned), aligned.mask, transport).mean()
+        distance = transport_loss(aligned.cells, aligned.words, aligned.mask, transport)
         return {
             "loss_transport": transport.weight * distance,
             "transport_cost": distance,

@@ -3,7 +3,6 @@
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pipeline.config.settings import Settings
 from pipeline.contracts.network import Aligned, Network, Output, Questions, Shapes
 from pipeline.layers.box_head import box_head
 from pipeline.layers.coattention import Coattention
@@ -11,6 +10,7 @@ from pipeline.layers.tokens import Tokens
 from pipeline.layers.trunk import Trunk
 from pipeline.methods.otas.asam import Asam
 from pipeline.methods.otas.otam import Otam
+from pipeline.methods.otas.settings import OtasSettings
 
 
 class Gate(nn.Module):
@@ -29,7 +29,9 @@ class Gate(nn.Module):
 
 
 class Otas(Network):
-    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+    settings: OtasSettings
+
+    def __init__(self, settings: OtasSettings, shapes: Shapes) -> None:
         super().__init__(settings, shapes)
         width, cam = settings.width, settings.coattention
         self.tokens = Tokens(settings, shapes)
@@ -37,9 +39,13 @@ class Otas(Network):
         self.otam = Otam(width) if settings.transport.enabled else None
         self.gate = Gate(width)
         self.trunk = Trunk(settings)
-        self.head = (
-            Asam(settings, shapes) if settings.asam.enabled else nn.Linear(width, shapes.answers)
-        )
+        self.head: nn.Module
+        if settings.asam.enabled:
+            self.head = Asam(
+                width, shapes.answers, settings.asam, settings.dropout, shapes.text_channels
+            )
+        else:
+            self.head = nn.Linear(width, shapes.answers)
         self.box = box_head(width)
 
     def load_pretrained(self) -> None:

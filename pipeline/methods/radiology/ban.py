@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor, nn
 
-from pipeline.config.settings import Settings
 from pipeline.contracts.network import Network, Output, Questions, Shapes
 from pipeline.layers.dropout import Dropout
 from pipeline.layers.normed import NormedLinear, classifier, fc
 from pipeline.methods.radiology.lstm import WordStates
+from pipeline.methods.radiology.settings import GlimpseSettings
 
 
 def _projection(inputs: int, outputs: int) -> nn.Sequential:
@@ -42,7 +42,7 @@ class _Glimpse(nn.Module):
 
 
 class Ban(Network):
-    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+    def __init__(self, settings: GlimpseSettings, shapes: Shapes) -> None:
         super().__init__(settings, shapes)
         width, glimpses = settings.width, settings.glimpses
         self.words = WordStates(settings, shapes)

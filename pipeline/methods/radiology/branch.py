@@ -2,13 +2,13 @@
 
 from torch import Tensor, nn
 
-from pipeline.config.settings import Settings
 from pipeline.contracts.network import Output, Questions, Shapes
+from pipeline.methods.radiology.settings import BranchSettings
 from pipeline.methods.radiology.updn import Encoded, UpDn
 
 
 class UpDnWithBranch(UpDn):
-    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+    def __init__(self, settings: BranchSettings, shapes: Shapes) -> None:
         super().__init__(settings, shapes)
         width, answers = settings.width, shapes.answers
         self.branch = nn.Sequential(

@@ -3,10 +3,10 @@
 from torch import Tensor
 from torch.nn import functional as F
 
-from pipeline.config.settings import Settings
 from pipeline.contracts.network import Output
 from pipeline.contracts.term import Targets, Term
 from pipeline.losses.binary import binary_loss
+from pipeline.methods.radiology.settings import DebiasSettings
 
 
 def _scores(output: Output) -> tuple[Tensor, Tensor, Tensor]:
@@ -28,6 +28,8 @@ class RubiLoss(Term):
 
 class LpfLoss(Term):
     """LPF (Liang et al. 2021): a sample counts less, the surer the branch is of its answer."""
+
+    settings: DebiasSettings
 
     def forward(self, output: Output, targets: Targets) -> dict[str, Tensor]:
         logits, _, guess = _scores(output)
@@ -56,7 +58,7 @@ class GgeLoss(Term):
     updates = 2
     prior: Tensor
 
-    def __init__(self, settings: Settings, counts: Tensor) -> None:
+    def __init__(self, settings: DebiasSettings, counts: Tensor) -> None:
         super().__init__(settings, counts)
         self.register_buffer("prior", counts / counts.sum(1, keepdim=True))
 

@@ -3,13 +3,13 @@
 import torch
 from torch import Tensor, nn
 
-from pipeline.config.settings import Settings
 from pipeline.contracts.network import Questions, Shapes
+from pipeline.layers.settings import WordSettings
 from pipeline.layers.words import WordEmbedding
 
 
 class WordStates(nn.Module):
-    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+    def __init__(self, settings: WordSettings, shapes: Shapes) -> None:
         super().__init__()
         self.embedding = WordEmbedding(settings, shapes)
         self.lstm = nn.LSTM(settings.text.embedding, settings.width, batch_first=True)

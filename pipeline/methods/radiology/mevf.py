@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pipeline.config.settings import Settings
 from pipeline.contracts.network import Network, Output, Questions, Shapes
 from pipeline.contracts.term import Targets, Term
 from pipeline.methods.radiology.ban import Ban
 from pipeline.methods.radiology.san import San
+from pipeline.methods.radiology.settings import MevfSettings
 
 MAML_SCALE = 84 / 128  # of its input's side to the auto-encoder's
 
@@ -72,7 +72,7 @@ class _Mevf(Network):
 
     reasoner_class: type[Network]
 
-    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+    def __init__(self, settings: MevfSettings, shapes: Shapes) -> None:
         super().__init__(settings, shapes)
         channels = settings.mevf.channels
         self.eyes = ImageBranches(channels)
@@ -105,6 +105,8 @@ class MevfBan(_Mevf):
 
 
 class ReconstructionLoss(Term):
+    settings: MevfSettings
+
     def forward(self, output: Output, targets: Targets) -> dict[str, Tensor]:
         """As released, the mean squared error is divided by the batch size once more."""
         assert output.pixel_error is not None

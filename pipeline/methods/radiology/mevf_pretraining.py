@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from pipeline.errors import UserError
 from pipeline.methods.radiology.mevf import AutoEncoder, ImageBranches, MamlBranch
-from pipeline.methods.radiology.settings import Mevf
+from pipeline.methods.radiology.settings import Mevf, MevfPretraining
 
 TASKS, WAYS, SHOTS = 5, 3, 3  # tasks a step; classes a task; support images, and queries, a class
 INNER_RATE, RATE, BATCH = 0.1, 0.001, 32
@@ -78,7 +78,7 @@ def denoise(auto_encoder: AutoEncoder, pixels: Tensor, settings: Mevf) -> list[f
 
 
 def pretrain(
-    train: pd.DataFrame, pixels: Tensor, settings: Mevf
+    train: pd.DataFrame, pixels: Tensor, settings: MevfPretraining
 ) -> tuple[dict[str, Tensor], dict[str, list[float]]]:
     """The weights of `ImageBranches`, and both losses at each step.
 
@@ -87,9 +87,9 @@ def pretrain(
     """
     members = class_members(train)
     torch.manual_seed(0)
-    eyes = ImageBranches(settings.channels).to(pixels.device)
+    eyes = ImageBranches(settings.mevf.channels).to(pixels.device)
     losses = {
-        "denoising": denoise(eyes.auto_encoder, pixels, settings),
-        "maml": meta_train(eyes.maml, pixels, members, settings),
+        "denoising": denoise(eyes.auto_encoder, pixels, settings.mevf),
+        "maml": meta_train(eyes.maml, pixels, members, settings.mevf),
     }
     return eyes.state_dict(), losses

@@ -2,15 +2,15 @@
 
 from torch import Tensor, nn
 
-from pipeline.config.settings import Fusion, Settings
 from pipeline.contracts.network import Network, Output, Questions, Shapes
 from pipeline.layers.dropout import Dropout
 from pipeline.layers.pooling import Glimpses, power_norm, sum_adjacent
 from pipeline.methods.radiology.lstm import WordStates
+from pipeline.methods.radiology.settings import FactorisedFusion, MfbSettings
 
 
 class Factorised(nn.Module):
-    def __init__(self, image: int, question: int, fusion: Fusion, dropout: float) -> None:
+    def __init__(self, image: int, question: int, fusion: FactorisedFusion, dropout: float) -> None:
         super().__init__()
         self.rank = fusion.rank
         self.image = nn.Linear(image, fusion.rank * fusion.size)
@@ -25,7 +25,7 @@ class Factorised(nn.Module):
 
 
 class Mfb(Network):
-    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+    def __init__(self, settings: MfbSettings, shapes: Shapes) -> None:
         super().__init__(settings, shapes)
         width, glimpses, fusion = settings.width, settings.glimpses, settings.fusion
         hidden = (width + 1) // 2

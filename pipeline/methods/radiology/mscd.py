@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor, nn
 
-from pipeline.config.settings import Settings
 from pipeline.contracts.network import Output, Questions, Shapes
+from pipeline.layers.cpu.gru import Reading
 from pipeline.methods.cedo.margin_head import MarginHead
-from pipeline.methods.radiology.gru import Reading
+from pipeline.methods.radiology.settings import MscdSettings
 from pipeline.methods.radiology.updn import Encoded, UpDn
 
 NOISE = 128
@@ -29,7 +29,7 @@ def _one_each(tokens: Tensor) -> Questions:
 class BiasModel(nn.Module):
     """A second UpDn, which learns to answer where the evidence has been spoilt."""
 
-    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+    def __init__(self, settings: MscdSettings, shapes: Shapes) -> None:
         super().__init__()
         self.settings = settings.mscd
         self.updn, self.generator = UpDn(settings, shapes), _generator(shapes.channels)
@@ -68,9 +68,11 @@ class BiasModel(nn.Module):
 class Mscd(UpDn):
     """UpDn with the margin head alone. The bias model plays no part in a prediction."""
 
-    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+    settings: MscdSettings
+
+    def __init__(self, settings: MscdSettings, shapes: Shapes) -> None:
         super().__init__(settings, shapes)
-        self.head = nn.Sequential(MarginHead(settings, shapes))
+        self.head = nn.Sequential(MarginHead(settings.width, shapes.answers))
         self.bias_model = BiasModel(settings, shapes)
 
     def answer(self, image: Tensor, questions: Questions, encoded: Encoded) -> Output:

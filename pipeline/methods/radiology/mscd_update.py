@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from pipeline.config.settings import Settings
+from pipeline.config.common import Common
 from pipeline.contracts.network import Output
 from pipeline.contracts.term import Batch, Targets, Term
 from pipeline.contracts.update import Rates, Update
@@ -14,6 +14,7 @@ from pipeline.losses.binary import binary_loss
 from pipeline.methods.cedo.margins import add_margin, answer_shares
 from pipeline.methods.radiology.debias import pseudo_label
 from pipeline.methods.radiology.mscd import Mscd
+from pipeline.methods.radiology.settings import MscdSettings
 
 if TYPE_CHECKING:
     from pipeline.training.model import Model
@@ -22,10 +23,12 @@ if TYPE_CHECKING:
 class MscdLoss(Term):
     """`output.branch_logits` are the bias model's: on the counterexamples, then on the sample."""
 
+    settings: MscdSettings
+
     updates = 2
     shares: Tensor
 
-    def __init__(self, settings: Settings, counts: Tensor) -> None:
+    def __init__(self, settings: MscdSettings, counts: Tensor) -> None:
         super().__init__(settings, counts)
         self.register_buffer("shares", answer_shares(counts, settings.margin.entropy_limit))
 
@@ -50,9 +53,7 @@ class MscdLoss(Term):
 class MscdUpdate(Update):
     """The main model's one forward pass serves both updates. Each model is clipped alone."""
 
-    def __init__(
-        self, model: "Model", settings: Settings, terms: list[Term], bfloat16: bool
-    ) -> None:
+    def __init__(self, model: "Model", settings: Common, terms: list[Term], bfloat16: bool) -> None:
         super().__init__(model, settings, terms, bfloat16)
         assert isinstance(model.network, Mscd)
         self.network = model.network
@@ -61,7 +62,7 @@ class MscdUpdate(Update):
         self.clipped = [parameter for parameter in self.parameters if parameter not in apart]
 
     def rates(self) -> Rates:
-        return [(self.settings.mscd.bias_rate, self.bias)]
+        return [(MscdSettings.of(self.settings).mscd.bias_rate, self.bias)]
 
     def backward(self, batch: Batch, update: int) -> dict[str, Tensor]:
         self.clear()

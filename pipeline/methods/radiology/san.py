@@ -2,11 +2,11 @@
 
 from torch import Tensor, nn
 
-from pipeline.config.settings import Settings
 from pipeline.contracts.network import Network, Output, Questions, Shapes
 from pipeline.layers.dropout import Dropout
 from pipeline.layers.normed import classifier
 from pipeline.methods.radiology.lstm import WordStates
+from pipeline.methods.radiology.settings import GlimpseSettings
 
 
 class _Hop(nn.Module):
@@ -27,7 +27,7 @@ class _Hop(nn.Module):
 
 
 class San(Network):
-    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+    def __init__(self, settings: GlimpseSettings, shapes: Shapes) -> None:
         super().__init__(settings, shapes)
         self.words = WordStates(settings, shapes)
         self.hops = nn.ModuleList(

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
-from pipeline.config.settings import Settings
 from pipeline.contracts.network import Network, Output, Questions, Shapes
+from pipeline.layers.cpu.gru import Reading, read, read_left_padded
 from pipeline.layers.dropout import Dropout
 from pipeline.layers.normed import NormedLinear, classifier, fc
 from pipeline.layers.words import WordEmbedding
-from pipeline.methods.radiology.gru import Reading, read, read_left_padded
+from pipeline.methods.radiology.settings import UpDnSettings
 
 
 @dataclass
@@ -27,7 +27,9 @@ class Encoded:
 
 
 class UpDn(Network):
-    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+    settings: UpDnSettings
+
+    def __init__(self, settings: UpDnSettings, shapes: Shapes) -> None:
         super().__init__(settings, shapes)
         width = settings.width
         self.embedding = WordEmbedding(settings, shapes)
@@ -88,7 +90,6 @@ class UpDn(Network):
             seen, _ = self._look(image, keys, self.query_fc(blank).expand(len(image), -1))
             output.question_logits = self.head(question)
             output.image_logits = self.head(self.question_fc(blank) * seen)
-            output.deferral = reading.deferral
         return output
 
     def forward(self, image: Tensor, questions: Questions) -> Output:

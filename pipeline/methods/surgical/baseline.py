@@ -2,9 +2,9 @@
 
 from torch import Tensor, nn
 
-from pipeline.config.settings import Settings
 from pipeline.contracts.network import Network, Output, Questions, Shapes
 from pipeline.layers.box_head import box_head
+from pipeline.layers.settings import TokenSettings, TrunkSettings
 from pipeline.layers.tokens import Tokens, with_padding
 from pipeline.layers.trunk import Trunk
 
@@ -12,7 +12,7 @@ from pipeline.layers.trunk import Trunk
 class Baseline(Network):
     """A subclass pools the tokens to one vector, `pooled` wide, from which both heads read."""
 
-    def __init__(self, settings: Settings, shapes: Shapes, pooled: int) -> None:
+    def __init__(self, settings: TokenSettings, shapes: Shapes, pooled: int) -> None:
         super().__init__(settings, shapes)
         self.tokens = Tokens(settings, shapes)
         self.head = nn.Linear(pooled, shapes.answers)
@@ -29,7 +29,9 @@ class Baseline(Network):
 class TrunkBaseline(Baseline):
     """A subclass fuses cells and words, padding included; the trunk's mean token is pooled."""
 
-    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+    settings: TrunkSettings
+
+    def __init__(self, settings: TrunkSettings, shapes: Shapes) -> None:
         super().__init__(settings, shapes, settings.width)
         self.trunk = Trunk(settings)
 

@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor, nn
 
-from pipeline.config.settings import Settings
 from pipeline.contracts.network import Questions, Shapes
 from pipeline.layers.pooling import power_norm, sum_adjacent
 from pipeline.layers.tokens import beside_cells
 from pipeline.methods.surgical.baseline import TrunkBaseline
+from pipeline.methods.surgical.settings import BlockTuckerSettings, MfhSettings, MutanSettings
 
 
 class _Bilinear(TrunkBaseline):
@@ -28,7 +28,9 @@ class _Bilinear(TrunkBaseline):
 class Mutan(_Bilinear):
     """Ben-Younes et al. 2017: a Tucker fusion whose core has rank `fusion.rank`."""
 
-    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+    settings: MutanSettings
+
+    def __init__(self, settings: MutanSettings, shapes: Shapes) -> None:
         super().__init__(settings, shapes)
         width, size, rank = settings.width, settings.fusion.size, settings.fusion.rank
         self.text, self.image = (
@@ -43,7 +45,9 @@ class Mutan(_Bilinear):
 class Mfh(_Bilinear):
     """Yu et al. 2018: two factorised stages, the second multiplied by the first."""
 
-    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+    settings: MfhSettings
+
+    def __init__(self, settings: MfhSettings, shapes: Shapes) -> None:
         super().__init__(settings, shapes)
         width, size, rank = settings.width, settings.fusion.size, settings.fusion.rank
         self.text, self.image = (
@@ -61,7 +65,7 @@ class Mfh(_Bilinear):
 class BlockTucker(_Bilinear):
     """Ben-Younes et al. 2019: each of `fusion.chunks` chunks has its own full tensor."""
 
-    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+    def __init__(self, settings: BlockTuckerSettings, shapes: Shapes) -> None:
         super().__init__(settings, shapes)
         width, size, chunks = settings.width, settings.fusion.size, settings.fusion.chunks
         side = size // chunks

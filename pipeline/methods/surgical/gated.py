@@ -3,11 +3,12 @@
 import torch
 from torch import Tensor, nn
 
-from pipeline.config.settings import Settings
 from pipeline.contracts.network import Questions, Shapes
 from pipeline.layers.coattention import Coattention
+from pipeline.layers.settings import PairedSettings
 from pipeline.layers.tokens import beside_cells
 from pipeline.methods.surgical.baseline import TrunkBaseline
+from pipeline.methods.surgical.settings import CatVilSettings
 
 
 class GatedEmbedding(nn.Module):
@@ -31,7 +32,7 @@ class GatedEmbedding(nn.Module):
 
 
 class GvleLvit(TrunkBaseline):
-    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+    def __init__(self, settings: PairedSettings, shapes: Shapes) -> None:
         super().__init__(settings, shapes)
         self.gate = GatedEmbedding(shapes.cells * settings.width)
 
@@ -42,7 +43,7 @@ class GvleLvit(TrunkBaseline):
 class CatVil(GvleLvit):
     """MCAN's co-attention comes before the gate, and attends to the padding too."""
 
-    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+    def __init__(self, settings: CatVilSettings, shapes: Shapes) -> None:
         super().__init__(settings, shapes)
         width, stack = settings.width, settings.coattention
         self.stack = Coattention(stack.layers, width, stack.heads, width, settings.dropout)

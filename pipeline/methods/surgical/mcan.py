@@ -2,11 +2,11 @@
 
 from torch import Tensor, nn
 
-from pipeline.config.settings import Settings
 from pipeline.contracts.network import Questions, Shapes
 from pipeline.layers.coattention import Coattention
 from pipeline.layers.pooling import Glimpses
 from pipeline.methods.surgical.baseline import Baseline
+from pipeline.methods.surgical.settings import McanSettings
 
 
 class _Reduction(nn.Module):
@@ -20,7 +20,7 @@ class _Reduction(nn.Module):
 
 
 class Mcan(Baseline):
-    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+    def __init__(self, settings: McanSettings, shapes: Shapes) -> None:
         width, stack = settings.width, settings.coattention
         super().__init__(settings, shapes, 2 * width)
         self.stack = Coattention(stack.layers, width, stack.heads, 4 * width, settings.dropout)

@@ -6,12 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pipeline.config.settings import Settings
 from pipeline.contracts.network import Questions, Shapes
 from pipeline.layers.attention import FeedForward, SelfAttention
 from pipeline.layers.dropout import Dropout
 from pipeline.layers.tokens import with_padding
 from pipeline.methods.surgical.baseline import Baseline
+from pipeline.methods.surgical.settings import VisualBertSettings
 
 
 def with_markers(tokens: Tensor, first: int) -> Tensor:
@@ -32,11 +32,13 @@ def _start_as_bert(encoder: nn.Module, scale: float) -> None:
 class VisualBert(Baseline):
     """A BERT encoder over the words and the cells, from random weights. Padding is masked."""
 
-    def __init__(self, settings: Settings, shapes: Shapes) -> None:
+    settings: VisualBertSettings
+
+    def __init__(self, settings: VisualBertSettings, shapes: Shapes) -> None:
         width, layers = settings.width, range(settings.trunk.layers)
         # A text encoder's states have its own markers.
         self.marked = settings.bert.markers and not settings.text.encoder
-        vocabulary = shapes.vocabulary + 2 * self.marked
+        vocabulary = shapes.vocabulary + (2 if self.marked else 0)
         super().__init__(settings, replace(shapes, vocabulary=vocabulary), width)
         self.entry = nn.Sequential(nn.LayerNorm(width), Dropout(settings.dropout))
         self.attention = nn.ModuleList(

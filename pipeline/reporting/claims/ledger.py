@@ -1,17 +1,16 @@
-"""The ledger of claims in words, for the page, the Markdown summary and claims.csv."""
+"""The ledger of claims in words, for the pages and claims.csv."""
 
-from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from pipeline.config.review import Claim
 from pipeline.datasets.catalogue import DATASETS
 from pipeline.evaluation.intervals import holm
 from pipeline.reporting.claims.conditions import Difference, merged_differences
-from pipeline.reporting.claims.numbers import Number, Ranking, distinct, published_numbers, rankings
-from pipeline.reporting.claims.sentences import answer
+from pipeline.reporting.claims.numbers import published_numbers
 from pipeline.reporting.claims.verdicts import (
     DECIDED,
     INCONCLUSIVE,
@@ -21,19 +20,15 @@ from pipeline.reporting.claims.verdicts import (
     judge,
 )
 from pipeline.reporting.published import paper_of
-from pipeline.reporting.results import StudyResults
-from pipeline.reporting.tables.formats import as_csv
+from pipeline.reporting.studies import Study
+from pipeline.reporting.words import MEASURES, counted
 
 MOST_DIGITS = 6
-_MEASURES = {
-    "accuracy_open": "open accuracy",
-    "accuracy_closed": "closed accuracy",
-    "yes_no_balanced": "balanced yes/no accuracy",
-    "f1_macro": "macro F1",
-    "iou": "IoU",
-    "step_ms": "step time",
-    "accuracy_read": "accuracy as read",
-}
+_COLUMNS = (
+    *("study", "claim", "row", "against", "dataset", "metric", "rule", "effect", "low", "high"),
+    *("seeds", "verdict", "reason", "published", "published_on", "reproduced", "runs"),
+    *("p_value", "survives_holm"),
+)
 
 
 @dataclass(frozen=True)
@@ -41,22 +36,14 @@ class Ledger:
     """One paper's claims and numbers; `paper` is empty for the studies that reproduce none."""
 
     paper: str
+    studies: list[Study]
     lines: list[Judged]
-    numbers: list[Number] = field(default_factory=list)
-    rankings: list[Ranking] = field(default_factory=list)
+    numbers: pd.DataFrame
 
     @property
     def key(self) -> str:
         """For anchors and files' names."""
         return self.paper.lower() or "other"
-
-    @property
-    def answer(self) -> list[str]:
-        return answer(self.paper, self.lines, self.numbers, self.rankings)
-
-    @property
-    def title(self) -> str:
-        return f"{self.paper}'s claims" if self.paper else "Claims beyond the papers"
 
     @property
     def ran(self) -> list[Judged]:
@@ -66,21 +53,12 @@ class Ledger:
     def not_run(self) -> list[Judged]:
         return [line for line in self.lines if not line.pairs]
 
+    def differences_of(self, lines: list[Judged]) -> list[Difference]:
+        return merged_differences(difference for line in lines for difference in line.differences)
+
     @property
     def differences(self) -> list[Difference]:
-        return merged_differences(x for line in self.lines for x in line.differences)
-
-    @property
-    def tally(self) -> str:
-        def count(findings: list[Finding]) -> str:
-            counts = Counter(finding.verdict for finding in findings)
-            return ", ".join(f"{number} {verdict}" for verdict, number in counts.most_common())
-
-        text = f"Held out: {count([x.held_out for x in self.lines])}. "
-        text += f"Under the papers' rule: {count([x.oracle for x in self.lines])}."
-        if self.paper and self.differences:
-            text += " These runs differ from the paper's, so a verdict holds for their conditions."
-        return text
+        return sorted(self.differences_of(self.lines), key=lambda difference: difference.minor)
 
 
 def _corrected(findings: list[Finding]) -> list[Finding]:
@@ -90,29 +68,25 @@ def _corrected(findings: list[Finding]) -> list[Finding]:
     return [replace(x, firm=firm.get(n, False)) for n, x in enumerate(findings)]
 
 
-def _ledger(paper: str, studies: list[StudyResults]) -> Ledger:
+def _ledger(paper: str, studies: list[Study]) -> Ledger:
     lines = [line for study in studies for line in judge(study)]
     held_out, oracle = (
         _corrected([x.held_out for x in lines]),
         _corrected([x.oracle for x in lines]),
     )
-    return Ledger(
-        paper,
-        [replace(x, held_out=y, oracle=z) for x, y, z in zip(lines, held_out, oracle, strict=True)],
-        distinct([number for study in studies for number in published_numbers(study)]),
-        [ranking for study in studies for ranking in rankings(study)],
-    )
+    lines = [
+        replace(x, held_out=y, oracle=z) for x, y, z in zip(lines, held_out, oracle, strict=True)
+    ]
+    return Ledger(paper, studies, lines, published_numbers(studies))
 
 
-def ledgers(studies: list[StudyResults]) -> list[Ledger]:
+def ledgers(studies: list[Study]) -> list[Ledger]:
     """Papers whose own numbers can be checked come first, and what reproduces none comes last."""
-    by_paper: dict[str, list[StudyResults]] = {}
+    by_paper: dict[str, list[Study]] = {}
     for study in studies:
         by_paper.setdefault(paper_of(study.plan.name), []).append(study)
-    found = (_ledger(paper, own) for paper, own in by_paper.items())
-    return sorted(
-        (x for x in found if x.lines or x.numbers), key=lambda x: (not x.paper, not x.numbers)
-    )
+    found = [_ledger(paper, own) for paper, own in by_paper.items()]
+    return sorted(found, key=lambda ledger: (not ledger.paper, ledger.numbers.empty))
 
 
 def signed(value: float, claim: Claim, digits: int = 1) -> str:
@@ -124,12 +98,13 @@ def signed(value: float, claim: Claim, digits: int = 1) -> str:
 def tested(claim: Claim) -> str:
     """What must hold, such as `accuracy above 0`."""
     least, most = (signed(x, claim, 0 if x % 1 == 0 else 2) for x in claim.bounds)
-    bounds = [f"above {least.replace('+0', '0') if claim.bounds[0] == 0 else least}"] * (
-        claim.bounds[0] > float("-inf")
-    )
-    bounds += [f"below {most}"] * (claim.at_most is not None)
-    measure = "corrupted " * claim.corrupted + _MEASURES.get(claim.metric, claim.metric)
-    return f"{measure} {' and '.join(bounds)}"
+    bounds = []
+    if claim.bounds[0] > float("-inf"):
+        bounds.append(f"above {least.replace('+0', '0') if claim.bounds[0] == 0 else least}")
+    if claim.at_most is not None:
+        bounds.append(f"below {most}")
+    measure = MEASURES.get(claim.metric, claim.metric)
+    return f"{'corrupted ' if claim.corrupted else ''}{measure} {' and '.join(bounds)}"
 
 
 def effect_text(finding: Finding, claim: Claim, paper: float | None = None) -> str:
@@ -146,7 +121,7 @@ def effect_text(finding: Finding, claim: Claim, paper: float | None = None) -> s
 
     digits = next(filter(shows_sides, range(1, MOST_DIGITS)), MOST_DIGITS)
     interval = ", ".join(signed(x, claim, digits) for x in ends)
-    return signed(finding.effect.mean, claim, digits) + f" [{interval}]" * bool(ends)
+    return signed(finding.effect.mean, claim, digits) + (f" [{interval}]" if ends else "")
 
 
 def published_text(line: Judged) -> str:
@@ -160,8 +135,7 @@ def published_text(line: Judged) -> str:
 def basis(line: Judged) -> str:
     if line.claim.metric == "step_ms":
         return "timed in turns"
-    each = "seed" if all(x.run.fold is None for x, _ in line.pairs) else "run"
-    return f"{len(line.pairs)} {each}{'s' * (len(line.pairs) > 1)}"
+    return counted(len(line.pairs), "seed" if line.pairs[0][0].run.fold is None else "run")
 
 
 def oracle_remark(line: Judged) -> str:
@@ -173,25 +147,32 @@ def oracle_remark(line: Judged) -> str:
     return "; ".join([*filter(None, [line.oracle.reason]), *(x for x in remarks if remarks[x])])
 
 
-def claims_csv(found: list[Ledger]) -> str:
-    def rows() -> Iterator[list[object]]:
-        for line in (line for ledger in found for line in ledger.lines):
-            claim, runs = line.claim, dict.fromkeys(x.run.id for pair in line.pairs for x in pair)
-            metric = claim.metric + "_corrupted" * claim.corrupted
-            for rule, finding in (("held_out", line.held_out), ("test_best", line.oracle)):
-                effect = finding.effect
-                figures = [effect.mean, *(effect.interval or ())] if effect else []
-                yield [
-                    *(line.study, line.text, claim.row, claim.against, line.dataset, metric, rule),
-                    *[*(round(x, 4) for x in figures), None, None, None][:3],
-                    *(len(line.pairs), finding.verdict, finding.reason),
-                    *(line.published, line.published_on, line.reproduced, " ".join(runs)),
-                    *(finding.p_value and float(f"{finding.p_value:.3g}"), finding.firm),
-                ]
+def _claim_lines(line: Judged) -> Iterator[dict[str, object]]:
+    claim, runs = line.claim, dict.fromkeys(entry.run.id for pair in line.pairs for entry in pair)
+    for rule, finding in (("held_out", line.held_out), ("test_best", line.oracle)):
+        effect = finding.effect
+        figures = [effect.mean, *(effect.interval or ())] if effect else []
+        yield dict(zip(("effect", "low", "high"), (round(x, 4) for x in figures), strict=False)) | {
+            "study": line.study,
+            "claim": line.text,
+            "row": claim.row,
+            "against": claim.against,
+            "dataset": line.dataset,
+            "metric": f"{claim.metric}_corrupted" if claim.corrupted else claim.metric,
+            "rule": rule,
+            "seeds": len(line.pairs),
+            "verdict": finding.verdict,
+            "reason": finding.reason,
+            "published": line.published,
+            "published_on": line.published_on,
+            "reproduced": line.reproduced,
+            "runs": " ".join(runs),
+            "p_value": finding.p_value and float(f"{finding.p_value:.3g}"),
+            "survives_holm": finding.firm,
+        }
 
-    header = (
-        *("study", "claim", "row", "against", "dataset", "metric", "rule", "effect", "low", "high"),
-        *("seeds", "verdict", "reason", "published", "published_on", "reproduced", "runs"),
-        *("p_value", "survives_holm"),
-    )
-    return as_csv(header, rows())
+
+def claims_frame(found: list[Ledger]) -> pd.DataFrame:
+    """What claims.csv holds."""
+    lines = [each for ledger in found for line in ledger.lines for each in _claim_lines(line)]
+    return pd.DataFrame(lines, columns=list(_COLUMNS))

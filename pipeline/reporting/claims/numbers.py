@@ -1,130 +1,104 @@
 """Whether a paper's numbers come back: each published cell beside ours, by the paper's own rule."""
 
-from collections.abc import Iterator
-from statistics import fmean
-
+import numpy as np
 import pandas as pd
-from pydantic import BaseModel
 
-from pipeline.evaluation.selection import ORACLE, held_out
+from pipeline.evaluation.selection import ORACLE
+from pipeline.reporting.frame import SCORE
 from pipeline.reporting.published import published
-from pipeline.reporting.results import StudyResults
-from pipeline.reporting.tables.formats import as_csv
-from pipeline.runs.record import Record
+from pipeline.reporting.studies import Study
 
 CLOSE = 2  # points
 LEAST_RANKED = 5  # rows, below which a rank correlation says little
+CSV_COLUMNS = [
+    "source",
+    "study",
+    "row",
+    "dataset",
+    "metric",
+    "published",
+    "ours",
+    "difference",
+    "held_out",
+    "seeds",
+    "runs",
+]
 
 
-class Number(BaseModel):
-    """`ours` is the mean over seeds at the best test epoch."""
-
-    source: str
-    study: str
-    row: str
-    name: str
-    dataset: str
-    data_title: str
-    metric: str
-    published: float
-    ours: float
-    held_out: float
-    runs: list[str]
-
-    @property
-    def difference(self) -> float:
-        return self.ours - self.published
-
-    @property
-    def close(self) -> bool:
-        return abs(self.difference) <= CLOSE
-
-
-class Ranking(BaseModel):
-    """Spearman's correlation of a table's accuracies with ours, perhaps from `other_data`."""
-
-    source: str
-    data_title: str
-    rows: int
-    correlation: float
-    other_data: bool
-
-
-def _scored(results: StudyResults) -> Iterator[tuple[str, dict[str, list[Record]]]]:
-    """Each real dataset, with the records of the rows that have some."""
-    for dataset, rows in results.by_dataset().items():
-        found = {
-            row: [x.record for x in entries if x.record and not x.problem(dataset)]
-            for row, entries in rows.items()
-        }
-        if not results.generated(dataset):
-            yield dataset, {row: records for row, records in found.items() if records}
-
-
-def _mean(records: list[Record], dataset: str, metric: str, oracle: bool = True) -> float:
-    rules = (ORACLE if oracle else held_out(x.selected) for x in records)
-    return round(
-        fmean(x.metrics(rule, dataset)[metric] for x, rule in zip(records, rules, strict=True)), 4
+def _study_numbers(study: Study) -> list[dict[str, object]]:
+    if (paper := published().get(study.plan.name)) is None:
+        return []
+    scores = study.scores[
+        (study.scores["kind"] == SCORE) & study.scores["metric"].isin(paper.metrics)
+    ]
+    cell = ["dataset", "row", "metric"]
+    held_out = scores[scores["held_out"]].groupby(cell)["value"].mean()
+    oracle = (
+        scores[scores["selection"] == ORACLE]
+        .groupby(cell)
+        .agg(ours=("value", "mean"), runs=("run_id", list))
     )
+    numbers = []
+    for dataset in (name for name in study.by_dataset if not study.generated(name)):
+        for row in study.by_dataset[dataset]:
+            for metric, figure in paper.figures(dataset, row).items():
+                if (dataset, row, metric) in oracle.index:
+                    ours, runs = oracle.loc[dataset, row, metric]
+                    numbers.append(
+                        {
+                            **{"source": paper.source, "study": study.plan.name, "row": row},
+                            **{
+                                "dataset": dataset,
+                                "metric": metric,
+                                "published": figure,
+                                "ours": ours,
+                            },
+                            **{
+                                "difference": ours - figure,
+                                "held_out": held_out[dataset, row, metric],
+                            },
+                            **{"seeds": len(runs), "runs": " ".join(runs), "first_run": runs[0]},
+                            **{"name": study.name(row), "data_title": study.title(dataset)},
+                        }
+                    )
+    return numbers
 
 
-def published_numbers(results: StudyResults) -> Iterator[Number]:
-    if (table := published().get(results.plan.name)) is None:
-        return
-    for dataset, rows in _scored(results):
-        for row, records in rows.items():
-            figures = table.figures(dataset, row)
-            for metric in (x for x in figures if x in records[0].metrics(ORACLE, dataset)):
-                yield Number(
-                    source=table.source,
-                    study=results.plan.name,
-                    row=row,
-                    name=results.name(row),
-                    dataset=dataset,
-                    data_title=results.title(dataset),
-                    metric=metric,
-                    published=figures[metric],
-                    ours=_mean(records, dataset, metric),
-                    held_out=_mean(records, dataset, metric, oracle=False),
-                    runs=[record.id for record in records],
-                )
+def published_numbers(studies: list[Study]) -> pd.DataFrame:
+    """`ours` is the oracle's mean. A paper repeats some cells in several tables, and the first stands."""
+    lines = [number for study in studies for number in _study_numbers(study)]
+    numbers = pd.DataFrame(lines, columns=[*CSV_COLUMNS, "first_run", "name", "data_title"])
+    return numbers.drop_duplicates(["first_run", "dataset", "metric", "published"]).round(4)
 
 
-def distinct(numbers: list[Number]) -> list[Number]:
-    """A paper repeats some cells in several tables. The first stands for all."""
-    found: dict[object, Number] = {}
-    for x in numbers:
-        found.setdefault((x.runs[0], x.dataset, x.metric, x.published), x)
-    return list(found.values())
+def ranking(study: Study, dataset: str) -> float | None:
+    """Spearman's correlation of the published accuracies with ours, unless ours lie within noise.
 
-
-def rankings(results: StudyResults) -> Iterator[Ranking]:
-    if (table := published().get(results.plan.name)) is None:
-        return
-    for dataset, rows in _scored(results):
-        source = table.nearest(dataset)
-        pairs = pd.DataFrame(
-            (figures["accuracy"], _mean(records, dataset, "accuracy"))
-            for row, records in rows.items()
-            if (figures := table.figures(source, row))
-        )
-        if len(pairs) >= LEAST_RANKED and pairs.nunique().min() > 1:
-            yield Ranking(
-                source=table.source,
-                data_title=results.title(dataset),
-                rows=len(pairs),
-                correlation=pairs.corr("spearman").iloc[0, 1],
-                other_data=source != dataset,
-            )
-
-
-def numbers_csv(numbers: list[Number]) -> str:
-    header = ("source", "study", "row", "dataset", "metric", "published", "ours", "difference")
-    rows = (
-        [
-            *(x.source, x.study, x.row, x.dataset, x.metric, x.published, x.ours),
-            *(round(x.difference, 4), x.held_out, len(x.runs), " ".join(x.runs)),
-        ]
-        for x in numbers
+    That is when the rows' means spread less than twice the error of one score: the test set's
+    sampling and the seeds' spread together.
+    """
+    paper = published().get(study.plan.name)
+    if paper is None or study.generated(dataset):
+        return None
+    scores = study.scores.query(
+        "dataset == @dataset and metric == 'accuracy' and selection == @ORACLE"
     )
-    return as_csv((*header, "held_out", "seeds", "runs"), rows)
+    rows = scores.groupby("row")["value"].agg(["mean", "var"])
+    rows["published"] = [
+        paper.figures(paper.nearest(dataset), row).get("accuracy") for row in rows.index
+    ]
+    if len(rows := rows.dropna(subset="published")) < LEAST_RANKED:
+        return None
+    record = next(
+        x.record
+        for seeds in study.by_dataset[dataset].values()
+        for x in seeds
+        if x.record and dataset in x.scored
+    )
+    sampling = (rows["mean"] * (100 - rows["mean"])).mean() / record.data[dataset].sizes["test"]
+    noise = np.sqrt(sampling + np.nan_to_num(rows["var"].mean()))
+    return (
+        float(rows["mean"].corr(rows["published"].astype(float), "spearman"))
+        if rows["mean"].std() > 2 * noise
+        else None
+    )

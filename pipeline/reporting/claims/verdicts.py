@@ -2,27 +2,30 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from statistics import fmean
 
 from pipeline.config.review import Claim
-from pipeline.evaluation.intervals import Effect, Score, fold_effect, paired_effect, time_effect
-from pipeline.measurement.evidence import under_rule
+from pipeline.evaluation.clusters import Score
+from pipeline.evaluation.intervals import Effect, time_effect
 from pipeline.measurement.robustness.scores import CLEAN, SHUFFLED
 from pipeline.reporting.claims.conditions import Difference, differences
+from pipeline.reporting.measured import Entry
+from pipeline.reporting.pairs import Pair, effect_of, same_questions, shared_seeds, stored_score
 from pipeline.reporting.published import papers, published
-from pipeline.reporting.results import Entry, StudyResults
+from pipeline.reporting.studies import Study
 
 SUPPORTED, CONTRADICTED, INCONCLUSIVE = "supported", "contradicted", "inconclusive"
 SMALLER, NOT_RUN, NO_VERDICT = "smaller than published", "not run", "no verdict"
 DECIDED = (SUPPORTED, SMALLER, CONTRADICTED)
-Pair = tuple[Entry, Entry]
 
 
 @dataclass(frozen=True)
 class Finding:
     """A claim under one rule. `reason` says why it has no verdict, or how to read it.
 
-    `p_value` is that of a decided verdict, and `firm` says that it survives Holm's correction.
+    `p_value` is against the claim's nearest bound or, if the effect is smaller than published,
+    against that. `firm` says that the verdict survives Holm's correction.
     """
 
     verdict: str
@@ -57,7 +60,7 @@ class Judged:
     @property
     def reproduced(self) -> bool:
         """Supported under the papers' rule, on the paper's own data and at its size."""
-        as_published = self.published is not None and not self.differences
+        as_published = self.comparable is not None and all(x.minor for x in self.differences)
         return as_published and self.oracle.verdict == SUPPORTED
 
     @property
@@ -75,19 +78,19 @@ def verdict(claim: Claim, effect: Effect, synthetic: bool, paper: float | None =
 
     `paper` is the published effect, where it comes from the same dataset and the same rule.
     """
-    if synthetic:
-        return Finding(NO_VERDICT, effect, "synthetic data")
     if effect.interval is None:
-        return Finding(NO_VERDICT, effect, "one seed")
+        return Finding(NO_VERDICT, effect, "synthetic data" if synthetic else "one seed")
     (low, high), (least, most) = effect.interval, claim.bounds
     nearest = min(least, most, key=lambda bound: abs(bound - effect.mean))
+    if synthetic:
+        return Finding(NO_VERDICT, effect, "synthetic data", effect.p_value(nearest))
     if least < low and high < most:
         return Finding(SUPPORTED, effect, p_value=effect.p_value(nearest))
     if high < least or low > most:
         return Finding(CONTRADICTED, effect, p_value=effect.p_value(nearest))
     if paper is not None and low <= 0 <= high < paper:
         return Finding(SMALLER, effect, p_value=effect.p_value(paper))
-    return Finding(INCONCLUSIVE, effect)
+    return Finding(INCONCLUSIVE, effect, p_value=effect.p_value(nearest))
 
 
 def _published(study: str, claim: Claim, dataset: str) -> tuple[float | None, str]:
@@ -103,127 +106,102 @@ def _published(study: str, claim: Claim, dataset: str) -> tuple[float | None, st
     return round(100 * (first / second - 1) if metric == "step_ms" else first - second, 2), dataset
 
 
-def _score(
-    results: StudyResults, entry: Entry, claim: Claim, dataset: str, oracle: bool
-) -> Score | None:
-    assert entry.record is not None
-    if claim.corrupted:
-        swept = results.swept.get(entry.run.id) if dataset == entry.run.dataset else None
-        stored = swept.corrupted.get(claim.metric) if swept else None
-    else:
-        key = "/".join([dataset, *under_rule(entry.record, claim.metric, oracle)])
-        evidence = results.evidence.get(entry.run.id)
-        stored = evidence.scores.get(key) if evidence else None
+def _corrupted_score(metric: str, entry: Entry) -> Score | None:
+    stored = entry.robustness.corrupted.get(metric) if entry.robustness else None
     return stored.score() if stored else None
 
 
-def _reliance(results: StudyResults, claim: Claim, pairs: list[Pair]) -> str:
+def _reliance(study: Study, claim: Claim, pairs: list[Pair]) -> str:
     """A model that ignores the image is robust for free, so say how much each one uses it."""
     costs = []
     for entries in zip(*pairs, strict=True):
-        trials = [results.swept[x.run.id] for x in entries if x.run.id in results.swept]
+        trials = [entry.robustness for entry in entries]
         cost = fmean(x.at(CLEAN, claim.metric) - x.at(SHUFFLED, claim.metric) for x in trials)
-        costs.append(f"{results.name(entries[0].run.row)} {cost:z.1f}")
+        costs.append(f"{study.name(entries[0].run.row)} {cost:z.1f}")
     return f"shuffling the images costs {' and '.join(costs)}"
 
 
-def _timed(results: StudyResults, claim: Claim, pair: Pair) -> Finding:
+def _timed(study: Study, claim: Claim, pair: Pair) -> Finding:
     """A paper's step time is its GPU's at its size, so nothing less can contradict it."""
-    timing = results.timings.get(pair[0].run.dataset)
+    timing = study.timings.get(pair[0].run.dataset)
     first, second = (timing.steps.get(x.run.id) if timing else None for x in pair)
     if not (timing and first and second):
         return Finding(NOT_RUN, reason="the rows were not timed")
     found = verdict(claim, time_effect(first, second), pair[0].run.synthetic)
-    table = published().get(results.plan.name)
+    table = published().get(study.plan.name)
     if found.verdict == CONTRADICTED and table and (device := papers()[table.paper].device):
-        if results.reduced and not timing.full_size:
-            return Finding(NO_VERDICT, found.effect, "timed at a reduced size")
+        if study.reduced and not timing.full_size:
+            return replace(found, verdict=NO_VERDICT, reason="timed at a reduced size")
         if "kernels" not in timing.hardware:
             reason = f"timed at full size, but on a CPU; the paper's is a {device}"
-            return Finding(NO_VERDICT, found.effect, reason)
+            return replace(found, verdict=NO_VERDICT, reason=reason)
     return found
 
 
-def _finding(
-    results: StudyResults, claim: Claim, dataset: str, pairs: list[Pair], oracle: bool
-) -> Finding:
+def _finding(study: Study, claim: Claim, dataset: str, pairs: list[Pair], oracle: bool) -> Finding:
     if claim.metric == "step_ms":
-        return _timed(results, claim, pairs[0])
+        return _timed(study, claim, pairs[0])
     if oracle and (claim.corrupted or any(x.run.members for x in pairs[0])):
         return Finding(NOT_RUN, reason="only held-out weights are kept")
-    folds: dict[int | None, list[tuple[Score, Score]]] = {}
-    for pair in pairs:
-        first, second = (_score(results, x, claim, dataset, oracle) for x in pair)
-        if first and second:
-            folds.setdefault(pair[0].run.fold, []).append((first, second))
-    if not folds:
+    score = partial(stored_score, study, dataset=dataset, metric=claim.metric, oracle=oracle)
+    effect = effect_of(pairs, partial(_corrupted_score, claim.metric) if claim.corrupted else score)
+    if effect is None:
         stage = "robustness" if claim.corrupted else "measure"
         return Finding(NOT_RUN, reason=f"`{stage}` has no {claim.metric} for both rows")
-    effect = paired_effect(folds[None]) if None in folds else fold_effect([*folds.values()])
-    figure, source = _published(results.plan.name, claim, dataset)
-    comparable = figure if oracle and source == dataset else None
-    found = verdict(claim, effect, pairs[0][0].run.synthetic, comparable)
-    if claim.corrupted and not found.reason:
-        return replace(found, reason=_reliance(results, claim, pairs))
-    return found
+    figure, source = _published(study.plan.name, claim, dataset)
+    finding = verdict(
+        claim, effect, pairs[0][0].run.synthetic, figure if oracle and source == dataset else None
+    )
+    if claim.corrupted and not finding.reason:
+        return replace(finding, reason=_reliance(study, claim, pairs))
+    return finding
 
 
 def _pairs(
-    results: StudyResults, claim: Claim, dataset: str, rows: dict[str, list[Entry]]
+    study: Study, claim: Claim, dataset: str, rows: dict[str, list[Entry]]
 ) -> list[Pair] | str:
-    """The seeds that both rows finished, or why there is none.
-
-    A control, or a row's only file, pairs with every seed.
-    """
-    finished = []
+    """The seeds that both rows finished, or why there is none."""
     for row in (claim.row, claim.against):
-        problems = [entry.problem(dataset) for entry in rows.get(row, [])]
-        if all(problems):
-            why = next(iter(problems), None) or results.plan.absent.get(row)
-            if not why:
-                return "this profile leaves the dataset out"
-            return f"{results.name(row)}: {why.partition(': ')[2]}"
-        finished.append([entry for entry in rows[row] if not entry.problem(dataset)])
-    unseeded = any(
-        len(rows[x]) == 1 and not rows[x][0].run.settings.seeded for x in (claim.row, claim.against)
-    )
-    pairs = [
-        (x, y)
-        for x in finished[0]
-        for y in finished[1]
-        if x.run.fold == y.run.fold and (x.run.seed == y.run.seed or unseeded)
-    ]
-    if any(len({x.record.data[dataset].hash for x in pair if x.record}) > 1 for pair in pairs):
+        if row in study.plan.absent:
+            return f"{study.name(row)}: {study.plan.absent[row].partition(': ')[2]}"
+        if row not in rows:
+            return "this profile leaves the dataset out"
+        if not any(dataset in entry.scored for entry in rows[row]):
+            return f"{study.name(row)}: {rows[row][0].state}"
+    pairs = shared_seeds(study, dataset, claim.row, claim.against)
+    if claim.corrupted:
+        pairs = [pair for pair in pairs if all(entry.robustness for entry in pair)] or pairs
+    if not same_questions(pairs, dataset):
         return "the two rows have different splits"
     return pairs or "the two rows finished no seed in common"
 
 
-def _judged_on(results: StudyResults, claim: Claim) -> dict[str, dict[str, list[Entry]]]:
+def _judged_on(study: Study, claim: Claim) -> dict[str, dict[str, list[Entry]]]:
     """The rows on each scored dataset. A further test set is neither corrupted nor timed."""
     found = {}
-    for dataset, rows in results.by_dataset().items():
+    for dataset, rows in study.by_dataset.items():
         trained_on = next(iter(rows.values()))[0].run.dataset
         own_only = claim.corrupted or claim.metric == "step_ms"
         if claim.covers(trained_on) and (dataset == trained_on or not own_only):
             found[dataset] = rows
     both = {x: rows for x, rows in found.items() if claim.row in rows and claim.against in rows}
-    left_out = [name for name in results.plan.left_out if claim.covers(name)]
+    left_out = [name for name in study.plan.left_out if claim.covers(name)]
     return both or found or {name: {} for name in left_out[:1]}
 
 
-def judge(results: StudyResults) -> Iterator[Judged]:
-    plan, table = results.plan, published().get(results.plan.name)
+def judge(study: Study) -> Iterator[Judged]:
+    plan, table = study.plan, published().get(study.plan.name)
     for text, claim in plan.claims.items():
-        names = results.name(claim.row), results.name(claim.against)
-        for dataset, rows in _judged_on(results, claim).items():
-            about = plan.name, text, claim, dataset, results.title(dataset)
+        names = study.name(claim.row), study.name(claim.against)
+        for dataset, rows in _judged_on(study, claim).items():
+            about = plan.name, text, claim, dataset, study.title(dataset)
             paper = _published(plan.name, claim, dataset)
-            pairs = _pairs(results, claim, dataset, rows)
+            pairs = _pairs(study, claim, dataset, rows)
             if isinstance(pairs, str):
                 absent = Finding(NOT_RUN, reason=pairs)
                 yield Judged(*about, *paper, absent, absent, names=names)
                 continue
-            held_out, oracle = (_finding(results, claim, dataset, pairs, x) for x in (False, True))
+            held_out, oracle = (_finding(study, claim, dataset, pairs, x) for x in (False, True))
             entries = [entry for pair in pairs for entry in pair]
-            unlike = list(differences(results, table, claim, dataset, entries)) if table else []
+            unlike = list(differences(study, table, claim, dataset, entries)) if table else []
             yield Judged(*about, *paper, held_out, oracle, pairs, unlike, names)

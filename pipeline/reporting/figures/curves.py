@@ -1,21 +1,18 @@
 """Figures of what runs log for each epoch: one line of panels for each dataset."""
 
-from pathlib import Path
-from statistics import fmean
-from typing import Any
-
+import pandas as pd
+import seaborn as sns
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 
-from pipeline.reporting.figures.drawing import Drawing, band, legend, looks, panels, write_figure
-from pipeline.reporting.results import StudyResults
-from pipeline.runs.record import Record
+from pipeline.reporting.figures.drawing import Drawing, leave_empty, line_looks, panels, seed_band
+from pipeline.reporting.studies import Study
 
 _TRAINING = {
     "train/loss_answer": "Training answer loss",
     "validation/accuracy": "Validation accuracy (%)",
-    "test/accuracy": "Test accuracy (%)",
-    "test/iou": "Test IoU (%)",
+    "test/accuracy": "{split} accuracy (%)",
+    "test/iou": "{split} IoU (%)",
 }
 _COLLAPSE = {
     "train/transport_cost": "Transport cost",
@@ -28,93 +25,114 @@ _GMS = {
     "train/gms_weight_image": "Weight of the image loss",
     "train/gms_conflict_rate": "Conflicting gradient pairs",
 }
-_SELECTION = {"test/accuracy": "Test accuracy (%)", "test/yes_no_balanced": "Yes/no balanced (%)"}
-_PICKS: dict[str, tuple[str, dict[str, Any]]] = {
-    "validation": ("best validation epoch", {"marker": "o", "markersize": 10}),
-    "last": ("last epoch", {"marker": "s", "markersize": 6}),
-    "test_best": ("best test epoch (oracle)", {"marker": "^", "markersize": 8}),
+_SELECTION = {
+    "test/accuracy": "{split} accuracy (%)",
+    "test/yes_no_balanced": "Yes/no balanced (%)",
 }
+_PICKS = {
+    "validation": "best validation epoch",
+    "last": "last epoch",
+    "test_best": "best test epoch (oracle)",
+}
+_MARKERS = dict(zip(_PICKS.values(), "os^", strict=True))
 _SEEDS = "With several seeds, lines are their means and bands span them."
 
 
-def _draw(
-    axes: Axes, records: list[Record], series: str, look: dict[str, Any], picks: bool
-) -> None:
-    first, colour = records[0], look["color"]
-    if series in first.history:
-        band(axes, [record.history[series] for record in records], colour, look["linestyle"])
-        for record in records if picks else ():
-            for rule, epoch in record.selected.items():
-                value = record.history[series][epoch - 1]
-                axes.plot(epoch, value, color=colour, fillstyle="none", mew=1.5, **_PICKS[rule][1])
-    elif series.startswith("test/") and not first.history:  # a control that needs no training
-        scores, metric = (
-            [x.metrics("last", x.dataset) for x in records],
-            series.removeprefix("test/"),
+def _own_scores(study: Study, rows: list[str]) -> pd.DataFrame:
+    """On the dataset that each run was trained on, under the names of their curves."""
+    scores = study.scores.query("kind == @SCORE and dataset == trained_on and row in @rows")
+    return scores.assign(metric="test/" + scores["metric"])
+
+
+def _with_controls(study: Study, rows: list[str]) -> pd.DataFrame:
+    """A row that needs no training is a level line."""
+    curves = study.curves[study.curves["row"].isin(rows)]
+    controls = _own_scores(study, rows).query("step == 0 and held_out")
+    ends = controls["dataset"].map(curves.groupby("dataset")["step"].max())
+    return pd.concat(
+        [
+            curves,
+            controls.assign(step=1)[ends.notna()],
+            controls.assign(step=ends).dropna(subset="step"),
+        ]
+    )
+
+
+def _panel(axes: Axes, study: Study, lines: pd.DataFrame, picks: pd.DataFrame | None) -> None:
+    looks = line_looks(study, lines["row"].unique())
+    marker = "o" if lines["step"].max() == 1 else None
+    sns.lineplot(lines, x="step", y="value", marker=marker, ax=axes, **looks, **seed_band(lines))
+    if picks is not None and len(picks):
+        picks = picks.assign(rule=picks["selection"].map(_PICKS))
+        sns.scatterplot(
+            picks,
+            x="step",
+            y="value",
+            hue="name",
+            palette=looks["palette"],
+            style="rule",
+            markers=_MARKERS,
+            s=60,
+            zorder=3,
+            ax=axes,
         )
-        if metric in scores[0]:
-            axes.axhline(fmean(x[metric] for x in scores), linewidth=1, **look)
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
 
 
 def _curves(
-    results: StudyResults,
+    study: Study,
     rows: list[str],
     labels: dict[str, str],
     title: str,
     caption: str,
     picks: bool = False,
 ) -> Drawing | None:
-    datasets = results.records(rows)
-    drawn = [row for row in rows if any(row in found for found in datasets.values())]
-    logged = {name for found in datasets.values() for x in found.values() for name in x[0].history}
-    if not (shown := [series for series in labels if series in logged]):
+    trained = study.curves[study.curves["row"].isin(rows) & study.curves["metric"].isin(labels)]
+    if trained.empty:
         return None
-    look = looks(rows, results.plan)
+    frame, picked = _with_controls(study, rows), _own_scores(study, rows).query("step > 0")
+    datasets = [name for name in study.dataset_order if name in set(trained["dataset"])]
+    shown = [series for series in labels if series in set(trained["metric"])]
     figure, grid = panels(len(datasets), len(shown))
-    for line, (dataset, found) in zip(grid, datasets.items(), strict=True):
+    for line, dataset in zip(grid, datasets, strict=True):
         for axes, series in zip(line, shown, strict=True):
-            for row, records in found.items():
-                _draw(axes, records, series, look[row], picks)
-            axes.set(title=results.title(dataset), xlabel="Epoch", ylabel=labels[series])
-            if not axes.lines:
-                axes.set_title("")
-                axes.set_axis_off()
-                absent = f"{labels[series].removesuffix(' (%)')}:\nnone on {results.title(dataset)}"
-                axes.text(0.5, 0.5, absent, ha="center", va="center", c="grey")
-    handles = {results.name(row): Line2D([], [], **look[row]) for row in drawn}
-    for name, style in _PICKS.values() if picks else ():
-        handles[name] = Line2D([], [], color="black", linestyle="", fillstyle="none", **style)
-    legend(figure, handles)
+            label = labels[series].format(split=study.split(dataset).capitalize())
+            own = "dataset == @dataset and metric == @series"
+            if (lines := frame.query(own)).empty:
+                leave_empty(axes, f"{label.removesuffix(' (%)')}:\nnone on {study.title(dataset)}")
+                continue
+            _panel(axes, study, lines, picked.query(own) if picks else None)
+            axes.set(title=study.title(dataset), xlabel="Epoch", ylabel=label)
     return Drawing(figure, title, f"{caption} {_SEEDS}")
 
 
-def training_curves(results: StudyResults) -> Drawing | None:
+def training_curves(study: Study) -> Drawing | None:
     caption = "Level lines are controls that need no training. Methods differ in their losses."
-    return _curves(results, results.rows, _TRAINING, results.plan.title, caption)
+    return _curves(study, study.plan.rows, _TRAINING, study.plan.title, caption)
 
 
-def collapse(results: StudyResults) -> Drawing | None:
+def collapse(study: Study) -> Drawing | None:
     caption = (
         "OTAM's outputs during training. The cost can reach 0 by making all of a sample's cells "
         "and words point one way; the cosines then approach 1."
     )
-    title = "Does the transport loss collapse the embeddings?"
-    return _curves(results, results.plan.figures.collapse, _COLLAPSE, title, caption)
+    return _curves(
+        study,
+        study.plan.figures.collapse,
+        _COLLAPSE,
+        "Does the transport loss collapse the embeddings?",
+        caption,
+    )
 
 
-def gms(results: StudyResults) -> Drawing | None:
+def gms(study: Study) -> Drawing | None:
     caption = (
         "The three Pareto weights add up to 1. A pair conflicts if its gradients on the question "
         "parameters have a negative inner product; the last panel is the share that do."
     )
-    return _curves(results, results.plan.figures.gms, _GMS, "GMS during training", caption)
+    return _curves(study, study.plan.figures.gms, _GMS, "GMS during training", caption)
 
 
-def selection(results: StudyResults) -> Drawing | None:
+def selection(study: Study) -> Drawing | None:
     title, caption = "Which epoch each rule reports", "Each seed's picks are marked."
-    return _curves(results, results.plan.figures.selection, _SELECTION, title, caption, picks=True)
-
-
-def write_curves(results: StudyResults, path: Path) -> bool:
-    """The training curves alone, for programs. False, and no file, if no run has a history."""
-    return write_figure(training_curves, results, path) is not None
+    return _curves(study, study.plan.figures.selection, _SELECTION, title, caption, picks=True)

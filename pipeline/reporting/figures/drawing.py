@@ -4,37 +4,31 @@ import io
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
 import numpy as np
+import pandas as pd
+import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, fontManager
+from noto_cjk_sans_otc import FONT_PATH
 from PIL import Image
-from scipy.spatial import KDTree
 
-from pipeline.config.plan_files import StudyPlan
 from pipeline.datasets.images import write_png
-from pipeline.reporting.results import StudyResults
-from pipeline.reporting.tables.building import SYNTHETIC
+from pipeline.reporting.studies import SYNTHETIC, Study
 
-_STYLE: dict[Any, Any] = {
-    "text.parse_math": False,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "axes.titlesize": "medium",
-    "grid.alpha": 0.25,
-}
 # Okabe and Ito's colours, which colour-blind readers can tell apart, in the order of the methods
 # that `planning.labels` reserves them for. Every other row has a darker one, and dashes.
 _RESERVED = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#56b4e9", "#cc79a7", "#000000", "#8a8a8a")
 _OTHERS = ("#332288", "#882255", "#999933", "#44aa99", "#663300")
-_DASHES = ((0, (5, 1.5)), (0, (1, 1)), (0, (5, 1.5, 1, 1.5)), (0, (2.5, 2.5)))
-_LOOKS = [*((x, "-") for x in _RESERVED), *((x, y) for y in _DASHES for x in _OTHERS)]
+_DASHES = ((5, 1.5), (1, 1), (5, 1.5, 1, 1.5), (2.5, 2.5))
+_LOOKS = [*((x, "") for x in _RESERVED), *((x, y) for y in _DASHES for x in _OTHERS)]
+SEED_RANGE = ("pi", 100)
+"""As seaborn's `errorbar`: from the lowest seed to the highest."""
 
 
 @dataclass(frozen=True)
@@ -44,13 +38,21 @@ class Drawing:
     caption: str
 
 
-@dataclass(frozen=True)
-class Picture:
-    """A figure's file, and the text that stands under it."""
-
-    path: Path
-    title: str
-    caption: str
+@cache
+def _style() -> dict[Any, Any]:
+    """Matplotlib's own font has no Chinese, so a second one stands behind it."""
+    fontManager.addfont(str(FONT_PATH))
+    fonts = ["DejaVu Sans", FontProperties(fname=str(FONT_PATH)).get_name()]
+    own = {
+        "font.family": fonts,
+        "text.parse_math": False,
+        "axes.titlesize": "medium",
+        "grid.color": "#e8e8e8",
+    }
+    return {
+        **sns.axes_style("whitegrid", {"axes.spines.top": False, "axes.spines.right": False}),
+        **own,
+    }
 
 
 def panels(lines: int, columns: int, size: tuple[float, float] = (3.6, 2.7)) -> tuple[Figure, Any]:
@@ -59,42 +61,59 @@ def panels(lines: int, columns: int, size: tuple[float, float] = (3.6, 2.7)) -> 
     return figure, figure.subplots(lines, columns, squeeze=False)
 
 
-def looks(rows: Iterable[str], plan: StudyPlan | None = None) -> dict[str, dict[str, Any]]:
-    """Each row's `color` and `linestyle`: the plan's, or else by its place."""
-    numbers = {row: place for place, row in enumerate(dict.fromkeys(rows))}
-    found = {row: (plan.looks if plan else {}).get(row, place) for row, place in numbers.items()}
-    styles = {row: _LOOKS[number % len(_LOOKS)] for row, number in found.items()}
-    return {row: {"color": colour, "linestyle": dashes} for row, (colour, dashes) in styles.items()}
+def palette(study: Study, rows: Iterable[str]) -> dict[str, str]:
+    """Each row's colour, by its name in the report. Without dashes, no two may share one."""
+    colours = {
+        study.name(row): _LOOKS[study.plan.looks.get(row, 0) % len(_LOOKS)][0] for row in rows
+    }
+    if len(set(colours.values())) == len(colours):
+        return colours
+    return dict(zip(colours, sns.color_palette("husl", len(colours)).as_hex(), strict=True))
 
 
-def colours(rows: Iterable[str], plan: StudyPlan | None = None) -> dict[str, str]:
-    return {row: look["color"] for row, look in looks(rows, plan).items()}
+def line_looks(study: Study, rows: Iterable[str]) -> dict[str, Any]:
+    """For `lineplot`. A row looks the same in every study."""
+    looks = {study.name(row): _LOOKS[study.plan.looks.get(row, 0) % len(_LOOKS)] for row in rows}
+    colours, dashes = ({name: look[part] for name, look in looks.items()} for part in (0, 1))
+    return {"hue": "name", "style": "name", "palette": colours, "dashes": dashes}
 
 
-def legend(figure: Figure, handles: dict[str, Any]) -> None:
-    """Below the panels, with as many columns as the longest names leave room for."""
-    inches = sorted((0.7 + 0.08 * len(name) for name in handles), reverse=True)
-    lines = math.ceil(len(handles) / max(1, (np.cumsum(inches) < figure.get_figwidth()).sum()))
-    columns = math.ceil(len(handles) / lines)
-    figure.legend(
-        handles.values(), list(handles), loc="outside lower center", ncols=columns, frameon=False
-    )
+def seed_band(frame: pd.DataFrame) -> dict[str, Any]:
+    """For `lineplot`, which is slow at a mean that it need not take."""
+    if frame.groupby("name")["run_id"].nunique().max() > 1:
+        return {"errorbar": SEED_RANGE, "err_kws": {"alpha": 0.15, "linewidth": 0}}
+    return {"estimator": None, "errorbar": None}
 
 
-def band(axes: Axes, histories: list[list[float]], colour: str, dashes: Any = "-") -> Any:
-    """The mean over seeds for each epoch, in a band from the lowest to the highest."""
-    values = np.array(histories)
-    epochs = np.arange(1, values.shape[1] + 1)
-    if len(values) > 1:
-        axes.fill_between(epochs, values.min(0), values.max(0), color=colour, alpha=0.15, lw=0)
-    axes.xaxis.set_major_locator(mpl.ticker.MaxNLocator(6, integer=True))
-    return axes.plot(
-        epochs,
-        values.mean(0),
-        color=colour,
-        linestyle=dashes,
-        marker="o" if len(epochs) == 1 else "",
-    )[0]
+def shared_legend(figure: Figure) -> None:
+    """One for all panels, below them, with as many columns as the names leave room for."""
+    handles: dict[str, Any] = {}
+    for axes in figure.axes:
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True):
+            handles.setdefault(label, handle)
+        if legend := axes.get_legend():
+            for handle, text in zip(legend.legend_handles, legend.get_texts(), strict=True):
+                handles.setdefault(text.get_text(), handle)
+            legend.remove()
+    if handles := {
+        name: x for name, x in handles.items() if name not in ("name", "rule", "data", "score")
+    }:
+        inches = sorted((0.7 + 0.08 * len(name) for name in handles), reverse=True)
+        lines = math.ceil(len(handles) / max(1, (np.cumsum(inches) < figure.get_figwidth()).sum()))
+        columns = math.ceil(len(handles) / lines)
+        figure.set_figheight(figure.get_figheight() + 0.2 * (lines - 1))
+        figure.legend(
+            handles.values(),
+            list(handles),
+            loc="outside lower center",
+            ncols=columns,
+            frameon=False,
+        )
+
+
+def leave_empty(axes: Axes, text: str) -> None:
+    axes.set_axis_off()
+    axes.text(0.5, 0.5, text, ha="center", va="center", color="grey")
 
 
 def short(text: str, length: int = 22) -> str:
@@ -103,28 +122,28 @@ def short(text: str, length: int = 22) -> str:
 
 def _with_palette(image: Image.Image) -> Image.Image:
     """Small enough to commit. The commonest colours stay exact, so a band keeps its own."""
-    pixels = np.asarray(image.convert("RGBA")).view(np.uint32)[..., 0]
-    found, places, counts = np.unique(pixels, return_inverse=True, return_counts=True)
+    from scipy.spatial import KDTree
+
+    places, found = pd.factorize(np.asarray(image.convert("RGBA")).view(np.uint32).ravel())
     shades = found.view(np.uint8).reshape(-1, 4)[:, :3]
-    palette = shades[np.argsort(-counts, kind="stable")[:256]]
-    nearest = KDTree(palette).query(shades)[1].astype(np.uint8)
-    indexed = Image.fromarray(nearest[places].reshape(pixels.shape))
-    indexed.putpalette(palette.tobytes())
+    kept = shades[np.argsort(-np.bincount(places), kind="stable")[:256]]
+    nearest = KDTree(kept).query(shades)[1].astype(np.uint8)
+    indexed = Image.fromarray(nearest[places].reshape(image.height, image.width))
+    indexed.putpalette(kept.tobytes())
     return indexed
 
 
-def save_figure(draw: Callable[[], Drawing | None], path: Path, synthetic: bool) -> Picture | None:
-    """Writes nothing if there is nothing to draw."""
-    with mpl.rc_context(_STYLE):
+def save_figure(draw: Callable[[], Drawing | None], path: Path, size: str = "") -> Drawing | None:
+    """Writes nothing if there is nothing to draw. `size` is what the report calls the runs."""
+    with mpl.rc_context(_style()):
         if (drawing := draw()) is None:
             return None
-        drawing.figure.suptitle(drawing.title + f" – {SYNTHETIC}" * synthetic)
+        drawing.figure.suptitle(
+            drawing.title + (f"\n{size}" if size else ""),
+            fontsize="medium",
+            color="#b3261e" if SYNTHETIC in size else "black",
+        )
+        shared_legend(drawing.figure)
         drawing.figure.savefig(buffer := io.BytesIO(), format="tiff", dpi=100)
     write_png(_with_palette(Image.open(buffer)), path)
-    return Picture(path, drawing.title, drawing.caption)
-
-
-def write_figure(
-    draw: Callable[[StudyResults], Drawing | None], results: StudyResults, path: Path
-) -> Picture | None:
-    return save_figure(partial(draw, results), path, results.synthetic)
+    return drawing

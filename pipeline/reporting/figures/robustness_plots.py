@@ -1,90 +1,85 @@
 """The figures of the robustness trial."""
 
-from statistics import fmean
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
-import numpy as np
-from matplotlib.lines import Line2D
-
-from pipeline.measurement.robustness.scores import CLEAN, SHUFFLED, RobustnessScores
-from pipeline.reporting.figures.drawing import Drawing, colours, legend, panels, short
-from pipeline.reporting.results import StudyResults
-from pipeline.reporting.tables.robustness_table import METRIC_NAMES, scored_metrics, scores_by_row
-
-
-def _panels(results: StudyResults) -> list[tuple[str, str, dict[str, list[RobustnessScores]]]]:
-    """Each dataset and metric, with the seeds of the rows that have it."""
-    return [
-        (
-            results.title(dataset),
-            metric,
-            {
-                row: found
-                for row, seeds in rows.items()
-                if (found := [x for x in seeds.values() if metric in x.corrupted])
-            },
-        )
-        for dataset, rows in scores_by_row(results).items()
-        for metric in scored_metrics(rows)
-    ]
+from pipeline.measurement.robustness.scores import CLEAN, SHUFFLED
+from pipeline.reporting.figures.drawing import Drawing, palette, panels, seed_band, short
+from pipeline.reporting.studies import Study
+from pipeline.reporting.tables.robustness import trial_scores
+from pipeline.reporting.words import heading
 
 
-def by_severity(results: StudyResults) -> Drawing | None:
-    if not (shown := _panels(results)):
+def _by_panel(study: Study) -> list[tuple[str, str, pd.DataFrame]]:
+    groups = trial_scores(study).groupby(["dataset", "metric"], sort=False)
+    return [(study.title(dataset), heading(metric), frame) for (dataset, metric), frame in groups]
+
+
+def _grid(count: int, size: tuple[float, float]) -> tuple[Figure, list[Axes]]:
+    """Past three panels, two to a line."""
+    columns = count if count <= 3 else 2
+    figure, grid = panels(-(-count // columns), columns, size)
+    for unused in grid.flat[count:]:
+        unused.set_axis_off()
+    return figure, list(grid.flat[:count])
+
+
+def by_severity(study: Study) -> Drawing | None:
+    if not (shown := _by_panel(study)):
         return None
-    levels, colour = (
-        [0, *results.plan.sweep.severities],
-        colours((row for _, _, rows in shown for row in rows), results.plan),
-    )
-    figure, grid = panels(1, len(shown), (4, 3.2))
-    for axes, (title, metric, rows) in zip(grid[0], shown, strict=True):
-        for row, seeds in rows.items():
-            values = np.array([[x.at_severity(level, metric) for level in levels] for x in seeds])
-            axes.fill_between(
-                levels, values.min(0), values.max(0), color=colour[row], alpha=0.15, lw=0
-            )
-            axes.plot(levels, values.mean(0), color=colour[row], marker="o")
-            axes.axhline(fmean(x.at(SHUFFLED, metric) for x in seeds), color=colour[row], ls=":")
-        axes.set_xticks(levels, ["clean", *levels[1:]])
-        axes.set(title=title, xlabel="Severity", ylabel=f"{METRIC_NAMES[metric]} (%)")
-    handles = {
-        results.name(row): Line2D([], [], color=colour[row], marker="o")
-        for _, _, rows in shown
-        for row in rows
-    }
-    legend(figure, handles | {"shuffled images": Line2D([], [], color="black", ls=":")})
-    caption = "Means over the corruptions. With several seeds, bands span them."
+    trial, colours = study.plan.corruptions, palette(study, trial_scores(study)["row"].unique())
+    figure, grid = _grid(len(shown), (4, 3.2))
+    for axes, (title, metric, frame) in zip(grid, shown, strict=True):
+        levels = frame[frame["selection"].isin([CLEAN, *trial.corruptions])]
+        means = levels.groupby(["name", "run_id", "step"], sort=False, as_index=False)[
+            "value"
+        ].mean()
+        sns.lineplot(
+            means,
+            x="step",
+            y="value",
+            hue="name",
+            palette=colours,
+            marker="o",
+            ax=axes,
+            **seed_band(means),
+        )
+        for name, value in (
+            frame[frame["selection"] == SHUFFLED].groupby("name")["value"].mean().items()
+        ):
+            axes.axhline(value, color=colours[name], linestyle=":")
+        axes.set_xticks([0, *trial.severities], ["clean", *trial.severities])
+        axes.set(title=title, xlabel="Severity", ylabel=f"{metric} (%)")
+    caption = "Means over the corruptions; with several seeds, bands span them. Dotted lines are the scores with shuffled images."
     return Drawing(figure, "Scores on corrupted test images", caption)
 
 
-def by_corruption(results: StudyResults) -> Drawing | None:
-    if not (shown := _panels(results)):
+def by_corruption(study: Study) -> Drawing | None:
+    if not (shown := _by_panel(study)):
         return None
-    names = results.plan.sweep.corruptions
-    figure, grid = panels(1, len(shown), (3.6, 1 + 0.24 * len(names)))
-    for axes, (title, metric, rows) in zip(grid[0], shown, strict=True):
-        drops = np.array(
-            [
-                [
-                    fmean(x.at(CLEAN, metric) - x.at(name, metric) for x in seeds)
-                    for seeds in rows.values()
-                ]
-                for name in names
-            ]
+    names = study.plan.corruptions.corruptions
+    figure, grid = _grid(len(shown), (4.6, 1 + 0.24 * len(names)))
+    for axes, (title, metric, frame) in zip(grid, shown, strict=True):
+        means = frame.pivot_table("value", "selection", "name", sort=False)
+        drops = (means.loc[CLEAN] - means.loc[names]).rename(
+            index=lambda x: x.replace("_", " "), columns=lambda x: short(x, 14)
         )
-        limit = max(np.abs(drops).max(), 1)
-        axes.imshow(drops, cmap="RdBu_r", vmin=-limit, vmax=limit, aspect="auto")
-        for (line, column), drop in np.ndenumerate(drops):
-            ink = "white" if abs(drop) > 0.6 * limit else "black"
-            axes.text(column, line, f"{drop:z.1f}", ha="center", va="center", color=ink, size=9)
-        axes.set_xticks(
-            range(len(rows)),
-            [short(results.name(row), 14) for row in rows],
-            rotation=30 * (len(rows) > 3),
+        limit = max(drops.abs().max().max(), 1)
+        sns.heatmap(
+            drops,
+            cmap="RdBu_r",
+            vmin=-limit,
+            vmax=limit,
+            annot=True,
+            fmt="z.1f",
+            cbar=False,
+            yticklabels=True,
+            xticklabels=True,
+            ax=axes,
         )
-        axes.set_yticks(range(len(names)), [name.replace("_", " ") for name in names])
-        axes.tick_params(labelleft=axes is grid[0][0], length=0)
-        axes.set_title(f"{title}: {METRIC_NAMES[metric]}")
-        axes.grid(False)
+        axes.set(title=f"{title}: {metric}", xlabel="", ylabel="")
     caption = (
         "Clean minus corrupted, averaged over severities and seeds. Each panel has its own scale."
     )

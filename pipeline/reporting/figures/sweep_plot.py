@@ -1,85 +1,86 @@
-"""A sweep's scores against the swept setting."""
+"""A sweep's scores against the swept setting. Its marks are the table's means."""
 
-from statistics import fmean, stdev
-from typing import Any
-
+import pandas as pd
+import seaborn as sns
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 
-from pipeline.evaluation.selection import ORACLE, held_out
-from pipeline.reporting.figures.drawing import Drawing, colours, legend, panels
-from pipeline.reporting.results import StudyResults
-from pipeline.runs.record import Record
+from pipeline.reporting.figures.drawing import Drawing, leave_empty, palette, panels
+from pipeline.reporting.studies import Study
+from pipeline.reporting.words import counted, heading
 
-_LABELS = {"accuracy": "Test accuracy (%)", "iou": "Test IoU (%)"}
-_STYLES: dict[bool, dict[str, Any]] = {
-    False: {"marker": "o"},
-    True: {"marker": "^", "linestyle": ":", "fillstyle": "none"},
-}
+_HELD_OUT, _ORACLE = "held out", "oracle"
 
 
-def _draw(
-    axes: Axes, points: dict[int, list[Record]], dataset: str, metric: str, colour: str
-) -> None:
-    for oracle, style in _STYLES.items():
-        shown = {at: x for at, x in points.items() if ORACLE in x[0].selected or not oracle}
-        scores = [
-            [
-                x.metrics(ORACLE if oracle else held_out(x.selected), dataset)[metric]
-                for x in records
-            ]
-            for records in shown.values()
+def _swept(study: Study) -> pd.DataFrame:
+    """Only the lines that have at least two values."""
+    points = study.plan.points
+    scores = study.scores.query(
+        "kind == @SCORE and metric in ['accuracy', 'iou'] and row in @points"
+    )
+    frame = pd.concat(
+        [
+            scores[scores["held_out"]].assign(rule=_HELD_OUT),
+            scores.query("selection == @ORACLE").assign(rule=_ORACLE),
         ]
-        spread = [stdev(values) if len(values) > 1 else 0 for values in scores]
-        axes.errorbar(list(shown), list(map(fmean, scores)), spread, color=colour, **style)
+    )
+    frame["key"] = [points[row].key for row in frame["row"]]
+    frame["setting"] = [points[row].value for row in frame["row"]]
+    frame["name"] = [study.name(points[row].row) for row in frame["row"]]
+    return frame[frame.groupby(["dataset", "key", "name"])["setting"].transform("nunique") > 1]
 
 
-def sweep(results: StudyResults) -> Drawing | None:
-    """A panel for each setting and metric. Values stand evenly spaced, in the order given."""
-    points = results.plan.points
-    datasets = {
-        dataset: found
-        for dataset, rows in results.like_with_like().by_dataset().items()
-        if (
-            found := {
-                row: records
-                for row, entries in rows.items()
-                if (records := [x.record for x in entries if x.record and not x.problem(dataset)])
-            }
-        )
+def _panel(axes: Axes, frame: pd.DataFrame, values: list[str], colours: dict[str, str]) -> None:
+    frame = frame.assign(place=frame["setting"].map(values.index))
+    shared = {
+        "x": "place",
+        "y": "value",
+        "hue": "name",
+        "palette": colours,
+        "style": "rule",
+        "markers": {_HELD_OUT: "o", _ORACLE: "^"},
+        "ax": axes,
     }
-    if not points or not datasets:
+    sns.lineplot(
+        frame, dashes={_HELD_OUT: "", _ORACLE: (1, 2)}, errorbar=None, markersize=8, **shared
+    )
+    seeds = frame.groupby(["setting", "name"])["run_id"].nunique().groupby("setting").max()
+    if seeds.max() > 1:
+        sns.scatterplot(frame, s=14, alpha=0.45, legend=False, **shared)
+    uneven = seeds.nunique() > 1
+    axes.set_xticks(
+        range(len(values)),
+        [f"{x}\n{counted(seeds.get(x, 0), 'seed')}" if uneven else x for x in values],
+    )
+
+
+def sweep(study: Study) -> Drawing | None:
+    """A panel for each dataset, setting and metric."""
+    if (frame := _swept(study)).empty:
         return None
-    firsts = ((name, x[0]) for name, found in datasets.items() for x in found.values())
-    boxes = all("iou" in x.held_out_result(name).metrics for name, x in firsts)
-    keys = dict.fromkeys(point.key for point in points.values())
-    shown = [(key, metric) for key in keys for metric in list(_LABELS)[: 1 + boxes]]
-    colour = colours((point.row for point in points.values()), results.plan)
-    if len({*colour.values()}) < len(colour):  # dashes, which would tell them apart, show the rule
-        colour = colours(colour)
-    side_by_side = len(shown) == 1
-    figure, grid = panels(*((1, len(datasets)) if side_by_side else (len(datasets), len(shown))))
-    for line, (dataset, found) in zip(
-        grid.T if side_by_side else grid, datasets.items(), strict=True
-    ):
+    points = study.plan.points.values()
+    colours = palette(study, dict.fromkeys(point.row for point in points))
+    datasets = [name for name in study.dataset_order if name in set(frame["dataset"])]
+    shown = list(frame[["key", "metric"]].drop_duplicates().itertuples(index=False))
+    figure, grid = (
+        panels(1, len(datasets)) if len(shown) == 1 else panels(len(datasets), len(shown))
+    )
+    for line, dataset in zip(grid.T if len(shown) == 1 else grid, datasets, strict=True):
         for axes, (key, metric) in zip(line, shown, strict=True):
-            swept = {row: point for row, point in points.items() if point.key == key}
-            values = list(dict.fromkeys(point.value for point in swept.values()))
-            for base in colour:
-                rows = [row for row, point in swept.items() if point.row == base and row in found]
-                places = {values.index(swept[row].value): found[row] for row in rows}
-                _draw(axes, places, dataset, metric, colour[base])
-            axes.set_xticks(range(len(values)), values)
-            axes.set(title=results.title(dataset), xlabel=key, ylabel=_LABELS[metric])
-            if not boxes and axes is not line[0]:
+            if (
+                own := frame.query("dataset == @dataset and key == @key and metric == @metric")
+            ).empty:
+                leave_empty(axes, f"{key}:\nnot run on {study.title(dataset)}")
+                continue
+            _panel(axes, own, list(dict.fromkeys(x.value for x in points if x.key == key)), colours)
+            axes.set(
+                title=study.title(dataset),
+                xlabel=key,
+                ylabel=f"{heading(metric)}, {study.split(dataset)} (%)",
+            )
+            if frame["metric"].nunique() == 1 and axes is not line[0]:
                 axes.sharey(line[0])
                 axes.autoscale()
-    handles = {results.name(row): Line2D([], [], color=shade) for row, shade in colour.items()}
-    for name, style in zip(("held out", "best test epoch (oracle)"), _STYLES.values(), strict=True):
-        handles[name] = Line2D([], [], color="black", **style)
-    legend(figure, handles)
     caption = (
-        "Values are evenly spaced. Only the seeds that all of them have are drawn; with several, "
-        "bars are their standard deviation."
+        "Values are evenly spaced. Large marks are the table's means, and small ones single seeds."
     )
-    return Drawing(figure, results.plan.title, caption)
+    return Drawing(figure, study.plan.title, caption)

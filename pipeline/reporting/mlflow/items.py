@@ -9,12 +9,12 @@ from pathlib import Path
 
 from pipeline.config.base import flat
 from pipeline.evaluation.selection import ORACLE, held_out
-from pipeline.files import digest, sha256
 from pipeline.measurement.added_scores import with_added
 from pipeline.reporting.contents import CONTENTS, Contents, RunContents
 from pipeline.reporting.published import published
 from pipeline.reporting.tables.building import SYNTHETIC, marked
 from pipeline.runs.record import Record
+from pipeline.store.digests import digest, sha256
 
 LAYOUT = 2  # of what is logged; raising it has every entry made anew
 _BESIDE = ("README.md", "claims.csv", "numbers.csv", "robustness.csv", "cases.html")

@@ -9,13 +9,14 @@ from typing import Any
 
 from filelock import FileLock
 
-from pipeline.config.base import Document
 from pipeline.console import say
 from pipeline.errors import UserError
-from pipeline.files import atomic, digest
 from pipeline.reporting.contents import CONTENTS
 from pipeline.reporting.mlflow.entries import KEY, carry_over, upsert
 from pipeline.reporting.mlflow.items import Item, report_items
+from pipeline.store.digests import digest
+from pipeline.store.documents import Document
+from pipeline.store.files import atomic
 
 PRIVATE = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true"}
 

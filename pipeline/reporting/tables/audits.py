@@ -1,70 +1,58 @@
-"""The audits of the datasets, as lines of text."""
+"""The audits of the datasets, as one table of text."""
 
-from dataclasses import dataclass
+import pandas as pd
 
+from pipeline.config.refs import TableRef
 from pipeline.evaluation.audit import Audit
-from pipeline.project import Project
-from pipeline.reporting.results import StudyResults
-from pipeline.reporting.tables.building import marked
-
-AUDIT_HEADINGS = (
-    "Rows: train / validation / test",
-    "Hash",
-    "Test images that are in train",
-    "Test questions asked in train",
-    "… of the same image",
-    "Test answers unseen in train",
-    "Blind accuracy: commonest answer",
-    "Blind accuracy: rarer of yes and no",
-    "Blind IoU",
-)
+from pipeline.reporting.studies import Study, marked
 
 
-@dataclass(frozen=True)
-class Audited:
-    """`cells` go under `AUDIT_HEADINGS`; `file` is relative to the report."""
-
-    title: str
-    file: str
-    cells: list[str]
-
-
-def audit_cells(audit: Audit) -> list[str]:
+def _cells(audit: Audit) -> dict[str, str]:
     def share(count: int) -> str:
         return f"{count:,} ({count / audit.rows['test']:.0%})"
 
-    def blind(rule: str, metric: str) -> str:
+    def blind(rule: str, metric: str) -> str | None:
         value = audit.blind.get(rule, {}).get(metric)
-        return "–" if value is None else f"{value:.1f}"
+        return None if value is None else f"{value:.1f}"
 
-    return [
-        " / ".join(f"{audit.rows.get(split, 0):,}" for split in ("train", "validation", "test")),
-        audit.hash,
-        f"{audit.shared_images:,} of {audit.images['test']:,}",
-        *map(share, (audit.shared_questions, audit.shared_pairs, audit.unseen_answers)),
-        blind("commonest", "accuracy"),
-        blind("rarer", "accuracy"),
-        blind("commonest", "iou"),
-    ]
+    by_name = "" if audit.images_compared_by == "pixels" else ", by name"
+    cells = {
+        "Rows: train / validation / test": " / ".join(
+            f"{audit.rows.get(x, 0):,}" for x in ("train", "validation", "test")
+        ),
+        "Hash": audit.hash,
+        "Test images that are in train": f"{audit.shared_images:,} of {audit.images['test']:,}{by_name}",
+        "Test patients that are in train": audit.patients
+        and f"{audit.shared_patients:,} of {audit.patients['test']:,}",
+        "Test questions asked in train": share(audit.shared_questions),
+        "… of the same image": share(audit.shared_pairs),
+        "Test answers unseen in train": share(audit.unseen_answers),
+        "Blind accuracy: commonest answer": blind("commonest", "accuracy"),
+        "Blind accuracy: rarer of yes and no": blind("rarer", "accuracy"),
+        "Blind IoU": blind("commonest", "iou"),
+    }
+    return {name: str(text or "–") for name, text in cells.items()}
 
 
-def audited(project: Project, studies: list[StudyResults]) -> list[Audited]:
+def _title(study: Study, table: TableRef, audit: Audit) -> str:
+    parts = [study.title(table.dataset)]
+    if study.datasets[table.dataset].built:
+        parts += [
+            f"{key} {value}" for key, value in (table.cp_split.changed() or {"seed": 0}).items()
+        ]
+    if table.fold is not None:
+        parts.append(f"fold {table.fold}")
+    if audit.own_split:
+        parts.append("split by us")
+    return marked(", ".join(parts), study.generated(table.dataset))
+
+
+def audit_table(studies: list[Study]) -> pd.DataFrame:
     """Each table that something was trained on, once."""
-    found = {}
+    lines = {}
     for study in studies:
-        for run in study.plan.runs:
-            table = run.data[0].table
-            if table.key not in found and (audit := Audit.find(path := project.audit(table.key))):
-                rule = (
-                    table.cp_split.changed() or {"seed": 0}
-                    if study.datasets[run.dataset].built
-                    else {}
-                )
-                rule |= {} if run.fold is None else {"fold": run.fold}
-                title = study.title(run.dataset) + "".join(
-                    f", {key} {x}" for key, x in rule.items()
-                )
-                title += ", split by us" * bool(audit.own_split)
-                file = path.relative_to(project.reports).as_posix()
-                found[table.key] = Audited(marked(title, run.synthetic), file, audit_cells(audit))
-    return list(found.values())
+        for table in (entry.run.data[0].table for entry in study.entries if entry.record):
+            if table.key not in lines and (audit := study.audits.get(table.key)):
+                lines[table.key] = {"Dataset": _title(study, table, audit)} | _cells(audit)
+    frame = pd.DataFrame(lines.values())
+    return frame.loc[:, frame.ne("–").any()]

@@ -2,8 +2,8 @@
 
 import pytest
 
-from pipeline.config.plan_files import TableRef
-from pipeline.config.settings import CpSplit
+from pipeline.config.common import CpSplit
+from pipeline.config.refs import TableRef
 from pipeline.datasets.catalogue import DATASETS
 from pipeline.datasets.download.checks import check, image_names
 from pipeline.datasets.download.sources import SOURCES

@@ -5,9 +5,9 @@ import pandas as pd
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pipeline.config.common import CpSplit
 from pipeline.config.params import Synthetic
-from pipeline.config.plan_files import TableRef
-from pipeline.config.settings import CpSplit
+from pipeline.config.refs import TableRef
 from pipeline.datasets.catalogue import DATASETS
 from pipeline.datasets.download.sources import SOURCES
 from pipeline.datasets.prepared import make_table, read_table, write_table

@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from pipeline.reporting.results import StudyResults
+from pipeline.reporting.tables.robustness_table import robustness_table
 from projects import prepare_project, records, tiny_params, write_params
 
 from pipeline.config.plan_files import SourceStatus, Status, StudyPlan
@@ -19,8 +21,6 @@ from pipeline.features.encoder import resized
 from pipeline.measurement.robustness import corrupted_images as images
 from pipeline.measurement.robustness.scores import RobustnessScores
 from pipeline.measurement.robustness.trial import with_other_images
-from pipeline.reporting.results import StudyResults
-from pipeline.reporting.tables.robustness_table import robustness_table
 from pipeline.stages import measure, plan, report, robustness, train
 
 PIXELS = np.random.default_rng(0).integers(40, 200, (40, 48, 3), dtype=np.uint8)

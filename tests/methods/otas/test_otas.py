@@ -4,10 +4,11 @@ import numpy as np
 import torch
 from projects import shipped_params
 
-from pipeline.bench.workloads import ENDOVIS, make_data
+from pipeline.bench.workloads import ENDOVIS
 from pipeline.config.params import Params
 from pipeline.layers.attention import attend
 from pipeline.planning.expand import plan_studies
+from pipeline.training.made_up import make_data
 from pipeline.training.model import Model
 from pipeline.training.step import Stepper
 

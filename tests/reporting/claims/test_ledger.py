@@ -9,6 +9,7 @@ from html.parser import HTMLParser
 import numpy as np
 import pandas as pd
 import pytest
+from pipeline.reporting.results import StudyResults
 from projects import REPOSITORY, command, git, made_up_record, shipped_params, write_params
 
 from pipeline.config.plan_files import StudyPlan
@@ -18,7 +19,6 @@ from pipeline.measurement.timings import Timing
 from pipeline.planning.merge import at_full_size
 from pipeline.reporting.claims.verdicts import judge
 from pipeline.reporting.published import papers
-from pipeline.reporting.results import StudyResults
 from pipeline.stages import plan, report
 from pipeline.training.outcome import Result
 

@@ -8,6 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from pipeline.reporting.figures.cases import choose_cases
+from pipeline.reporting.results import StudyResults
+from pipeline.reporting.tables.building import build_table
 from projects import prepare_project, records, tiny_params, write_params, write_text_encoder
 from safetensors.torch import load_file
 
@@ -19,10 +22,7 @@ from pipeline.evaluation.metrics import Predicted
 from pipeline.features.text_encoder import TextEncoder
 from pipeline.measurement.details import Details
 from pipeline.reporting.figures import distributions
-from pipeline.reporting.figures.cases import choose_cases
 from pipeline.reporting.figures.sweep_plot import sweep
-from pipeline.reporting.results import StudyResults
-from pipeline.reporting.tables.building import build_table
 from pipeline.runs.store import RunFiles
 from pipeline.runs.weights import trained_model
 from pipeline.runs.worker import carry_out, run_data, run_tables

@@ -1,0 +1,110 @@
+"""Commands for a user's own tables and predictions: audit, questions, score and compare."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from pipeline.cli.options import OWN, AsJson, Profile
+from pipeline.cli.output import check_target, print_table, write_csv
+from pipeline.cli.table_flags import OF_A_DATASET, OF_SCORING, options_of, with_flags
+
+app = typer.Typer()
+_DATASET = "A dataset's name, a file, a file a split, a folder, or a name on the hub."
+Dataset = Annotated[list[str], typer.Argument(help=_DATASET)]
+Against = Annotated[list[str] | None, typer.Option(help=f"The true answers. {_DATASET}")]
+Model = Annotated[str, typer.Argument(help="A file of predictions, or a run such as cedo@slake.")]
+
+
+@app.command(rich_help_panel=OWN)
+@with_flags(OF_A_DATASET)
+def audit(table: Dataset, as_json: AsJson = False, **flags: Any) -> None:
+    """Sizes, leaks between splits, unseen answers and blind scores. Needs no images."""
+    from pipeline.config.own_datasets import OwnDataset
+    from pipeline.tools.arguments import table_file
+    from pipeline.tools.auditing import audit_dataset, audit_lines
+
+    found = audit_dataset(table_file(OwnDataset, table, options_of(flags)))
+    hidden = {"made_from"} | (set() if found.patients else {"patients", "shared_patients"})
+    print(found.model_dump_json(exclude=hidden) if as_json else "\n".join(audit_lines(found)))
+
+
+@app.command(rich_help_panel=OWN)
+@with_flags(OF_A_DATASET)
+def questions(
+    dataset: Dataset,
+    form: Annotated[
+        Literal["csv", "llava"] | None,
+        typer.Option("--format", help="Default: llava for a .jsonl output, and otherwise csv."),
+    ] = None,
+    blind: Annotated[bool, typer.Option("--blind", help="Ask them of one black image.")] = False,
+    output: Annotated[Path | None, typer.Option(help="Default: standard output.")] = None,
+    as_json: AsJson = False,
+    **flags: Any,
+) -> None:
+    """A dataset's test questions, with ids and image paths, to feed to any model."""
+    from pipeline.config.own_datasets import OwnDataset
+    from pipeline.tools.arguments import table_file
+    from pipeline.tools.questions import asked
+
+    check_target(output, "", *dataset)
+    table = asked(table_file(OwnDataset, dataset, options_of(flags)), blind)
+    llava = form == "llava" if form else bool(output and output.suffix.lower() == ".jsonl")
+    print_table(
+        table.rename(columns={"question": "text"}) if llava else table, output, as_json, llava
+    )
+
+
+@app.command(rich_help_panel=OWN)
+@with_flags(OF_SCORING)
+def score(
+    table: Annotated[str, typer.Argument(help="A file of predictions.")],
+    against: Against = None,
+    by: Annotated[
+        list[str] | None, typer.Option(help="Also score each value of this column.")
+    ] = None,
+    figure: Annotated[
+        Path | None, typer.Option(help="A PNG file for risk against coverage.")
+    ] = None,
+    as_json: AsJson = False,
+    **flags: Any,
+) -> None:
+    """All metrics, in percent and with their intervals, for a model's predictions."""
+    from pipeline.tools.arguments import scored_files
+    from pipeline.tools.score_output import draw_risk, score_lines
+    from pipeline.tools.scoring import pair, score_paired
+
+    check_target(figure, ".png")
+    paired = pair(*scored_files(table, against or None, options_of(flags)))
+    scores = score_paired(paired, by or ())
+    if figure:
+        draw_risk(paired, Path(table).name, figure)
+    print(json.dumps(scores) if as_json else "\n".join(score_lines(scores)))
+
+
+@app.command(rich_help_panel=OWN)
+@with_flags(OF_SCORING)
+def compare(
+    a: Model,
+    b: Model,
+    against: Against = None,
+    metric: Annotated[
+        str | None, typer.Option(help="Default: accuracy_read; for two runs, accuracy.")
+    ] = None,
+    output: Annotated[Path | None, typer.Option(help="A CSV file for the disagreements.")] = None,
+    profile: Profile = None,
+    as_json: AsJson = False,
+    **flags: Any,
+) -> None:
+    """A minus B, with its interval and p-value, and the questions on which they disagree."""
+    import pandas as pd
+
+    from pipeline import api
+    from pipeline.tools.score_output import comparison_lines
+
+    check_target(output, ".csv", a, b, *against or ())
+    found = api.compare(a, b, against or None, metric, profile, **options_of(flags))
+    if output:
+        write_csv(pd.DataFrame(found["disagreements"]), output)
+    print(json.dumps(found) if as_json else "\n".join(comparison_lines(found)))

@@ -1,0 +1,1 @@
+"""Making what runs are trained on: sources, tables, features and pre-trained weights."""

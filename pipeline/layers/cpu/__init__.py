@@ -1,0 +1,1 @@
+"""Layers and backward passes that are tuned for a CPU. Their mathematics is the usual one."""

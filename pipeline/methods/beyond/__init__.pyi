@@ -1,0 +1,5 @@
+from .crossed import OtasWithBranches as OtasWithBranches
+from .crossed import UpDnWithTransport as UpDnWithTransport
+from .mismatch import with_mismatched as with_mismatched
+from .pointer import Pointer as Pointer
+from .pointing import PointingLoss as PointingLoss

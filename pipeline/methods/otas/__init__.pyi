@@ -1,0 +1,2 @@
+from .otam import TransportLoss as TransportLoss
+from .otas import Otas as Otas

@@ -1,0 +1,15 @@
+from .ban import Ban as Ban
+from .branch import UpDnWithBranch as UpDnWithBranch
+from .debias import GgeLoss as GgeLoss
+from .debias import LpfLoss as LpfLoss
+from .debias import RubiLoss as RubiLoss
+from .mevf import MevfBan as MevfBan
+from .mevf import MevfSan as MevfSan
+from .mevf import ReconstructionLoss as ReconstructionLoss
+from .mevf_pretraining import pretrain as pretrain
+from .mfb import Mfb as Mfb
+from .mscd import Mscd as Mscd
+from .mscd_update import MscdLoss as MscdLoss
+from .mscd_update import MscdUpdate as MscdUpdate
+from .san import San as San
+from .updn import UpDn as UpDn

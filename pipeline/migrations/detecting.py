@@ -1,0 +1,2 @@
+def require_upgraded(root):
+    pass

@@ -1,0 +1,6 @@
+def upgraded(kind, data, path):
+    return data
+
+
+def upgraded_notes(notes):
+    return notes

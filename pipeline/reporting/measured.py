@@ -1,0 +1,40 @@
+"""One planned run, with what is stored about it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pipeline.config.plan_files import Run
+from pipeline.measurement.details import Details
+from pipeline.measurement.evidence import Evidence
+from pipeline.measurement.robustness.scores import RobustnessScores
+from pipeline.runs.record import Record
+
+DIVERGED = "diverged"
+
+
+@dataclass
+class Entry:
+    """All of it is fresh.
+
+    Attributes:
+        path: Of its record.
+        scored: The datasets on which it has scores.
+        added: By the study's name for a metric, epoch and dataset.
+    """
+
+    run: Run
+    record: Record | None
+    path: Path
+    failed: bool = False
+    scored: list[str] = field(default_factory=list)
+    added: dict[str, dict[int, dict[str, float]]] = field(default_factory=dict)
+    evidence: Evidence = field(default_factory=Evidence)
+    details: Details | None = None
+    robustness: RobustnessScores | None = None
+
+    @property
+    def state(self) -> str:
+        """Why it has no scores, where it has none."""
+        if self.record is None:
+            return "failed" if self.failed else "not run"
+        return DIVERGED if self.record.state == "diverged" else "not scored"

@@ -1,0 +1,163 @@
+"""cases.html: test questions with their images, true answers and boxes, and each row's.
+
+It shows dataset images, so git ignores it and its folder. Each study's questions on each dataset
+are a script of their own, which the page loads when they are chosen.
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pipeline.config.plan_files import SourceStatus
+from pipeline.config.refs import TableRef
+from pipeline.datasets.images import open_image
+from pipeline.datasets.prepared import read_table
+from pipeline.datasets.table import BOX, has_boxes, part
+from pipeline.project import Project
+from pipeline.reporting.measured import Entry
+from pipeline.reporting.pages.rendering import render
+from pipeline.reporting.studies import Study, marked
+from pipeline.store.digests import digest
+from pipeline.store.documents import Made
+from pipeline.store.files import atomic, write_text
+from pipeline.store.freshness import MadeFrom
+from pipeline.store.ownership import make_way, remove
+
+PAGE, FOLDER = "cases.html", "cases"
+SIDE, MOST_QUESTIONS = 320, 2000
+
+
+def _firsts(study: Study, dataset: str) -> list[Entry]:
+    """Each row's first finished seed. Rows with another split than the first's are left out."""
+    entries = [
+        next((x for x in seeds if x.scored), None) for seeds in study.by_dataset[dataset].values()
+    ]
+    own = [entry for entry in entries if entry and entry.run.dataset == dataset]
+    return [entry for entry in own if entry.run.data[0].table.key == own[0].run.data[0].table.key]
+
+
+def _thumbnails(folder: Path, table: TableRef, images: Path, names: list[str]) -> dict[str, str]:
+    """They are named by the digest of the source, so one that is there is fresh."""
+    own, content = (
+        table.own,
+        [x for key, x in table.made_from.items() if key.startswith("source/")][:1],
+    )
+    shades = (own.entry.window, own.levels) if own else (None, None)
+    inner = digest([own.pictures if own else content, shades])
+    files = {name: f"{inner}/{digest(name)}.jpg" for name in names}
+    for name, file in files.items():
+        if not (folder / file).exists():
+            picture = open_image(images / name, *shades)
+            picture.thumbnail((SIDE, SIDE))
+            with atomic(folder / file, listed=False, durable=False) as scratch:
+                picture.save(scratch, "jpeg", quality=80)
+    return files
+
+
+def _row(study: Study, entry: Entry, kept: np.ndarray) -> dict[str, Any]:
+    assert entry.record is not None
+    result = entry.record.held_out_result(entry.run.dataset)
+    predicted, places = (
+        result.predicted().take(kept),
+        {int(row): place for place, row in enumerate(kept)},
+    )
+    choices, answers = pd.factorize(predicted.answers)
+    return {
+        "name": study.name(entry.run.row),
+        "seed": entry.run.seed,
+        "answers": [answer[:300] for answer in answers],
+        "choices": choices.tolist(),
+        "right": result.is_correct()[kept].astype(int).tolist(),
+        "boxes": None if predicted.boxes is None else predicted.boxes.round(3).tolist(),
+        "maps": {
+            places[x.row]: x.model_dump() for x in (entry.details.maps if entry.details else ())
+        },
+    }
+
+
+def _questions(study: Study, entries: list[Entry], folder: Path, images: Path) -> dict[str, Any]:
+    """Past `MOST_QUESTIONS`, so many evenly spaced, with those that have a map."""
+    table = entries[0].run.data[0].table
+    test = part(read_table(study.project, table), "test")
+    mapped = [each.row for entry in entries if entry.details for each in entry.details.maps]
+    kept = np.union1d(
+        np.linspace(0, len(test) - 1, min(len(test), MOST_QUESTIONS)).round(), mapped
+    ).astype(int)
+    shown, figures = test.iloc[kept], study.plan.figures
+    files = _thumbnails(folder, table, images, sorted(set(shown["image"])))
+    first = [*figures.cases, *figures.mapped, *figures.failures[::-1], study.base(table.dataset)]
+    entries = sorted(
+        entries, key=lambda x: first.index(x.run.row) if x.run.row in first else len(first)
+    )
+    return {
+        "total": len(test),
+        "images": [f"{FOLDER}/{files[name]}" for name in shown["image"]],
+        "questions": shown["question"].tolist(),
+        "answers": shown["answer"].tolist(),
+        "boxes": shown[BOX].round(3).to_numpy().tolist() if has_boxes(shown) else None,
+        "rows": [_row(study, entry, kept) for entry in entries],
+    }
+
+
+def _inputs(study: Study, entries: list[Entry], code: str) -> MadeFrom:
+    runs = [
+        [study.name(x.run.row), x.record.content, len(x.details.maps) if x.details else 0]
+        for x in entries
+        if x.record
+    ]
+    table = entries[0].run.data[0].table
+    shades = (
+        table.own.model_dump(mode="json", include={"pictures", "levels", "entry"})
+        if table.own
+        else None
+    )
+    return table.inputs | {
+        "code": code,
+        "runs": digest([runs, shades, study.plan.figures.model_dump(), study.plan.base]),
+    }
+
+
+def write_examples(project: Project, studies: list[Study], code: str) -> bool:
+    """Of the datasets that are prepared here. Says whether there is such a page."""
+    folder, sources, sets = project.reports / FOLDER, SourceStatus.so_far(project.sources), {}
+    for study in studies:
+        for dataset in study.dataset_order:
+            images, entries = (
+                sources.folders.get(study.datasets[dataset].sources[0]),
+                _firsts(study, dataset),
+            )
+            if not (
+                images
+                and entries
+                and study.datasets[dataset].pictures
+                and entries[0].run.data[0].table.is_made(project)
+            ):
+                continue
+            if not sets:
+                write_text(folder / ".gitignore", "*\n", listed=False)
+            script = folder / f"{study.plan.name}.{dataset}.js"
+            note, inputs = script.with_suffix(".json"), _inputs(study, entries, code)
+            if not (Made.fresh(note, inputs) and script.exists()):
+                make_way(note)
+                write_text(
+                    script,
+                    f"show({json.dumps(_questions(study, entries, folder, Path(images)), separators=(',', ':'))});\n",
+                )
+                Made(made_from=inputs).write(note)
+            fold = entries[0].run.fold
+            title = study.title(dataset) + ("" if fold is None else f", fold {fold}")
+            sets[f"{FOLDER}/{script.name}"] = (
+                f"{marked(title, study.generated(dataset))}: {study.plan.title}"
+            )
+    for script in folder.glob("*.js"):
+        if f"{FOLDER}/{script.name}" not in sets:
+            remove(script.with_suffix(".json"))
+            remove(script)
+    if sets:
+        write_text(project.reports / PAGE, render("cases.html", sets=sets), listed=False)
+    else:
+        remove(project.reports / PAGE)
+    return bool(sets)

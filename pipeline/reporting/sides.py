@@ -1,0 +1,19 @@
+"""Which report each study belongs in: the one that git takes, or the private one."""
+
+from pipeline.project import Project
+from pipeline.reporting.studies import Study
+from pipeline.runs.privacy import has_private_runs, public_view
+
+
+def sides(project: Project, studies: list[Study]) -> dict[Project, list[Study]]:
+    """The studies of the report that git takes, and of the private one if there is any."""
+    private = [study for study in studies if has_private_runs(study.plan)]
+    if not private or project.side(True).reports == project.reports:
+        return {project: studies}
+    public = []
+    for study in studies:
+        if not has_private_runs(study.plan):
+            public.append(study)
+        elif (view := public_view(study.plan)).runs:
+            public.append(Study.load(project, view))
+    return {project: public, project.side(True): private}

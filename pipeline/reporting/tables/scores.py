@@ -1,0 +1,133 @@
+"""A study's main table, as a query on its frame."""
+
+from functools import partial
+
+import pandas as pd
+
+from pipeline.evaluation import selection
+from pipeline.reporting.frame import EXTRA, SCORE
+from pipeline.reporting.measured import Entry
+from pipeline.reporting.pairs import effect_of, same_questions, shared_seeds, stored_score
+from pipeline.reporting.published import published
+from pipeline.reporting.studies import Study, marked, size_name
+from pipeline.reporting.tables.columns import table_columns
+from pipeline.reporting.tables.dataset_notes import about, lead
+from pipeline.reporting.tables.model import (
+    DIFFERENCE,
+    GAP,
+    HELD_OUT,
+    LAST,
+    ORACLE,
+    PUBLISHED,
+    Block,
+    Cell,
+    Line,
+    Table,
+    mean_cells,
+)
+from pipeline.reporting.tables.row_notes import changes, notes
+from pipeline.store.digests import digest
+
+
+def anchor(entry: Entry) -> str:
+    """Of a row's runs on the dataset that they were trained on."""
+    return f"runs-{digest([entry.run.row, entry.run.dataset])}"
+
+
+def _keyed(frame: pd.DataFrame) -> pd.DataFrame:
+    """With the key of each value's column. A value that has two columns is there twice."""
+    scores, extras = frame[frame["kind"] == SCORE], frame[frame["kind"] == EXTRA]
+    kinds = {
+        HELD_OUT: scores[scores["held_out"]],
+        ORACLE: scores[scores["selection"] == selection.ORACLE],
+        LAST: scores[scores["selection"] == "last"],
+    }
+    parts = [part.assign(key=f"{kind}." + part["metric"]) for kind, part in kinds.items()]
+    return pd.concat([*parts, extras.assign(key=extras["metric"])])
+
+
+def _published_cells(study: Study, dataset: str, row: str, own: dict[str, Cell]) -> dict[str, Cell]:
+    cells = {}
+    paper = published().get(study.plan.name)
+    for metric, figure in paper.figures(paper.nearest(dataset), row).items() if paper else ():
+        cells[f"{PUBLISHED}.{metric}"] = Cell(mean=figure)
+        if ours := own.get(f"{ORACLE}.{metric}"):
+            cells[f"{GAP}.{metric}"] = Cell(mean=ours.mean - figure, seeds=ours.seeds)
+    return cells
+
+
+def _difference_cells(
+    study: Study, dataset: str, row: str, values: dict[tuple[str, str], float]
+) -> dict[str, Cell]:
+    """`values` are held out, by run and metric."""
+    base, cells = study.base(dataset), {}
+    pairs = shared_seeds(study, dataset, row, base) if base and row != base else []
+    for metric in ("accuracy", "iou"):
+        if pairs and all((entry.run.id, metric) in values for pair in pairs for entry in pair):
+            gaps = [values[x.run.id, metric] - values[y.run.id, metric] for x, y in pairs]
+            cell = cells[f"{DIFFERENCE}.{metric}"] = Cell(
+                mean=sum(gaps) / len(gaps), seeds=len(pairs)
+            )
+            score = partial(stored_score, study, dataset=dataset, metric=metric, oracle=False)
+            if same_questions(pairs, dataset) and (effect := effect_of(pairs, score)):
+                cell.mean, cell.interval = effect.mean, effect.interval
+    return cells
+
+
+def _block(study: Study, dataset: str, frame: pd.DataFrame) -> Block:
+    cells, held_out = mean_cells(_keyed(frame)), frame[frame["held_out"]]
+    values = dict(
+        zip(
+            zip(held_out["run_id"], held_out["metric"], strict=True), held_out["value"], strict=True
+        )
+    )
+    lines = []
+    for row in (row for row in study.plan.rows if row in cells):
+        entries = study.by_dataset[dataset][row]
+        runs = [entry.run.id for entry in entries if dataset in entry.scored]
+        own = (
+            cells[row]
+            | _published_cells(study, dataset, row, cells[row])
+            | _difference_cells(study, dataset, row, values)
+        )
+        if "parameters" in own:
+            own["parameters"].deviation = None
+        lines.append(
+            Line(
+                row=row,
+                name=study.name(row),
+                seeds=str(len(runs)),
+                cells=own,
+                runs=runs,
+                anchor=anchor(entries[0]),
+            )
+        )
+    filled = {key for line in lines for key in line.cells}
+    columns = table_columns(study, dataset, selection.held_out(set(held_out["selection"])))
+    return Block(
+        dataset=dataset,
+        title=marked(study.title(dataset), study.generated(dataset)),
+        columns=[column for column in columns if column.key in filled],
+        lines=lines,
+        lead=lead(study, dataset),
+        about=about(study, dataset),
+        counted="Folds" if study.datasets[dataset].folds else "Seeds",
+    )
+
+
+def score_table(study: Study) -> Table:
+    """Only rows that have results are in it."""
+    frames = dict(list(study.scores.groupby("dataset")))
+    return Table(
+        name=study.plan.name,
+        title=study.plan.title,
+        size=size_name(study.synthetic, study.reduced),
+        blocks=[
+            _block(study, dataset, frames[dataset])
+            for dataset in study.dataset_order
+            if dataset in frames
+        ],
+        notes=notes(study),
+        changes=changes(study),
+        latex_columns=study.plan.latex_columns,
+    )

@@ -1,0 +1,1 @@
+"""What every stored file goes through: atomic writes, proof of ownership, and freshness."""

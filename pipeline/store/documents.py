@@ -1,0 +1,62 @@
+"""JSON files with a format version."""
+
+import json
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from pipeline.errors import UserError
+from pipeline.migrations.formats import upgraded
+from pipeline.store.files import write_text
+from pipeline.store.freshness import MadeFrom, is_fresh
+from pipeline.store.ownership import sealed
+
+
+class Document(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    format: int = 1
+
+    @classmethod
+    def read(cls, path: str | Path) -> Self:
+        """A file of an earlier format is read as one of today's."""
+        current = cls.model_fields["format"].default
+        try:
+            data = json.loads(Path(path).read_bytes())
+            if data["format"] > current:
+                raise UserError(f"{path} was written by a newer medvqa-repro; upgrade to read it.")
+            if data["format"] < current:
+                data = upgraded(cls.__name__, data, Path(path))
+            return cls.model_validate(data)
+        except FileNotFoundError:
+            raise UserError(f"{path} is missing; `dvc repro` makes it.") from None
+        except (ValidationError, ValueError, KeyError, TypeError) as error:
+            raise UserError(f"{path} is damaged; restore or delete it.") from error
+
+    @classmethod
+    def find(cls, path: Path) -> Self | None:
+        return cls.read(path) if path.exists() else None
+
+    def text(self) -> str:
+        """One top-level key a line: compact, and still readable in a diff."""
+        lines = [
+            f"{json.dumps(key)}: {json.dumps(value, ensure_ascii=False)},\n"
+            for key, value in self.model_dump(mode="json").items()
+        ]
+        return sealed("{\n" + "".join(lines))
+
+    def write(self, path: Path) -> None:
+        write_text(path, self.text(), listed=False)
+
+
+class Made(Document):
+    """A document that was made from inputs, or that stands beside a file which was."""
+
+    made_from: MadeFrom = Field(default_factory=dict)
+
+    @classmethod
+    def fresh(cls, path: Path, inputs: MadeFrom) -> Self | None:
+        """The document, unless it is missing or stale."""
+        found = cls.find(path)
+        return found if found and is_fresh(found.made_from, inputs) else None

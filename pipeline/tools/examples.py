@@ -1,0 +1,45 @@
+"""Making the page of examples without `dvc repro`: it needs the images, but no features."""
+
+from pathlib import Path
+
+from pipeline.errors import UserError
+from pipeline.inputs.sources import all_obtained, obtain
+from pipeline.inputs.tables import make_tables
+from pipeline.planning.expand import plan_data
+from pipeline.planning.fingerprint import code_digest
+from pipeline.planning.planned import plan_runs
+from pipeline.reporting.pages.examples import PAGE, write_examples
+from pipeline.reporting.sides import sides
+from pipeline.reporting.studies import load_studies
+
+
+def make_examples(root: Path, profile: str | None) -> list[Path]:
+    """The pages that were made: the public one, and perhaps a private one."""
+    planned = plan_runs(root, profile)
+    project = planned.project
+    recorded = [
+        x.run for study in load_studies(project, planned.studies) for x in study.entries if x.scored
+    ]
+    data = plan_data(planned.params, recorded, planned.inputs).model_copy(update={"models": {}})
+    if not all_obtained(project, data) and obtain(project, data):
+        planned = plan_runs(root, profile)
+        tables = {table.key for table in data.tables}
+        data.tables = list(
+            {
+                x.table.key: x.table
+                for run in planned.all_runs
+                for x in run.data
+                if x.table.key in tables
+            }.values()
+        )
+    for changed_priors in (False, True):
+        make_tables(project, data, changed_priors)
+    shown = sides(project, load_studies(project, planned.studies))
+    pages = [
+        side.reports / PAGE
+        for side, studies in shown.items()
+        if write_examples(side, studies, code_digest())
+    ]
+    if not pages:
+        raise UserError(f"The {project.profile} profile has no recorded run whose images are here.")
+    return pages

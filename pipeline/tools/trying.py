@@ -1,0 +1,121 @@
+"""Training one cell in this process, so that a debugger works. It leaves no record."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from pipeline.config.plan_files import Run
+from pipeline.console import say
+from pipeline.errors import UserError
+from pipeline.evaluation.selection import ORACLE, held_out
+from pipeline.planning.merge import with_values
+from pipeline.planning.planned import plan_runs
+from pipeline.runs.inputs import run_tables
+from pipeline.runs.progress import scored_split
+from pipeline.runs.store import RunFiles
+from pipeline.runs.worker import start_machine, untrained_outcome
+from pipeline.tools.finding import Found, with_inputs
+from pipeline.training.data import load_data
+from pipeline.training.loop import fit
+from pipeline.training.machine import uses_graphs
+from pipeline.training.outcome import Outcome
+
+_SHOWN = {"accuracy": "accuracy", "iou": "IoU"}
+_RULES = {"held_out": "Held out", "oracle": "Best test epoch (oracle)"}
+Figures = dict[str, dict[str, float]]
+
+
+def _find_cell(root: Path, profile: str | None, cell: str) -> Found:
+    """Without a dataset or a seed, the first."""
+    if ":" not in cell:
+        raise UserError(
+            f"'{cell}' should be study:row[@dataset][#seed], such as cedo_cp:cedo@slake-cp."
+        )
+    try:
+        planned = plan_runs(root, profile, only=[cell])
+    except UserError as error:
+        raise UserError(re.sub("^params.yaml: only: ", "", str(error))) from None
+    study = next(study for study in planned.studies if study.runs)
+    if study.runs[0].members:
+        raise UserError(f"{cell} is an ensemble of trained runs; try one of its members.")
+    return Found(planned, study.whole(), study.runs[0])
+
+
+def _show_epoch(run: Run, outcome: Outcome) -> None:
+    last = {name: values[-1] for name, values in outcome.history.items()}
+    parts = [
+        f"{name.removeprefix('train/')} {x:.4g}"
+        for name, x in last.items()
+        if name.startswith("train/loss")
+    ]
+    for split, called in (("validation", "validation"), ("test", scored_split(run))):
+        for metric, word in _SHOWN.items():
+            if f"{split}/{metric}" in last:
+                parts.append(f"{called} {word} {last[f'{split}/{metric}']:.1f}")
+    say(f"epoch {outcome.selected['last']} of {run.settings.train.epochs}: {', '.join(parts)}")
+
+
+def _train(found: Found, run: Run) -> Outcome:
+    project, execution = found.project, found.study.execution
+    device, tables = start_machine(project, execution), run_tables(project, run)
+    if not run.settings.trained:
+        return untrained_outcome(project, run, tables, device)
+    data = load_data(run, tables, project, device, uses_graphs(execution, device))
+    outcome, _ = fit(run, data, execution, after_epoch=lambda so_far: _show_epoch(run, so_far))
+    if outcome.state == "diverged":
+        raise UserError(
+            f"{run.label} diverged: its loss stopped being finite. Try a lower learning rate."
+        )
+    return outcome
+
+
+def _figures(outcome: Outcome, dataset: str) -> Figures:
+    rules = {"held_out": held_out(outcome.selected), "oracle": ORACLE}
+    return {name: outcome.metrics(rule, dataset) for name, rule in rules.items()}
+
+
+def _recorded(found: Found) -> dict[int, Figures]:
+    """Those of each of the cell's seeds."""
+    figures = {}
+    for run in found.study.runs:
+        if (run.row, run.dataset) == (found.run.row, found.run.dataset):
+            if record := RunFiles.of(found.project, run).finished_record():
+                figures[run.seed] = _figures(record, run.dataset)
+    return figures
+
+
+def try_cell(
+    root: Path, profile: str | None, cell: str, epochs: int | None = None
+) -> dict[str, Any]:
+    """The run's figures and, unless `epochs` makes it another run, those of the cell's records."""
+    found = with_inputs(_find_cell(root, profile, cell))
+    run = found.run.model_copy(update={"keep_weights": False})
+    shortened = bool(epochs and run.settings.trained and epochs != run.settings.train.epochs)
+    if shortened:
+        run.settings = with_values(run.settings, {"train.epochs": epochs})
+    say(
+        f"Trying {found.cell} in the {found.project.profile} profile{' (synthetic data)' if run.synthetic else ''}"
+    )
+    seeds = {} if shortened else _recorded(found)
+    return {
+        "cell": found.cell,
+        "split": scored_split(run),
+        "synthetic": run.synthetic,
+        **_figures(_train(found, run), run.dataset),
+        "record": seeds.get(run.seed),
+        "seeds": seeds,
+    }
+
+
+def trial_lines(trial: dict[str, Any]) -> list[str]:
+    lines = []
+    for rule, title in _RULES.items():
+        for metric in (name for name in _SHOWN if name in trial[rule]):
+            line = f"{title}, {trial['split']} {_SHOWN[metric]}: {trial[rule][metric]:.2f}"
+            if trial["record"]:
+                line += f"; its record has {trial['record'][rule][metric]:.2f}"
+                seeds = [figures[rule][metric] for figures in trial["seeds"].values()]
+                if seeds[1:]:
+                    line += f", and the {len(seeds)} recorded seeds span {min(seeds):.2f} to {max(seeds):.2f}"
+            lines.append(line)
+    return lines
