@@ -410,14 +410,14 @@ profiles:  # each lists its datasets and seeds, and scales the methods
         features: {encoder: timm/resnet18.a1_in1k, size: [224, 224]}  # a newer training of the same architecture
         coattention: {heads: 4}  # 8 at full width
         trunk: {layers: 2, heads: 4, weights: null, entry_scale: 1}  # random weights
-        asam: {layers: 1, heads: 4}  # 2 and 8 at full size
+        asam: {layers: 1, heads: 4, logits: shared}  # 2 and 8 at full size; this size was tuned with one shared logit
         train: {epochs: 20, batch_size: 16, learning_rate: 0.002, schedule: one_cycle}  # a random trunk needs more and larger steps
       otas_tiny:  # the paper's features, depths and batch, with a shorter schedule
         width: 192
         features: {encoder: timm/resnet18.tv_in1k, size: [300, 256]}
         coattention: {heads: 8}
         trunk: {layers: 12, heads: 3, weights: timm/deit_tiny_patch16_224.fb_in1k, entry_scale: 10}
-        asam: {layers: 2, heads: 8}
+        asam: {layers: 2, heads: 8, logits: per_answer}
         train: {epochs: 12, batch_size: 64, learning_rate: 3.0e-4}
       gvle_lvit: {train: {learning_rate: 0.001}}  # each one's best in otas_baseline_search
       cat_vil: {train: {learning_rate: 0.0005}}
