@@ -17,6 +17,7 @@ The curves are many, so a study builds them apart, with the same columns.
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple, Protocol
 
+import numpy as np
 import pandas as pd
 
 from pipeline.config.plan_files import StudyPlan
@@ -157,6 +158,19 @@ def _curves(entry: Entry) -> Iterator[Value]:
 
 def curve_frame(plan: StudyPlan, entries: list[Entry]) -> pd.DataFrame:
     return _frame(plan, ((entry, _curves(entry)) for entry in entries))
+
+
+def select(frame: pd.DataFrame, **wanted: object) -> pd.DataFrame:
+    """The lines that have each column's value, or one of a list of values."""
+    kept = np.ones(len(frame), bool)
+    for column, value in wanted.items():
+        kept &= frame[column].isin(value if isinstance(value, list) else [value]).to_numpy()
+    return frame[kept]
+
+
+def own_scores(frame: pd.DataFrame) -> pd.DataFrame:
+    """Those on the dataset that each run was trained on."""
+    return frame[(frame["kind"] == SCORE) & (frame["dataset"] == frame["trained_on"])]
 
 
 class HasScores(Protocol):

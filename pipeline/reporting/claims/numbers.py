@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.evaluation.selection import ORACLE
-from pipeline.reporting.frame import SCORE
+from pipeline.reporting.frame import SCORE, select
 from pipeline.reporting.published import published
 from pipeline.reporting.studies import Study
 
@@ -80,9 +80,7 @@ def ranking(study: Study, dataset: str) -> float | None:
     paper = published().get(study.plan.name)
     if paper is None or study.generated(dataset):
         return None
-    scores = study.scores.query(
-        "dataset == @dataset and metric == 'accuracy' and selection == @ORACLE"
-    )
+    scores = select(study.scores, dataset=dataset, metric="accuracy", selection=ORACLE)
     rows = scores.groupby("row")["value"].agg(["mean", "var"])
     rows["published"] = [
         paper.figures(paper.nearest(dataset), row).get("accuracy") for row in rows.index

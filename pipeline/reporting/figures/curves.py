@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from pipeline.reporting.figures.drawing import Drawing, leave_empty, line_looks, panels, seed_band
+from pipeline.reporting.frame import own_scores, select
 from pipeline.reporting.studies import Study
 
 _TRAINING = {
@@ -40,14 +41,14 @@ _SEEDS = "With several seeds, lines are their means and bands span them."
 
 def _own_scores(study: Study, rows: list[str]) -> pd.DataFrame:
     """On the dataset that each run was trained on, under the names of their curves."""
-    scores = study.scores.query("kind == @SCORE and dataset == trained_on and row in @rows")
+    scores = select(own_scores(study.scores), row=rows)
     return scores.assign(metric="test/" + scores["metric"])
 
 
 def _with_controls(study: Study, rows: list[str]) -> pd.DataFrame:
     """A row that needs no training is a level line."""
     curves = study.curves[study.curves["row"].isin(rows)]
-    controls = _own_scores(study, rows).query("step == 0 and held_out")
+    controls = select(_own_scores(study, rows), step=0, held_out=True)
     ends = controls["dataset"].map(curves.groupby("dataset")["step"].max())
     return pd.concat(
         [
@@ -90,18 +91,24 @@ def _curves(
     trained = study.curves[study.curves["row"].isin(rows) & study.curves["metric"].isin(labels)]
     if trained.empty:
         return None
-    frame, picked = _with_controls(study, rows), _own_scores(study, rows).query("step > 0")
+    frame, scores = _with_controls(study, rows), _own_scores(study, rows)
+    picked = scores[scores["step"] > 0]
     datasets = [name for name in study.dataset_order if name in set(trained["dataset"])]
     shown = [series for series in labels if series in set(trained["metric"])]
     figure, grid = panels(len(datasets), len(shown))
     for line, dataset in zip(grid, datasets, strict=True):
         for axes, series in zip(line, shown, strict=True):
             label = labels[series].format(split=study.split(dataset).capitalize())
-            own = "dataset == @dataset and metric == @series"
-            if (lines := frame.query(own)).empty:
+            lines = select(frame, dataset=dataset, metric=series)
+            if lines.empty:
                 leave_empty(axes, f"{label.removesuffix(' (%)')}:\nnone on {study.title(dataset)}")
                 continue
-            _panel(axes, study, lines, picked.query(own) if picks else None)
+            _panel(
+                axes,
+                study,
+                lines,
+                select(picked, dataset=dataset, metric=series) if picks else None,
+            )
             axes.set(title=study.title(dataset), xlabel="Epoch", ylabel=label)
     return Drawing(figure, title, f"{caption} {_SEEDS}")
 

@@ -4,7 +4,9 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 
+from pipeline.evaluation.selection import ORACLE
 from pipeline.reporting.figures.drawing import Drawing, leave_empty, palette, panels
+from pipeline.reporting.frame import SCORE, select
 from pipeline.reporting.studies import Study
 from pipeline.reporting.words import counted, heading
 
@@ -14,13 +16,11 @@ _HELD_OUT, _ORACLE = "held out", "oracle"
 def _swept(study: Study) -> pd.DataFrame:
     """Only the lines that have at least two values."""
     points = study.plan.points
-    scores = study.scores.query(
-        "kind == @SCORE and metric in ['accuracy', 'iou'] and row in @points"
-    )
+    scores = select(study.scores, kind=SCORE, metric=["accuracy", "iou"], row=list(points))
     frame = pd.concat(
         [
             scores[scores["held_out"]].assign(rule=_HELD_OUT),
-            scores.query("selection == @ORACLE").assign(rule=_ORACLE),
+            select(scores, selection=ORACLE).assign(rule=_ORACLE),
         ]
     )
     frame["key"] = [points[row].key for row in frame["row"]]
@@ -66,9 +66,8 @@ def sweep(study: Study) -> Drawing | None:
     )
     for line, dataset in zip(grid.T if len(shown) == 1 else grid, datasets, strict=True):
         for axes, (key, metric) in zip(line, shown, strict=True):
-            if (
-                own := frame.query("dataset == @dataset and key == @key and metric == @metric")
-            ).empty:
+            own = select(frame, dataset=dataset, key=key, metric=metric)
+            if own.empty:
                 leave_empty(axes, f"{key}:\nnot run on {study.title(dataset)}")
                 continue
             _panel(axes, own, list(dict.fromkeys(x.value for x in points if x.key == key)), colours)

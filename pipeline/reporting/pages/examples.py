@@ -4,14 +4,16 @@ It shows dataset images, so git ignores it and its folder. Each study's question
 are a script of their own, which the page loads when they are chosen.
 """
 
+import hashlib
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pipeline.config.plan_files import SourceStatus
+from pipeline.config.plan_files import Run, SourceStatus
 from pipeline.config.refs import TableRef
 from pipeline.datasets.images import open_image
 from pipeline.datasets.prepared import read_table
@@ -20,8 +22,8 @@ from pipeline.project import Project
 from pipeline.reporting.measured import Entry
 from pipeline.reporting.pages.rendering import render
 from pipeline.reporting.studies import Study, marked
-from pipeline.store.digests import digest
-from pipeline.store.documents import Made
+from pipeline.store.digests import digest, sha256
+from pipeline.store.documents import Document, Made
 from pipeline.store.files import atomic, write_text
 from pipeline.store.freshness import MadeFrom
 from pipeline.store.ownership import make_way, remove
@@ -120,44 +122,60 @@ def _inputs(study: Study, entries: list[Entry], code: str) -> MadeFrom:
     }
 
 
+def _script(study: Study, entries: list[Entry], folder: Path, images: Path, code: str) -> Path:
+    script = folder / f"{study.plan.name}.{entries[0].run.dataset}.js"
+    note, inputs = script.with_suffix(".json"), _inputs(study, entries, code)
+    if not (Made.fresh(note, inputs) and script.exists()):
+        make_way(note)
+        questions = json.dumps(_questions(study, entries, folder, images), separators=(",", ":"))
+        write_text(script, f"show({questions});\n")
+        Made(made_from=inputs).write(note)
+    return script
+
+
+def _showable(project: Project, studies: list[Study]) -> Iterator[tuple[Study, list[Entry], Path]]:
+    """Each study's rows on each dataset that is prepared here, with the folder of its images."""
+    folders = SourceStatus.so_far(project.sources).folders
+    for study in studies:
+        for name in study.dataset_order:
+            dataset, entries = study.datasets[name], _firsts(study, name)
+            images = folders.get(dataset.sources[0]) if dataset.pictures else None
+            if images and entries and entries[0].run.data[0].table.is_made(project):
+                yield study, entries, Path(images)
+
+
+def _title(study: Study, run: Run) -> str:
+    title = study.title(run.dataset) + ("" if run.fold is None else f", fold {run.fold}")
+    return f"{marked(title, study.generated(run.dataset))}: {study.plan.title}"
+
+
+class _Written(Document):
+    """The page's digest. It is kept in the ignored folder, since git has the report's own list."""
+
+    content: str
+
+
+def _replace_page(page: Path, text: str | None) -> None:
+    note = page.parent / FOLDER / "page.json"
+    written = _Written.find(note)
+    if written and page.is_file() and sha256(page) == written.content:
+        page.unlink()
+    if text is not None:
+        _Written(content=hashlib.sha256(text.encode()).hexdigest()).write(note)
+        write_text(page, text, listed=False)
+
+
 def write_examples(project: Project, studies: list[Study], code: str) -> bool:
     """Of the datasets that are prepared here. Says whether there is such a page."""
-    folder, sources, sets = project.reports / FOLDER, SourceStatus.so_far(project.sources), {}
-    for study in studies:
-        for dataset in study.dataset_order:
-            images, entries = (
-                sources.folders.get(study.datasets[dataset].sources[0]),
-                _firsts(study, dataset),
-            )
-            if not (
-                images
-                and entries
-                and study.datasets[dataset].pictures
-                and entries[0].run.data[0].table.is_made(project)
-            ):
-                continue
-            if not sets:
-                write_text(folder / ".gitignore", "*\n", listed=False)
-            script = folder / f"{study.plan.name}.{dataset}.js"
-            note, inputs = script.with_suffix(".json"), _inputs(study, entries, code)
-            if not (Made.fresh(note, inputs) and script.exists()):
-                make_way(note)
-                write_text(
-                    script,
-                    f"show({json.dumps(_questions(study, entries, folder, Path(images)), separators=(',', ':'))});\n",
-                )
-                Made(made_from=inputs).write(note)
-            fold = entries[0].run.fold
-            title = study.title(dataset) + ("" if fold is None else f", fold {fold}")
-            sets[f"{FOLDER}/{script.name}"] = (
-                f"{marked(title, study.generated(dataset))}: {study.plan.title}"
-            )
+    folder, titles = project.reports / FOLDER, {}
+    for study, entries, images in _showable(project, studies):
+        if not titles:
+            write_text(folder / ".gitignore", "*\n", listed=False)
+        script = _script(study, entries, folder, images, code)
+        titles[f"{FOLDER}/{script.name}"] = _title(study, entries[0].run)
     for script in folder.glob("*.js"):
-        if f"{FOLDER}/{script.name}" not in sets:
+        if f"{FOLDER}/{script.name}" not in titles:
             remove(script.with_suffix(".json"))
             remove(script)
-    if sets:
-        write_text(project.reports / PAGE, render("cases.html", sets=sets), listed=False)
-    else:
-        remove(project.reports / PAGE)
-    return bool(sets)
+    _replace_page(project.reports / PAGE, render("cases.html", sets=titles) if titles else None)
+    return bool(titles)

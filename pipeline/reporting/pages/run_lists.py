@@ -8,6 +8,7 @@ from pathlib import Path
 from pipeline.config.base import flat
 from pipeline.config.reading import read_keys
 from pipeline.evaluation.selection import ORACLE
+from pipeline.reporting.frame import own_scores, select
 from pipeline.reporting.measured import Entry
 from pipeline.reporting.repeats import change_note
 from pipeline.reporting.studies import Study, marked
@@ -66,7 +67,7 @@ def _command(study: Study, entry: Entry) -> str:
 
 def _score_texts(study: Study) -> dict[tuple[str, bool], str]:
     """By run, and by whether they are the oracle's."""
-    scores = study.scores.query("kind == @SCORE and dataset == trained_on and metric in @_SHOWN")
+    scores = select(own_scores(study.scores), metric=_SHOWN)
     parts: dict[tuple[str, bool], dict[str, str]] = {}
     for line in scores.itertuples():
         if line.held_out or line.selection == ORACLE:

@@ -8,6 +8,7 @@ from pipeline.datasets.catalogue import DATASETS
 from pipeline.evaluation.clusters import LEAST_PATIENTS
 from pipeline.evaluation.selection import ORACLE, flips
 from pipeline.reporting.claims.numbers import ranking
+from pipeline.reporting.frame import SCORE, select
 from pipeline.reporting.measured import Entry
 from pipeline.reporting.published import published
 from pipeline.reporting.studies import Study
@@ -25,7 +26,7 @@ def _records(study: Study, dataset: str) -> list[Record]:
 
 
 def _oracle_gap(study: Study, dataset: str) -> Iterator[str]:
-    scores = study.scores.query("dataset == @dataset and metric == 'accuracy' and kind == 'score'")
+    scores = select(study.scores, dataset=dataset, metric="accuracy", kind=SCORE)
     oracle, held_out = scores[scores["selection"] == ORACLE], scores[scores["held_out"]]
     gap = (oracle.groupby("row")["value"].mean() - held_out.groupby("row")["value"].mean()).max()
     records = [record for record in _records(study, dataset) if flips(record.history) is not None]
