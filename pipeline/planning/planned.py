@@ -118,7 +118,7 @@ def _timed_runs(study: StudyPlan) -> list[Run]:
     return [run.model_copy(update={"settings": x}) for run, x in zip(runs, sized, strict=True)]
 
 
-def _estimate(planned: Planned, study: StudyPlan) -> None:
+def estimate_study(planned: Planned, study: StudyPlan) -> None:
     synthetic = planned.params.profiles[planned.params.profile].synthetic
     if study.timed:
         study.timed_runs = _timed_runs(study.whole())
@@ -144,5 +144,5 @@ def plan_project(root: Path, profile: str | None = None) -> Planned:
     _check_metrics(planned.params)
     for study in planned.studies:
         _check_rows(planned, study)
-        _estimate(planned, study)
+        estimate_study(planned, study)
     return planned

@@ -4,7 +4,7 @@ The package ships the cache for the shipped params.yaml; `make sizes` writes it.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import BaseModel, Field
@@ -13,21 +13,22 @@ from pipeline.config.base import flat
 from pipeline.config.common import PIXELS, Features
 from pipeline.config.registry import naming_components, users_classes
 from pipeline.config.settings import Settings
-from pipeline.errors import UserError
 from pipeline.planning.data_refs import revisions_of
 from pipeline.planning.fingerprint import source_hashes
 from pipeline.store.digests import digest
 from pipeline.store.documents import Document
 
 SHIPPED = Path(__file__).with_name("sizes.json")
-MOST_PARAMETERS = 100e9
 MOST_SAMPLES = 64  # a larger batch is counted at this size, and scaled
 GRID_CHANNELS, REGION_CHANNELS, REGIONS = 512, 2048, 36
 STATE_BYTES = 16  # for each parameter: the weight, the kept one, and Adam's two moments
 PROCESS_BYTES = 2**30
 TUNED_WEIGHT_BYTES, TUNED_PIXEL_BYTES = 64e6, 160  # for each fine-tuned block, as of DINOv2-small
 BLOCKS = 12  # of a usual encoder
-_SHAPELESS = ("train.", "cp_split.", "features.encoder", "features.library", "features.augment.")
+_SHAPELESS = (
+    *("train.", "cp_split.", "features.", "blind", "trunk.weights"),
+    *("text.encoder", "text.vectors", "text.pieces", "answers.least_rows", "answers.classes"),
+)
 
 
 class Work(BaseModel):
@@ -65,43 +66,53 @@ def image_values(features: Features, synthetic: bool) -> int:
     return GRID_CHANNELS * features.grid**2 * len(features.towers)
 
 
+def _bears_on_size(key: str, value: object) -> bool:
+    """A real number is a rate or a weight, unless it is called a size or is the user's own."""
+    if key.startswith(_SHAPELESS):
+        return False
+    return not isinstance(value, float) or key.endswith("size") or key.startswith("options.")
+
+
+def _key(settings: Settings, answers: int, channels: int) -> str:
+    """Runs that differ only in how they are trained share a count."""
+    features = settings.features
+    shape = {key: x for key, x in flat(settings.changed()).items() if _bears_on_size(key, x)}
+    image = features.size if features.encoder == PIXELS else (features.grid, channels)
+    code: list[object] = [revisions_of(naming_components(settings))]
+    code += [source_hashes(name, kind) for name, kind in users_classes(settings).items()]
+    return digest([shape, image, bool(settings.text.encoder), samples_of(settings), answers, code])
+
+
+_counted_here: dict[str, Size] = {}  # by this process, for any project
+
+
 @dataclass
 class Sizes:
-    """`counted` has what the shipped cache lacks, and `used` all that was asked for."""
+    """`shipped` comes with the package, and `counted` is what a project needed beyond that."""
 
-    counted: dict[str, Size]
-    shipped: dict[str, Size]
-    used: dict[str, Size]
+    shipped: dict[str, Size] = field(default_factory=dict)
+    counted: dict[str, Size] = field(default_factory=dict)
 
     @classmethod
-    def load(cls, path: Path | None = None) -> "Sizes":
-        counted, shipped = (path and SizeCache.find(path)) or SizeCache(), SizeCache.find(SHIPPED)
-        return cls(counted.sizes, shipped.sizes if shipped else {}, {})
+    def load(cls, path: Path) -> "Sizes":
+        return cls(SizeCache.read(SHIPPED).sizes, (SizeCache.find(path) or SizeCache()).sizes)
 
     def save(self, path: Path) -> None:
         if self.counted:
-            SizeCache(sizes=self.counted).write(path)
+            SizeCache(sizes=dict(sorted(self.counted.items()))).write(path)
 
     def of(self, settings: Settings, answers: int, synthetic: bool) -> Size:
-        features = settings.features
-        channels = GRID_CHANNELS * len(features.towers)
-        if features.regions and not synthetic:
+        channels = GRID_CHANNELS * len(settings.features.towers)
+        if settings.features.regions and not synthetic:
             channels = REGION_CHANNELS
-        shape = {x: y for x, y in flat(settings.changed()).items() if not x.startswith(_SHAPELESS)}
-        code: list[object] = [revisions_of(naming_components(settings))]
-        code += [source_hashes(name, kind) for name, kind in users_classes(settings).items()]
-        key = digest([shape, samples_of(settings), answers, channels, code])
-        if key not in self.shipped and key not in self.counted:
-            from pipeline.planning.counting import count_size
+        key = _key(settings, answers, channels)
+        size = self.shipped.get(key) or self.counted.get(key)
+        if size is None:
+            if key not in _counted_here:
+                from pipeline.planning.counting import count_size
 
-            try:
-                self.counted[key] = count_size(settings, samples_of(settings), answers, channels)
-            except (RuntimeError, OverflowError) as error:  # no tensor can be that large
-                raise UserError(f"its network cannot be built: {error}") from None
-        size = self.used[key] = self.shipped.get(key) or self.counted[key]
-        if size.parameters > MOST_PARAMETERS:
-            limit = f"{MOST_PARAMETERS:.0e}"
-            raise UserError(f"its {size.parameters:.1e} parameters are past the limit of {limit}")
+                _counted_here[key] = count_size(settings, answers, channels)
+            size = self.counted[key] = _counted_here[key]
         return size
 
 

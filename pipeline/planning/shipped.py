@@ -1,0 +1,58 @@
+"""Writes what the package knows of the shipped params.yaml: `python -m pipeline.planning.shipped`.
+
+That is the sizes of its networks, and the values under its `methods`.
+"""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pipeline.config.loading import load_params
+from pipeline.config.params import Params
+from pipeline.planning import idle_settings, sizes
+from pipeline.planning.planned import Planned, estimate_study
+from pipeline.planning.sizes import Sizes
+
+
+def _one_a_line(values: Mapping[str, object]) -> str:
+    lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in values.items()]
+    return "{\n" + ",\n".join(lines) + "\n}"
+
+
+def write_values(params: Params) -> None:
+    """Values are only added, since a user's params.yaml may be an earlier release's."""
+    values = idle_settings.shipped_values()
+    for name, method in params.methods.items():
+        for key, value in idle_settings.stated(method).items():
+            known = values.setdefault(name, {}).setdefault(key, [])
+            if value not in known:
+                known.append(value)
+    idle_settings.SHIPPED.write_text(_one_a_line(values) + "\n", encoding="utf-8")
+
+
+def count_all(params: Params, known: Sizes) -> None:
+    """Add to `known` every row of every profile, with those that only `only` brings in."""
+    profiles = {
+        name: x.model_copy(update={"leaves_out": []}) for name, x in params.profiles.items()
+    }
+    for name in profiles:
+        whole = params.model_copy(update={"profile": name, "profiles": profiles, "only": []})
+        with TemporaryDirectory() as empty:
+            planned = Planned.of(whole, Path(empty))
+        planned.sizes = known
+        for study in planned.studies:
+            estimate_study(planned, study)
+
+
+def write_sizes(params: Params) -> None:
+    count_all(params, known := Sizes())
+    counted = {key: size.model_dump() for key, size in sorted(known.counted.items())}
+    text = f'{{"format": 1, "sizes": {_one_a_line(counted)}}}\n'
+    sizes.SHIPPED.write_text(text, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    shipped = load_params(Path("params.yaml"))
+    write_values(shipped)
+    write_sizes(shipped)
