@@ -1,2 +1,5 @@
-def require_upgraded(root):
+from pathlib import Path
+
+
+def require_upgraded(root: Path) -> None:
     pass

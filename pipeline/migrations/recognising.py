@@ -1,20 +1,14 @@
-"""Which files are the product's own, and so may be deleted or overwritten.
+"""Which files the first release wrote. It noted no digests, so their content has to tell."""
 
-A file's name or place is no proof: its content must be that of something the product writes.
-"""
-
-import os
 import re
 from collections.abc import Callable
 from pathlib import Path
 
-from pipeline.errors import UserError
-
 MAKER = "medvqa-repro"
 """The `Software` of the PNG files that it writes."""
-SCRATCH = ".medvqa.tmp"
 _CHUNK = 2**20
-_DOCUMENT = rb'\{\n"format": \d+[,\n]'
+_LONGEST_HEADER = 10**8  # that safetensors reads
+_DOCUMENT = rb'\{\n"format": 1[,\n]'
 _SCORES = rb'\{\}\n\Z|\{\n ".+": \{\n  ".+": \{\n   ".+": \{\n    "accuracy": '
 _CSV_HEADERS = (
     rb"study,row,run_id,(trained_on,)?dataset,seed,",
@@ -47,8 +41,8 @@ def _start(path: Path, size: int = _CHUNK) -> bytes:
 
 
 def _tensors(path: Path) -> bool:
-    start = _start(path)
-    metadata = rb'"__metadata__":\{("format":"\d+","notes":"\{|"notes":"\{)'
+    start = _start(path, 8 + min(int.from_bytes(_start(path, 8), "little"), _LONGEST_HEADER))
+    metadata = rb'"__metadata__":\{("format":"1","notes":"\{|"notes":"\{.*?\}","format":"1"\})'
     return start[8:9] == b"{" and re.search(metadata, start) is not None
 
 
@@ -70,7 +64,7 @@ def _table(path: Path) -> bool:
 
 
 def _picture(path: Path) -> bool:
-    """Commit 6e401e4 left no mark. Its figures are wide, with a full palette and no more."""
+    """A figure without the mark is wide, and has a full palette and no other chunk."""
     start = _start(path, 4096)
     wide = int.from_bytes(start[16:20]) >= 800
     figure = (
@@ -90,47 +84,17 @@ _BINARY: dict[str, Callable[[Path], bool]] = {
 }
 
 
-def scratch_path(path: Path) -> Path:
-    return path.with_name(f".{path.name}.{os.getpid()}{SCRATCH}")
+def _is_sealed(path: Path) -> bool:
+    """Today's documents end in a digest, and some have format 1."""
+    return re.search(rb'\n"digest": "[0-9a-f]+"\s*\}\s*\Z', path.read_bytes()) is not None
 
 
-def scratch_writer(path: Path) -> int | None:
-    """The process that made a scratch file. Half a file has only that name to show."""
-    found = re.fullmatch(rf"\..+\.(\d{{1,9}}){re.escape(SCRATCH)}", path.name)
-    return int(found[1]) if found else None
-
-
-def is_ours(path: Path) -> bool:
-    if not path.is_file():
+def is_first_releases(path: Path) -> bool:
+    if not path.is_file() or path.is_symlink():
         return False
-    if scratch_writer(path) is not None:
-        return True
     if (kind := path.suffix.lower()) in _BINARY:
         return _BINARY[kind](path)
     pattern = _STARTS.get(kind)
-    return bool(pattern and re.match(pattern, _start(path).replace(b"\r\n", b"\n")))
-
-
-def _begins(old: Path, new: Path) -> bool:
-    """Nothing is lost by replacing a file with one that starts with all of it."""
-    with old.open("rb") as first, new.open("rb") as second:
-        return all(
-            chunk == second.read(len(chunk)) for chunk in iter(lambda: first.read(_CHUNK), b"")
-        )
-
-
-def require_replaceable(path: Path, new: Path | None = None) -> None:
-    """`new` is the file that would take its place, if that is known."""
-    if not path.exists() or is_ours(path):
-        return
-    if not (path.is_file() and (_begins(path, new) if new else not path.stat().st_size)):
-        raise UserError(
-            f"{path} is in the way, and {MAKER} cannot tell that it wrote it; move or delete it."
-        )
-
-
-def remove(path: Path) -> bool:
-    """Delete the file if it is ours, and say whether it was."""
-    if ours := is_ours(path):
-        path.unlink(missing_ok=True)
-    return ours
+    if not (pattern and re.match(pattern, _start(path).replace(b"\r\n", b"\n"))):
+        return False
+    return kind != ".json" or not _is_sealed(path)
