@@ -40,8 +40,7 @@ SURGICAL = OTAS | {
 RADIOLOGY = UPDN | {"fusion": {"size": 12, "rank": 5}}
 MEVF = UPDN | {"network": "mevf_san", "mevf": {"channels": 8}}
 EVERY_NETWORK = {
-    name: (SURGICAL if entry.boxes else MEVF if "mevf" in entry.parts else RADIOLOGY)
-    | {"network": name}
+    name: (SURGICAL if entry.boxes else MEVF if entry.pixels else RADIOLOGY) | {"network": name}
     for name, entry in NETWORKS.items()
 } | {"otas": OTAS, "updn": CEDO}
 ROWS = np.arange(16)

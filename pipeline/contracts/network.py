@@ -114,10 +114,13 @@ class Network(nn.Module):
 
     Attributes:
         boxes: It predicts a box.
-        reads: The settings that it reads, so that `plan` can refuse an edit to another. None means any.
+        reads: The settings that it reads, so that `plan` can refuse an edit to another.
+            None means any.
+        transformer: Nearly all of its work is in attention layers, which bfloat16 speeds up.
     """
 
     boxes = False
+    transformer = False
     reads: tuple[str, ...] | None = None
 
     def __init__(self, settings: Any, shapes: Shapes) -> None:

@@ -43,7 +43,8 @@ class Update:
         return torch.optim.Adam(groups, weight_decay=decay, decoupled_weight_decay=True, fused=True)
 
     def autocast(self) -> torch.autocast:
-        return torch.autocast("cuda", torch.bfloat16, enabled=self.bfloat16, cache_enabled=False)
+        device = "cuda" if self.parameters[0].is_cuda else "cpu"
+        return torch.autocast(device, torch.bfloat16, enabled=self.bfloat16, cache_enabled=False)
 
     def clear(self) -> None:
         for parameter in self.parameters:

@@ -5,11 +5,19 @@ They are not Transformers' BERT layers, which take no packed words and lack stor
 
 from collections.abc import Callable
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pipeline.contracts.network import Questions
 from pipeline.layers.dropout import Dropout
+
+
+def _unfused(query: Tensor, key: Tensor, value: Tensor, visible: Tensor | None) -> Tensor:
+    scores = (query * query.shape[-1] ** -0.5) @ key.mT
+    if visible is not None:
+        scores = scores.masked_fill(~visible, -torch.inf)
+    return scores.softmax(-1) @ value
 
 
 def attend(
@@ -18,7 +26,11 @@ def attend(
     """Inputs are (batch, tokens, width); `mask` is (batch, keys), false at padding."""
     query, key, value = (x.unflatten(-1, (heads, -1)).transpose(1, 2) for x in (query, key, value))
     visible = None if mask is None else mask[:, None, None]
-    return F.scaled_dot_product_attention(query, key, value, visible).transpose(1, 2).flatten(2)
+    if query.is_cpu and query.dtype == torch.bfloat16:  # the fused kernel is four times slower
+        attended = _unfused(query, key, value, visible)
+    else:
+        attended = F.scaled_dot_product_attention(query, key, value, visible)
+    return attended.transpose(1, 2).flatten(2)
 
 
 class _SubLayer(nn.Module):

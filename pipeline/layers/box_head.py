@@ -1,14 +1,15 @@
 """The localisation head of DETR, as OTAS (section 3.5) and its baselines use it."""
 
-import torch
 from torch import Tensor, nn
+
+from pipeline.layers.precision import without_autocast
 
 
 class _InFloat32(nn.Sequential):
     """In bfloat16, a coordinate's steps are up to 5 pixels of 1280."""
 
     def forward(self, pooled: Tensor) -> Tensor:
-        with torch.autocast("cuda", enabled=False):
+        with without_autocast():
             return super().forward(pooled.float())
 
 

@@ -46,4 +46,6 @@ class Trunk(nn.Module):
             load_blocks(self.weights, self.blocks, self.norm, self.heads)
 
     def forward(self, tokens: Tensor) -> Tensor:
+        # Under autocast too, the blocks then add up their outputs in the weights' precision.
+        tokens = tokens.to(self.norm.weight.dtype)
         return self.norm(self.blocks(self.entry(tokens)))

@@ -66,4 +66,4 @@ def make_stepper(model: Model, settings: Settings, counts: Tensor, execution: Ex
     """The stepper that `execution` asks for, on the model's device."""
     device = next(model.parameters()).device
     kind = GraphedStepper if uses_graphs(execution, device) else Stepper
-    return kind(model, settings, counts, uses_bfloat16(execution, device))
+    return kind(model, settings, counts, uses_bfloat16(execution, device, settings))

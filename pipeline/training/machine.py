@@ -8,8 +8,12 @@ from functools import cache
 import torch
 
 from pipeline.config.execution import Execution
+from pipeline.config.registry import network_of, users_classes
+from pipeline.config.settings import Settings
 from pipeline.console import say
 from pipeline.errors import UserError
+
+LEAST_BFLOAT16_WIDTH = 128  # on a CPU; below it, the conversions cost what the products save
 
 
 @cache
@@ -64,9 +68,28 @@ def use_device(device: str, threads: int | None = None, gpu: int = 0) -> torch.d
     return torch.device("cuda", gpu)
 
 
-def uses_bfloat16(execution: Execution, device: torch.device) -> bool:
-    on_gpu = execution.bfloat16 and device.type == "cuda"
-    return on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
+def _cpu_has_bfloat16() -> bool:
+    """In hardware. Elsewhere PyTorch emulates it, which is slower than float32."""
+    instructions = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    return instructions and torch.backends.mkldnn.is_available()
+
+
+def _gains_on_a_cpu(settings: Settings) -> bool:
+    """A user's classes stay in float32, since they may hand a CPU's tensors to NumPy."""
+    if not settings.trained or settings.features.finetune or users_classes(settings):
+        return False
+    return settings.width >= LEAST_BFLOAT16_WIDTH and network_of(settings).code().transformer
+
+
+def uses_bfloat16(
+    execution: Execution, device: torch.device, settings: Settings | None = None
+) -> bool:
+    """Whether a run's training steps are in mixed precision. Its scoring never is."""
+    if not execution.bfloat16:
+        return False
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return settings is not None and _cpu_has_bfloat16() and _gains_on_a_cpu(settings)
 
 
 def uses_graphs(execution: Execution, device: torch.device) -> bool:

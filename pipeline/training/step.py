@@ -54,7 +54,7 @@ class Stepper:
 
     Args:
         counts: (question types, answers), the number of training rows of each.
-        bfloat16: Run the network, but not the losses, under CUDA's autocast.
+        bfloat16: Run the network, but not the losses, under autocast.
     """
 
     def __init__(

@@ -2,9 +2,10 @@
 
 import pytest
 import torch
-from tiny import CEDO, OTAS, RMLVQA, ROWS, UPDN, build, gradients
+from tiny import CEDO, EVERY_NETWORK, OTAS, RMLVQA, ROWS, UPDN, build, gradients, outputs_of
 
 from pipeline.bench import plain_cedo, plain_otas
+from pipeline.config.registry import NETWORKS
 from pipeline.training.graphs import GraphedStepper
 from pipeline.training.step import Stepper
 
@@ -85,3 +86,22 @@ def test_a_cuda_graph_trains_like_the_ordinary_step(name):
             batches = data.train.batches(torch.arange(len(data.train)).numpy(), 16)
             losses[-1] += [stepper.step(batch)["loss"].item() for batch in batches]
     assert losses[1] == pytest.approx(losses[0], rel=1e-2)
+
+
+TRANSFORMERS = [name for name, spec in NETWORKS.items() if spec.code().transformer]
+
+
+@pytest.mark.parametrize("name", TRANSFORMERS)
+def test_a_bfloat16_step_on_a_cpu_follows_the_float32_one(name):
+    settings, data, model = build(EVERY_NETWORK[name] | {"dropout": 0})
+    counts, batch = data.vocabulary.counts, data.train.batch(ROWS)
+    products = outputs_of(model.network.tokens.cell)
+    boxes = outputs_of(model.network.box)
+    losses, directions = [], []
+    for bfloat16 in (False, True):
+        losses.append(Stepper(model, settings, counts, bfloat16).backward(batch)["loss"])
+        directions.append(torch.cat([x.flatten() for x in gradients(model).values()]))
+    assert [x.dtype for x in products] == [torch.float32, torch.bfloat16]
+    assert [x.dtype for x in boxes] == [torch.float32, torch.float32]
+    torch.testing.assert_close(*losses, rtol=0.01, atol=0)
+    assert torch.cosine_similarity(*directions, dim=0) > 0.95

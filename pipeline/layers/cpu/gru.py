@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pipeline.layers.cpu.shared_backward import Cotangents, Deferral, current_deferral
+from pipeline.layers.precision import without_autocast
 
 BLANK = -1  # padding under a name that no question shares a prefix with
 
@@ -213,7 +214,7 @@ class Reading:
 
 def _fused(gru: nn.GRU, words: Tensor) -> Tensor:
     """cuDNN's one call beats the tree's many small ones. Autocast would make it float16."""
-    with torch.autocast("cuda", enabled=False):
+    with without_autocast():
         return gru(words)[0]
 
 

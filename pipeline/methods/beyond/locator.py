@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from pipeline.contracts.network import Shapes
 from pipeline.layers.dropout import Dropout
+from pipeline.layers.precision import without_autocast
 from pipeline.methods.beyond.settings import PointerSettings
 
 
@@ -38,7 +39,7 @@ class Locator(nn.Module):
         grid = hidden.unflatten(1, (math.isqrt(cells.shape[1]), -1)).permute(0, 3, 1, 2)
         hidden = hidden + self.around(grid).permute(0, 2, 3, 1).flatten(1, 2)
         hidden = F.gelu(self.mix(hidden))
-        with torch.autocast("cuda", enabled=False):  # bfloat16 is too coarse for coordinates
+        with without_autocast():  # bfloat16 is too coarse for coordinates
             score, offset, size = self.out(hidden.float()).split([1, 2, 2], -1)
         attention = score.squeeze(-1).softmax(-1)
         proposals = torch.cat([self.centres + offset / 8, (size - 1.5).sigmoid()], -1)

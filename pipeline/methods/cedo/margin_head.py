@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pipeline.contracts.network import Output
+from pipeline.layers.precision import without_autocast
 
 
 class MarginHead(nn.Module):
@@ -14,7 +15,7 @@ class MarginHead(nn.Module):
 
     def forward(self, joint: Tensor) -> Tensor:
         """(batch, answers) cosines. In float32: bfloat16 is too coarse for angles."""
-        with torch.autocast("cuda", enabled=False):
+        with without_autocast():
             return F.linear(F.normalize(joint.float()), F.normalize(self.weight))
 
     def probabilities(self, output: Output, temperature: float) -> Tensor:

@@ -30,6 +30,7 @@ class Gate(nn.Module):
 
 class Otas(Network):
     settings: OtasSettings
+    transformer = True
 
     def __init__(self, settings: OtasSettings, shapes: Shapes) -> None:
         super().__init__(settings, shapes)

@@ -1,9 +1,9 @@
 """The question encoder of SAN, MFB and BAN."""
 
-import torch
 from torch import Tensor, nn
 
 from pipeline.contracts.network import Questions, Shapes
+from pipeline.layers.precision import without_autocast
 from pipeline.layers.settings import WordSettings
 from pipeline.layers.words import WordEmbedding
 
@@ -16,5 +16,5 @@ class WordStates(nn.Module):
 
     def forward(self, questions: Questions) -> Tensor:
         """(questions, length, width). Padding follows the words, so it does not reach them."""
-        with torch.autocast("cuda", enabled=False):  # it would make cuDNN's LSTM float16
+        with without_autocast():  # it would make cuDNN's LSTM float16
             return self.lstm(self.embedding(questions.tokens))[0]

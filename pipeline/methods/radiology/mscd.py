@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from pipeline.contracts.network import Output, Questions, Shapes
 from pipeline.layers.cpu.gru import Reading
+from pipeline.layers.precision import without_autocast
 from pipeline.methods.cedo.margin_head import MarginHead
 from pipeline.methods.radiology.settings import MscdSettings
 from pipeline.methods.radiology.updn import Encoded, UpDn
@@ -92,7 +93,7 @@ class Mscd(UpDn):
             image if image.requires_grad else image.detach().requires_grad_(),
         )
         words = self.embedding(questions.tokens)
-        with torch.autocast("cuda", enabled=False):  # it would make cuDNN's GRU float16
+        with without_autocast():  # it would make cuDNN's GRU float16
             states = self.gru(words)[0][questions.rows, questions.mask.sum(1) - 1]
         keys = self.key_fc(image.flatten(0, 1)).unflatten(0, image.shape[:2])
         output = self.answer(

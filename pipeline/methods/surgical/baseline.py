@@ -12,6 +12,8 @@ from pipeline.layers.trunk import Trunk
 class Baseline(Network):
     """A subclass pools the tokens to one vector, `pooled` wide, from which both heads read."""
 
+    transformer = True
+
     def __init__(self, settings: TokenSettings, shapes: Shapes, pooled: int) -> None:
         super().__init__(settings, shapes)
         self.tokens = Tokens(settings, shapes)
