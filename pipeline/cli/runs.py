@@ -62,7 +62,7 @@ def predict(
         raise UserError(f"{source} does not exist.")
     if question is None and is_image(Path(source)):
         raise UserError("Give the question after the image, in quotes.")
-    if picture if question is None else output:
+    if (picture and question is None) or (output and question is not None):
         raise UserError("--picture goes with one image, and --output with a table.")
     check_target(output, ".csv", source)
     check_target(picture, ".png", source)

@@ -1,6 +1,7 @@
 """One DICOM slice as grey values. Of its header, only a digest of the PatientID leaves here."""
 
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,8 @@ def _lift_functional_groups(file: Any) -> None:
 def _padding(file: Any, stored: np.ndarray) -> np.ndarray | None:
     if (value := file.get("PixelPaddingValue")) is None:
         return None
-    limits = np.array([value, file.get("PixelPaddingRangeLimit", value)]).astype(stored.dtype)
+    other_end = file.get("PixelPaddingRangeLimit")
+    limits = np.array([value, value if other_end is None else other_end]).astype(stored.dtype)
     return (stored >= limits.min()) & (stored <= limits.max())
 
 
@@ -41,6 +43,8 @@ def _windowed(values: np.ndarray, centre: Any, width: Any, function: str = "LINE
     from pydicom import Dataset
     from pydicom.pixels import apply_windowing
 
+    if function == "LINEAR" and np.ravel(width)[0] < 1:  # as in maps of small fractions
+        function = "LINEAR_EXACT"
     header = Dataset()
     header.PhotometricInterpretation, header.VOILUTFunction = "MONOCHROME2", function
     header.BitsStored, header.PixelRepresentation = 8, 0
@@ -57,7 +61,8 @@ def _values(file: Any, window: Window | None) -> tuple[np.ndarray, tuple[float, 
         return colours, (0, np.iinfo(colours.dtype).max)
     if file.pixel_array.ndim == 3:
         return file.pixel_array, (0, 2**file.BitsStored - 1)
-    values = apply_modality_lut(file.pixel_array, file).astype(float)
+    stored = file.pixel_array
+    values = apply_modality_lut(stored, file).astype(float)
     if window:
         return _windowed(values, *window), (0, 255)
     if file.get("WindowWidth"):
@@ -66,7 +71,18 @@ def _values(file: Any, window: Window | None) -> tuple[np.ndarray, tuple[float, 
     if file.get("VOILUTSequence"):
         bits = file.VOILUTSequence[0].LUTDescriptor[2]
         return apply_voi(values.astype(int), file), (0, 2**bits - 1)
-    return values, None
+    is_plain_picture = stored.dtype == np.uint8 and np.array_equal(values, stored)
+    return values, (0, 255) if is_plain_picture else None
+
+
+def _require_decoder(file: Any, path: Path) -> None:
+    from pydicom.pixels import get_decoder
+
+    syntax = file.file_meta.TransferSyntaxUID
+    with suppress(NotImplementedError):
+        if get_decoder(syntax).is_available:
+            return
+    raise UserError(f"{path} is compressed as {syntax.name}, which we cannot decode; convert it")
 
 
 def _read(path: Path, window: Window | None, most_pixels: int) -> Scan:
@@ -79,6 +95,7 @@ def _read(path: Path, window: Window | None, most_pixels: int) -> Scan:
         raise UserError(f"{path} {VOLUME}")
     if file.Rows * file.Columns > most_pixels:
         raise UserError(f"{path} has over {most_pixels:,} pixels")
+    _require_decoder(file, path)
     _lift_functional_groups(file)
     values, levels = _values(file, window)
     inverted = file.PhotometricInterpretation == "MONOCHROME1"
@@ -88,7 +105,8 @@ def _read(path: Path, window: Window | None, most_pixels: int) -> Scan:
         levels,
         inverted=inverted or file.get("PresentationLUTShape") == "INVERSE",
         padding=_padding(file, file.pixel_array) if values.ndim == 2 else None,
-        patient=patient and digest(patient),
+        patient=digest(patient) if patient else "",
+        stored=file.pixel_array,
     )
 
 

@@ -33,5 +33,6 @@ def fold_table(table: pd.DataFrame, fold: int, folds: int) -> pd.DataFrame:
     for image in sorted(counts.index, key=digest):
         smallest = sizes.index(min(sizes))
         sizes[smallest] += counts[image]
-        tested += [image] * (smallest == fold)
+        if smallest == fold:
+            tested.append(image)
     return _with_test_rows(table, table["image"].isin(tested))

@@ -73,9 +73,8 @@ def _naming(path: Path) -> Iterator[None]:
 
 
 def _in_colour(read: Image.Image | Scan, levels: Levels | None) -> Image.Image:
-    return (Image.fromarray(read.as_bytes(levels)) if isinstance(read, Scan) else read).convert(
-        "RGB"
-    )
+    image = Image.fromarray(read.as_bytes(levels)) if isinstance(read, Scan) else read
+    return image.convert("RGB")
 
 
 def open_image(
@@ -101,15 +100,19 @@ class ImageFacts:
     patient: str = ""
 
 
+def _pixel_digest(size: tuple[int, int], content: bytes) -> str:
+    return hashlib.sha256(str(size).encode() + content).hexdigest()[:16]
+
+
 def image_facts(path: Path) -> ImageFacts:
     with _naming(path):
         read = _read(path, None)
         image = _in_colour(read, None)
         brightness = ImageStat.Stat(image.convert("L")).mean[0]
-        content = read.values if isinstance(read, Scan) else image
-        pixels = hashlib.sha256(str(image.size).encode() + content.tobytes()).hexdigest()[:16]
         if not isinstance(read, Scan):
-            return ImageFacts(image.size, brightness, pixels)
+            return ImageFacts(image.size, brightness, _pixel_digest(image.size, image.tobytes()))
+        stored = read.values if read.stored is None else read.stored
+        pixels = _pixel_digest(image.size, stored.astype("<f4").tobytes())
         span = None if read.levels else read.span
         return ImageFacts(image.size, brightness, pixels, True, span, read.patient)
 

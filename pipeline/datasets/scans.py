@@ -39,6 +39,7 @@ class Scan:
         levels: The file's own, which stand whatever the dataset's are.
         padding: Where there is no image, which is shown black.
         patient: A digest of DICOM's PatientID.
+        stored: The file's own pixels, if `values` have been rescaled or windowed.
     """
 
     values: np.ndarray
@@ -46,11 +47,13 @@ class Scan:
     inverted: bool = False
     padding: np.ndarray | None = None
     patient: str = ""
+    stored: np.ndarray | None = None
 
     @property
     def span(self) -> Span:
-        all_shown = self.padding is None or self.padding.all()
-        values = self.values if all_shown else self.values[~np.asarray(self.padding)]
+        values = self.values
+        if self.padding is not None and not self.padding.all():
+            values = values[~self.padding]
         if not np.isfinite(values).all():
             raise ValueError("some pixels are not finite")
         low, high = float(values.min()), float(values.max())

@@ -32,7 +32,7 @@ class Alteration:
     def of(cls, image: str, copy: int, features: Features) -> Self:
         """The same for every run, so that the copies are encoded once."""
         random, frame = np.random.default_rng([crc32(image.encode()), copy]), features.size[::-1]
-        shrink, gamma = (x * bool(copy) for x in (features.augment.shrink, features.augment.gamma))
+        shrink, gamma = (features.augment.shrink, features.augment.gamma) if copy else (0.0, 0.0)
         size = np.round(frame * (1 - shrink * random.random(2))).astype(int)
         corner = random.integers(frame - size + 1)
         return cls(np.array(frame), corner, size, np.exp(random.uniform(-gamma, gamma)))

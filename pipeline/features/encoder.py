@@ -18,7 +18,7 @@ from pipeline.config.common import Features
 from pipeline.datasets.images import open_image
 from pipeline.errors import UserError
 from pipeline.features.blocks import find_blocks, input_of, output_of
-from pipeline.features.libraries import load_problem
+from pipeline.features.libraries import load_problem, require_none_random
 from pipeline.store.model_files import model_folder
 
 IMAGE_ENCODERS = {
@@ -45,6 +45,18 @@ def timm_at_size(model: Any, size: tuple[int, int]) -> Any:
     if hasattr(model, "set_input_size") and native and tuple(native) != size:
         model.set_input_size(img_size=size)
     return model
+
+
+def _drawn_tensors(model: Any, twin: Any) -> list[str]:
+    """Those that differ between two loads of one timm checkpoint, but for the classifier's."""
+    classifier = model.pretrained_cfg.get("classifier") or ()
+    unused = classifier if isinstance(classifier, str) else tuple(classifier)
+    others = twin.state_dict()
+    return [
+        name
+        for name, tensor in model.state_dict().items()
+        if not (name.startswith(unused) or torch.equal(tensor, others[name]))
+    ]
 
 
 def _needs_channels_first(layer: nn.Module) -> bool:
@@ -132,16 +144,19 @@ class ImageEncoder(Encoder):
         return [self.model]
 
     @property
-    def place(self) -> str:
-        """As timm and open_clip name a model."""
-        return f"local-dir:{model_folder(str(self.settings.encoder))}"
+    def folder(self) -> Path:
+        return model_folder(str(self.settings.encoder))
 
     def load(self) -> tuple[Any, Sequence[float], Sequence[float]]:
         """The model, and the mean and standard deviation of the pixels that it was trained on."""
         import timm
 
-        model = timm_at_size(timm.create_model(self.place, pretrained=True), self.settings.size)
-        return model, model.pretrained_cfg["mean"], model.pretrained_cfg["std"]
+        create = partial(timm.create_model, f"local-dir:{self.folder}", pretrained=True)
+        model = create()
+        if model.num_classes != model.pretrained_cfg["num_classes"]:  # timm then allows any keys
+            require_none_random(str(self.settings.encoder), _drawn_tensors(model, create()))
+        statistics = model.pretrained_cfg["mean"], model.pretrained_cfg["std"]
+        return timm_at_size(model, self.settings.size), *statistics
 
     def run(self, images: Tensor) -> Tensor:
         """The library's own last features: a map, or tokens that end with the patches."""

@@ -1,9 +1,10 @@
-"""Which library saved a model, for the message when another cannot load it."""
+"""The messages for a model that a library cannot load, or loads only in part."""
 
 import json
 from contextlib import suppress
 
 from pipeline.config.common import Features
+from pipeline.errors import UserError
 from pipeline.store.model_files import model_folder
 
 _SIGNS = (
@@ -30,3 +31,11 @@ def load_problem(features: Features, error: Exception) -> str:
     if isinstance(error, ModuleNotFoundError) and error.name == "open_clip":
         return f"{start}, which is an extra: `pip install open_clip_torch`"
     return f"{start} ({type(error).__name__}: {' '.join(str(error).split())[:200]})"
+
+
+def require_none_random(name: str, missing: list[str]) -> None:
+    if missing:
+        raise UserError(
+            f"the checkpoint of '{name}' lacks {len(missing):,} of its tensors, such as "
+            f"{missing[0]}, which would stay random. It may have been saved under other key names"
+        )

@@ -8,9 +8,11 @@ from transformers import AutoModel, AutoTokenizer
 from transformers.utils import logging
 
 from pipeline.errors import UserError
+from pipeline.features.libraries import require_none_random
 from pipeline.store.model_files import model_folder
 
-_NEVER_RUN = ("pooler", "decoder", "mask_token", "logit_", "_projection", "num_batches_tracked")
+_NEVER_RUN = ("pooler", "mask_token", "num_batches_tracked")
+_FEWEST_WORDS = 10  # without its files, a tokenizer still has a mark or two
 
 
 def load_pretrained(name: str, tower: str = "") -> Any:
@@ -25,19 +27,18 @@ def load_pretrained(name: str, tower: str = "") -> Any:
         model_folder(name), weights_only=True, trust_remote_code=False, output_loading_info=True
     )
     start = f"{tower}." if hasattr(model, tower) else ""
+    unused = list(_NEVER_RUN)
+    if model.config.is_encoder_decoder:
+        unused.append("decoder.")
     missing = [key for key in sorted(loading["missing_keys"]) if key.startswith(start)]
-    if random := [key for key in missing if not any(word in key for word in _NEVER_RUN)]:
-        raise UserError(
-            f"the checkpoint of '{name}' lacks {len(random):,} of its tensors, such as {random[0]}, "
-            "which would stay random. It may have been saved under other key names"
-        )
+    require_none_random(name, [key for key in missing if not any(x in key for x in unused)])
     return getattr(model, tower, model)
 
 
 def load_tokenizer(name: str) -> Any:
     folder: Path = model_folder(name)
     tokenizer = AutoTokenizer.from_pretrained(folder, padding_side="right", trust_remote_code=False)
-    if not tokenizer.get_vocab().keys() - set(tokenizer.all_special_tokens):
+    if len(tokenizer.get_vocab().keys() - set(tokenizer.all_special_tokens)) < _FEWEST_WORDS:
         raise UserError(
             f"the text encoder '{name}' has no vocabulary; add its tokenizer.json or vocab.txt"
         )

@@ -47,6 +47,9 @@ class TextEncoder:
         model = model.get_encoder() if model.config.is_encoder_decoder else model
         self.model = model.float().eval().to(device)
 
+    def count_tokens(self, text: str) -> int:
+        return len(self.tokenizer(_as_words([text]))["input_ids"][0])
+
     @torch.inference_mode()
     def encode(self, texts: Sequence[str]) -> np.ndarray:
         """(texts, length, channels), zero at padding."""

@@ -10,13 +10,12 @@ from torch import Tensor
 
 from pipeline.features.encoder import ImageEncoder
 from pipeline.features.pretrained import load_pretrained
-from pipeline.store.model_files import model_folder
 
 
 class TransformerEncoder(ImageEncoder):
     def load(self) -> tuple[Any, Sequence[float], Sequence[float]]:
         name = str(self.settings.encoder)
-        inputs = json.loads((model_folder(name) / "preprocessor_config.json").read_bytes())
+        inputs = json.loads((self.folder / "preprocessor_config.json").read_bytes())
         model = load_pretrained(name, tower="vision_model").float()
         if not inputs.get("do_normalize", True):
             return model, (0, 0, 0), (1, 1, 1)

@@ -1,7 +1,7 @@
 """Reading a user's dataset with all its images, which is done again only when a file changes."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pipeline.config.own_datasets import READERS, OwnDataset, PinnedDataset
 from pipeline.console import say
@@ -22,6 +22,12 @@ class Checked(Made):
 
     format: int = 2
     pinned: PinnedDataset
+
+
+def how_read(entry: OwnDataset) -> dict[str, Any]:
+    """The keys that bear on what is found in the files."""
+    keys = entry.model_dump(mode="json", exclude={"title", "share", "also_scored", "window"})
+    return keys | {"test_for": bool(entry.test_for)}
 
 
 def with_local_folders(given: OwnDataset, root: Path) -> OwnDataset:
@@ -45,7 +51,7 @@ def _files(entry: OwnDataset) -> list[Path]:
 def _inputs(entry: OwnDataset) -> MadeFrom:
     own_reader = entry.reader and entry.reader not in READERS
     return {
-        "entry": digest(entry.changed()),
+        "entry": digest(how_read(entry)),
         "files": digest([(str(file), sha256(file)) for file in _files(entry)]),
         "reader": digest(source_hashes(str(entry.reader), "reader") if own_reader else None),
         "code": code_digest("datasets"),
@@ -75,19 +81,16 @@ def _read(entry: OwnDataset) -> tuple["pd.DataFrame", PinnedDataset]:
 
 
 def check_dataset(project: Project, name: str, entry: OwnDataset) -> PinnedDataset:
-    from pipeline.datasets.user.unpacking import image_root
+    from pipeline.datasets.user.unpacking import hide_from_git, image_root
 
-    note, stored, inputs = (
-        project.checked / f"{name}.json",
-        project.checked / f"{name}.parquet",
-        _inputs(entry),
-    )
+    note, stored = project.checked / f"{name}.json", project.checked / f"{name}.parquet"
+    inputs = _inputs(entry)
     checked = Checked.fresh(note, inputs)
     if checked and is_ours(stored) and image_root(entry).exists():
-        return checked.pinned
+        return checked.pinned.model_copy(update={"entry": entry})
     say(f"Checking {name} and its images")
     table, pinned = _read(entry)
-    project.hide_from_git()
+    hide_from_git(project.checked)
     make_way(note)  # first, so that it never vouches for another table
     make_way(stored)
     with atomic(stored) as scratch:

@@ -22,9 +22,17 @@ def _as_read(settings: Settings) -> Text:
 
 
 def fitted(
-    settings: Settings, name: str, datasets: Catalogue, stated: Collection[str], longest: Longest
+    settings: Settings,
+    name: str,
+    datasets: Catalogue,
+    stated: Collection[str],
+    longest: Longest,
+    chosen: bool = True,
 ) -> Settings:
-    """`stated` are the keys that the study or the row spells out, which always stand."""
+    """`stated` are the keys that the study or the row spells out, which always stand.
+
+    A study that is not `chosen` by `only` is never refused for a question that it would cut.
+    """
     dataset, single = datasets[name], settings.single
     if not single.trained:
         return settings
@@ -44,11 +52,13 @@ def fitted(
     if not scored or "text.length" in stated:
         return settings
     needed = max(longest(each.sources[0], _as_read(settings.single)) for each in scored)
-    if needed <= settings.text.length:
-        return settings
-    if needed > MOST_TOKENS or not dataset.own:
+    if dataset.own and settings.text.length <= needed < MOST_TOKENS:
+        # The spare place tells `predict` that no training question was cut.
+        return with_values(settings, {"text.length": needed + 1})
+    if needed > settings.text.length and chosen:
         raise UserError(
-            f"a question of {' or '.join(x.title for x in scored)} has {needed} tokens, and the row "
-            f"reads {settings.text.length}. Set its text.length, to at most {MOST_TOKENS}"
+            f"a question of {' or '.join(x.title for x in scored)} has {needed} tokens, and the "
+            f"row reads {settings.text.length}. Set text.length in the row or its study, to at "
+            f"most {MOST_TOKENS}"
         )
-    return with_values(settings, {"text.length": needed})
+    return settings

@@ -8,15 +8,10 @@ from pipeline.config.params import Params
 from pipeline.console import say
 from pipeline.datasets.catalogue import BUILT
 from pipeline.errors import Unavailable, UserError
-from pipeline.planning.checked import check_dataset, checked_table, with_local_folders
+from pipeline.planning.checked import check_dataset, checked_table, how_read, with_local_folders
 from pipeline.planning.pins import Inputs
 from pipeline.project import Project
 from pipeline.store.digests import digest
-
-
-def _same_files(first: OwnDataset, second: OwnDataset) -> bool:
-    about = {"title", "share", "test_for", "also_scored", "window"}
-    return first.model_dump(exclude=about) == second.model_dump(exclude=about)
 
 
 class OwnData:
@@ -32,16 +27,14 @@ class OwnData:
             project.hide_from_git()
         chosen, listed = _used(params, params.chosen), _used(params, list(params.studies))
         for name, entry in params.datasets.items():
+            self.pinned[name] = PinnedDataset.unread(entry)
+            if name not in listed:
+                continue
             try:
-                self.pinned[name] = (
-                    self._pin(name, entry, fetch=name in chosen)
-                    if name in listed
-                    else PinnedDataset.unread(entry)
-                )
+                self.pinned[name] = self._pin(name, entry, fetch=name in chosen)
             except UserError:
                 if name in chosen:
                     raise
-                self.pinned[name] = PinnedDataset.unread(entry)
                 self.unread.add(name)
 
     def _pin_path(self, name: str) -> Path:
@@ -50,7 +43,7 @@ class OwnData:
     def _kept(self, name: str, given: OwnDataset) -> PinnedDataset | None:
         for private in (True, False):
             kept = PinnedDataset.find(self.project.side(private).pinned(name))
-            if kept and _same_files(kept.entry, given):
+            if kept and how_read(kept.entry) == how_read(given):
                 return kept
         return None
 
@@ -77,12 +70,10 @@ class OwnData:
     def longest(self, name: str, text: Text) -> int:
         """The most tokens that one of its questions has; 0 if that cannot be known here."""
         tokeniser: object = [text.tokenizer, text.pieces, bool(text.vectors)]
-        if text.encoder:
-            tokeniser = (
-                self.inputs.model(text.encoder)
-                if self.inputs.is_folder(text.encoder)
-                else text.encoder
-            )
+        if text.encoder and self.inputs.is_folder(text.encoder):
+            tokeniser = self.inputs.model(text.encoder)
+        elif text.encoder:
+            tokeniser = text.encoder
         key, known = digest(tokeniser), self.pinned[name].tokens
         if key not in known and name in self.here:
             from pipeline.features.tokenizer import longest_question

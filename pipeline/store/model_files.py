@@ -3,7 +3,6 @@
 Models are always loaded from such a folder, so that what is loaded is what was hashed.
 """
 
-import json
 from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
@@ -13,14 +12,8 @@ from pipeline.store.digests import files_digest
 
 _SETTINGS = (
     *("config.json", "preprocessor_config.json", "open_clip_config.json"),
-    *(
-        "tokenizer.json",
-        "tokenizer_config.json",
-        "vocab.txt",
-        "vocab.json",
-        "merges.txt",
-        "*.model",
-    ),
+    *("tokenizer.json", "tokenizer_config.json"),
+    *("vocab.txt", "vocab.json", "merges.txt", "*.model"),
 )
 _WEIGHTS = ("model.safetensors*", "model-*.safetensors", "open_clip_model.safetensors")
 _PYTORCH_WEIGHTS = ("pytorch_model*.bin*", "open_clip_pytorch_model.bin")
@@ -52,30 +45,18 @@ def _snapshot(name: str, offline: bool) -> Path:
     raise FileNotFoundError(name)
 
 
-def _fetch_text_tower_settings(folder: Path) -> None:
-    """open_clip builds a text tower too, and BiomedCLIP's settings lie in a second repository."""
-    from huggingface_hub import hf_hub_download
-
-    if (path := folder / "open_clip_config.json").exists():
-        text = json.loads(path.read_bytes())["model_cfg"].get("text_cfg", {})
-        if (second := text.get("hf_model_name")) and not is_local(second):
-            hf_hub_download(second, "config.json")
-
-
 def fetch_model(name: str) -> Path:
     """The hub's newest revision or, without a network, the one in its cache."""
     from huggingface_hub.utils import disable_progress_bars
 
     disable_progress_bars()
     try:
-        folder = _snapshot(name, offline=False)
-        _fetch_text_tower_settings(folder)
+        return _snapshot(name, offline=False)
     except Exception as error:  # the hub and its HTTP client share no base class
         raise Unavailable(
             f"'{name}' is no folder here, and could not be fetched ({type(error).__name__}). "
             "Connect to huggingface.co, or name a folder with a copy of it"
         ) from None
-    return folder
 
 
 def cached_folder(name: str) -> Path | None:

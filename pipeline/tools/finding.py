@@ -1,8 +1,11 @@
 """Finding the planned run that a user names, and making what it needs."""
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from pipeline.config.loading import load_params
 from pipeline.config.plan_files import Run, Status, StudyPlan
 from pipeline.errors import UserError, unknown
 from pipeline.inputs.features import make_features
@@ -46,12 +49,25 @@ def _matches(planned: Planned, studies: list[StudyPlan], name: str) -> dict[str,
     return matches
 
 
+def _planned(root: Path, profile: str | None, name: str) -> Planned:
+    """If what `only` chooses cannot be planned, a study that has the row is chosen in its place."""
+    try:
+        return plan_runs(root, profile)
+    except UserError:
+        named, _, row = re.split("[@#]", name)[0].rpartition(":")
+        for title, study in load_params(root / "params.yaml").studies.items():
+            if title == named or (not named and row in study.rows):
+                with suppress(UserError):
+                    return plan_runs(root, profile, only=[title])
+        raise
+
+
 def find_run(root: Path, profile: str | None, name: str) -> Found:
     """`name` is a run's id or `[study:]row[@dataset][#seed]`. The first seed is the default.
 
     Any study's run is found. Where several fit, those that `only` chooses come first.
     """
-    planned = plan_runs(root, profile)
+    planned = _planned(root, profile, name)
     whole = [study.whole() for study in planned.studies]
     matches = _matches(planned, planned.studies, name) or _matches(planned, whole, name)
     if not matches:
@@ -70,7 +86,10 @@ def _raise_any(status: Status) -> None:
 
 
 def with_inputs(found: Found, tables_only: bool = False) -> Found:
-    """Do the work of the stages before `train`, for this run alone. Pinning may rename its inputs."""
+    """Do the work of the stages before `train`, for this run alone.
+
+    The run is planned again if its sources have been pinned anew.
+    """
     planned, project = found.planned, found.project
     data = plan_data(planned.params, [found.run], planned.inputs)
     if tables_only:

@@ -18,7 +18,7 @@ from pipeline.datasets.user.unpacking import embedded_folder, image_root
 from pipeline.evaluation.prediction_files import PREDICTED_BOX, PROBABILITY, SIZE
 from pipeline.tools.predictor import Predictor
 
-_COPIED = ["image", "question", "answer", "split", "answer_type", *BOX, ID, PATIENT]
+_COPIED = ["image", "question", "answer", ALL_ANSWERS, "split", "answer_type", *BOX, ID, PATIENT]
 
 
 def _copied(row: dict[str, str]) -> dict[str, str]:

@@ -63,13 +63,14 @@ class Prediction:
 
 
 def _check_usable(settings: Settings) -> None:
-    for unusable, reason in (
-        (settings.prior, "is a control without a network"),
-        (settings.made_elsewhere, "is a file of predictions"),
-        (settings.blind, "is a control that sees no image"),
-        (settings.features.regions, "reads a detector's regions, and not pictures"),
-    ):
-        if unusable:
+    reasons = {
+        "is a control without a network": settings.prior,
+        "is a file of predictions": settings.made_elsewhere,
+        "is a control that sees no image": settings.blind,
+        "reads a detector's regions, and not pictures": settings.features.regions,
+    }
+    for reason, holds in reasons.items():
+        if holds:
             raise UserError(f"That run {reason}; choose another.")
 
 
@@ -110,8 +111,9 @@ def _require_same_encoders(weights: Path, settings: Settings, trained_with: dict
     current = {
         key: model_digest(model_folder(name)) for key, name in names.items() if key in trained_with
     }
-    for key in changed_inputs(trained_with, current):
-        raise UserError(f"'{names[key]}' has changed since {weights} was trained on its features.")
+    if changed := changed_inputs(trained_with, current):
+        name = names[changed[0]]
+        raise UserError(f"'{name}' has changed since {weights} was trained on its features.")
 
 
 class Predictor:
@@ -143,10 +145,9 @@ class Predictor:
         _require_same_encoders(weights, settings, notes["models"])
         self.device, self._cuts_questions = use_device(device), notes["cuts_questions"]
         self.model.to(self.device).eval()
-        self.answers, self.tokenizer = (
-            list(map(fold, notes["answers"])),
-            Tokenizer.from_str(notes["tokenizer"]),
-        )
+        self.answers = list(map(fold, notes["answers"]))
+        self.tokenizer = Tokenizer.from_str(notes["tokenizer"])
+        self._has_told_of_cut = False
         self.encoder = self.text_encoder = None
         if settings.features.encoder != PIXELS:
             self.encoder = open_encoder(settings.features, self.device)
@@ -203,12 +204,18 @@ class Predictor:
     def too_long(self, question: str) -> str | None:
         """A model that saw its training questions whole must see this one whole too."""
         if self.text_encoder:
-            tokens = len(self.text_encoder.tokenizer(question.replace("_", " "))["input_ids"])
+            tokens = self.text_encoder.count_tokens(question)
         else:
             tokens = len(self.tokenizer.encode(question).ids)
-        if self._cuts_questions or tokens <= self.settings.text.length:
+        length = self.settings.text.length
+        if tokens <= length:
             return None
-        return f"the question has {tokens} tokens, and this model reads only {self.settings.text.length}"
+        if not self._cuts_questions:
+            return f"the question has {tokens} tokens, and this model reads only {length}"
+        if not self._has_told_of_cut:
+            say(f"This model reads only a question's first {length} tokens, as it did in training.")
+            self._has_told_of_cut = True
+        return None
 
     def _encode(self, path: Path, _content: str) -> tuple[torch.Tensor, tuple[int, int]]:
         """Rounded to float16, as the features that the model was trained and scored on."""

@@ -11,7 +11,7 @@ from pipeline.console import say
 from pipeline.datasets.images import write_png
 from pipeline.datasets.table import CHOICES, DRAWN, ID, part
 from pipeline.datasets.user.choices import choices_of
-from pipeline.datasets.user.own import read
+from pipeline.datasets.user.own import read, read_labels
 from pipeline.datasets.user.unpacking import image_root
 from pipeline.errors import UserError
 from pipeline.evaluation.prediction_files import question_rows
@@ -31,7 +31,7 @@ def asked(file: OwnDataset, blind: bool) -> pd.DataFrame:
     """Each with its id and its image's whole path. `blind` gives all of them one black image."""
     if (samples := named_samples(file)) is None:
         file = file.model_copy(update={"test_for": ["any"]})  # a bare file is all for asking
-        samples = Samples(read(file), image_root(file))
+        samples = Samples(read_labels(file)) if blind else Samples(read(file), image_root(file))
     if DRAWN in samples.table.attrs:
         say(f"{file.label} states no split, so these are the test rows of our own.")
     test = part(samples.table, "test")

@@ -52,6 +52,15 @@ def _check_sizes(source: Source, folder: Path, table: pd.DataFrame) -> None:
         )
 
 
+def check_labels(source: Source, folder: Path) -> None:
+    """Enough for scoring, which opens no image. Labels without a checksum are counted."""
+    files = [remote for remote in source.remotes if not (remote.members or remote.regions)]
+    for remote in files:
+        check_file(remote, folder)
+    if source.reader and not files:
+        _check_sizes(source, folder, resolve_name(source.reader)(folder))
+
+
 def _check_regions(source: Source, folder: Path, known: str | None, genuine: bool) -> str:
     """A source without pictures. Its region files are too large to read here; `features` does."""
     remotes = [remote for remote in source.remotes if remote.regions]

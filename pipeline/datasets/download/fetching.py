@@ -15,12 +15,13 @@ from urllib3.util import Retry
 from pipeline.console import console, progress_bar, say
 from pipeline.datasets.download.archives import unpack
 from pipeline.datasets.download.checks import check_file, local_file
-from pipeline.datasets.download.sources import DRIVE, Remote, Source
+from pipeline.datasets.download.sources import DRIVE, PARTIAL, Remote, Source
 from pipeline.errors import UserError, out_of_space
 from pipeline.store.digests import sha256
 
-PARTIAL = ".medvqa.part"
-RETRIES = 3
+RETRIES, RETRIES_ONCE_BEGUN = 3, 8
+"""Of tries in a row that get no further. A server that has sent bytes is waited for longer."""
+_WORTH_RETRYING = (408, 425, 429)  # of the statuses under 500
 TIMEOUT_SECONDS, FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 30, 0.5, 900
 
 
@@ -101,28 +102,38 @@ def _pause(error: Exception, failures: int) -> float:
     return FIRST_PAUSE_SECONDS * 2**failures
 
 
+def _is_final(error: Exception) -> bool:
+    answer = getattr(error, "response", None)
+    if answer is None:
+        return out_of_space(error)
+    if "Retry-After" in answer.headers:
+        return _pause(error, 0) > LONGEST_PAUSE_SECONDS
+    return answer.status_code < 500 and answer.status_code not in _WORTH_RETRYING
+
+
 def _retrieve(remote: Remote, folder: Path) -> None:
     """What a broken connection leaves is kept. Only tries that get no further are counted."""
     assert remote.url is not None
     target = folder / remote.name
     partial = target.with_name(f".{target.name}{PARTIAL}")
     target.parent.mkdir(parents=True, exist_ok=True)
+    download = _from_drive if remote.url.startswith(DRIVE) else _continue
     say(f"Downloading {target}")
-    failures, most = 0, _have(target)
+    failures, retries, most = 0, RETRIES, _have(target)
     while True:
         try:
-            (_from_drive if remote.url.startswith(DRIVE) else _continue)(remote.url, partial)
+            download(remote.url, partial)
             _check(remote, partial)
             break
         except (OSError, ValueError) as error:
-            if not isinstance(error, OSError):
+            if not isinstance(error, OSError):  # it is whole, and wrong
                 partial.unlink(missing_ok=True)
-            failures, most = 0 if _have(target) > most else failures + 1, max(most, _have(target))
-            if (
-                failures > RETRIES
-                or out_of_space(error)
-                or _pause(error, 0) > LONGEST_PAUSE_SECONDS
-            ):
+                retries = RETRIES
+            if _have(target) > most:
+                failures, retries, most = 0, RETRIES_ONCE_BEGUN, _have(target)
+            else:
+                failures += 1
+            if failures > retries or _is_final(error):
                 raise
             time.sleep(_pause(error, failures))
     if not target.exists():  # another process may have fetched it meanwhile

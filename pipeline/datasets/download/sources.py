@@ -6,6 +6,9 @@ from pathlib import Path
 
 from pipeline.errors import UserError
 
+PARTIAL = ".medvqa.part"
+"""Ends the name of a file that is still being fetched."""
+
 
 @dataclass(frozen=True)
 class Remote:

@@ -16,6 +16,7 @@ from typing import IO
 
 import numpy as np
 
+from pipeline.datasets.download.archives import opened
 from pipeline.errors import UserError
 
 COLUMNS = (6, 10)
@@ -37,11 +38,9 @@ def region_files(path: Path) -> list[Path]:
         return [path] if path.exists() else []
     archives = []
     for file in sorted(path.rglob("*.zip")):
-        try:
-            with zipfile.ZipFile(file) as archive:
-                archives += [file] * bool(_members(archive))
-        except zipfile.BadZipFile:
-            raise UserError(f"{file} is not a whole ZIP archive; fetch it again") from None
+        with opened(file) as archive:
+            if _members(archive):
+                archives.append(file)
     return sorted(file for file in path.rglob("*") if _is_table(str(file))) + archives
 
 
@@ -57,7 +56,7 @@ def _tables(files: Sequence[Path]) -> Iterator[tuple[str, IO[bytes]]]:
             with path.open("rb") as file:
                 yield str(path), file
             continue
-        with zipfile.ZipFile(path) as archive:
+        with opened(path) as archive:
             for member in _members(archive):
                 with archive.open(member) as packed:
                     yield f"{path}: {member}", packed

@@ -4,8 +4,15 @@ from dataclasses import dataclass, field
 
 from pipeline.errors import UserError
 
-SHOWN = 50
+SHOWN, ROWS_SHOWN = 50, 20
 _STRIDE = 10**10
+
+
+def _listed(rows: list[int]) -> str:
+    text = ("rows " if len(rows) > 1 else "row ") + ", ".join(map(str, rows[:ROWS_SHOWN]))
+    if len(rows) > ROWS_SHOWN:
+        text += f" and {len(rows) - ROWS_SHOWN:,} more"
+    return text
 
 
 @dataclass
@@ -32,11 +39,7 @@ class Findings:
         for number, problem in sorted(self.found):
             file, row = self.place(number)
             rows.setdefault((file, problem), []).append(row)
-        lines = [
-            f"{file}, row{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:20]))}"
-            f"{f' and {len(numbers) - 20:,} more' * (len(numbers) > 20)}: {problem}"
-            for (file, problem), numbers in rows.items()
-        ]
+        lines = [f"{file}, {_listed(x)}: {problem}" for (file, problem), x in rows.items()]
         if len(lines) > SHOWN:
             lines[SHOWN:] = [f"{self.file}: and {len(lines) - SHOWN:,} more problems"]
         if lines:

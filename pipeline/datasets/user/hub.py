@@ -16,8 +16,10 @@ def hub_name(path: str, root: Path = Path()) -> str | None:
     """`owner/name` is the hub's only if it cannot be a mistyped path."""
     if path.startswith(_HUB):
         return path.removeprefix(_HUB)
-    shaped = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", path) and Path(path).suffix.lower() not in FORMATS
-    return path if shaped and not (root / path).parent.exists() else None
+    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", path):
+        return None
+    is_path = Path(path).suffix.lower() in FORMATS or (root / path).parent.exists()
+    return None if is_path else path
 
 
 def located(path: str, root: Path = Path(), download: bool = True) -> str:
@@ -42,7 +44,7 @@ def located(path: str, root: Path = Path(), download: bool = True) -> str:
 
 def _patterns(data_files: Any) -> list[str]:
     if isinstance(data_files, dict):
-        return _patterns(data_files.get("path"))
+        return _patterns(data_files.get("path", list(data_files.values())))
     if isinstance(data_files, list):
         return [pattern for item in data_files for pattern in _patterns(item)]
     return [data_files] if isinstance(data_files, str) else []
@@ -57,12 +59,12 @@ def _stated_configs(folder: Path, shards: list[Path]) -> tuple[dict[str, list[Pa
         card = metadata_load(folder / _CARD) if (folder / _CARD).is_file() else None
         for config in (card or {}).get("configs") or ():
             name = str(config["config_name"])
-            patterns = _patterns(config.get("data_files")) or [
-                f"{config.get('data_dir', '.')}/**/*"
-            ]
+            whole_folder = f"{config.get('data_dir', '.')}/**"
+            patterns = _patterns(config.get("data_files")) or [whole_folder]
             named = {path for x in patterns for path in folder.glob(re.sub(r"\*\*$", "**/*", x))}
             configs[name] = [shard for shard in shards if shard in named]
-            default = name if config.get("default") else default
+            if config.get("default"):
+                default = name
     except Exception as error:  # YAML's errors, and those of a card in another shape
         raise UserError(f"{folder / _CARD} has no readable list of configs ({error}).") from None
     return {name: found for name, found in configs.items() if found}, default
@@ -73,8 +75,10 @@ def _configs_by_folder(folder: Path, shards: list[Path]) -> dict[str, list[Path]
     for shard in shards:
         folders = shard.parent.relative_to(folder).parts
         kept = [x for x in folders if not SPLIT_WORDS.keys() & re.findall("[a-z]+", x.lower())]
-        configs.setdefault("/".join(kept).removeprefix("data/") or "default", []).append(shard)
-    return {"default" if name == "data" else name: found for name, found in configs.items()}
+        if kept[:1] == ["data"]:
+            del kept[0]
+        configs.setdefault("/".join(kept) or "default", []).append(shard)
+    return configs
 
 
 def config_shards(folder: Path, shards: list[Path], file: TableFile) -> list[Path]:
@@ -84,7 +88,6 @@ def config_shards(folder: Path, shards: list[Path], file: TableFile) -> list[Pat
     if file.config is None and len(configs) == 1:
         return next(iter(configs.values()))
     if (name := file.config or default) not in configs:
-        raise UserError(
-            f"{file.label} has the configs {', '.join(configs)}; name one {file.hint('config', next(iter(configs)))}."
-        )
+        how = file.hint("config", next(iter(configs)))
+        raise UserError(f"{file.label} has the configs {', '.join(configs)}; name one {how}.")
     return configs[name]

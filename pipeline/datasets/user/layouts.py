@@ -40,9 +40,8 @@ def read_vqa_med(path: Path, file: TableFile) -> Found:
     for number, cells in enumerate(lines, 1):
         fits = len(cells) > 1 if is_reference else len(cells) == width and width in _VQA_MED
         if cells and not fits:
-            raise UserError(
-                f"{path}, row {number}: it should have {width if width in _VQA_MED else '2 to 4'} cells, split by |."
-            )
+            count = width if width in _VQA_MED else "2 to 4"
+            raise UserError(f"{path}, row {number}: it should have {count} cells, split by |.")
         yield _vqa_med_row(cells, is_reference) if cells else None
 
 

@@ -20,11 +20,13 @@ from pipeline.datasets.table import (
     PIXELS,
     as_table,
     fold,
+    header_key,
     sample,
     sizes,
     with_others,
 )
 from pipeline.datasets.user.answers import (
+    ALL_ANSWERS,
     answer_columns,
     answer_types,
     answered,
@@ -48,20 +50,9 @@ from pipeline.errors import UserError
 
 MAX_CHARACTERS = 2000
 MOST_TYPES = 64
+_LABELS = ("split", "answer_type", "question_type", "image_class", ID, PATIENT, STUDY)
 _WANTED = Wanted(
-    ("image", "question", "answer"),
-    (
-        "split",
-        "answer_type",
-        "question_type",
-        "image_class",
-        ID,
-        PATIENT,
-        STUDY,
-        CHOICES,
-        *CHOICE_COLUMNS,
-        *BOX,
-    ),
+    ("image", "question", "answer"), (*_LABELS, ALL_ANSWERS, CHOICES, *CHOICE_COLUMNS, *BOX)
 )
 
 
@@ -83,23 +74,35 @@ def check_texts(
                 findings.add(number, f"the {name} is over {longest:,} characters long")
 
 
+def _read_with_groups(file: TableFile, wanted: Wanted) -> tuple[Rows, Findings]:
+    """The column that `split_by` names is in each row under `SPLIT_BY`."""
+    name = header_key(file.split_by or "image")
+    if name == "image":
+        return read_parts(file, wanted)
+    if name in (PATIENT, STUDY):  # under any of its usual headers
+        rows, findings = read_parts(file, replace(wanted, required=[*wanted.required, name]))
+        return {number: row | {SPLIT_BY: row[name]} for number, row in rows.items()}, findings
+    header = file.columns.get(str(file.split_by), file.split_by)
+    file = file.model_copy(update={"columns": file.columns | {SPLIT_BY: header}})
+    return read_parts(file, replace(wanted, optional=[*wanted.optional, SPLIT_BY]))
+
+
 def _read_rows(file: TableFile, wanted: Wanted, longest: int | None) -> tuple[Rows, Findings]:
     """Those that have an answer."""
-    filled = list(wanted.required)
-    if file.split_by:
-        header = file.columns.get(file.split_by, file.split_by)
-        if fold(header) != "image":
-            file = file.model_copy(update={"columns": file.columns | {SPLIT_BY: header}})
-            wanted, filled = (
-                replace(wanted, optional=[*wanted.optional, SPLIT_BY]),
-                [*filled, SPLIT_BY],
-            )
-    rows, findings = read_parts(file, wanted)
-    rows = answered(rows, file, findings)
-    check_texts(rows, filled, findings, longest)
-    if _states_split(rows, file):
-        for row, split in zip(rows.values(), stated_splits(rows, file, findings), strict=True):
-            row["split"] = split
+    all_rows, findings = _read_with_groups(file, wanted)
+    rows = answered(all_rows, file, findings)
+    check_texts(rows, wanted.required, findings, longest)
+    if SPLIT_BY in next(iter(rows.values())):
+        check_texts(rows, [SPLIT_BY], findings)
+    if not _states_split(rows, file):
+        return rows, findings
+    splits = stated_splits(rows, file, findings)
+    had_test_rows = "test" in stated_splits(all_rows, file, Findings(file.label))
+    if had_test_rows and "test" not in splits and "validation" in splits:
+        say(f"{file.label}: no test row has an answer, so the validation rows are the test set.")
+        splits = ["test" if split == "validation" else split for split in splits]
+    for row, split in zip(rows.values(), splits, strict=True):
+        row["split"] = split
     return rows, findings
 
 
@@ -117,27 +120,22 @@ def _question_types(rows: Rows, file: TableFile) -> list[str]:
 
 def _samples(rows: Rows, images: list[str], file: TableFile) -> pd.DataFrame:
     columns = with_choices_spelled_out(answer_columns(rows, file))
-    cells = zip(
-        rows.values(),
-        images,
-        columns.pop("answer"),
-        answer_types(rows, file),
-        _question_types(rows, file),
-        strict=True,
-    )
-    table = as_table(
-        sample(
-            row.get("split", ""),
-            image,
-            row["question"],
-            answer,
-            openness,
-            kind,
-            fold(row.get("image_class", "")),
-            row.get(ID),
+    answers, answer_kinds = columns.pop("answer"), answer_types(rows, file)
+    question_kinds, samples = _question_types(rows, file), []
+    for place, row in enumerate(rows.values()):
+        samples.append(
+            sample(
+                split=row.get("split", ""),
+                image=images[place],
+                question=row["question"],
+                answer=answers[place],
+                answer_type=answer_kinds[place],
+                kind=question_kinds[place],
+                image_class=fold(row.get("image_class", "")),
+                number=row.get(ID),
+            )
         )
-        for row, image, answer, openness, kind in cells
-    ).assign(**columns)
+    table = as_table(samples).assign(**columns)
     # In a script without spaces, each question's first word would be a type of its own.
     common = table["question_type"].value_counts().sort_index().nlargest(MOST_TYPES).index
     table.loc[~table["question_type"].isin(common), "question_type"] = "other"
@@ -146,13 +144,15 @@ def _samples(rows: Rows, images: list[str], file: TableFile) -> pd.DataFrame:
     return table
 
 
-def _split(rows: Rows, table: pd.DataFrame, file: TableFile) -> pd.DataFrame:
+def _split(
+    rows: Rows, table: pd.DataFrame, file: TableFile, patient_ids: Sequence[str] = ()
+) -> pd.DataFrame:
     """The table with its splits, and with the columns that are none of ours."""
     test_only = isinstance(file, OwnDataset) and file.test_for
     if test_only and not (file.split_by or _states_split(rows, file)):
         table["split"] = "test"
     elif not _states_split(rows, file):
-        table["split"], table.attrs[DRAWN] = drawn_splits(rows, table, file)
+        table["split"], table.attrs[DRAWN] = drawn_splits(rows, table, file, patient_ids)
     for split in ("test",) if test_only else ("train", "test"):
         if split not in sizes(table):
             raise UserError(f"{file.label} has no {split} rows; it has {sizes(table)}.")
@@ -167,15 +167,14 @@ def read_labels(file: TableFile) -> pd.DataFrame:
     rows, findings = _read_rows(file, _WANTED, longest=None)
     require_one_image(rows, findings)
     findings.refuse_any()
-    table = _split(
-        rows, _samples(rows, [plain_name(row["image"]) for row in rows.values()], file), file
-    )
+    images = [plain_name(row["image"]) for row in rows.values()]
+    table = _split(rows, _samples(rows, images, file), file)
     table.attrs["needs_images"] = DRAWN in table.attrs or has_columns(file.label, rows, BOX)
     return table
 
 
 def _brightness_classes(table: pd.DataFrame, brightness: list[float]) -> pd.Series:
-    """The darker and the brighter half of the training images, for pre-training that needs classes."""
+    """The darker and the brighter half of the training images, as classes for pre-training."""
     train = table[["split", "image"]].assign(brightness=brightness).query("split == 'train'")
     ranked = train.drop_duplicates("image").sort_values(["brightness", "image"])["image"]
     darker = table["image"].isin(ranked[: len(ranked) // 2])
@@ -187,11 +186,11 @@ def _depth(facts: list[ImageFacts]) -> Depth:
     return Depth(any(image.deep for image in facts), common_levels(spans) if spans else None)
 
 
-def read_dataset(dataset: OwnDataset) -> tuple[pd.DataFrame, Depth]:
+def read_dataset(
+    dataset: OwnDataset, longest: int | None = MAX_CHARACTERS
+) -> tuple[pd.DataFrame, Depth]:
     """Raises one error with every missing image and bad box, each by its row."""
-    rows, findings = _read_rows(
-        dataset, replace(_WANTED, images=embedded_folder(dataset)), MAX_CHARACTERS
-    )
+    rows, findings = _read_rows(dataset, replace(_WANTED, images=embedded_folder(dataset)), longest)
     folder = images_of(dataset, rows)
     images = find_images(rows, folder, findings)
     known, boxes = inspect_images(rows, images, folder, findings), None
@@ -201,15 +200,17 @@ def read_dataset(dataset: OwnDataset) -> tuple[pd.DataFrame, Depth]:
     findings.refuse_any()
     table, facts = _samples(rows, images, dataset), [known[image] for image in images]
     table[PIXELS] = [image.pixels for image in facts]
-    if PATIENT not in table and any(image.patient for image in facts):
-        table[PATIENT] = [image.patient for image in facts]
+    patient_ids = [image.patient for image in facts]
+    if PATIENT not in table and len(set(patient_ids) - {""}) > 1:  # one alone is a placeholder
+        table[PATIENT] = patient_ids
     if boxes is not None:
         table[BOX] = boxes
-    table = _split(rows, table, dataset)
+    table = _split(rows, table, dataset, patient_ids)
     if not table["image_class"].ne("").any():
         table["image_class"] = _brightness_classes(table, [image.brightness for image in facts])
     return table, _depth(facts)
 
 
 def read(dataset: OwnDataset) -> pd.DataFrame:
-    return read_dataset(dataset)[0]
+    """Texts may have any length: `plan` has checked those that are trained on."""
+    return read_dataset(dataset, longest=None)[0]

@@ -34,6 +34,11 @@ def _named_split(names: Sequence[str]) -> str:
     return ""
 
 
+def _require_no_config(file: TableFile) -> None:
+    if file.config is not None:
+        raise UserError(f"{file.label} is no folder of Parquet shards, so it has no `config`.")
+
+
 def _in_folder(folder: Path, file: TableFile) -> list[Part]:
     files = [x for x in files_under(folder) if not x.name.startswith(".")]
     if any(x.name.endswith("_QA.txt") or "vqla" in x.relative_to(folder).parts for x in files):
@@ -44,6 +49,7 @@ def _in_folder(folder: Path, file: TableFile) -> list[Part]:
     if shards := [x for x in files if x.suffix.lower() == ".parquet"]:
         chosen = config_shards(folder, shards, file)
     else:
+        _require_no_config(file)
         beside = [x for x in files if x.parent == folder and x.suffix.lower() in FORMATS]
         chosen = [x for x in beside if _named_split([x.name])]
     if not chosen:
@@ -59,9 +65,11 @@ def table_parts(file: TableFile) -> list[Part]:
     parts = []
     for split, path in zip(stated, map(Path, map(located, file.paths)), strict=True):
         named = _named_split([path.name, path.parent.name]) if file.paths[1:] else ""
-        is_folder = path.is_dir() and file.reader in (None, *READERS)
-        for part in _in_folder(path, file) if is_folder else [Part(path, "")]:
-            parts.append(Part(part.path, split or part.split or named))
+        if path.is_dir() and file.reader in (None, *READERS):
+            parts += [Part(x.path, split or x.split or named) for x in _in_folder(path, file)]
+        else:
+            _require_no_config(file)
+            parts.append(Part(path, split or named))
     if file.reader == "vqa":  # it reads a pair at once
         parts = [part for part in parts if is_annotations(part.path)] or parts
     return parts

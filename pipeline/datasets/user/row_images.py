@@ -37,16 +37,14 @@ def require_one_image(rows: Rows, findings: Findings) -> None:
 def find_images(rows: Rows, folder: Path, findings: Findings) -> list[str]:
     """Each row's path inside `folder`; empty where that is noted in `findings`."""
     require_one_image(rows, findings)
-    files, found = ImageFolder(folder), []
+    files, found = ImageFolder(folder), dict.fromkeys(rows, "")
     for number, row in rows.items():
-        try:
-            found.append(
-                files.find(row["image"]) if row["image"] and SEVERAL not in row["image"] else ""
-            )
-        except UserError as error:
-            findings.add(number, str(error))
-            found.append("")
-    return found
+        if row["image"] and SEVERAL not in row["image"]:
+            try:
+                found[number] = files.find(row["image"])
+            except UserError as error:
+                findings.add(number, str(error))
+    return list(found.values())
 
 
 def inspect_images(

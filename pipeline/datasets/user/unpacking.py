@@ -4,26 +4,30 @@ import base64
 import binascii
 import hashlib
 import re
-import zipfile
 from pathlib import Path
 
 from pipeline.config.own_datasets import OwnDataset
-from pipeline.datasets.download.archives import unpack
-from pipeline.errors import UserError
+from pipeline.datasets.download.archives import opened, unpack
 from pipeline.store.digests import digest
 from pipeline.store.documents import Document
-from pipeline.store.files import atomic
+from pipeline.store.files import atomic, write_text
 
 _IMAGES = r"(?i:.+\.(?:png|jpe?g|tiff?|dcm|dicom|ima|\d+)|(?:.*/)?[^./]+)"
 _ENCODED = re.compile(r"data:image/\w+;base64,|(?=iVBORw0KGgo|/9j/)")  # a PNG or a JPEG
 
 
+def hide_from_git(folder: Path) -> None:
+    """The folder ignores itself, wherever it lies."""
+    if not (folder / ".gitignore").exists():
+        write_text(folder / ".gitignore", "*\n", listed=False)
+
+
 def embedded_name(content: bytes, folder: Path | None) -> str:
     """An image is named by its content. It is written to `folder`, if there is one."""
-    name = hashlib.sha256(content).hexdigest()[:20] + (
-        ".jpg" if content[:2] == b"\xff\xd8" else ".png"
-    )
+    suffix = ".jpg" if content.startswith(b"\xff\xd8") else ".png"
+    name = hashlib.sha256(content).hexdigest()[:20] + suffix
     if folder and not (folder / name).exists():
+        hide_from_git(folder)
         with atomic(folder / name, listed=False) as scratch:
             scratch.write_bytes(content)
     return name
@@ -50,13 +54,11 @@ def image_root(dataset: OwnDataset) -> Path:
         return embedded_folder(dataset)
     if archive.suffix.lower() != ".zip" or not archive.is_file():
         return archive
-    try:
-        with zipfile.ZipFile(archive) as zipped:
-            content = digest([(x.filename, x.CRC, x.file_size) for x in zipped.infolist()])
-    except zipfile.BadZipFile:
-        raise UserError(f"{archive} is not a whole ZIP archive; fetch it again") from None
+    with opened(archive) as zipped:
+        content = digest([(x.filename, x.CRC, x.file_size) for x in zipped.infolist()])
     folder = Path(dataset.unpacked, content)
     if not (done := folder / "unpacked.json").exists():
+        hide_from_git(folder)
         unpack(archive, _IMAGES, folder)
         Document().write(done)
     return folder
