@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from pipeline.config.plan_files import Run
 from pipeline.datasets.table import ACCEPTED, BOX, CHOICES, ID, PATIENT, part
 from pipeline.datasets.user.answers import ALL_ANSWERS
 from pipeline.datasets.votes import VOTES
@@ -20,6 +21,7 @@ from pipeline.tools.finding import find_run, with_inputs
 class Recorded:
     test: pd.DataFrame
     predicted: Predicted
+    run: Run
 
     @classmethod
     def of(cls, root: Path, profile: str | None, name: str, rule: str | None = None) -> "Recorded":
@@ -33,7 +35,8 @@ class Recorded:
         result = record.result(rule, run.dataset) if rule else record.held_out_result(run.dataset)
         if result is None:
             raise UserError(f"{run.label} has only the rules {', '.join(record.selected)}.")
-        return cls(part(scored_table(found.project, run, run.dataset), "test"), result.predicted())
+        test = part(scored_table(found.project, run, run.dataset), "test")
+        return cls(test, result.predicted(), run)
 
     def frame(self) -> pd.DataFrame:
         """In the layout that `score` reads. Boxes are on a 1 × 1 image."""

@@ -1,145 +1,76 @@
-"""Filling MLflow's SQLite store from `reports/`, without duplicates."""
+"""Filling MLflow from a profile's records and report. Only what has changed is written."""
 
-import json
-import logging
-import os
-import sqlite3
 from pathlib import Path
-from typing import Any
+from time import monotonic
 
-from filelock import FileLock
+from pipeline.config.plan_files import StudyPlan
+from pipeline.console import progress_bar, say
+from pipeline.project import Project
+from pipeline.reporting.contents import Contents
+from pipeline.reporting.mlflow.database import Database
+from pipeline.reporting.mlflow.entries import KEY, Entries
+from pipeline.reporting.mlflow.experiments import Experiment
+from pipeline.reporting.mlflow.items import Item
+from pipeline.reporting.mlflow.page_items import page_items
+from pipeline.reporting.mlflow.run_items import record_items
+from pipeline.reporting.sides import sides
+from pipeline.reporting.studies import load_studies
 
-from pipeline.console import say
-from pipeline.errors import UserError
-from pipeline.reporting.contents import CONTENTS
-from pipeline.reporting.mlflow.entries import KEY, carry_over, upsert
-from pipeline.reporting.mlflow.items import Item, report_items
-from pipeline.store.digests import digest
-from pipeline.store.documents import Document
-from pipeline.store.files import atomic
-
-PRIVATE = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true"}
-
-VIEW = "scores"
-"""The name of a saved view of the run list, whose own default shows no metric."""
-_SCORES = ("test_held_out", "test_at_best_test_epoch", "published")
-_COLUMNS = {
-    "selectedColumns": ["attributes.`Dataset`", *(f"metrics.`{x}/accuracy`" for x in _SCORES)]
-}
-
-
-class Published(Document):
-    """What was last published, so that a call with nothing new need not import MLflow."""
-
-    stamp: str
-    experiments: dict[str, str]
+_LOG_SECONDS = 5
+_GUIDE = (
+    "A run's name gives its row and its held-out accuracy. The runs named Report and Table carry "
+    "the report's pages, under Artifacts."
+)
 
 
-def _home(root: Path) -> Path:
-    """`dvc exp run --temp` works in a copy under .dvc/tmp/exps, and drops what git ignores."""
-    root = root.resolve()
-    copies = (x for x in root.parents if x.parts[-3:] == (".dvc", "tmp", "exps"))
-    return next((x.parents[2] for x in copies), root)
+def _description(project: Project) -> str:
+    contents = Contents.find(project.contents)
+    about = contents.description if contents else f"The {project.profile} profile."
+    return f"{about}\n\n{_GUIDE}"
 
 
-def database(root: Path) -> Path:
-    return _home(root) / "mlruns" / "mlflow.db"
+def _update(entries: Entries, items: list[Item], profile: str) -> None:
+    title, said = f"MLflow, {profile} profile", monotonic()
+    say(f"{title}: {len(items):,} to write")
+    with progress_bar() as bar:
+        for done, item in enumerate(bar.track(items, description=title), 1):
+            entries.update(item)
+            if bar.disable and monotonic() - said >= _LOG_SECONDS:
+                say(f"{title}: {done:,} of {len(items):,} written")
+                said = monotonic()
 
 
-def tracking_uri(root: Path) -> str:
-    return f"sqlite:///{database(root).as_posix()}"
-
-
-def _runs(client: Any, experiment: str) -> list[Any]:
-    return client.search_runs([experiment], max_results=50_000)
-
-
-def _experiment(client: Any, name: str, artifacts: Path) -> str:
-    """MLflow fixes an experiment's absolute path, so a project that has moved gets a new one."""
-    found, former = client.get_experiment_by_name(name), f"{name} before a move"
-    if found and found.lifecycle_stage != "active":
-        client.restore_experiment(found.experiment_id)
-    tags = {"mlflow.experimentKind": "custom_model_development"} | (found.tags if found else {})
-    if found and found.artifact_location != artifacts.as_uri():
-        client.rename_experiment(found.experiment_id, f"{former} ({found.experiment_id})")
-        found = None
-    current: str = (
-        found.experiment_id if found else client.create_experiment(name, artifacts.as_uri(), tags)
-    )
-    for old in (x for x in client.search_experiments() if x.name.startswith(former)):
-        for run in _runs(client, old.experiment_id):
-            carry_over(client, run, current, artifacts)
-        client.delete_experiment(old.experiment_id)
-    return current
-
-
-def _publish_profile(client: Any, profile: str, items: list[Item], artifacts: Path) -> str:
-    experiment = _experiment(client, f"medvqa-{profile}", artifacts)
-    client.set_experiment_tag(experiment, f"mlflow.sharedViewState.{VIEW}", json.dumps(_COLUMNS))
-    existing: dict[str, list[Any]] = {}
-    for run in _runs(client, experiment):
-        existing.setdefault(run.data.tags.get(KEY), []).append(run)
-    for item in items:
-        upsert(client, experiment, item, existing.get(item.key, []), artifacts)
+def publish(project: Project, plans: list[StudyPlan]) -> Experiment:
+    """A copy that `dvc exp run --temp` works in adds its runs, and leaves the pages alone."""
+    studies, database = load_studies(project, plans), Database(project.database)
+    items = {item.key: item for item in record_items(studies)}
+    with_pages = project.home == project.root.resolve()
+    if with_pages:
+        for side, shown in sides(project, studies).items():
+            items |= {item.key: item for item in page_items(side, shown)}
+    with database.writing():
+        experiment = Experiment.of(database, project.profile)
+        if experiment.deleted:
+            return experiment
+        entries = Entries(experiment)
+        outdated = [
+            item
+            for item in items.values()
+            if entries.is_outdated(item) and (with_pages or entries.lacks_record(item))
+        ]
+        if outdated:
+            _update(entries, outdated, project.profile)
+        if with_pages:
+            experiment.describe(_description(project))
+            for key in entries.logged:
+                if key not in items and key.startswith(("table/", "report")):
+                    entries.withdraw(key)
     return experiment
 
 
-def _create_database(store: Path) -> None:
-    """MLflow builds its tables in many steps, and cannot open a database that has only some."""
-    from mlflow import MlflowClient
-
-    with atomic(store) as scratch:
-        MlflowClient(f"sqlite:///{scratch.as_posix()}").search_experiments()
-
-
-def _publish(root: Path, reports: dict[str, list[Item]], artifacts: Path) -> dict[str, str]:
-    os.environ.update(PRIVATE)
-    from mlflow import MlflowClient, MlflowException
-    from sqlalchemy.exc import SQLAlchemyError
-
-    for logger in ("mlflow", "alembic"):
-        logging.getLogger(logger).setLevel(logging.WARNING)
-    store = database(root)
-    try:
-        if not store.exists():
-            _create_database(store)
-        client = MlflowClient(tracking_uri(root))
-        return {
-            profile: _publish_profile(client, profile, items, artifacts / profile)
-            for profile, items in reports.items()
-        }
-    except (MlflowException, SQLAlchemyError, sqlite3.Error) as error:
-        raise UserError(
-            f"{store} could not be written ({str(error).splitlines()[0]}). If the disk has no "
-            "room, free some. Otherwise delete mlruns/: `dvc repro` rebuilds all but your notes."
-        ) from None
-
-
-def publish_reports(root: Path) -> dict[str, str]:
-    """Publish the report of every profile that has one. Returns each profile's experiment id."""
-    reports = {
-        path.parent.name: list(report_items(path.parent))
-        for path in sorted(root.glob(f"reports/*/{CONTENTS}"))
-    }
-    if _home(root) != root.resolve():  # an experiment's tables must not replace the project's
-        reports = {name: [x for x in items if x.span] for name, items in reports.items()}
-    store = database(root)
-    artifacts = store.with_name("artifacts")
-    artifacts.mkdir(parents=True, exist_ok=True)
-    wanted = [
-        (x.key, x.name, x.tags, x.description, x.content)
-        for items in reports.values()
-        for x in items
-    ]
-
-    def stamp() -> str:
-        return digest([wanted, str(store), store.exists() and store.stat().st_mtime_ns])
-
-    with FileLock(store.with_suffix(".lock")):
-        last = Published.find(artifacts / "published.json")
-        if last and last.stamp == stamp():
-            return last.experiments
-        say(f"Publishing to MLflow: {', '.join(reports)}")
-        experiments = _publish(root, reports, artifacts)
-        Published(stamp=stamp(), experiments=experiments).write(artifacts / "published.json")
-        return experiments
+def rename_runs(root: Path, new_ids: dict[str, str]) -> None:
+    """Have the MLflow runs of renamed records follow them."""
+    database = Database(Project("", root).database)
+    with database.writing():
+        for old, new in new_ids.items():
+            database.sql("UPDATE tags SET value = ? WHERE key = ? AND value = ?", new, KEY, old)

@@ -1,0 +1,77 @@
+"""A profile's MLflow experiment. It is found by a tag, so the user may rename it."""
+
+import json
+from dataclasses import dataclass
+
+from pipeline.evaluation.selection import ORACLE
+from pipeline.reporting.mlflow.database import Database
+from pipeline.reporting.mlflow.names import HELD_OUT, PUBLISHED, VALIDATION_SCORE, score_name
+from pipeline.store.digests import digest
+
+PROFILE = "medvqa.profile"
+NOTE, NOTE_DIGEST = "mlflow.note.content", "mlflow.medvqa.note"
+VIEW = "scores"
+"""The name of a saved view of the run list, whose own default shows no metric."""
+
+_SCORES = [score_name(rule, "accuracy", "test") for rule in (HELD_OUT, ORACLE, PUBLISHED)]
+_COLUMNS = [f"metrics.`{name}`" for name in (*_SCORES, VALIDATION_SCORE)]
+_FIRST_TAGS = {
+    "mlflow.experimentKind": "custom_model_development",
+    f"mlflow.sharedViewState.{VIEW}": json.dumps({"selectedColumns": _COLUMNS}),
+}
+
+
+@dataclass(frozen=True)
+class Experiment:
+    database: Database
+    profile: str
+    id: str
+    deleted: bool
+
+    @classmethod
+    def of(cls, database: Database, profile: str) -> "Experiment":
+        """It is created if there is none."""
+        found = database.sql(
+            "SELECT experiment_id, lifecycle_stage, artifact_location FROM experiments "
+            "JOIN experiment_tags USING (experiment_id) WHERE key = ? AND value = ?",
+            PROFILE,
+            profile,
+        )
+        if not found:
+            return cls(database, profile, _create(database, profile), deleted=False)
+        number, stage, location = found[0]
+        _follow_move(database, number, location, database.artifacts(profile).as_uri())
+        return cls(database, profile, str(number), stage == "deleted")
+
+    def describe(self, text: str) -> None:
+        """A description that the user has edited stays."""
+        query = "SELECT key, value FROM experiment_tags WHERE experiment_id = ?"
+        tags = dict(self.database.sql(query, self.id))
+        is_ours = tags.get(NOTE_DIGEST) == (digest(tags[NOTE]) if NOTE in tags else None)
+        if is_ours and tags.get(NOTE) != text:
+            self.database.client.set_experiment_tag(self.id, NOTE, text)
+            self.database.client.set_experiment_tag(self.id, NOTE_DIGEST, digest(text))
+
+
+def _create(database: Database, profile: str) -> str:
+    taken = {name for (name,) in database.sql("SELECT name FROM experiments")}
+    name, number = f"medvqa-{profile}", 1
+    while name in taken:  # by one of the user's own
+        number += 1
+        name = f"medvqa-{profile} ({number})"
+    location = database.artifacts(profile).as_uri()
+    return str(database.client.create_experiment(name, location, _FIRST_TAGS | {PROFILE: profile}))
+
+
+def _follow_move(database: Database, experiment: int, old: str, new: str) -> None:
+    """MLflow keeps absolute paths. The experiment's changes last, so a cut-short move is redone."""
+    if old == new:
+        return
+    for table, column in (("runs", "artifact_uri"), ("experiments", "artifact_location")):
+        database.sql(
+            f"UPDATE {table} SET {column} = ?2 || substr({column}, length(?1) + 1) "
+            f"WHERE experiment_id = ?3 AND instr({column} || '/', ?1 || '/') = 1",
+            old,
+            new,
+            experiment,
+        )
