@@ -1,11 +1,10 @@
 """The settings that a run reads. Changing any other changes nothing in its result."""
 
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Collection, Iterator
 
 from pipeline.config.base import flat, nested
 from pipeline.config.common import PIXELS, Features, Train
-from pipeline.config.registry import network_of, parts_of, users_classes
+from pipeline.config.registry import cache_built_in, network_of, parts_of, users_classes
 from pipeline.config.settings import Settings
 from pipeline.user_code import is_code_name, load
 
@@ -35,13 +34,6 @@ def _loop_keys(settings: Settings) -> Iterator[str]:
             yield "text.pieces"
 
 
-def _built_in_keys(settings: Settings) -> set[str]:
-    keys = set(_loop_keys(settings))
-    for part in parts_of(settings):
-        keys.update(type(part).keys_read(part))
-    return keys
-
-
 def _stated_keys(network: str) -> set[str] | None:
     """What a user's network says that it reads, as keys or whole groups. None means any."""
     stated = load(network, "network").reads
@@ -51,12 +43,15 @@ def _stated_keys(network: str) -> set[str] | None:
     return keys | {"text.without_vector"} if "text.vectors" in keys else keys
 
 
-def supported_keys(settings: Settings) -> set[str]:
+@cache_built_in
+def supported_keys(settings: Settings) -> frozenset[str]:
     """The keys that the run is known to act on. A user's class counts with those that it states."""
-    keys = _built_in_keys(settings)
+    keys = set(_loop_keys(settings))
+    for part in parts_of(settings):
+        keys.update(type(part).keys_read(part))
     if is_code_name(settings.network):
         keys |= _stated_keys(settings.network) or set()
-    return keys
+    return frozenset(keys)
 
 
 def _open_keys(settings: Settings) -> set[str]:
@@ -64,23 +59,29 @@ def _open_keys(settings: Settings) -> set[str]:
     return {key for key in KEYS if key != "text.vectors"} | supported_keys(settings)
 
 
+def _may_read_any(settings: Settings) -> bool:
+    """Of a user's classes, only a network can say what it reads."""
+    if settings.losses or settings.update:
+        return True
+    return is_code_name(settings.network) and _stated_keys(settings.network) is None
+
+
 def read_keys(settings: Settings, built: bool = False) -> list[str]:
     """`built` says that the dataset goes through the CP builder."""
     settings = settings.single
+    read: Collection[str]
     if not settings.trained:
         read = {key for key in ("made_elsewhere", "ensemble", "prior") if getattr(settings, key)}
-    elif (
-        settings.losses
-        or settings.update
-        or (is_code_name(settings.network) and _stated_keys(settings.network) is None)
-    ):
+    elif _may_read_any(settings):
         read = _open_keys(settings)
     else:
         read = supported_keys(settings)
     return [key for key in KEYS if (built if key.startswith("cp_split.") else key in read)]
 
 
-def _reduced(settings: Settings, built: bool) -> Settings:
+@cache_built_in
+def without_unread(settings: Settings, built: bool = False) -> Settings:
+    """With every key that the run does not read at its default, so that equal runs look equal."""
     keys = {*read_keys(settings, built), "ensemble"}
     trained = settings.single.trained
     if trained and users_classes(settings):  # its `reads` may be incomplete, so none is dropped
@@ -93,11 +94,3 @@ def _reduced(settings: Settings, built: bool) -> Settings:
         if network_of(settings).pixels:
             kept["features.encoder"] = PIXELS
     return Settings.model_validate(nested(kept))
-
-
-_reduced_built_in = cache(_reduced)
-
-
-def without_unread(settings: Settings, built: bool = False) -> Settings:
-    """With every key that the run does not read at its default, so that equal runs look equal."""
-    return (_reduced if users_classes(settings) else _reduced_built_in)(settings, built)

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial, wraps
 from importlib import import_module
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from pipeline.config import revisions
 from pipeline.config.common import Common
@@ -85,6 +85,13 @@ def uses(settings: Common, component: str) -> bool:
     return settings.trained and any(x.name == component for x in used_components(settings))
 
 
+def needs_wide_joint(settings: Common) -> bool:
+    """Whether one of the run's components takes the fused feature to be `width` wide."""
+    network = network_of(settings)
+    narrow = replace(network, wide_joint=False)
+    return any(x.fits(network) and not x.fits(narrow) for x in used_components(settings))
+
+
 def parts_of(settings: Common) -> list[Part]:
     """The network's settings, then those of its pre-training and of each component.
 
@@ -116,16 +123,32 @@ def users_classes(settings: Common) -> dict[str, str]:
     return {name: kind for name, kind in named.items() if is_code_name(name)}
 
 
-def naming_components(settings: Common) -> list[str]:
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def cache_built_in(function: Function) -> Function:
+    """Cache a function of settings, unless they name a user's class, which may be edited."""
+    cached = cache(function)
+
+    @wraps(function)
+    def call(settings: Common, *arguments: Any, **named: Any) -> Any:
+        chosen = function if users_classes(settings) else cached
+        return chosen(settings, *arguments, **named)
+
+    return cast("Function", call)
+
+
+@cache_built_in
+def naming_components(settings: Common) -> tuple[str, ...]:
     """The built-in components whose revisions are part of a run's name."""
     if settings.made_elsewhere:
-        return ["control/file"]
+        return ("control/file",)
     if settings.ensemble:
-        return ["ensemble"]
+        return ("ensemble",)
     if settings.prior:
-        return ["control/prior"]
+        return ("control/prior",)
     network = network_of(settings)
     names = [f"network/{network.name}"] if network.name in NETWORKS else []
     if network.pretraining:
         names.append(network.pretraining.name)
-    return names + [component.name for component in used_components(settings)]
+    return (*names, *(component.name for component in used_components(settings)))

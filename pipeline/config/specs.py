@@ -128,12 +128,14 @@ class MethodSpec:
         keys: Its groups of params.yaml's keys.
         switches: Beside each `enabled`, the keys that turn something on. A network that does not
             read such a key is refused, even if the row only inherits it.
+        figures: The kinds of figure that show one of its groups at work, each with that group.
     """
 
     keys: dict[str, type[Strict]] = field(default_factory=dict)
     networks: tuple[NetworkSpec, ...] = ()
     components: tuple[Component[Any], ...] = ()
     switches: tuple[str, ...] = ()
+    figures: dict[str, str] = field(default_factory=dict)
 
 
 def any_network(_: NetworkSpec) -> bool:

@@ -10,33 +10,15 @@ from pipeline.datasets.catalogue import Catalogue
 from pipeline.planning.names import require
 
 _OF_BUILT_IN = (
-    "question_type",
-    "answer_type",
-    "answer",
-    "question",
-    "image",
-    "image_class",
-    "patient",
-    "subset",
+    *("question", "question_type", "answer", "answer_type"),
+    *("image", "image_class", "patient", "subset"),
 )
 _KINDS = ("published", "oracle", "gap", "held_out")
 _OTHERS = (
-    *(
-        "difference.accuracy",
-        "difference.iou",
-        "last.accuracy",
-        "parameters",
-        "flips",
-        "step_ms",
-        "solver_ms",
-    ),
-    *(
-        "transport_cost",
-        "cell_similarity",
-        "word_similarity",
-        "calibration_error",
-        "accuracy_confident_half",
-    ),
+    *("difference.accuracy", "difference.iou", "last.accuracy"),
+    *("parameters", "flips", "step_ms", "solver_ms"),
+    *("transport_cost", "cell_similarity", "word_similarity"),
+    *("calibration_error", "accuracy_confident_half"),
 )
 
 

@@ -5,7 +5,14 @@ from collections.abc import Iterator
 from pipeline.config.base import dotted
 from pipeline.config.common import CEDO_REGIONS, PIXELS
 from pipeline.config.reading import KEYS, read_keys, supported_keys
-from pipeline.config.registry import METHODS, network_of, parts_of, used_of_kind, users_classes
+from pipeline.config.registry import (
+    METHODS,
+    cache_built_in,
+    network_of,
+    parts_of,
+    used_of_kind,
+    users_classes,
+)
 from pipeline.config.settings import Settings
 from pipeline.datasets.catalogue import Dataset
 from pipeline.datasets.download.sources import REGIONS
@@ -71,9 +78,10 @@ def _users_classes(settings: Settings) -> Iterator[str]:
                 )
 
 
-def conflicts(settings: Settings) -> list[str]:
+@cache_built_in
+def conflicts(settings: Settings) -> tuple[str, ...]:
     if not settings.trained:
-        return []
+        return ()
     found = [
         f"the network '{settings.network}' does not support `{x}`" for x in _unsupported(settings)
     ]
@@ -85,7 +93,7 @@ def conflicts(settings: Settings) -> list[str]:
         found.append(
             "word vectors are for whole words; for word pieces set `text: {vectors: null}`"
         )
-    return list(dict.fromkeys(found))
+    return tuple(dict.fromkeys(found))
 
 
 def dataset_conflict(settings: Settings, name: str, dataset: Dataset) -> str | None:

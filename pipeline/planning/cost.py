@@ -1,7 +1,7 @@
 """The time that a run needs on one core, to within a factor of two.
 
-Times are seconds on the reference machine, which does `RATE` operations a second in a matrix
-product. The other rates were fitted to the committed records.
+Times are seconds on the reference machine, an AMD EPYC of family 25, which does `RATE` operations a
+second in a large matrix product. The other rates were fitted to the committed records' CPU time.
 """
 
 import math
@@ -19,17 +19,21 @@ from pipeline.planning.sizes import (
     Size,
     Sizes,
     Work,
+    image_values,
     memory_bytes,
     samples_of,
     tuned_blocks,
 )
 
-RATE = 80e9
-SECONDS_A_VALUE, SECONDS_AN_OPERATION, SECONDS_A_PARAMETER = 4e-10, 1e-5, 2e-9
+RATE = 100e9
+REPEATS = 0.8  # of a made-up batch's arithmetic is left in a real one, whose questions repeat
+# Seconds for each of these.
+WRITTEN_VALUE, OPERATION, UPDATED_PARAMETER, IMAGE_VALUE = 5.5e-11, 2.6e-5, 6e-9, 8e-9
+START, SCORING, SCORED_ROW = 0.7, 0.03, 5e-5
 PASSES = 3  # a backward pass costs two forward ones
+TUNING_OVERHEAD = 2  # a fine-tuned block's time, over that of its matrix products
 # Operations a pixel of each library's usual model: ResNet18, DINOv2-small and ViT-Base.
 ENCODERS = {"timm": 96e3, "transformers": 400e3, "open_clip": 1000e3}
-SCORING_SECONDS, START_SECONDS = 0.03, 0.7
 
 
 class Rows(NamedTuple):
@@ -64,9 +68,12 @@ def source_rows(name: str, own: PinnedDataset | None, synthetic: Synthetic | Non
 
 def table_rows(table: TableRef, synthetic: Synthetic | None) -> Rows:
     """A table has about its source's rows, but only a fifth of SLAKE's questions have a box."""
-    rows = source_rows(dataset_of(table).sources[0], table.own, synthetic)
+    source = dataset_of(table).sources[0]
+    train, validation, test, images = source_rows(source, table.own, synthetic)
+    if table.changed_priors:
+        train, test = (train + test) * 2 / 3, (train + test) / 3
     share = 0.2 if table.dataset.startswith("slake-vqla") else 1
-    return Rows(share * rows.train, share * rows.validation, share * rows.test, rows.images)
+    return Rows(share * train, share * validation, share * test, images)
 
 
 def encoding_seconds(features: Features) -> float:
@@ -77,6 +84,7 @@ def encoding_seconds(features: Features) -> float:
 
 
 def size_of(run: Run, sizes: Sizes) -> Size:
+    """With a usual number of answers for its kind of dataset, which need not be here."""
     dataset = dataset_of(run.data[0].table)
     if dataset.boxes or run.synthetic:
         answers = 20
@@ -87,17 +95,17 @@ def size_of(run: Run, sizes: Sizes) -> Size:
 
 def _seconds(work: Work, batches: float = 1) -> float:
     """`batches` scales the arithmetic, and not the number of operations."""
-    arithmetic = work.flops / RATE + work.values * SECONDS_A_VALUE
-    return batches * arithmetic + work.operations * SECONDS_AN_OPERATION
+    arithmetic = REPEATS * work.flops / RATE + work.values * WRITTEN_VALUE
+    return batches * arithmetic + work.operations * OPERATION
 
 
 def step_seconds(run: Run, size: Size) -> float:
     batches = run.settings.train.batch_size / samples_of(run.settings)
-    return _seconds(size.step, batches) + size.parameters * SECONDS_A_PARAMETER
+    return _seconds(size.step, batches) + size.parameters * UPDATED_PARAMETER
 
 
 def scoring_seconds(run: Run, size: Size, rows: float) -> float:
-    return SCORING_SECONDS + _seconds(size.forward) * rows / samples_of(run.settings)
+    return SCORING + rows * (SCORED_ROW + _seconds(size.forward) / samples_of(run.settings))
 
 
 def training_seconds(run: Run, size: Size, synthetic: Synthetic | None) -> float:
@@ -106,17 +114,17 @@ def training_seconds(run: Run, size: Size, synthetic: Synthetic | None) -> float
     scored = tables[0].validation + sum(table.test for table in tables)
     steps = trained / settings.train.batch_size
     encoded = PASSES * trained / settings.train.together + tables[0].images_of(scored)
-    tuning = (
-        encoded * encoding_seconds(settings.features) * tuned_blocks(settings.features) / BLOCKS
-    )
-    epoch = steps * step_seconds(run, size) + tuning + scoring_seconds(run, size, scored)
+    tuned_share = tuned_blocks(settings.features) / BLOCKS
+    tuning = TUNING_OVERHEAD * encoded * tuned_share * encoding_seconds(settings.features)
+    reading = (trained + scored) * image_values(settings.features, run.synthetic) * IMAGE_VALUE
+    epoch = steps * step_seconds(run, size) + scoring_seconds(run, size, scored) + tuning + reading
     return settings.train.epochs * epoch
 
 
 def estimate(run: Run, sizes: Sizes, synthetic: Synthetic | None) -> None:
     """Set the `minutes` and the `memory` of the run and of its members."""
     for each in with_members([run]):
-        seconds = START_SECONDS
+        seconds = START
         if each.settings.trained:
             size = size_of(each, sizes)
             seconds += training_seconds(each, size, synthetic)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor
 
-from pipeline.config.registry import network_of
+from pipeline.config.registry import needs_wide_joint, network_of
 from pipeline.config.settings import Settings
 from pipeline.contracts import Output, Shapes
 from pipeline.errors import UserError
@@ -38,7 +38,9 @@ def _check_output(output: object, settings: Settings, shapes: Shapes) -> None:
     boxes = network_of(settings).boxes
     if output.box is not None and not boxes:
         raise UserError("returns a box, so its class must say `boxes = True`")
-    width = settings.width if settings.margin.enabled else getattr(output.joint, "shape", [0])[-1]
+    width = (
+        settings.width if needs_wide_joint(settings) else getattr(output.joint, "shape", [0])[-1]
+    )
     logits = ("answers", shapes.answers)
     columns = {"logits": logits, "joint": ("width", width), "box": ("4", 4)}
     columns |= {"question_logits": logits, "image_logits": logits}
@@ -54,11 +56,10 @@ def _check_output(output: object, settings: Settings, shapes: Shapes) -> None:
             )
 
 
-def _check_losses(found: object) -> None:
-    scalars = isinstance(found, dict) and all(
-        isinstance(x, Tensor) and not x.ndim for x in found.values()
-    )
-    if not (scalars and any(str(name).startswith("loss_") for name in found)):  # type: ignore[attr-defined]
+def _check_losses(losses: object) -> None:
+    named = losses if isinstance(losses, dict) else {}
+    scalars = all(isinstance(x, Tensor) and not x.ndim for x in named.values())
+    if not (scalars and any(str(name).startswith("loss_") for name in named)):
         raise UserError("must return a dictionary of scalar tensors, one of them named `loss_...`")
 
 
@@ -70,13 +71,11 @@ def dry_run(settings: Settings) -> None:
         if settings.text.vectors and not any(isinstance(x, WordEmbedding) for x in model.modules()):
             raise UserError("says that it reads text.vectors, so it needs a `WordEmbedding`")
         for training in (False, True):
-            _check_output(
-                model.network.train(training)(batch.image, batch.questions), settings, shapes
-            )
+            model.train(training)
+            _check_output(model.network(batch.image, batch.questions), settings, shapes)
         output = model(batch.image, batch.questions)
-    with _blaming(
-        ", ".join([*settings.losses, *filter(None, [settings.update])]) or settings.network, shapes
-    ):
+    others = [name for name in (*settings.losses, settings.update) if name]
+    with _blaming(", ".join(others) or settings.network, shapes):
         stepper = Stepper(model, settings, counts)
     users_terms = stepper.terms[len(stepper.terms) - len(settings.losses) :]
     for name, term in zip(settings.losses, users_terms, strict=True):

@@ -21,7 +21,7 @@ from pipeline.planning.idle_settings import require_no_lost_edits, require_read
 from pipeline.planning.labels import assign_looks, base_row, row_titles
 from pipeline.planning.medical_encoders import pretraining_warnings
 from pipeline.planning.merge import method_of
-from pipeline.planning.metrics import added_metrics
+from pipeline.planning.metrics import added_metrics, require_one_function_a_name
 from pipeline.planning.names import at, check_names, require
 from pipeline.planning.only import left_out_by_profile, narrow
 from pipeline.planning.pins import Inputs
@@ -155,17 +155,14 @@ def plan_studies(
         params, DataRefs(catalogue(own or {}), synthetic, inputs or Inputs()), longest
     )
     plans = [_plan_study(planner, name) for name in params.studies]
+    require_one_function_a_name(params, plans)
     add_claim_seeds(plans, params)
     assign_looks(plans)
     for plan in plans:
         plan.base = base_row(params.studies[plan.name], plan)
         _choose_corrupted(plan, params.studies[plan.name])
-    require(
-        "keep_weights",
-        "row",
-        params.keep_weights,
-        {*params.methods, *(x for plan in plans for x in plan.rows)},
-    )
+    rows = {row for plan in plans for row in plan.rows}
+    require("keep_weights", "row", params.keep_weights, {*params.methods, *rows})
     _keep_weights(plans, params.keep_weights)
     for plan in plans:
         narrow(plan, params)

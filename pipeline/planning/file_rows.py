@@ -23,9 +23,8 @@ def file_runs(name: str, row: Row, left_out: list[str], refs: DataRefs) -> list[
             continue
         for seed, file in enumerate(files):
             content = refs.inputs.predictions(file, refs.datasets[dataset].private)
-            run = make_run(name, Settings(made_elsewhere=content), dataset, seed, refs).scored_on(
-                []
-            )
+            settings = Settings(made_elsewhere=content)
+            run = make_run(name, settings, dataset, seed, refs).scored_on([])
             run.predictions, run.method = file, name
             runs.append(run)
     return runs

@@ -36,7 +36,8 @@ def _imports(tree: ast.AST) -> Iterator[str]:
         elif isinstance(node, ast.ImportFrom):
             start = "." * node.level + (node.module or "")
             yield start
-            yield from (f"{start}{'.' * bool(node.module)}{alias.name}" for alias in node.names)
+            prefix = f"{start}." if node.module else start
+            yield from (prefix + alias.name for alias in node.names)  # each may be a module
 
 
 @cache
@@ -59,7 +60,8 @@ def source_hashes(name: str, kind: str) -> dict[str, str]:
     load(name, kind)
     if not (file := getattr(sys.modules[first], "__file__", None)):
         raise UserError(f"'{name}' has no source file, which its runs would be named by")
-    folder = Path(file).parents[first.count(".") + (Path(file).name == "__init__.py")]
+    place = Path(file).parent if Path(file).name == "__init__.py" else Path(file)
+    folder = place.parents[first.count(".")]
     installed = folder.name in ("site-packages", "dist-packages")
     hashes: dict[str, str] = {}
     waiting = [first]

@@ -59,9 +59,8 @@ def make_run(
     data[0].pretraining = refs.pretraining(data[0], settings)
     named_by, models = _named_by(settings, data[0], refs.inputs), {}
     if settings.trained:
-        for place, name in enumerate(
-            network_of(settings).settings.of(settings).pretrained_models(), 1
-        ):
+        loaded = network_of(settings).settings.of(settings).pretrained_models()
+        for place, name in enumerate(loaded, 1):
             models[f"model/network {place}"] = refs.inputs.model(name)
     return Run(
         id=digest([named_by, seed]),

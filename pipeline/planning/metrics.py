@@ -1,9 +1,10 @@
 """The metrics that a study has beside the built-in ones."""
 
 from pipeline.config.params import Params
-from pipeline.config.plan_files import AddedMetric, Run
+from pipeline.config.plan_files import AddedMetric, Run, StudyPlan
 from pipeline.config.review import TEXT_METRICS
 from pipeline.config.studies import Study
+from pipeline.errors import UserError
 from pipeline.planning.data_refs import revisions_of
 from pipeline.planning.fingerprint import source_hashes
 from pipeline.store.digests import digest
@@ -25,3 +26,15 @@ def added_metrics(params: Params, study: Study, runs: list[Run]) -> dict[str, Ad
     functions = {name: function for name, function in TEXT_METRICS.items() if name in wanted}
     functions |= params.metrics | study.metrics
     return {name: added_metric(function) for name, function in functions.items()}
+
+
+def require_one_function_a_name(params: Params, plans: list[StudyPlan]) -> None:
+    """Studies share runs, and a run's scores are stored under their metrics' names."""
+    functions = dict(params.metrics)
+    for plan in plans:
+        for name, metric in plan.metrics.items():
+            if functions.setdefault(name, metric.function) != metric.function:
+                raise UserError(
+                    f"params.yaml: studies.{plan.name}.metrics: {functions[name]} and "
+                    f"{metric.function} would both be called '{name}'; give one another name"
+                )

@@ -33,7 +33,8 @@ class Outlook:
 
     def __str__(self) -> str:
         recorded = self.runs - len(self.to_train)
-        text = f"Profile {self.profile}: {self.runs} runs, {recorded} recorded, {len(self.to_train)} to train."
+        counts = f"{self.runs} runs, {recorded} recorded, {len(self.to_train)} to train"
+        text = f"Profile {self.profile}: {counts}."
         if self.minutes:
             text += f" That takes about {duration(self.minutes)} on this machine's CPU."
         return f"{text} Features and weights need roughly {self.megabytes:,} MB."
@@ -95,11 +96,9 @@ class Remaining:
         seconds = {}
         for run in self.runs:
             ref = run.data[0].pretraining
-            if (
-                ref
-                and not ref.is_made(self.project)
-                and (step := network_of(run.settings).pretraining)
-            ):
+            if ref is None or ref.is_made(self.project):
+                continue
+            if step := network_of(run.settings).pretraining:
                 each = cost.step_seconds(run, cost.size_of(run, self.sizes))
                 seconds[ref.key] = step.steps(step.settings.of(run.settings)) * each
         return sum(seconds.values())
@@ -124,13 +123,11 @@ class Remaining:
             size, questions = cost.size_of(run, self.sizes), rows.test * images / every_image
             scoring += conditions * cost.scoring_seconds(run, size, questions)
             if not any(self.project.corrupted.glob(f"{grid.key}-*")):
-                each = CORRUPTED_PIXEL * math.prod(grid.features.size) + cost.encoding_seconds(
-                    grid.features
-                )
+                pixels = math.prod(grid.features.size)
+                each = CORRUPTED_PIXEL * pixels + cost.encoding_seconds(grid.features)
                 corrupting[grid.key] = images * conditions * each
-        workers = min(
-            self.data.execution.workers or MOST_CORRUPTING, MOST_CORRUPTING, usable_cores()
-        )
+        asked_for = self.data.execution.workers or MOST_CORRUPTING
+        workers = min(asked_for, MOST_CORRUPTING, usable_cores())
         return 3 * STUDY + scoring + sum(corrupting.values()) / workers
 
     def minutes(self) -> float:

@@ -91,11 +91,12 @@ class Inputs:
             folder = Path(found) if found else None
 
         def look() -> str | None:
+            if folder is None:
+                return None
             from pipeline.datasets.readers.regions import region_files
 
-            if folder is None or not (files := region_files(folder / name)):
-                return None
-            return files_digest(files, (folder / name).parent)
+            files = region_files(folder / name)
+            return files_digest(files, (folder / name).parent) if files else None
 
         return self._current(f"regions/{source}/{name}", look, private)
 

@@ -8,6 +8,7 @@ from pipeline.config.loading import load_params
 from pipeline.config.params import Params
 from pipeline.config.plan_files import DataPlan, Run, StudyPlan, with_members
 from pipeline.config.registry import users_classes
+from pipeline.console import say
 from pipeline.errors import UserError
 from pipeline.migrations.detecting import require_upgraded
 from pipeline.planning.cost import estimate
@@ -76,6 +77,15 @@ def _check_metrics(params: Params) -> None:
                 check_metrics(metrics)
 
 
+def _warn_of_unknown_left_out(planned: Planned) -> None:
+    """It is no error, so that deleting a study or a row never stops the others."""
+    profile = planned.params.profile
+    known = {study.name for study in planned.studies}
+    known |= {f"{study.name}:{row}" for study in planned.studies for row in study.rows}
+    if stray := [x for x in planned.params.profiles[profile].leaves_out if x not in known]:
+        say(f"params.yaml: profiles.{profile}.leaves_out: no study or row is {', '.join(stray)}.")
+
+
 def _check_vectors(run: Run, inputs: Inputs) -> None:
     """A file need not be there once it has been pinned."""
     if (ref := run.data[0].vectors) is None:
@@ -100,17 +110,16 @@ def _check_rows(planned: Planned, study: StudyPlan) -> None:
     for run in with_members(study.runs):
         with at(f"studies.{study.name}.rows.{run.row}"):
             _check_vectors(run, planned.inputs)
-            untried = (
-                run.settings.trained and users_classes(run.settings) and run.settings not in tried
-            )
-            if untried and not RunFiles.of(planned.project, run).usable_record(study.reuse):
+            if not (run.settings.trained and users_classes(run.settings)) or run.settings in tried:
+                continue
+            if not RunFiles.of(planned.project, run).usable_record(study.reuse):
                 from pipeline.planning.dry_run import dry_run
 
                 dry_run(run.settings)
                 tried.add(run.settings)
 
 
-def _timed_runs(study: StudyPlan) -> list[Run]:
+def timed_runs(study: StudyPlan) -> list[Run]:
     runs = [run for run in study.figure_runs(study.rows) if run.settings.trained]
     if not study.timed_at_full_size:
         return runs
@@ -121,7 +130,7 @@ def _timed_runs(study: StudyPlan) -> list[Run]:
 def estimate_study(planned: Planned, study: StudyPlan) -> None:
     synthetic = planned.params.profiles[planned.params.profile].synthetic
     if study.timed:
-        study.timed_runs = _timed_runs(study.whole())
+        study.timed_runs = timed_runs(study.whole())
     for run in (*study.whole().runs, *study.timed_runs):
         with at(f"studies.{study.name}.rows.{run.row}"):
             estimate(run, planned.sizes, synthetic)
@@ -142,6 +151,7 @@ def plan_project(root: Path, profile: str | None = None) -> Planned:
     """With the user's code tried, and each run's time and memory estimated."""
     planned = plan_runs(root, profile)
     _check_metrics(planned.params)
+    _warn_of_unknown_left_out(planned)
     for study in planned.studies:
         _check_rows(planned, study)
         estimate_study(planned, study)

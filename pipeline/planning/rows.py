@@ -61,10 +61,8 @@ class StudyRows:
     def settings(self, row: Row, dataset: str) -> Settings:
         """They must work together, and with the dataset."""
         settings = self._layered(self.planner.profile, row, dataset)
-        problems = conflicts(settings.single)
-        if problem := dataset_conflict(
-            settings.single, dataset, self.planner.refs.datasets[dataset]
-        ):
+        problems, datasets = list(conflicts(settings.single)), self.planner.refs.datasets
+        if problem := dataset_conflict(settings.single, dataset, datasets[dataset]):
             problems.append(problem)
         if problems:
             raise UserError("; ".join(problems))
@@ -87,17 +85,12 @@ class StudyRows:
         return row.seeds or self.study.seeds or folds or self.planner.profile.seeds
 
     def _changes_by_profile(self, row: Row, dataset: str, run: Run) -> dict[str, Any]:
-        profile = self.planner.profile
+        params, profile = self.planner.params, self.planner.profile
         if not profile.methods:
             return {}
-        published = layered_settings(
-            self.planner.params,
-            profile.model_copy(update={"methods": {}}),
-            self.study,
-            row,
-            dataset,
-        )
-        scaled = layered_settings(self.planner.params, profile, self.study, row, dataset)
+        unscaled = profile.model_copy(update={"methods": {}})
+        published = layered_settings(params, unscaled, self.study, row, dataset)
+        scaled = layered_settings(params, profile, self.study, row, dataset)
         read = read_keys(run.settings)
         return {key: value for key, value in published.unlike(scaled).items() if key in read}
 

@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from pipeline.config.loading import load_params
 from pipeline.config.params import Params
 from pipeline.planning import idle_settings, sizes
+from pipeline.planning.idle_settings import ShippedValues, stated
 from pipeline.planning.planned import Planned, estimate_study
 from pipeline.planning.sizes import Sizes
 
@@ -20,15 +21,24 @@ def _one_a_line(values: Mapping[str, object]) -> str:
     return "{\n" + ",\n".join(lines) + "\n}"
 
 
-def write_values(params: Params) -> None:
-    """Values are only added, since a user's params.yaml may be an earlier release's."""
-    values = idle_settings.shipped_values()
+def with_values_of(params: Params, known: ShippedValues) -> ShippedValues:
+    """Nothing is dropped, since a user's params.yaml may be an earlier release's."""
+    known = known.model_copy(deep=True)
     for name, method in params.methods.items():
-        for key, value in idle_settings.stated(method).items():
-            known = values.setdefault(name, {}).setdefault(key, [])
-            if value not in known:
-                known.append(value)
-    idle_settings.SHIPPED.write_text(_one_a_line(values) + "\n", encoding="utf-8")
+        for key, value in stated(method).items():
+            values = known.values.setdefault(name, {}).setdefault(key, [])
+            if value not in values:
+                values.append(value)
+    for profile in params.profiles.values():
+        for name, scaled in profile.methods.items():
+            known.scaled[name] = sorted({*known.scaled.get(name, ()), *stated(scaled)})
+    return known
+
+
+def write_values(params: Params) -> None:
+    known = with_values_of(params, idle_settings.shipped())
+    text = f'{{"values": {_one_a_line(known.values)}, "scaled": {_one_a_line(known.scaled)}}}\n'
+    idle_settings.SHIPPED.write_text(text, encoding="utf-8")
 
 
 def count_all(params: Params, known: Sizes) -> None:
@@ -53,6 +63,6 @@ def write_sizes(params: Params) -> None:
 
 
 if __name__ == "__main__":
-    shipped = load_params(Path("params.yaml"))
-    write_values(shipped)
-    write_sizes(shipped)
+    shipped_params = load_params(Path("params.yaml"))
+    write_values(shipped_params)
+    write_sizes(shipped_params)

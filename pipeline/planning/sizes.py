@@ -22,6 +22,7 @@ SHIPPED = Path(__file__).with_name("sizes.json")
 MOST_SAMPLES = 64  # a larger batch is counted at this size, and scaled
 GRID_CHANNELS, REGION_CHANNELS, REGIONS = 512, 2048, 36
 STATE_BYTES = 16  # for each parameter: the weight, the kept one, and Adam's two moments
+ACTIVATION_BYTES = 2  # for each value of a forward pass, since about half are kept, in float32
 PROCESS_BYTES = 2**30
 TUNED_WEIGHT_BYTES, TUNED_PIXEL_BYTES = 64e6, 160  # for each fine-tuned block, as of DINOv2-small
 BLOCKS = 12  # of a usual encoder
@@ -119,7 +120,7 @@ class Sizes:
 def memory_bytes(settings: Settings, size: Size) -> int:
     """A run's peak on a CPU: its training state and gradients, a checkpoint's copy, and a batch."""
     batch_size = min(settings.train.batch_size, 10**4)
-    activations = 4 * size.forward.values * batch_size / samples_of(settings)
+    activations = ACTIVATION_BYTES * size.forward.values * batch_size / samples_of(settings)
     pixels = batch_size / settings.train.together * math.prod(settings.features.size)
     tuned = tuned_blocks(settings.features) * (TUNED_WEIGHT_BYTES + pixels * TUNED_PIXEL_BYTES)
     return round(PROCESS_BYTES + (2 * STATE_BYTES + 4) * size.parameters + activations + tuned)
