@@ -1,38 +1,32 @@
 """MLflow's web interface, on loopback only."""
 
 import contextlib
-import os
+import shlex
 import signal
 import socket
-import subprocess
-import sys
-import time
+import threading
 import webbrowser
 from pathlib import Path
 
 from pipeline.config.loading import load_params
 from pipeline.console import say
 from pipeline.errors import UserError, unknown
+from pipeline.migrations.detecting import require_upgraded
 from pipeline.planning.planned import plan_runs
 from pipeline.project import Project
-from pipeline.reporting.mlflow.database import NO_TELEMETRY, Database, tracking_uri
-from pipeline.reporting.mlflow.experiments import VIEW, Experiment
+from pipeline.reporting.mlflow.database import Database, tracking_uri
+from pipeline.reporting.mlflow.experiments import Experiment
 from pipeline.reporting.mlflow.publishing import publish
+from pipeline.reporting.mlflow.server import application, serve_until_stopped
 
 HOST = "127.0.0.1"
-_UNUSED = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}
 
 
-def _require_free(port: int) -> None:
+def _listen(port: int) -> socket.socket:
     try:
-        socket.create_server((HOST, port)).close()
+        return socket.create_server((HOST, port))
     except OSError:
         raise UserError(f"Port {port} is not free; choose another with --port.") from None
-
-
-def _is_listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex((HOST, port)) == 0
 
 
 def _has_records(project: Project) -> bool:
@@ -40,66 +34,61 @@ def _has_records(project: Project) -> bool:
 
 
 def shown_profiles(root: Path, asked: str | None) -> list[str]:
-    """Those with records. The one to open comes first, and may have none yet: it may be training."""
+    """Those with records, and the chosen one, which may be training. The first is to be opened."""
     params = load_params(root / "params.yaml")
     if asked and asked not in params.profiles:
         raise UserError(unknown("profile", asked, params.profiles))
-    current = asked or params.profile
+    chosen = asked or params.profile
     recorded = [name for name in params.profiles if _has_records(Project(name, root))]
-    if asked or current in recorded:
-        return list(dict.fromkeys([current, *recorded]))
-    return [*recorded, current]
+    if asked or chosen in recorded:
+        return list(dict.fromkeys([chosen, *recorded]))
+    return [*recorded, chosen]
 
 
-def _publish(root: Path, profile: str) -> Experiment:
+def publish_profile(root: Path, profile: str) -> Experiment:
+    """A profile that cannot be planned is shown as it was, and does not hold up the others."""
     say(f"Reading the {profile} profile's records")
-    planned = plan_runs(root, profile)
-    return publish(planned.project, planned.studies)
-
-
-def _start_server(database: Database, port: int) -> subprocess.Popen[bytes]:
-    command = [sys.executable, "-m", "mlflow", "server", "--host", HOST, "--port", str(port)]
-    command += ["--backend-store-uri", tracking_uri(database.path), "--no-serve-artifacts"]
-    command += ["--workers", "1", "--uvicorn-opts", "--log-level warning"]
-    return subprocess.Popen(command, env=os.environ | NO_TELEMETRY | _UNUSED)
+    project = Project(profile, root)
+    try:
+        plans = plan_runs(root, profile).studies
+    except UserError as error:
+        say(f"The {profile} runs could not be brought up to date: {error}")
+        database = Database(project.database)
+        with database.writing():
+            return Experiment.of(database, profile)
+    return publish(project, plans)
 
 
 def address(experiment: Experiment, port: int) -> str:
-    view = f"workflowType=machine_learning&viewStateShareKey={VIEW}"
-    return f"http://{HOST}:{port}/#/experiments/{experiment.id}/runs?{view}"
+    return f"http://{HOST}:{port}/#/experiments/{experiment.id}/runs?workflowType=machine_learning"
 
 
-def _announce(experiments: list[Experiment], port: int, browser: bool) -> None:
-    for experiment in experiments:
-        if experiment.deleted:
-            uri = tracking_uri(experiment.database.path)
-            say(
-                f"The {experiment.profile} experiment was deleted in MLflow. To bring it back: "
-                f"MLFLOW_TRACKING_URI='{uri}' mlflow experiments restore -x {experiment.id}"
-            )
-        else:
-            say(f"The {experiment.profile} runs are at {address(experiment, port)}")
-    say("Ctrl-C stops the server.")
-    if browser and (active := [x for x in experiments if not x.deleted]):
-        webbrowser.open(address(active[0], port))
+def announcement(root: Path, experiment: Experiment, port: int) -> str:
+    profile = experiment.profile
+    if experiment.deleted:
+        uri = shlex.quote(tracking_uri(experiment.database.path))
+        return (
+            f"The {profile} experiment was deleted in MLflow. To bring it back: "
+            f"MLFLOW_TRACKING_URI={uri} mlflow experiments restore -x {experiment.id}"
+        )
+    if _has_records(Project(profile, root)):
+        return f"The {profile} runs are at {address(experiment, port)}"
+    return f"The {profile} runs, once `dvc repro` trains them, are at {address(experiment, port)}"
 
 
 def serve(root: Path, profile: str | None, port: int, browser: bool) -> None:
-    _require_free(port)
-    profiles = shown_profiles(root, profile)
-    database = Database(Project(profiles[0], root).database)
-    say("Starting MLflow")
-    with database.writing():  # or the server would create the database too
-        server = _start_server(database, port)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with server, contextlib.suppress(KeyboardInterrupt):
-        try:
-            experiments = [_publish(root, name) for name in profiles]
-            while server.poll() is None and not _is_listening(port):
-                time.sleep(0.2)
-            if server.poll() is None:
-                _announce(experiments, port, browser)
-            if server.wait():
-                raise UserError("MLflow's server stopped; its own message is above.")
-        finally:
-            server.terminate()
+    with _listen(port) as listener:
+        profiles = shown_profiles(root, profile)
+        require_upgraded(root)
+        experiments = [publish_profile(root, name) for name in profiles]
+        say("Starting MLflow")
+        app = application(experiments[0].database, experiments)
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        with contextlib.suppress(KeyboardInterrupt):
+            for experiment in experiments:
+                say(announcement(root, experiment, port))
+            say("Ctrl-C stops the server.")
+            addresses = [address(each, port) for each in experiments if not each.deleted]
+            if browser and addresses:  # a text browser does not return until it is closed
+                threading.Thread(target=webbrowser.open, args=addresses[:1], daemon=True).start()
+            serve_until_stopped(app, listener)

@@ -158,7 +158,7 @@ class Entries:
         """A curve that has only grown is added to. Otherwise all our values are replaced."""
         sql, ours = self._database.sql, "WHERE run_uuid = ? AND timestamp = ?"
         present = set(sql(f"SELECT key, step, value FROM metrics {ours}", run.id, run.start))
-        if present <= set(item.points):
+        if present <= set(item.points) and (present or not item.span):
             return [point for point in item.points if point not in present]
         for table in ("latest_metrics", "metrics"):
             sql(f"DELETE FROM {table} {ours}", run.id, run.start)

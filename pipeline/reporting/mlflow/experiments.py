@@ -1,24 +1,14 @@
 """A profile's MLflow experiment. It is found by a tag, so the user may rename it."""
 
-import json
 from dataclasses import dataclass
 
-from pipeline.evaluation.selection import ORACLE
+from pipeline.migrations.mlflow_store import adopt_experiment
 from pipeline.reporting.mlflow.database import Database
-from pipeline.reporting.mlflow.names import HELD_OUT, PUBLISHED, VALIDATION_SCORE, score_name
 from pipeline.store.digests import digest
 
 PROFILE = "medvqa.profile"
 NOTE, NOTE_DIGEST = "mlflow.note.content", "mlflow.medvqa.note"
-VIEW = "scores"
-"""The name of a saved view of the run list, whose own default shows no metric."""
-
-_SCORES = [score_name(rule, "accuracy", "test") for rule in (HELD_OUT, ORACLE, PUBLISHED)]
-_COLUMNS = [f"metrics.`{name}`" for name in (*_SCORES, VALIDATION_SCORE)]
-_FIRST_TAGS = {
-    "mlflow.experimentKind": "custom_model_development",
-    f"mlflow.sharedViewState.{VIEW}": json.dumps({"selectedColumns": _COLUMNS}),
-}
+_KIND = {"mlflow.experimentKind": "custom_model_development"}
 
 
 @dataclass(frozen=True)
@@ -38,7 +28,8 @@ class Experiment:
             profile,
         )
         if not found:
-            return cls(database, profile, _create(database, profile), deleted=False)
+            _start(database, profile)
+            return cls.of(database, profile)
         number, stage, location = found[0]
         _follow_move(database, number, location, database.artifacts(profile).as_uri())
         return cls(database, profile, str(number), stage == "deleted")
@@ -53,14 +44,18 @@ class Experiment:
             self.database.client.set_experiment_tag(self.id, NOTE_DIGEST, digest(text))
 
 
-def _create(database: Database, profile: str) -> str:
+def _start(database: Database, profile: str) -> None:
+    if adopted := adopt_experiment(database.sql, profile, database.artifacts(profile)):
+        insert = "INSERT INTO experiment_tags (key, value, experiment_id) VALUES (?, ?, ?)"
+        database.sql(insert, PROFILE, profile, adopted)
+        return
     taken = {name for (name,) in database.sql("SELECT name FROM experiments")}
     name, number = f"medvqa-{profile}", 1
     while name in taken:  # by one of the user's own
         number += 1
         name = f"medvqa-{profile} ({number})"
     location = database.artifacts(profile).as_uri()
-    return str(database.client.create_experiment(name, location, _FIRST_TAGS | {PROFILE: profile}))
+    database.client.create_experiment(name, location, _KIND | {PROFILE: profile})
 
 
 def _follow_move(database: Database, experiment: int, old: str, new: str) -> None:

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from pipeline.project import Project
 from pipeline.reporting.contents import Contents
 from pipeline.reporting.mlflow.items import Item
-from pipeline.reporting.mlflow.run_items import data_tag
+from pipeline.reporting.mlflow.run_items import data_tag, finished_at
 from pipeline.reporting.studies import Study, marked
 from pipeline.reporting.words import markdown
 
@@ -45,7 +45,9 @@ def _files(folder: Path, names: Iterable[str]) -> dict[str, bytes]:
 
 
 def _table_item(side: Project, study: Study, files: list[str]) -> Item:
+    """It bears the time of its newest record, so MLflow lists it just above its runs."""
     name, title = study.plan.name, study.plan.title
+    time = max(finished_at(entry.record) for entry in study.entries if entry.record) + 1
     return Item(
         f"table/{name}",
         marked(f"Table: {title}", study.synthetic),
@@ -53,14 +55,15 @@ def _table_item(side: Project, study: Study, files: list[str]) -> Item:
         f"figures and other formats. To list its runs, search for `tags.studies LIKE '%{name}%'`.",
         data_tag(study.synthetic) | {"kind": "table", "studies": name, "title": title},
         _files(side.reports, files),
+        span=(time, time),
     )
 
 
 def page_items(side: Project, studies: list[Study]) -> Iterator[Item]:
-    """Of the public or the private report. They come last first, as MLflow lists the newest first."""
+    """Of the public or the private report."""
     if (contents := Contents.find(side.contents)) is None:
         return
-    for study in reversed(studies):
+    for study in studies:
         if study.plan.name in contents.studies and len(study.scores):
             yield _table_item(side, study, contents.studies[study.plan.name].files)
     synthetic = contents.synthetic and not side.private

@@ -5,6 +5,7 @@ from time import monotonic
 
 from pipeline.config.plan_files import StudyPlan
 from pipeline.console import progress_bar, say
+from pipeline.migrations.mlflow_store import Training, follow_renamed_records
 from pipeline.project import Project
 from pipeline.reporting.contents import Contents
 from pipeline.reporting.mlflow.database import Database
@@ -29,6 +30,12 @@ def _description(project: Project) -> str:
     return f"{about}\n\n{_GUIDE}"
 
 
+def _training(item: Item) -> Training:
+    assert item.span is not None
+    params = item.params
+    return Training(item.key, item.span[0], params["dataset"], params["seed"], item.tags["rows"])
+
+
 def _update(entries: Entries, items: list[Item], profile: str) -> None:
     title, said = f"MLflow, {profile} profile", monotonic()
     say(f"{title}: {len(items):,} to write")
@@ -43,7 +50,8 @@ def _update(entries: Entries, items: list[Item], profile: str) -> None:
 def publish(project: Project, plans: list[StudyPlan]) -> Experiment:
     """A copy that `dvc exp run --temp` works in adds its runs, and leaves the pages alone."""
     studies, database = load_studies(project, plans), Database(project.database)
-    items = {item.key: item for item in record_items(studies)}
+    records = list(record_items(studies))
+    items = {item.key: item for item in records}
     with_pages = project.home == project.root.resolve()
     if with_pages:
         for side, shown in sides(project, studies).items():
@@ -52,6 +60,8 @@ def publish(project: Project, plans: list[StudyPlan]) -> Experiment:
         experiment = Experiment.of(database, project.profile)
         if experiment.deleted:
             return experiment
+        logged = Entries(experiment).logged
+        follow_renamed_records(database.sql, experiment.id, logged, map(_training, records))
         entries = Entries(experiment)
         outdated = [
             item

@@ -58,6 +58,11 @@ def data_tag(synthetic: bool) -> dict[str, str]:
     return {"data": SYNTHETIC if synthetic else "real data"}
 
 
+def finished_at(record: Record) -> int:
+    """In milliseconds since 1970."""
+    return round(1000 * datetime.fromisoformat(record.finished).timestamp())
+
+
 def _params(place: Place) -> dict[str, str]:
     run = place.run
     settings = flat(run.settings.model_dump(mode="json"))
@@ -153,9 +158,12 @@ class _Scores:
         found = self.values.get((self.record.dataset, rule, metric))
         return found[1] if found else None
 
-    def validation(self, metric: str) -> float | None:
+    @property
+    def validation(self) -> float | None:
+        """The accuracy on the validation split, at its best epoch."""
         epoch = self.record.selected.get("validation")
-        return self.record.history[f"validation/{metric}"][epoch - 1] if epoch else None
+        curve = self.record.history.get("validation/accuracy")
+        return curve[epoch - 1] if epoch and curve else None
 
     def points(self) -> Iterator[Point]:
         studies = {name: place.study for place in self.places for name in place.run.scored}
@@ -163,30 +171,25 @@ class _Scores:
             further = None if dataset == self.record.dataset else dataset
             name = score_name(rule, metric, studies[dataset].split(dataset), further)
             yield Point(name, epoch, value)
-        if (accuracy := self.validation("accuracy")) is not None:
-            yield Point(VALIDATION_SCORE, self.record.selected["validation"], accuracy)
+        if self.validation is not None:
+            yield Point(VALIDATION_SCORE, self.record.selected["validation"], self.validation)
 
     def lines(self) -> Iterator[str]:
         """One for each of the four figures that a reader looks for."""
         metrics = [metric for metric in _DESCRIBED if self.value(HELD_OUT, metric) is not None]
         split, selected = self.places[0].split, self.record.selected
-        epoch = selected[held_out(selected)]
-        when = ""
-        if epoch:
-            when = ", at the best validation epoch" if "validation" in selected else ", at the last"
-            when += f" ({epoch})" if "validation" in selected else f" epoch ({epoch})"
-        rules = {
-            HELD_OUT: f"**Held out**, on the {split} rows{when}",
-            ORACLE: f"**Oracle**, at the best {split} epoch ({selected.get(ORACLE)})",
-            PUBLISHED: "**Published**, the paper's own figure",
-        }
-        if not epoch:  # nothing was chosen
-            del rules[ORACLE]
+        rule = held_out(selected)
+        rules = {HELD_OUT: f"**Held out**, on the {split} rows"}
+        if selected[rule]:  # a control has no epochs to choose from
+            chosen = "best validation" if rule == "validation" else "last"
+            rules[HELD_OUT] += f" at the {chosen} epoch ({selected[rule]})"
+            rules[ORACLE] = f"**Oracle**, at the best {split} epoch ({selected[ORACLE]})"
+        rules[PUBLISHED] = "**Published**, the paper's own figure"
         figures = {
             title: {metric: self.value(rule, metric) for metric in metrics}
             for rule, title in rules.items()
         }
-        figures["**Validation**, at its best epoch"] = {"accuracy": self.validation("accuracy")}
+        figures["**Validation**, at its best epoch"] = {"accuracy": self.validation}
         for title, values in figures.items():
             parts = [f"{heading(name)} {x:.2f}" for name, x in values.items() if x is not None]
             if parts:
@@ -202,7 +205,7 @@ def _record_item(places: list[Place], entry: Entry, record: Record, lines: list[
         scores = _Scores.of(places, record, lines)
         points = [*scores.points(), *points]
         outcome, summary = f"{scores.value(HELD_OUT, 'accuracy'):.1f}", "\n".join(scores.lines())
-    end = round(1000 * datetime.fromisoformat(record.finished).timestamp())
+    end = finished_at(record)
     origin = {"state": record.state, "commit": record.commit}
     return Item(
         record.id,
