@@ -63,7 +63,7 @@ class Splits(Strict):
 class TableFile(Strict):
     """A table, and how to read it; docs/own-data.md explains each key."""
 
-    flags: ClassVar[str] = "--"
+    of_predictions: ClassVar[bool] = False
     table: Mark | Annotated[list[Mark] | dict[Split, Mark], Field(min_length=1)]
     columns: Annotated[dict[str, str], AfterValidator(_known_columns)] = Field(default_factory=dict)
     sheet: str | None = None
@@ -88,8 +88,10 @@ class TableFile(Strict):
     def hint(self, key: str, example: str) -> str:
         """How to set `key`, for a message."""
         flag = {"columns": "column", "splits": "split"}.get(key, key.replace("_", "-"))
-        start = self.flags if key in OF_EACH_FILE else "--"
-        return f"with `{start}{flag} {shlex.quote(example)}` (in params.yaml, `{key}`)"
+        setting = f"{flag} {shlex.quote(example)}"
+        if self.of_predictions and key in OF_EACH_FILE:
+            return f"with `--prediction-{setting}` (in Python, `prediction_{key}`)"
+        return f"with `--{setting}` (in params.yaml or Python, `{key}`)"
 
     @property
     def paths(self) -> list[str]:
@@ -117,7 +119,7 @@ class TableFile(Strict):
 class PredictionFile(TableFile):
     """A file of predictions whose questions are elsewhere."""
 
-    flags: ClassVar[str] = "--prediction-"
+    of_predictions: ClassVar[bool] = True
 
 
 class HeldRows(TableFile):

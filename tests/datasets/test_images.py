@@ -1,10 +1,13 @@
 """Opening images."""
 
+import struct
+
 import numpy as np
 import pytest
 from PIL import Image
 
-from pipeline.datasets.images import open_image
+from pipeline.datasets.images import image_facts, open_image
+from pipeline.datasets.scans import common_levels
 from pipeline.errors import UserError
 
 GREY = np.arange(0, 240, 10, dtype=np.uint8).reshape(4, 6)
@@ -64,3 +67,33 @@ def test_twelve_bits_in_several_channels_give_the_pixels_of_the_grey_image(
     cv2.imwrite(str(path := tmp_path / f"deep{suffix}"), np.stack(planes[:channels], -1))
     expected = np.asarray(open_image(tmp_path / "grey.tif")) * [1, 1, 0]
     assert (np.asarray(open_image(path)) == expected).all()
+
+
+def shades(path, levels=None):
+    return np.asarray(open_image(path, levels=levels))[0, :, 0].tolist()
+
+
+def test_one_value_gets_one_shade_whatever_the_brightest_pixel_of_its_image(tmp_path):
+    paths = [tmp_path / "dim.png", tmp_path / "bright.png"]
+    for path, brightest in zip(paths, (4000, 16000), strict=True):
+        Image.fromarray(np.array([[2000, brightest]], np.uint16)).save(path)
+    levels = common_levels([image_facts(path).span for path in paths])
+    assert levels == (0, 16383) and [shades(path, levels)[0] for path in paths] == [31, 31]
+
+
+@pytest.mark.parametrize("kind", [np.uint8, np.uint16])
+def test_a_tiff_whose_zero_is_white_shows_it_so(tmp_path, kind):
+    top = np.iinfo(kind).max
+    Image.fromarray(np.array([[0, top // 5, top]], kind)).save(path := tmp_path / "film.tif")
+    black_is_zero = struct.pack("<HHIH", 262, 3, 1, 1)
+    path.write_bytes(path.read_bytes().replace(black_is_zero, struct.pack("<HHIH", 262, 3, 1, 0)))
+    assert shades(path) == [255, 204, 0]
+
+
+@pytest.mark.parametrize("names", [("grey.png", "palette.png"), ("16.png", "16.tif")])
+def test_the_same_pixels_are_known_in_any_file(tmp_path, names):
+    for name in names:
+        PICTURES[name][0].save(tmp_path / name)
+    PICTURES[names[0]][0].transpose(Image.Transpose.FLIP_LEFT_RIGHT).save(tmp_path / "other.png")
+    first, second, other = (image_facts(tmp_path / x).pixels for x in (*names, "other.png"))
+    assert first == second != other

@@ -12,12 +12,13 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
-from typing import IO
-
-import numpy as np
+from typing import IO, TYPE_CHECKING
 
 from pipeline.datasets.download.archives import opened
 from pipeline.errors import UserError
+
+if TYPE_CHECKING:
+    import numpy as np
 
 COLUMNS = (6, 10)
 MAX_LINE_BYTES = 16 * 2**20
@@ -81,7 +82,9 @@ def _lines(files: Sequence[Path]) -> Iterator[tuple[str, list[bytes]]]:
         raise UserError(f"an archive of region features is damaged ({error})") from None
 
 
-def _features(where: str, fields: list[bytes]) -> np.ndarray:
+def _features(where: str, fields: list[bytes]) -> "np.ndarray":
+    import numpy as np  # an unchanged `plan` only lists the files
+
     try:  # Python 3 ports of the extractors write b'...'
         data = base64.b64decode(fields[-1].removeprefix(b"b'").removesuffix(b"'"), validate=True)
         features = np.frombuffer(data, "<f4").reshape(int(fields[-3]), -1)
@@ -92,7 +95,9 @@ def _features(where: str, fields: list[bytes]) -> np.ndarray:
     return features
 
 
-def read_regions(files: Sequence[Path], images: Sequence[str]) -> Iterator[tuple[int, np.ndarray]]:
+def read_regions(
+    files: Sequence[Path], images: Sequence[str]
+) -> Iterator[tuple[int, "np.ndarray"]]:
     """Each image's place in `images` and its (regions, channels) features, in the files' order."""
     wanted = {image_number(name): place for place, name in enumerate(images)}
     if None in wanted or len(wanted) < len(images):

@@ -33,6 +33,11 @@ def embedded_name(content: bytes, folder: Path | None) -> str:
     return name
 
 
+def is_embedded(name: str) -> bool:
+    """Whether `embedded_name` gave it."""
+    return bool(re.fullmatch(r"[0-9a-f]{20}\.(png|jpg)", name))
+
+
 def encoded_image_name(cell: str, folder: Path | None) -> str | None:
     """The same for a cell that holds an image in base64; None for any other cell."""
     if (start := _ENCODED.match(cell)) is None:

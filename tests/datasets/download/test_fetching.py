@@ -6,7 +6,10 @@ import re
 import threading
 import zipfile
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from email.utils import format_datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,9 +20,10 @@ from pipeline.datasets.download import archives
 from pipeline.datasets.download import fetching as downloads
 from pipeline.datasets.download.checks import check
 from pipeline.datasets.download.fetching import fetch
+from pipeline.datasets.download.obtaining import source_folder
 from pipeline.datasets.download.sources import DRIVE, SOURCES, Remote, Source
 from pipeline.datasets.readers import vqa_ce
-from pipeline.datasets.readers.regions import region_files
+from pipeline.datasets.readers.regions import read_regions, region_files
 from pipeline.datasets.synthetic.vqa_v2 import write_vqa_ce
 from pipeline.errors import UserError
 from pipeline.stages import download, plan
@@ -44,21 +48,27 @@ def files_in(folder):
 
 @pytest.fixture
 def server(monkeypatch):
-    """Gives its `answers` in turn, and the last one for ever. A status may state a length."""
+    """Gives its `answers` in turn, and the last one for ever.
+
+    An answer is a status, which may state a length, a body, and perhaps a Retry-After.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            status, body = http.answers[min(http.requests, len(http.answers) - 1)]
+            status, body, *wait = http.answers[min(http.requests, len(http.answers) - 1)]
             http.requests += 1
             http.ranges.append(self.headers.get("Range"))
             status, length = status if isinstance(status, tuple) else (status, len(body))
             self.send_response(status)
             self.send_header("Content-Length", str(length))
+            if wait:
+                self.send_header("Retry-After", wait[0])
             self.end_headers()
             self.wfile.write(body)
 
-    monkeypatch.setattr(downloads.time, "sleep", lambda _: None)
     http = HTTPServer(("127.0.0.1", 0), Handler)
+    http.pauses = []
+    monkeypatch.setattr(downloads, "time", SimpleNamespace(sleep=http.pauses.append))
     http.url, http.requests, http.ranges = f"http://127.0.0.1:{http.server_port}/file", 0, []
     threading.Thread(target=http.serve_forever, args=[0.01], daemon=True).start()
     yield http
@@ -88,10 +98,83 @@ def test_a_download_resumes_in_a_later_call_and_others_can_read_it(server, tmp_p
     assert (tmp_path / "large.bin").stat().st_mode == plain.stat().st_mode
 
 
-def test_unpacking_mends_a_truncated_file_and_spares_a_changed_one(tmp_path):
+def in_pieces(count):
+    """A file's content, and answers that each break off after one more piece of it."""
+    size = 2**16
+    body = np.random.default_rng(0).bytes(count * size)
+    answers = [
+        ((206 if start else 200, len(body) - start), body[start : start + size])
+        for start in range(0, len(body), size)
+    ]
+    return body, answers
+
+
+def large_file(server, body):
+    return Source((Remote("large.bin", server.url, hashlib.sha256(body).hexdigest()),))
+
+
+def test_a_download_goes_on_for_as_long_as_it_gets_further(server, tmp_path):
+    body, server.answers = in_pieces(20)
+    fetch(large_file(server, body), tmp_path)
+    assert (tmp_path / "large.bin").read_bytes() == body and server.requests == 20
+
+
+def test_a_download_that_has_begun_outlasts_a_minute_without_service(server, tmp_path):
+    body, (first, last) = in_pieces(2)
+    server.answers = [first, *[(503, b"")] * 7, last]
+    fetch(large_file(server, body), tmp_path)
+    assert (tmp_path / "large.bin").read_bytes() == body and sum(server.pauses) > 60
+
+
+def test_a_server_that_always_breaks_off_at_one_place_is_given_up(server, tmp_path):
+    body, (first, _) = in_pieces(2)
+    server.answers = [first]
+    with pytest.raises(UserError, match="The download failed"):
+        fetch(large_file(server, body), tmp_path)
+    assert server.requests == 2 + downloads.RETRIES_ONCE_BEGUN
+
+
+@pytest.mark.parametrize("as_date", [False, True])
+def test_a_server_is_left_alone_for_as_long_as_it_asks(server, tmp_path, as_date):
+    date = format_datetime(datetime.now(UTC) + timedelta(seconds=600), usegmt=True)
+    server.answers = [(429, b"", date if as_date else "600"), (200, LABELS)]
+    fetch(Source((Remote("train.json", server.url, CHECKSUM),)), tmp_path)
+    assert server.pauses == [pytest.approx(600, abs=60)]
+
+
+@pytest.mark.parametrize("answer", [(404, b""), (503, b"", "86400")])
+def test_what_will_not_come_soon_is_asked_for_once(server, tmp_path, answer):
+    server.answers = [answer]
+    with pytest.raises(UserError, match="The download failed"):
+        fetch(Source((Remote("train.json", server.url, CHECKSUM),)), tmp_path)
+    assert server.requests == 1 and not server.pauses
+
+
+def test_a_command_completes_a_download_that_broke_off(server, tmp_path, monkeypatch):
+    body, (first, last) = in_pieces(2)
+    monkeypatch.setitem(SOURCES, "slake", large_file(server, body))
+    server.answers = [first, (404, b"")]
+    with pytest.raises(UserError, match="The download failed"):
+        source_folder("slake", tmp_path, download=True)
+    server.answers = [last]
+    assert (source_folder("slake", tmp_path, download=True) / "large.bin").read_bytes() == body
+
+
+def test_an_archive_in_deflate64_gives_a_message(tmp_path):
+    content = bytearray(zipped("a.tsv"))
+    content[8] = content[content.index(b"PK\1\2") + 10] = 9  # the method, in both headers
+    (archive := tmp_path / "a.zip").write_bytes(content)
+    with pytest.raises(UserError, match=r"a\.zip cannot be unpacked here.*unpack it yourself"):
+        archives.unpack(archive, r".*\.tsv", tmp_path / "out")
+    with pytest.raises(UserError, match="unpack it yourself"):
+        list(read_regions([archive], ["1"]))
+    assert files_in(tmp_path) == ["a.zip"]
+
+
+def test_unpacking_can_be_repeated_and_spares_a_changed_file(tmp_path):
     (tmp_path / "a.zip").write_bytes(zipped("a.jpg"))
-    (tmp_path / "a.jpg").write_text("cont")
-    archives.unpack(tmp_path / "a.zip", r".*\.jpg", tmp_path)
+    for _ in range(2):
+        archives.unpack(tmp_path / "a.zip", r".*\.jpg", tmp_path)
     assert (tmp_path / "a.jpg").read_text() == "content"
     (tmp_path / "a.jpg").write_text("mine")
     with pytest.raises(UserError, match=r"a\.jpg is in the way"):
@@ -155,7 +238,7 @@ def test_google_drives_refusal_says_what_to_fetch(tmp_path, monkeypatch, error):
         assert timeout
         raise getattr(downloads.gdown.exceptions, error)
 
-    monkeypatch.setattr(downloads.time, "sleep", lambda _: None)
+    monkeypatch.setattr(downloads, "time", SimpleNamespace(sleep=lambda _: None))
     monkeypatch.setattr(downloads.gdown, "download", refuse)
     with pytest.raises(UserError, match=r"Google Drive did not give.*EndoVis-17-VQLA\.zip from"):
         fetch(SOURCES["endovis17"], tmp_path)
@@ -186,6 +269,7 @@ def test_a_source_that_needs_a_sign_up_is_explained_before_any_download(tmp_path
             "top/seq_1/vqla/label/frame001_QA.txt",
             "seq_1/vqla/label/frame001_QA.txt",
         ),
+        ("m2cai16", 0, "top/set/JPEGImages/v01_002075.jpg", "JPEGImages/v01_002075.jpg"),
         ("endovis17", 0, "top/vqla/seq1_frame015.txt", "vqla/seq1_frame015.txt"),
     ],
 )
@@ -213,6 +297,7 @@ def test_an_archive_past_the_limit_is_refused(tmp_path, monkeypatch):
         archives.unpack(tmp_path / "a.zip", r".*\.jpg", tmp_path / "out")
 
 
+@pytest.mark.slow
 def test_medvqa_data_comes_first_and_is_checked_like_a_download(server, tmp_path, monkeypatch):
     server.answers = [(200, LABELS)]
     monkeypatch.setitem(SOURCES, "slake", Source((Remote("train.json", server.url, CHECKSUM),)))

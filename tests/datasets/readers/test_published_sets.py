@@ -39,7 +39,8 @@ def test_real_split_sizes(real_data, dataset, rule, expected):
     assert set(table["image"]) <= set(image_names(SOURCES[source], real_data / source))
 
 
-@pytest.mark.parametrize("name", ["slake", "vqa-rad", "cedo-splits"])
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["slake", "vqa-rad", "cedo-splits", "m2cai16"])
 def test_the_real_sources_pass_their_checks(real_data, name):
     assert check(SOURCES[name], real_data / name)
     assert len(image_names(SOURCES[name], real_data / name)) == SOURCES[name].images

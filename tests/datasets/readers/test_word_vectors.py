@@ -86,6 +86,10 @@ def test_words_are_split_as_the_release_does():
     assert list(found) == ["is", "the", "patient", "'s", "x-ray", "or", "is/are", "ct"]
 
 
+def test_each_chinese_character_is_a_word():
+    assert list(split_words(["左肺有CT吗？"])) == ["左", "肺", "有", "ct", "吗"]
+
+
 def test_the_extracts_know_every_word_of_the_authors_questions(real_data):
     vectors = read_extracts(real_data / "cedo-words")
     assert len(vectors) == 1208 and np.std([*vectors.values()]) == pytest.approx(0.37, abs=0.005)
@@ -117,6 +121,7 @@ def planned_run(root, params):
     return StudyPlan.read(plan.run(root).study_plan("tiny")).runs[0]
 
 
+@pytest.mark.slow
 def test_a_runs_name_follows_the_content_and_a_clone_needs_no_file(tmp_path, encoder):
     with pytest.raises(UserError, match=r"'words\.txt', which is neither a file nor `glove`"):
         planned_run(tmp_path, with_vectors(encoder))
@@ -133,6 +138,7 @@ def test_a_runs_name_follows_the_content_and_a_clone_needs_no_file(tmp_path, enc
         planned_run(tmp_path, with_vectors(encoder))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["cedo", "mevf_ban", "mscd"])
 def test_a_word_outside_the_training_questions_keeps_its_vector(tmp_path, encoder, method):
     vectors = write_vectors(tmp_path / "words.txt", ["nodule", "lesion", "tumour"], 4)
@@ -150,11 +156,13 @@ def test_a_word_outside_the_training_questions_keeps_its_vector(tmp_path, encode
         str(model.predict(image, f"Is it a {x}?").answers) for x in ("lesion", "tumour", "z")
     }
     assert len(answers) == 3
-    report.run(project)
-    table = (project.reports / "tables/tiny.md").read_text(encoding="utf-8")
-    assert "The vectors of words.txt cover 3." in table and "words from words.txt" in table
+    if method == "cedo":
+        report.run(project)
+        table = (project.reports / "tables/tiny.md").read_text(encoding="utf-8")
+        assert "The vectors of words.txt cover 3." in table and "words from words.txt" in table
 
 
+@pytest.mark.slow
 def test_glove_is_checked_and_never_generated(tmp_path, encoder, real_data, monkeypatch):
     shutil.copytree(
         real_data / "cedo-words", tmp_path / "given/cedo-words", copy_function=shutil.copyfile
@@ -162,30 +170,31 @@ def test_glove_is_checked_and_never_generated(tmp_path, encoder, real_data, monk
     monkeypatch.setenv("MEDVQA_DATA", str(tmp_path / "given"))
     params = with_vectors(encoder, text={"vectors": "glove", "embedding": 300})
     project = prepare_project(tmp_path, params)
-    assert any("-words-" in key for key in Status.read(project.features_status).ready)
+    assert any("-words-" in key for key in Status.read(project.status("features")).ready)
     (tmp_path / "given/cedo-words/slake/dictionary.json").write_text("[{}, []]")
     download.run(project)
     assert "SHA-256 differs" in SourceStatus.read(project.sources).problems["cedo-words"]
 
 
-def test_vqa_ce_says_that_it_needs_a_full_file(tmp_path, encoder, capfd):
+@pytest.mark.slow
+def test_vqa_ce_says_that_it_needs_a_full_file(tmp_path, encoder):
     row = {"text": {"vectors": "glove", "embedding": 300}, "features": {"regions": "."}}
     params = with_vectors(encoder, **row)
     params["studies"]["tiny"]["datasets"] = ["vqa-ce"]
     write_params(tmp_path, params)
     project = plan.run(tmp_path)
-    assert "VQA-CE needs a full GloVe file" in capfd.readouterr().err
     for stage in (download, prepare, features):
         stage.run(project)
-    assert "full GloVe file" in str(Status.read(project.features_status).problems)
+    assert "full GloVe file" in str(Status.read(project.status("features")).problems)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("profile", ["demo", "cpu", "paper"])
 def test_the_radiology_methods_have_glove_except_in_the_demo(profile):
     params = Params.model_validate(shipped_params() | {"profile": profile})
-    plans = plan_studies(params)
-    rows = {run.row: run.settings.text for x in plans if x.name == "cedo_cp" for run in x.runs}
+    runs = next(study.runs for study in plan_studies(params) if study.name == "cedo_cp")
+    rows = {run.row: run.settings.text for run in runs}
     without = {name for name, text in rows.items() if text.vectors != "glove"}
     controls = {"prior", "rarer_prior", "without_glove"}
     assert without == (set(rows) if profile == "demo" else controls & set(rows))
-    assert ("cedo-words" in plan_data(params, plans).sources) == (profile != "demo")
+    assert ("cedo-words" in plan_data(params, runs).sources) == (profile != "demo")

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -15,6 +16,7 @@ from pipeline.datasets.readers.regions import read_regions, region_files
 from pipeline.datasets.synthetic import phantoms, surgery
 from pipeline.datasets.synthetic.generate import generate
 from pipeline.datasets.table import has_boxes, sample
+from pipeline.project import Project
 
 
 def table_of(dataset, folder, **rule):
@@ -22,9 +24,12 @@ def table_of(dataset, folder, **rule):
     return make_table(ref, {name: str(folder / name) for name in SOURCES})
 
 
+@pytest.mark.slow
 def test_every_reader_reads_the_generated_data(tmp_path):
     generate(tmp_path / "data", Synthetic(frames=1, scans=24))
     for name, dataset in DATASETS.items():
+        if "m2cai16" in dataset.sources:  # the demo has no stand-in for it
+            continue
         table = table_of(name, tmp_path / "data")
         assert has_boxes(table) == dataset.boxes
         folder, images = tmp_path / "data" / dataset.sources[0], sorted(set(table["image"]))
@@ -36,12 +41,13 @@ def test_every_reader_reads_the_generated_data(tmp_path):
 
 def test_stored_answers_stay_text(tmp_path):
     ref = TableRef(key="t", dataset="slake", cp_split=CpSplit())
+    project = Project("cpu", tmp_path)
     write_table(
-        tmp_path,
+        project,
         ref,
         pd.DataFrame([sample("train", "", "?", x) for x in ("None", 0, "007", "NA", " A  b")]),
     )
-    assert read_table(tmp_path, ref)["answer"].tolist() == ["none", "0", "007", "na", "a b"]
+    assert read_table(project, ref)["answer"].tolist() == ["none", "0", "007", "na", "a b"]
 
 
 @given(st.integers(0, 1000))

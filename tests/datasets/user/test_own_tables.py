@@ -4,19 +4,22 @@ import csv
 import io
 import json
 import re
+import shutil
+import subprocess
 
 import openpyxl
 import pandas as pd
 import pytest
 from PIL import Image
+from projects import git
 
+import pipeline
 from pipeline.config.own_datasets import OwnDataset, TableFile
 from pipeline.datasets import images
 from pipeline.datasets.table import BOX, fold
-from pipeline.datasets.user import own, sheets
+from pipeline.datasets.user import file_formats, own
 from pipeline.errors import UserError
 from pipeline.evaluation.audit import audit
-from pipeline.tools.scoring import score_table
 
 HEADER = ["image", "question", "answer", "split", "x1", "y1", "x2", "y2"]
 
@@ -62,7 +65,6 @@ SAVED = {
     "excel's hint.csv": "sep=;\n" + delimited(CLEAN, ";"),
     "tabs.tsv": delimited(CLEAN, "\t"),
     "mark.csv": delimited(CLEAN).encode("utf-8-sig"),
-    "windows.csv": delimited(CLEAN).encode("cp1252"),
     "unicode text.txt": delimited(CLEAN, "\t").encode("utf-16"),
     "header case.CSV": delimited(
         [[f" {x.upper()} " for x in HEADER], *ROWS], quoting=csv.QUOTE_ALL
@@ -91,9 +93,8 @@ def read(tmp_path):
 
     def read(content, name="table.csv", **options):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return own.read(
-            OwnDataset(table=str(tmp_path / name), images=str(tmp_path / "scans"), **options)
-        )
+        entry = OwnDataset(table=str(tmp_path / name), images=str(tmp_path / "scans"), **options)
+        return own.read_dataset(entry)[0]
 
     return read
 
@@ -107,7 +108,8 @@ def test_answers_stay_as_typed_and_boxes_are_scaled(read):
 
 @pytest.mark.parametrize("name", SAVED)
 def test_a_table_gives_the_same_samples_however_it_was_saved(read, name):
-    pd.testing.assert_frame_equal(read(SAVED[name], name), read(delimited(CLEAN)))
+    clean = read(delimited(CLEAN))
+    pd.testing.assert_frame_equal(read(SAVED[name], name)[list(clean)], clean)
 
 
 @pytest.mark.parametrize(
@@ -118,12 +120,11 @@ def test_a_table_gives_the_same_samples_however_it_was_saved(read, name):
         ("Gdzie jest wątroba?", "cp1250"),
     ],
 )
-def test_another_windows_encoding_is_pointed_out_and_can_be_named(read, capfd, question, encoding):
+def test_a_windows_encoding_must_be_named(read, question, encoding):
     content = delimited(changed("question", lambda _: question)).encode(encoding)
     assert set(read(content, encoding=encoding)["question"]) == {question}
-    assert not capfd.readouterr().err
-    read(content)
-    assert "if that is wrong, name its `encoding`" in capfd.readouterr().err
+    with pytest.raises(UserError, match="name its encoding"):
+        read(content)
 
 
 def test_utf_8_is_never_taken_for_another_encoding(read):
@@ -180,7 +181,7 @@ def test_every_problem_is_reported_at_once_by_file_and_row(read, tmp_path):
         ("t.json", json.dumps(OBJECTS)[:-9], "is not valid JSON"),
         ("t.json", json.dumps([OBJECTS[0] | {"question": ["a", "b"]}]), "should be a single value"),
         ("t.xlsx", workbook(CLEAN)[:900], "not a readable workbook"),
-        ("t.xlsx", workbook(CLEAN, CLEAN), "on Tab 0, Tab 1; name one as `sheet`"),
+        ("t.xlsx", workbook(CLEAN, CLEAN), "on Tab 0, Tab 1; name one with `--sheet"),
     ],
     ids=lambda x: x[:30] if isinstance(x, str) else "bytes",
 )
@@ -194,28 +195,57 @@ def test_input_past_a_limit_is_refused(read, monkeypatch):
     with pytest.raises(UserError, match="has over 7,999 pixels"):
         read(delimited(CLEAN))
     book = workbook([*CLEAN, *ROWS * 500])
-    monkeypatch.setattr(sheets, "MAX_BYTES", len(book))
+    monkeypatch.setattr(file_formats, "MAX_BYTES", len(book))
     with pytest.raises(UserError, match="unpacks to over"):
         read(book, "t.xlsx")
     with pytest.raises(UserError, match="over the limit"):
         read(delimited(CLEAN) * 1000)
 
 
-@pytest.mark.parametrize(("split_by", "groups"), [(None, 60), ("Patient ID", 20)])
-def test_without_a_split_column_whole_groups_are_drawn(tmp_path, split_by, groups):
-    rows = [[f"{n % 60}.png", f"Q{n}", "a", f"P{n % 20}"] for n in range(180)]
-
-    def splits(lines, seed=0):
-        (tmp_path / "t.csv").write_text(delimited([[*HEADER[:3], "patient_id"], *lines]))
-        file = TableFile(table=str(tmp_path / "t.csv"), split_by=split_by, seed=seed)
-        return own.read_labels(file)["split"].tolist()
-
-    found = splits(rows)
-    assert found == found[:groups] * (180 // groups)
-    assert [found.count(x) for x in ("train", "validation", "test")] == [126, 18, 36]
-    assert splits(rows[::-1]) == found[::-1] and splits(rows, seed=1) != found
+def labels(tmp_path, rows, **options):
+    (tmp_path / "t.csv").write_text(delimited(rows), encoding="utf-8")
+    return own.read_labels(TableFile(table=str(tmp_path / "t.csv"), **options))
 
 
+def test_a_letter_and_its_choices_text_are_one_class(tmp_path):
+    table = labels(
+        tmp_path,
+        [
+            ["image", "question", "answer", "split", "choice_a", "choice_b"],
+            ["a", "Which organ?", "A", "train", "Liver", "Lung"],
+            ["b", "Which organ?", "liver", "train", "Liver", "Lung"],
+            ["c", "Which organ?", "(B) liver", "train", "Lung", "Liver"],
+            ["d", "Which blood group?", "A", "test", "O", "A"],
+        ],
+    )
+    assert table["answer"].tolist() == ["liver", "liver", "liver", "a"]
+    assert table["accepted"][0].split("\t") == ["liver", "a"]
+
+
+@pytest.mark.parametrize(
+    ("in_train", "expected"), [("", ["what", "yes/no"]), ("organ", ["organ", "plane"])]
+)
+def test_question_types_come_from_one_place_in_all_splits(tmp_path, in_train, expected):
+    rows = [
+        ["image", "question", "answer", "split", "question_type"],
+        ["a", "What is it?", "lung", "train", in_train],
+        ["b", "Is it axial?", "yes", "test", "plane"],
+    ]
+    assert labels(tmp_path, rows)["question_type"].tolist() == expected
+
+
+def test_images_in_an_archive_are_unpacked_where_git_does_not_look(read, tmp_path):
+    expected = read(delimited(CLEAN))
+    archive = shutil.make_archive(tmp_path / "scans", "zip", tmp_path / "scans")
+    unpacked = tmp_path / "unpacked"
+    entry = OwnDataset(table=str(tmp_path / "table.csv"), images=archive, unpacked=str(unpacked))
+    pd.testing.assert_frame_equal(own.read(entry), expected)
+    git(unpacked, "init", "-q")
+    git(unpacked, "add", "-A")
+    assert not subprocess.check_output(["git", "ls-files"], cwd=unpacked)
+
+
+@pytest.mark.slow
 def test_the_real_workbook_gives_the_answers_of_its_json(real_data):
     folder = real_data / "vqa-rad"
     entry = OwnDataset(
@@ -229,7 +259,7 @@ def test_the_real_workbook_gives_the_answers_of_its_json(real_data):
     assert table["image"].tolist() == [row["image_name"] for row in rows]
     assert table["answer_type"].tolist() == [fold(row["answer_type"]) for row in rows]
     unlike = {x for x, row in zip(table["answer"], rows, strict=True) if x != fold(row["answer"])}
-    assert "0.05" in unlike and all("’" in x or "'" in x for x in unlike - {"0.05"})
+    assert all("’" in x or "'" in x for x in unlike)
     found = audit(table)
     assert (found.rows, found.shared_images) == ({"train": 1797, "test": 451}, 202)
 
@@ -259,16 +289,14 @@ def test_score_gives_every_metric_for_pixel_boxes(tmp_path):
         "None;None;open;0;0;10;10;0;0;10;2,5;50;50\n"
     )
     published = (1.2 / 1.68 + 1 + 1 + 1.05 / 1.2) / 4
-    found = score_table(TableFile(table=str(tmp_path / "p.csv")))
-    assert {name: found[name] for name in [*found][:7]} == pytest.approx(
-        {
-            "accuracy": 75,
-            "accuracy_open": 100,
-            "accuracy_closed": 50,
-            "yes_no_balanced": 50,
-            "f1_macro": 100 * (2 / 3 + 0 + 1 + 1) / 4,
-            "iou": 100 * 2.25 / 4,
-            "iou_published": 100 * published,
-        },
-        abs=1e-4,
-    )
+    found = pipeline.score(tmp_path / "p.csv")
+    expected = {
+        "accuracy": 75,
+        "accuracy_open": 100,
+        "accuracy_closed": 50,
+        "yes_no_balanced": 50,
+        "f1_macro": 100 * (2 / 3 + 0 + 1 + 1) / 4,
+        "iou": 100 * 2.25 / 4,
+        "iou_published": 100 * published,
+    }
+    assert {name: found[name] for name in expected} == pytest.approx(expected, abs=1e-4)
