@@ -10,6 +10,7 @@ from pipeline.reporting.claims.ledger import Ledger
 from pipeline.reporting.studies import Study, marked
 from pipeline.store.spreadsheets import as_csv
 
+DVC_FILES = ("metrics.json", "plots/curves.csv", "plots/panels.json")
 MOST_CHOSEN = 4
 _PANELS = {
     "$schema": "https://vega.github.io/schema/vega-lite/v5.json",
@@ -36,7 +37,7 @@ _PANELS = {
 def _headline_cells(
     ledgers: list[Ledger], chosen: list[StudyPlan]
 ) -> Iterator[tuple[str, str, str]]:
-    """The two rows of each paper's first main claim that has run, and the last that `only` chooses."""
+    """The rows of each paper's first main claim that has run, and the last that `only` names."""
     for ledger in ledgers:
         for line in [line for line in ledger.ran if line.claim.main][:1]:
             yield line.study, line.claim.row, line.dataset
@@ -49,7 +50,8 @@ def _metrics(
     studies: list[Study], ledgers: list[Ledger], chosen: list[StudyPlan]
 ) -> dict[str, float]:
     """Held-out accuracies, as means over seeds."""
-    scores, metrics = {study.plan.name: study.scores for study in studies}, {}
+    scores = {study.plan.name: study.scores for study in studies}
+    metrics = {}
     for study, row, dataset in _headline_cells(ledgers, chosen):
         if (frame := scores.get(study)) is not None:
             own = frame["held_out"] & frame["row"].eq(row) & frame["dataset"].eq(dataset)
@@ -74,9 +76,9 @@ def dvc_files(
     studies: list[Study], ledgers: list[Ledger], chosen: list[StudyPlan]
 ) -> dict[str, str]:
     """Each file's text, by its path in the report. `chosen` is empty unless `only` is set."""
-    return {
-        "metrics.json": json.dumps(_metrics(studies, ledgers, chosen), indent=1, ensure_ascii=False)
-        + "\n",
-        "plots/curves.csv": as_csv(_curves(studies)),
-        "plots/panels.json": json.dumps(_PANELS, indent=1) + "\n",
-    }
+    texts = (
+        json.dumps(_metrics(studies, ledgers, chosen), indent=1, ensure_ascii=False) + "\n",
+        as_csv(_curves(studies)),
+        json.dumps(_PANELS, indent=1) + "\n",
+    )
+    return dict(zip(DVC_FILES, texts, strict=True))

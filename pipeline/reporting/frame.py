@@ -27,7 +27,10 @@ from pipeline.measurement.timings import Timing
 from pipeline.reporting.measured import Entry
 from pipeline.runs.record import Record
 
-SCORE, EXTRA, ROBUSTNESS, CURVE = "score", "extra", "robustness", "curve"
+SCORE = "score"
+EXTRA = "extra"
+ROBUSTNESS = "robustness"
+CURVE = "curve"
 EXTRAS = {
     "parameters": {"parameters": "count"},
     "collapse": dict.fromkeys(("transport_cost", "cell_similarity", "word_similarity"), "cosine"),
@@ -103,7 +106,8 @@ def _extras(plan: StudyPlan, record: Record, timing: Timing | None) -> Iterator[
     known = record.facts | last | (timing.milliseconds.get(record.id, {}) if timing else {})
     if (count := flips(record.history)) is not None:
         known["flips"] = count
-    result, rule = record.held_out_result(record.dataset), held_out(record.selected)
+    result = record.held_out_result(record.dataset)
+    rule = held_out(record.selected)
     if "calibration" in plan.columns and (chances := result.predicted().probabilities) is not None:
         known |= {
             name: round(metric(chances, result.is_correct()), 4)

@@ -4,9 +4,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pipeline.config.plan_files import Run
+from pipeline.evaluation.clusters import LEAST_PATIENTS
 from pipeline.measurement.details import Details
 from pipeline.measurement.evidence import Evidence
 from pipeline.measurement.robustness.scores import RobustnessScores
+from pipeline.reporting.words import counted
 from pipeline.runs.record import Record
 
 DIVERGED = "diverged"
@@ -38,3 +40,13 @@ class Entry:
         if self.record is None:
             return "failed" if self.failed else "not run"
         return DIVERGED if self.record.state == "diverged" else "not scored"
+
+
+def few_patients(entries: list[Entry], dataset: str) -> str:
+    """Such as `3 videos`, if the test set has too few for an interval to allow for them."""
+    for entry in entries:
+        count = entry.evidence.patients.get(dataset, 0)
+        if entry.run.fold is None and 0 < count < LEAST_PATIENTS:
+            is_users = entry.run.data[entry.run.scored.index(dataset)].table.own
+            return counted(count, "patient" if is_users else "video")
+    return ""

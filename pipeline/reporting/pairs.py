@@ -53,7 +53,8 @@ def effect_of(pairs: list[Pair], score: Callable[[Entry], Score | None]) -> Effe
     """None unless every pair has been measured."""
     folds: dict[int | None, list[tuple[Score, Score]]] = {}
     for first, second in pairs:
-        one, other = score(first), score(second)
+        one = score(first)
+        other = score(second)
         if one is None or other is None or len(one.by_image) != len(other.by_image):
             return None
         folds.setdefault(first.run.fold, []).append((one, other))

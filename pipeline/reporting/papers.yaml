@@ -15,6 +15,9 @@ OTAS:  # it has no public code; where the paper is silent, these are of its base
     otas_answer_size: {sweep: Figure 5}
   examples: Figure 4  # which shows dataset images
   related: [otas_first_epochs, otas_tiny]  # our own studies that the overview shows beside its tables
+  stand_ins:  # our datasets, as its answer describes them
+    m2cai-vqla-cv: our own questions on real surgical frames
+    slake-vqla-cv: our own set of radiology images with boxes
   about: >-
     OTAS answers a question about a surgical frame, and draws a box around what it is about. It aligns
     words and image cells by optimal transport (OTAM) after a co-attention (CAM), and decodes the

@@ -62,6 +62,7 @@ class Paper(Strict):
     figures: tuple[str, ...] = ()
     related: tuple[str, ...] = ()
     shown: dict[str, dict[str, str]] = Field(default_factory=dict)
+    stand_ins: dict[str, str] = Field(default_factory=dict)
     examples: str = ""
     about: str = ""
     conditions: tuple[Condition, ...] = ()

@@ -25,7 +25,8 @@ def largest_change(record: Record) -> float | None:
 
 
 def _causes(record: Record, earlier: Earlier) -> str:
-    now, then = record.hardware | record.hashes, earlier.hardware | earlier.hashes
+    now = record.hardware | record.hashes
+    then = earlier.hardware | earlier.hashes
     differing = []
     for key in now:
         if then.get(key, now[key]) != now[key]:
@@ -44,7 +45,8 @@ def _before(record: Record, rule: str) -> float | None:
 
 def _against_spread(record: Record, seeds: list[Record], name: str, rule: str) -> str:
     """The spread is the range of the row's seeds before any was retrained."""
-    before, now = _before(record, rule), record.metrics(rule, record.dataset)["accuracy"]
+    before = _before(record, rule)
+    now = record.metrics(rule, record.dataset)["accuracy"]
     scores = [score for seed in seeds if (score := _before(seed, rule)) is not None]
     change = now - (now if before is None else before)
     text = f"{name} accuracy {change:+z.2f}"

@@ -15,5 +15,6 @@ def sides(project: Project, studies: list[Study]) -> dict[Project, list[Study]]:
         if not has_private_runs(study.plan):
             public.append(study)
         elif (view := public_view(study.plan)).runs:
+            view.left_out = [name for name in view.left_out if not study.datasets[name].private]
             public.append(Study.load(project, view))
     return {project: public, project.side(True): private}

@@ -17,6 +17,7 @@ from pipeline.measurement.timings import Timing
 from pipeline.project import Project
 from pipeline.reporting.frame import curve_frame, score_frame
 from pipeline.reporting.measured import Entry
+from pipeline.reporting.published import paper_of, papers
 from pipeline.runs.privacy import public_twin
 from pipeline.runs.store import RunFiles
 
@@ -27,16 +28,13 @@ def marked(name: str, synthetic: bool) -> str:
     return f"{name} ({SYNTHETIC})" if synthetic else name
 
 
-def size_name(synthetic: bool, reduced: bool) -> str:
-    """What the report calls our runs."""
-    return f"ours, {SYNTHETIC if synthetic else 'reduced size' if reduced else 'published size'}"
-
-
 def _entry(project: Project, plan: StudyPlan, run: Run, status: Status, drawn: bool) -> Entry:
-    files, planned = RunFiles.of(project, run), run
+    files = RunFiles.of(project, run)
+    planned = run
     record = files.current_record()
     if record is None and run.private and (twin := public_twin(run)):  # it lacks only a test set
-        run, files = twin, RunFiles.of(project, twin)
+        run = twin
+        files = RunFiles.of(project, twin)
         record = files.current_record()
     entry = Entry(planned, record, files.record, failed=run.id in status.failed)
     if record is None or record.state != "finished":
@@ -66,18 +64,17 @@ class Study:
     @classmethod
     def load(cls, project: Project, plan: StudyPlan) -> "Study":
         """With the runs that `only` leaves out."""
-        plan, status = plan.whole(), Status.so_far(project.trained(plan.name))
+        plan = plan.whole()
+        status = Status.so_far(project.trained(plan.name))
         drawn = {run.id for run in plan.figure_runs(plan.figures.mapped + plan.figures.counted)}
-        study = cls(
-            project, plan, [_entry(project, plan, x, status, x.id in drawn) for x in plan.runs]
-        )
+        entries = [_entry(project, plan, run, status, run.id in drawn) for run in plan.runs]
+        study = cls(project, plan, entries)
         for dataset in {run.dataset for run in plan.timed_runs}:
             if timing := Timing.of(project, plan, dataset):
                 study.timings[dataset] = timing
         for table in {run.data[0].table.key: run.data[0].table for run in plan.runs}.values():
-            if audit := Audit.fresh(
-                project.side(table.private).audit(table.key), audited_from(table)
-            ):
+            path = project.side(table.private).audit(table.key)
+            if audit := Audit.fresh(path, audited_from(table)):
                 study.audits[table.key] = audit
         return study
 
@@ -158,3 +155,14 @@ class Study:
 
 def load_studies(project: Project, plans: list[StudyPlan]) -> list[Study]:
     return [Study.load(project, plan) for plan in plans]
+
+
+def size_of(studies: list[Study]) -> str:
+    """What their runs are: synthetic data, or a reduced, the published or the full size."""
+    if any(study.synthetic for study in studies):
+        return SYNTHETIC
+    if any(study.reduced for study in studies):
+        return "reduced size"
+    related = {name for paper in papers().values() for name in paper.related}
+    of_a_paper = any(paper_of(x.plan.name) or x.plan.name in related for x in studies)
+    return "published size" if of_a_paper else "full size"

@@ -65,7 +65,10 @@ def _problem_lines(problems: list[tuple[str, str, bool]]) -> Iterator[str]:
 def _retrained_line(records: list[Record]) -> str:
     devices = " and ".join(sorted({record.hardware["device"] for record in records}))
     change = max(largest_change(record) or 0 for record in records)
-    line = f"{len(records)} replaced a record, and changed by at most {change:.2f} points, on {devices}."
+    line = (
+        f"{len(records)} replaced a record, and changed by at most {change:.2f} points, "
+        f"on {devices}."
+    )
     if any(record.hardware.get("kernels") == NOT_DETERMINISTIC for record in records):
         line += " A GPU does not repeat itself without `execution.deterministic: true`."
     return line
@@ -73,7 +76,10 @@ def _retrained_line(records: list[Record]) -> str:
 
 def summarise(project: Project, plans: list[StudyPlan], studies: list[Study]) -> Summary:
     """Of the runs in `plans`, which `only` has narrowed."""
-    records, here, notes, problems = {}, {}, {}, []
+    records = {}
+    here = {}
+    notes = {}
+    problems = []
     for plan, study in zip(plans, studies, strict=True):
         chosen = {(run.row, run.id) for run in plan.runs}
         entries = [entry for entry in study.entries if (entry.run.row, entry.run.id) in chosen]
@@ -85,9 +91,8 @@ def summarise(project: Project, plans: list[StudyPlan], studies: list[Study]) ->
                 here[entry.run.id] = entry.record
                 if note := change_note(study, entry):
                     notes.setdefault(entry.run.id, f"{entry.run.label}: {note}")
-    lines = [
-        f"{len(records)} runs: {len(here)} trained here, {len(records) - len(here)} read from records."
-    ]
+    read = len(records) - len(here)
+    lines = [f"{len(records)} runs: {len(here)} trained here, {read} read from records."]
     if retrained := [record for record in here.values() if largest_change(record) is not None]:
         lines.append(_retrained_line(retrained))
     lines += [*notes.values(), *_problem_lines(problems)]

@@ -43,6 +43,10 @@ def heading(metric: str) -> str:
     return HEADINGS.get(metric, metric)
 
 
+def measure(metric: str) -> str:
+    return MEASURES.get(metric, metric)
+
+
 def signed(value: float, digits: int = 1) -> str:
     return f"{value:+z.{digits}f}".replace("-", "−")
 

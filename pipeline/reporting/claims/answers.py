@@ -1,128 +1,189 @@
-"""Whether a paper's main result reproduces, in three plain sentences that are made from the records."""
+"""Whether a paper's main result reproduces, in three sentences that are made from the records."""
 
+from enum import IntEnum
 from typing import Literal
 
 from pydantic import BaseModel
 
-from pipeline.reporting.claims.ledger import Ledger, effect_text
+from pipeline.datasets.catalogue import DATASETS
+from pipeline.reporting.claims.ledger import Ledger, effect_text, folds_run
 from pipeline.reporting.claims.numbers import CLOSE
 from pipeline.reporting.claims.verdicts import (
     CONTRADICTED,
-    DECIDED,
     INCONCLUSIVE,
+    JUDGED,
     SMALLER,
     SUPPORTED,
     Judged,
 )
-from pipeline.reporting.words import MEASURES, counted, listed, signed
+from pipeline.reporting.published import papers
+from pipeline.reporting.words import counted, listed, measure, signed
 
-NAMED_DIFFERENCES = 3
+Reproduces = Literal["yes", "no", "unknown"]
+_NAMED_DIFFERENCES = ("Image features", "Width", "Epochs", "Seeds")
+_ON_OTHER_DATA = {SUPPORTED: "better", CONTRADICTED: "worse", INCONCLUSIVE: "not measurably better"}
+
+
+class Basis(IntEnum):
+    """Where the main claims have a verdict. The overview takes the answer with the highest."""
+
+    NOWHERE = 0
+    OTHER_DATA = 1
+    PAPERS_DATA = 2
 
 
 class Answer(BaseModel):
-    """`judged` says that some main claim has a verdict, on whatever data."""
-
-    reproduces: Literal["yes", "no", "unknown"]
+    reproduces: Reproduces
     sentences: list[str]
-    judged: bool = False
+    basis: Basis = Basis.NOWHERE
 
 
-def _comparison(line: Judged) -> str:
-    return f"{line.names[0]} minus {line.names[1]} in {MEASURES.get(line.claim.metric, line.claim.metric)}"
-
-
-def _by_comparison(lines: list[Judged]) -> dict[str, list[Judged]]:
-    groups: dict[str, list[Judged]] = {}
-    for line in lines:
-        groups.setdefault(_comparison(line), []).append(line)
-    return groups
+def _subject(paper: str, main: list[Judged]) -> str:
+    """Such as `CEDO's main result, that it beats RMLVQA in accuracy,`."""
+    rivals: dict[str, str] = {}
+    for line in main:
+        rivals.setdefault(measure(line.claim.metric), line.names[1])
+    beaten = listed(f"{rival} in {metric}" for metric, rival in rivals.items())
+    return f"{paper}'s main result, that it beats {beaten},"
 
 
 def _span(values: list[float]) -> str:
     return " to ".join(dict.fromkeys([signed(min(values)), signed(max(values))]))
 
 
+def _with_verdict(lines: list[Judged], *verdicts: str) -> list[Judged]:
+    return [line for line in lines if line.oracle.verdict in verdicts]
+
+
+def _reading(lines: list[Judged]) -> str:
+    """What the intervals say of the published gain, over the datasets of one comparison."""
+    readings = []
+    for words, verdicts in (
+        ("a gain shows", [SUPPORTED]),
+        ("our intervals rule that out", [SMALLER, CONTRADICTED]),
+        ("too uncertain to tell", [INCONCLUSIVE]),
+    ):
+        found = _with_verdict(lines, *verdicts)
+        if len(found) == len(lines):
+            return words
+        if found:
+            readings.append(f"{words} on {listed(line.data_title for line in found)}")
+    return "; ".join(readings)
+
+
 def _on_papers_data(lines: list[Judged], size: str) -> str:
+    comparisons: dict[tuple[str, str, str], list[Judged]] = {}
+    for line in lines:
+        comparisons.setdefault((*line.names, measure(line.claim.metric)), []).append(line)
     clauses = []
-    for comparison, group in _by_comparison(lines).items():
-        ours = _span([line.oracle.effect.mean for line in group if line.oracle.effect])
-        if not group[1:]:
-            ours = effect_text(group[0].oracle, group[0].claim)
-        theirs = _span([line.published or 0 for line in group])
+    for (row, against, metric), group in comparisons.items():
+        if len(group) == 1:
+            ours = effect_text(group[0].oracle, group[0].claim, group[0].published)
+        else:
+            ours = _span([line.oracle.effect.mean for line in group if line.oracle.effect])
+        theirs = _span([line.published for line in group if line.published is not None])
+        datasets = listed(dict.fromkeys(line.data_title for line in group))
         clauses.append(
-            f"{comparison} is {ours} on {listed(x.data_title for x in group)}, where the paper has {theirs}"
+            f"{row} minus {against} is {ours} points of {metric} on {datasets}, "
+            f"where the paper has {theirs} ({_reading(group)})"
         )
-    return f"With the epoch picked as the paper picks it ({size}), {'; '.join(clauses)}."
+    return f"At {size}, with the epoch picked as in the paper, {'; '.join(clauses)}."
 
 
-def _on_other_data(lines: list[Judged], size: str) -> str:
-    """On the first dataset that has a verdict."""
-    own = [line for line in lines if line.dataset == lines[0].dataset]
+def _on_other_data(paper: str, lines: list[Judged], size: str) -> str:
+    """`lines` are on one dataset."""
+    first = lines[0]
+    data = first.data_title
+    if about := papers()[paper].stand_ins.get(first.dataset):
+        data += f", {about}"
+    fewest = min(map(folds_run, lines))
+    if 0 < fewest < DATASETS[first.dataset].folds:
+        data += f", of which {fewest} folds have run"
     clauses = [
-        f"{_comparison(x)} is {effect_text(x.held_out, x.claim)}, {x.held_out.verdict}" for x in own
+        f"{_ON_OTHER_DATA[line.held_out.verdict]} than {line.names[1]} in "
+        f"{measure(line.claim.metric)} ({effect_text(line.held_out, line.claim)} points)"
+        for line in lines
     ]
-    return f"On {own[0].data_title} in its place ({size}, held out), {'; '.join(clauses)}."
+    return f"At {size} on {data}, {first.names[0]}'s held-out scores are {listed(clauses)}."
 
 
-def _verdict(paper: str, lines: list[Judged]) -> tuple[Literal["yes", "no", "unknown"], str]:
-    def where(*verdicts: str) -> list[str]:
-        return list(dict.fromkeys(x.data_title for x in lines if x.oracle.verdict in verdicts))
-
-    holds, fails, start = where(SUPPORTED), where(SMALLER, CONTRADICTED), f"{paper}'s main result"
-    undecided = [title for title in where(INCONCLUSIVE) if title not in holds + fails]
-    rest = f", and {listed(undecided)} cannot decide it" if undecided else ""
-    if holds and fails:
-        return "unknown", f"{start} holds on {listed(holds)}, but not on {listed(fails)}."
-    if holds:
-        return "yes", f"{start} reproduces: the gain shows on {listed(holds)}{rest}."
-    if fails:
-        return (
-            "no",
-            f"{start} does not reproduce: our intervals rule out the published gain on {listed(fails)}{rest}.",
-        )
-    return (
-        "unknown",
-        f"Whether {start} reproduces is unknown: our intervals are too wide to decide it.",
-    )
+def _verdict(main: list[Judged], lines: list[Judged]) -> tuple[Reproduces, str]:
+    """A yes needs a gain in every metric that the `main` claims are about, and none ruled out."""
+    holding = _with_verdict(lines, SUPPORTED)
+    failing = _with_verdict(lines, SMALLER, CONTRADICTED)
+    every_metric = {line.claim.metric for line in main} == {line.claim.metric for line in holding}
+    if every_metric and not failing:
+        return "yes", "reproduces"
+    if holding:
+        return "unknown", "shows only in part"
+    if failing:
+        return "no", "does not reproduce"
+    return "unknown", "is neither shown nor ruled out"
 
 
 def _differences(ledger: Ledger, lines: list[Judged]) -> str:
-    differences = [x for x in ledger.differences_of(lines) if not x.minor]
+    """The data is not among them, since the sentence before names it."""
+    differences = [x for x in ledger.differences_of(lines) if not x.minor and x.what != "Data"]
     if not differences:
-        return "Our runs differ from the paper's in nothing that bears on this."
-    named = [
-        f"{x.what[0].lower()}{x.what[1:]} ({x.here}; the paper has {x.paper})"
-        for x in differences[:NAMED_DIFFERENCES]
-    ]
-    if more := differences[NAMED_DIFFERENCES:]:
-        named.append(counted(len(more), "more thing"))
-    return f"Our runs differ in {listed(named)}."
+        return "Our settings differ from the paper's in nothing that bears on this."
+    named = [x for x in differences if x.what in _NAMED_DIFFERENCES]
+    parts = [f"{x.what.lower()} ({x.here} in place of {x.paper})" for x in named]
+    if others := len(differences) - len(named):
+        parts.append(counted(others, "other setting" if named else "setting"))
+    return f"Our runs differ from the paper's in {listed(parts)}."
+
+
+def _deciding(lines: list[Judged]) -> list[Judged]:
+    """Those with a verdict on the paper's data. Runs under its very conditions outrank the rest."""
+    judged = [x for x in lines if x.comparable is not None and x.oracle.verdict in JUDGED]
+    return [line for line in judged if line.as_published] or judged
+
+
+def _standing_in(lines: list[Judged]) -> list[Judged]:
+    """Those on the first of our own datasets on which most of them have a verdict."""
+    by_dataset: dict[str, list[Judged]] = {}
+    for line in lines:
+        if line.comparable is None and line.held_out.verdict in JUDGED:
+            by_dataset.setdefault(line.dataset, []).append(line)
+    built_in = [group for dataset, group in by_dataset.items() if dataset in DATASETS]
+    return max(built_in, key=lambda group: (len(group), min(map(folds_run, group))), default=[])
+
+
+def _why_untested(main: list[Judged], synthetic: bool) -> str:
+    if synthetic:
+        return "these runs are on synthetic data"
+    ran = [line for line in main if line.pairs and line.comparable is not None]
+    if not ran:
+        return "it has not been run on the paper's data"
+    if all(len(line.pairs) == 1 for line in ran):
+        return "only one seed has run on the paper's data"
+    return "its runs on the paper's data have not been measured"
 
 
 def answer(ledger: Ledger, size: str, synthetic: bool) -> Answer:
-    start = f"Whether {ledger.paper}'s main result reproduces is unknown"
-    main = [line for line in ledger.ran if line.claim.main]
-    comparable = [
-        x for x in main if x.comparable is not None and x.oracle.verdict in (*DECIDED, INCONCLUSIVE)
-    ]
-    if comparable:
-        reproduces, verdict = _verdict(ledger.paper, comparable)
-        sentences = [verdict, _on_papers_data(comparable, size), _differences(ledger, comparable)]
-        return Answer(reproduces=reproduces, sentences=sentences, judged=True)
-    if others := [line for line in main if line.held_out.verdict in (*DECIDED, INCONCLUSIVE)]:
-        others = [line for line in others if line.dataset == others[0].dataset]
+    """`size` is such as `published size`. Only claims that the paper has a figure for count."""
+    main = [line for line in ledger.lines if line.claim.main and line.published is not None]
+    if not main:
+        sentence = f"No study here tests {ledger.paper}'s main result."
+        return Answer(reproduces="unknown", sentences=[sentence])
+    subject = _subject(ledger.paper, main)
+    if lines := _deciding(main):
+        reproduces, verdict = _verdict(main, lines)
         sentences = [
-            f"{start}, since its own data has not been run.",
-            _on_other_data(others, size),
-            _differences(ledger, others),
+            f"{subject} {verdict}.",
+            _on_papers_data(lines, size),
+            _differences(ledger, lines),
         ]
-        return Answer(reproduces="unknown", sentences=sentences, judged=True)
-    cause = (
-        "these runs are on synthetic data"
-        if synthetic
-        else "its main claims have not run with more than one seed"
-    )
-    return Answer(reproduces="unknown", sentences=[f"{start} from this, since {cause}."])
+        return Answer(reproduces=reproduces, sentences=sentences, basis=Basis.PAPERS_DATA)
+    untested = f"{subject} is untested here: {_why_untested(main, synthetic)}."
+    if lines := _standing_in(main):
+        sentences = [
+            untested,
+            _on_other_data(ledger.paper, lines, size),
+            _differences(ledger, lines),
+        ]
+        return Answer(reproduces="unknown", sentences=sentences, basis=Basis.OTHER_DATA)
+    return Answer(reproduces="unknown", sentences=[untested])
 
 
 def agreement(ledger: Ledger) -> str:
@@ -130,4 +191,7 @@ def agreement(ledger: Ledger) -> str:
     if ledger.numbers.empty:
         return ""
     close = (ledger.numbers["difference"].abs() <= CLOSE).sum()
-    return f"{close} of the {len(ledger.numbers)} published numbers that we ran come back within {CLOSE} points."
+    return (
+        f"{close} of the {len(ledger.numbers)} published numbers that we ran come back "
+        f"within {CLOSE} points."
+    )

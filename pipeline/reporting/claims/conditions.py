@@ -34,7 +34,8 @@ def differences(
     study: Study, table: PublishedTable, claim: Claim, dataset: str, entries: list[Entry]
 ) -> Iterator[Difference]:
     """`entries` are the finished seeds of both rows. None at all means the paper's conditions."""
-    paper, own = papers()[table.paper], [x for x in entries if x.run.row == claim.row]
+    paper = papers()[table.paper]
+    own = [x for x in entries if x.run.row == claim.row]
     settings = own[0].run.settings
     if own[0].run.synthetic or dataset not in table.datasets:
         data = "synthetic data" if own[0].run.synthetic else study.title(dataset)

@@ -12,16 +12,16 @@ from pipeline.evaluation.intervals import holm
 from pipeline.reporting.claims.conditions import Difference, merged_differences
 from pipeline.reporting.claims.numbers import published_numbers
 from pipeline.reporting.claims.verdicts import (
-    DECIDED,
-    INCONCLUSIVE,
+    JUDGED,
     SMALLER,
     Finding,
     Judged,
     judge,
 )
+from pipeline.reporting.measured import few_patients
 from pipeline.reporting.published import paper_of
 from pipeline.reporting.studies import Study
-from pipeline.reporting.words import MEASURES, counted
+from pipeline.reporting.words import counted, measure
 
 MOST_DIGITS = 6
 _COLUMNS = (
@@ -63,17 +63,15 @@ class Ledger:
 
 def _corrected(findings: list[Finding]) -> list[Finding]:
     """The family is every claim that has a verdict, the inconclusive ones too."""
-    family = [n for n, x in enumerate(findings) if x.verdict in (*DECIDED, INCONCLUSIVE)]
+    family = [n for n, x in enumerate(findings) if x.verdict in JUDGED]
     firm = dict(zip(family, holm([findings[n].p_value or 1 for n in family]), strict=True))
     return [replace(x, firm=firm.get(n, False)) for n, x in enumerate(findings)]
 
 
 def _ledger(paper: str, studies: list[Study]) -> Ledger:
     lines = [line for study in studies for line in judge(study)]
-    held_out, oracle = (
-        _corrected([x.held_out for x in lines]),
-        _corrected([x.oracle for x in lines]),
-    )
+    held_out = _corrected([x.held_out for x in lines])
+    oracle = _corrected([x.oracle for x in lines])
     lines = [
         replace(x, held_out=y, oracle=z) for x, y, z in zip(lines, held_out, oracle, strict=True)
     ]
@@ -103,15 +101,17 @@ def tested(claim: Claim) -> str:
         bounds.append(f"above {least.replace('+0', '0') if claim.bounds[0] == 0 else least}")
     if claim.at_most is not None:
         bounds.append(f"below {most}")
-    measure = MEASURES.get(claim.metric, claim.metric)
-    return f"{'corrupted ' if claim.corrupted else ''}{measure} {' and '.join(bounds)}"
+    return (
+        f"{'corrupted ' if claim.corrupted else ''}{measure(claim.metric)} {' and '.join(bounds)}"
+    )
 
 
 def effect_text(finding: Finding, claim: Claim, paper: float | None = None) -> str:
     """With enough digits to show on which side of each bound, and of `paper`, the interval ends."""
     if finding.effect is None:
         return ""
-    ends, marks = finding.effect.interval or (), (0, *claim.bounds, paper or 0)
+    ends = finding.effect.interval or ()
+    marks = (0, *claim.bounds, paper or 0)
     fewer = claim.metric == "step_ms"
 
     def shows_sides(digits: int) -> bool:
@@ -132,23 +132,36 @@ def published_text(line: Judged) -> str:
     return signed(line.published, line.claim, 1 if line.claim.metric == "step_ms" else 2) + where
 
 
+def folds_run(line: Judged) -> int:
+    return len({first.run.fold for first, _ in line.pairs} - {None})
+
+
 def basis(line: Judged) -> str:
+    """What the interval rests on."""
     if line.claim.metric == "step_ms":
         return "timed in turns"
-    return counted(len(line.pairs), "seed" if line.pairs[0][0].run.fold is None else "run")
+    if folds := folds_run(line):
+        return f"{counted(folds, 'fold')} run"
+    seeds = counted(len(line.pairs), "seed")
+    few = few_patients([first for first, _ in line.pairs], line.dataset)
+    return f"{seeds}, for its {few} only" if few else seeds
 
 
-def oracle_remark(line: Judged) -> str:
-    remarks = {
-        "reproduced": line.reproduced,
-        "the published effect lies outside": line.excludes_published
-        and line.oracle.verdict != SMALLER,
-    }
-    return "; ".join([*filter(None, [line.oracle.reason]), *(x for x in remarks if remarks[x])])
+def remark(finding: Finding, line: Judged) -> str:
+    """What stands under a verdict. A claim that no paper has a figure for gets its p-value."""
+    remarks = [finding.reason] if finding.reason else []
+    if line.published is None and finding.verdict in JUDGED and finding.p_value is not None:
+        remarks.append("p < 0.001" if finding.p_value < 0.001 else f"p = {finding.p_value:.3f}")
+    if finding is line.oracle and line.reproduced:
+        remarks.append("reproduced")
+    if finding is line.oracle and line.excludes_published and finding.verdict != SMALLER:
+        remarks.append("the published effect lies outside")
+    return "; ".join(remarks)
 
 
 def _claim_lines(line: Judged) -> Iterator[dict[str, object]]:
-    claim, runs = line.claim, dict.fromkeys(entry.run.id for pair in line.pairs for entry in pair)
+    claim = line.claim
+    runs = dict.fromkeys(entry.run.id for pair in line.pairs for entry in pair)
     for rule, finding in (("held_out", line.held_out), ("test_best", line.oracle)):
         effect = finding.effect
         figures = [effect.mean, *(effect.interval or ())] if effect else []

@@ -1,5 +1,7 @@
 """Whether a paper's numbers come back: each published cell beside ours, by the paper's own rule."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
@@ -25,47 +27,41 @@ CSV_COLUMNS = [
 ]
 
 
-def _study_numbers(study: Study) -> list[dict[str, object]]:
+def _study_numbers(study: Study) -> Iterator[dict[str, object]]:
     if (paper := published().get(study.plan.name)) is None:
-        return []
-    scores = study.scores[
-        (study.scores["kind"] == SCORE) & study.scores["metric"].isin(paper.metrics)
-    ]
+        return
+    scores = select(study.scores, kind=SCORE, metric=paper.metrics)
     cell = ["dataset", "row", "metric"]
-    held_out = scores[scores["held_out"]].groupby(cell)["value"].mean()
-    oracle = (
-        scores[scores["selection"] == ORACLE]
-        .groupby(cell)
-        .agg(ours=("value", "mean"), runs=("run_id", list))
-    )
-    numbers = []
-    for dataset in (name for name in study.by_dataset if not study.generated(name)):
-        for row in study.by_dataset[dataset]:
+    held_out = scores[scores["held_out"]].groupby(cell)["value"].mean().to_dict()
+    oracle = select(scores, selection=ORACLE).groupby(cell)
+    means = oracle["value"].mean().to_dict()
+    runs = oracle["run_id"].agg(list).to_dict()
+    for dataset, rows in study.by_dataset.items():
+        for row in rows:
             for metric, figure in paper.figures(dataset, row).items():
-                if (dataset, row, metric) in oracle.index:
-                    ours, runs = oracle.loc[dataset, row, metric]
-                    numbers.append(
-                        {
-                            **{"source": paper.source, "study": study.plan.name, "row": row},
-                            **{
-                                "dataset": dataset,
-                                "metric": metric,
-                                "published": figure,
-                                "ours": ours,
-                            },
-                            **{
-                                "difference": ours - figure,
-                                "held_out": held_out[dataset, row, metric],
-                            },
-                            **{"seeds": len(runs), "runs": " ".join(runs), "first_run": runs[0]},
-                            **{"name": study.name(row), "data_title": study.title(dataset)},
-                        }
-                    )
-    return numbers
+                key = dataset, row, metric
+                if key not in means or study.generated(dataset):
+                    continue
+                yield {
+                    "source": paper.source,
+                    "study": study.plan.name,
+                    "row": row,
+                    "dataset": dataset,
+                    "metric": metric,
+                    "published": figure,
+                    "ours": means[key],
+                    "difference": means[key] - figure,
+                    "held_out": held_out[key],
+                    "seeds": len(runs[key]),
+                    "runs": " ".join(runs[key]),
+                    "first_run": runs[key][0],
+                    "name": study.name(row),
+                    "data_title": study.title(dataset),
+                }
 
 
 def published_numbers(studies: list[Study]) -> pd.DataFrame:
-    """`ours` is the oracle's mean. A paper repeats some cells in several tables, and the first stands."""
+    """`ours` is the oracle's mean. Of a cell that several tables repeat, the first stands."""
     lines = [number for study in studies for number in _study_numbers(study)]
     numbers = pd.DataFrame(lines, columns=[*CSV_COLUMNS, "first_run", "name", "data_title"])
     return numbers.drop_duplicates(["first_run", "dataset", "metric", "published"]).round(4)
@@ -95,8 +91,6 @@ def ranking(study: Study, dataset: str) -> float | None:
     )
     sampling = (rows["mean"] * (100 - rows["mean"])).mean() / record.data[dataset].sizes["test"]
     noise = np.sqrt(sampling + np.nan_to_num(rows["var"].mean()))
-    return (
-        float(rows["mean"].corr(rows["published"].astype(float), "spearman"))
-        if rows["mean"].std() > 2 * noise
-        else None
-    )
+    if rows["mean"].std() <= 2 * noise:
+        return None
+    return float(rows["mean"].corr(rows["published"].astype(float), "spearman"))

@@ -15,9 +15,13 @@ from pipeline.reporting.pairs import Pair, effect_of, same_questions, shared_see
 from pipeline.reporting.published import papers, published
 from pipeline.reporting.studies import Study
 
-SUPPORTED, CONTRADICTED, INCONCLUSIVE = "supported", "contradicted", "inconclusive"
-SMALLER, NOT_RUN, NO_VERDICT = "smaller than published", "not run", "no verdict"
-DECIDED = (SUPPORTED, SMALLER, CONTRADICTED)
+SUPPORTED = "supported"
+CONTRADICTED = "contradicted"
+INCONCLUSIVE = "inconclusive"
+SMALLER = "smaller than published"
+NOT_RUN = "not run"
+NO_VERDICT = "no verdict"
+JUDGED = (SUPPORTED, SMALLER, CONTRADICTED, INCONCLUSIVE)
 
 
 @dataclass(frozen=True)
@@ -58,10 +62,13 @@ class Judged:
         return self.published if self.published_on == self.dataset else None
 
     @property
+    def as_published(self) -> bool:
+        """Its runs are on the paper's own data, and differ in nothing that bears on the claim."""
+        return self.comparable is not None and all(x.minor for x in self.differences)
+
+    @property
     def reproduced(self) -> bool:
-        """Supported under the papers' rule, on the paper's own data and at its size."""
-        as_published = self.comparable is not None and all(x.minor for x in self.differences)
-        return as_published and self.oracle.verdict == SUPPORTED
+        return self.as_published and self.oracle.verdict == SUPPORTED
 
     @property
     def excludes_published(self) -> bool:
@@ -190,7 +197,8 @@ def _judged_on(study: Study, claim: Claim) -> dict[str, dict[str, list[Entry]]]:
 
 
 def judge(study: Study) -> Iterator[Judged]:
-    plan, table = study.plan, published().get(study.plan.name)
+    plan = study.plan
+    table = published().get(study.plan.name)
     for text, claim in plan.claims.items():
         names = study.name(claim.row), study.name(claim.against)
         for dataset, rows in _judged_on(study, claim).items():

@@ -36,12 +36,16 @@ def risk_drawing(curves: pd.DataFrame, colours: dict[str, str] | None = None) ->
             xlim=(0, 100),
             ylim=(0, None),
         )
-    caption = "A model whose probabilities mean nothing has a level line. With several seeds, bands span them."
+    caption = (
+        "A model whose probabilities mean nothing has a level line. "
+        "With several seeds, bands span them."
+    )
     return Drawing(figure, "Risk against coverage", caption)
 
 
 def risk(study: Study) -> Drawing | None:
-    rows, curves = study.plan.figures.calibration, []
+    rows = study.plan.figures.calibration
+    curves = []
     for entry in study.entries:
         if entry.record and entry.scored and entry.run.row in rows:
             result = entry.record.held_out_result(entry.run.dataset)

@@ -91,7 +91,8 @@ def _curves(
     trained = study.curves[study.curves["row"].isin(rows) & study.curves["metric"].isin(labels)]
     if trained.empty:
         return None
-    frame, scores = _with_controls(study, rows), _own_scores(study, rows)
+    frame = _with_controls(study, rows)
+    scores = _own_scores(study, rows)
     picked = scores[scores["step"] > 0]
     datasets = [name for name in study.dataset_order if name in set(trained["dataset"])]
     shown = [series for series in labels if series in set(trained["metric"])]
@@ -141,5 +142,6 @@ def gms(study: Study) -> Drawing | None:
 
 
 def selection(study: Study) -> Drawing | None:
-    title, caption = "Which epoch each rule reports", "Each seed's picks are marked."
+    title = "Which epoch each rule reports"
+    caption = "Each seed's picks are marked."
     return _curves(study, study.plan.figures.selection, _SELECTION, title, caption, picks=True)

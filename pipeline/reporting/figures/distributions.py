@@ -11,7 +11,8 @@ from pipeline.reporting.figures.drawing import Drawing, leave_empty, palette, pa
 from pipeline.reporting.studies import Study
 
 _RANKS = {"commonest": "#9ecae1", "second": "#fdae6b", "third": "#a1d99b", "all others": "#e3e3e3"}
-_TYPES, _ANSWERS = 20, 7  # the most that a panel shows
+_TYPES = 20
+_ANSWERS = 7
 _FIGURE_6 = ("how", "what")
 _LABELS = {"training labels": "#c4c4c4", "test labels": "#222222"}
 
@@ -113,7 +114,8 @@ def failures(study: Study) -> Drawing | None:
         return None
     figure, grid = panels(len(datasets), 2, (5.6, 3.8))
     for (left, right), (dataset, details) in zip(grid, datasets.items(), strict=True):
-        types, mistakes = [], []
+        types = []
+        mistakes = []
         for row, counts in details.items():
             name = study.name(row)
             types += [

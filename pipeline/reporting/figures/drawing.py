@@ -27,6 +27,7 @@ _RESERVED = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#56b4e9", "#cc79a7", "
 _OTHERS = ("#332288", "#882255", "#999933", "#44aa99", "#663300")
 _DASHES = ((5, 1.5), (1, 1), (5, 1.5, 1, 1.5), (2.5, 2.5))
 _LOOKS = [*((x, "") for x in _RESERVED), *((x, y) for y in _DASHES for x in _OTHERS)]
+DPI = 100
 SEED_RANGE = ("pi", 100)
 """As seaborn's `errorbar`: from the lowest seed to the highest."""
 
@@ -144,6 +145,6 @@ def save_figure(draw: Callable[[], Drawing | None], path: Path, size: str = "") 
             color="#b3261e" if SYNTHETIC in size else "black",
         )
         shared_legend(drawing.figure)
-        drawing.figure.savefig(buffer := io.BytesIO(), format="tiff", dpi=100)
+        drawing.figure.savefig(buffer := io.BytesIO(), format="tiff", dpi=DPI)
     write_png(_with_palette(Image.open(buffer)), path)
     return drawing

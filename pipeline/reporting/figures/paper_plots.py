@@ -10,13 +10,12 @@ from pipeline.reporting.figures.drawing import Drawing, palette, short
 
 WIDTH = 6.4  # inches
 REACH = 12  # points on either side of 0, past which an interval runs off the plot
-_GREY, _OTHERS = "#8a8a8a", "other rows"
-_ORACLE, _HELD_OUT, _PUBLISHED, _ELSEWHERE = (
-    "ours, oracle",
-    "ours, held out",
-    "published",
-    "published, on other data",
-)
+_GREY = "#8a8a8a"
+_OTHERS = "other rows"
+_ORACLE = "ours, oracle"
+_HELD_OUT = "ours, held out"
+_PUBLISHED = "published"
+_ELSEWHERE = "published, on other data"
 _COLOURS = {_ORACLE: "black", _HELD_OUT: _GREY, _PUBLISHED: "#882255", _ELSEWHERE: "#dd99bb"}
 _MARKERS = {_ORACLE: "o", _HELD_OUT: "s", _PUBLISHED: "D", _ELSEWHERE: "D"}
 
@@ -41,14 +40,17 @@ def _claimed_colours(ledger: Ledger) -> dict[str, str]:
 def agreement(ledger: Ledger) -> Drawing | None:
     if ledger.numbers.empty:
         return None
-    colours, numbers = _claimed_colours(ledger), ledger.numbers
+    colours = _claimed_colours(ledger)
+    numbers = ledger.numbers
     numbers = numbers.assign(
         name=numbers["name"].where(numbers["name"].isin(colours), _OTHERS),
         data=numbers["data_title"],
     )
     figure = Figure((WIDTH, 6), layout="constrained")
-    axes, values = figure.subplots(), numbers[["published", "ours"]].to_numpy()
-    low, high = values.min() - 4, values.max() + 4
+    axes = figure.subplots()
+    values = numbers[["published", "ours"]].to_numpy()
+    low = values.min() - 4
+    high = values.max() + 4
     axes.fill_between(
         [low, high], [low - CLOSE, high - CLOSE], [low + CLOSE, high + CLOSE], color="#e6e6e6"
     )
@@ -69,7 +71,10 @@ def agreement(ledger: Ledger) -> Drawing | None:
         xlabel="Published (%)",
         ylabel="Ours, best test epoch (%)",
     )
-    caption = f"Every published score that we ran, as the mean over our seeds. The band is ±{CLOSE} points."
+    caption = (
+        "Every published score that we ran, as the mean over our seeds. "
+        f"The band is ±{CLOSE} points."
+    )
     return Drawing(figure, f"Do {ledger.paper}'s numbers come back?", caption)
 
 

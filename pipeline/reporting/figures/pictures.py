@@ -2,17 +2,23 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 from pydantic import BaseModel, Field
 
-from pipeline.project import Project
+from pipeline.planning.fingerprint import code_digest
 from pipeline.reporting.claims.ledger import Ledger, claims_frame
-from pipeline.reporting.studies import Study, size_name
+from pipeline.reporting.studies import Study, size_of
 from pipeline.store.digests import digest, sha256
-from pipeline.store.documents import Made
-from pipeline.store.freshness import MadeFrom
+from pipeline.store.documents import Document
+from pipeline.store.freshness import MadeFrom, is_fresh
+
+if TYPE_CHECKING:
+    from pipeline.reporting.figures.kinds import Drawers
+
+DRAWN = "figures/drawn.json"
+_SHOWN_OF_PLAN = {"title", "figures", "points", "titles", "corruptions", "datasets", "looks"}
 
 
 class Picture(BaseModel):
@@ -25,93 +31,106 @@ class Picture(BaseModel):
     height: int
 
 
-class Drawn(Made):
-    """`contents` has each file's digest."""
+class Drawn(BaseModel):
+    """One study's or one paper's figures. `contents` has each file's digest."""
 
+    made_from: MadeFrom
     pictures: list[Picture] = Field(default_factory=list)
     contents: dict[str, str] = Field(default_factory=dict)
 
     def is_whole(self, folder: Path) -> bool:
         return all(
-            (folder / file).is_file() and sha256(folder / file) == x
-            for file, x in self.contents.items()
+            (folder / file).is_file() and sha256(folder / file) == content
+            for file, content in self.contents.items()
         )
+
+
+class DrawnList(Document):
+    """It is committed with the figures, so that a clone need not draw them again."""
+
+    drawn: dict[str, Drawn] = Field(default_factory=dict)
 
 
 def _frame_digest(frame: pd.DataFrame) -> str:
-    return digest(int(pd.util.hash_pandas_object(frame).sum()))
+    return digest(pd.util.hash_pandas_object(frame).tolist())
 
 
-def _pictures(
-    project: Project, name: str, inputs: MadeFrom, size: str, drawers: Callable[[Any], Any]
-) -> list[Picture]:
-    note = project.made / "drawn" / f"{name}.json"
-    if (drawn := Drawn.fresh(note, inputs | {"size": size})) and drawn.is_whole(project.reports):
-        return drawn.pictures
-    from pipeline.reporting.figures import kinds
-    from pipeline.reporting.figures.drawing import save_figure
-
-    drawn = Drawn(made_from=inputs | {"size": size})
-    for stem, draw in drawers(kinds).items():
-        file = f"figures/{stem}.png"
-        if drawing := save_figure(draw, project.reports / file, size):
-            width, height = map(int, 100 * drawing.figure.get_size_inches())
-            drawn.pictures.append(
-                Picture(
-                    file=file,
-                    title=drawing.title,
-                    caption=drawing.caption,
-                    width=width,
-                    height=height,
-                )
-            )
-            drawn.contents[file] = sha256(project.reports / file)
-    drawn.write(note)
-    return drawn.pictures
-
-
-def study_pictures(project: Project, study: Study, code: str) -> list[Picture]:
-    shown = study.plan.model_dump(
-        mode="json",
-        include={"title", "figures", "points", "titles", "corruptions", "datasets", "looks"},
-    )
+def _study_inputs(study: Study) -> MadeFrom:
+    plan = study.plan.model_dump(mode="json", include=_SHOWN_OF_PLAN)
+    titles = [study.title(dataset) for dataset in study.dataset_order]
     details = [entry.details.model_dump(mode="json") for entry in study.entries if entry.details]
-    records = [
-        [entry.record.content, entry.record.finished] for entry in study.entries if entry.record
-    ]
-    titles = [study.title(name) for name in study.dataset_order]
-    inputs = {
-        "code": code,
-        "plan": digest([shown, titles]),
+    records = [[x.record.content, x.record.history] for x in study.entries if x.record]
+    return {
+        "plan": digest([plan, titles]),
         "scores": _frame_digest(study.scores),
         "runs": digest([records, details]),
     }
-    size = size_name(study.synthetic, study.reduced)
-    return _pictures(project, study.plan.name, inputs, size, lambda kinds: kinds.of_study(study))
 
 
-def paper_pictures(project: Project, ledger: Ledger, code: str) -> list[Picture]:
-    words = [[line.data_title, line.claim.main, *line.names] for line in ledger.lines]
-    looks = [
-        [
-            study.plan.looks.get(x)
-            for claim in study.plan.claims.values()
-            for x in (claim.row, claim.against)
-        ]
-        for study in ledger.studies
-    ]
-    inputs = {
-        "code": code,
+def _paper_inputs(ledger: Ledger) -> MadeFrom:
+    looks = {study.plan.name: study.plan.looks for study in ledger.studies}
+    shown = []
+    for line in ledger.lines:
+        rows = [looks[line.study].get(row) for row in (line.claim.row, line.claim.against)]
+        shown.append([line.data_title, line.claim.main, line.names, rows])
+    return {
         "claims": _frame_digest(claims_frame([ledger])),
         "numbers": _frame_digest(ledger.numbers),
-        "words": digest([words, looks]),
+        "words": digest(shown),
     }
-    studies = [study for study in ledger.studies if study.has_results]
-    size = size_name(any(x.synthetic for x in studies), any(x.reduced for x in studies))
-    return (
-        _pictures(
-            project, f"{ledger.key}.paper", inputs, size, lambda kinds: kinds.of_paper(ledger)
-        )
-        if studies
-        else []
-    )
+
+
+class Figures:
+    """Those of one report, whose folder is `folder`. Seaborn is loaded only to draw."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.last = DrawnList.find(folder / DRAWN) or DrawnList()
+        self.current = DrawnList()
+
+    def of_study(self, study: Study) -> list[Picture]:
+        def drawers() -> "Drawers":
+            from pipeline.reporting.figures.kinds import of_study
+
+            return of_study(study)
+
+        return self._pictures(study.plan.name, _study_inputs(study), size_of([study]), drawers)
+
+    def of_paper(self, ledger: Ledger) -> list[Picture]:
+        def drawers() -> "Drawers":
+            from pipeline.reporting.figures.kinds import of_paper
+
+            return of_paper(ledger)
+
+        studies = [study for study in ledger.studies if study.has_results]
+        if not studies:
+            return []
+        name = f"{ledger.key}.paper"
+        return self._pictures(name, _paper_inputs(ledger), size_of(studies), drawers)
+
+    def save(self) -> None:
+        self.current.write(self.folder / DRAWN)
+
+    def _pictures(
+        self, name: str, inputs: MadeFrom, size: str, drawers: Callable[[], "Drawers"]
+    ) -> list[Picture]:
+        code = digest([code_digest("reporting"), code_digest("evaluation")])
+        inputs = inputs | {"size": size, "code": code}
+        drawn = self.last.drawn.get(name)
+        if not (drawn and is_fresh(drawn.made_from, inputs) and drawn.is_whole(self.folder)):
+            drawn = self._draw(inputs, size, drawers())
+        self.current.drawn[name] = drawn
+        return drawn.pictures
+
+    def _draw(self, inputs: MadeFrom, size: str, drawers: "Drawers") -> Drawn:
+        from pipeline.reporting.figures.drawing import DPI, save_figure
+
+        drawn = Drawn(made_from=inputs)
+        for stem, draw in drawers.items():
+            file = f"figures/{stem}.png"
+            if drawing := save_figure(draw, self.folder / file, f"ours, {size}"):
+                width, height = map(int, DPI * drawing.figure.get_size_inches())
+                text = {"title": drawing.title, "caption": drawing.caption}
+                drawn.pictures.append(Picture(file=file, width=width, height=height, **text))
+                drawn.contents[file] = sha256(self.folder / file)
+        return drawn

@@ -29,7 +29,8 @@ def _grid(count: int, size: tuple[float, float]) -> tuple[Figure, list[Axes]]:
 def by_severity(study: Study) -> Drawing | None:
     if not (shown := _by_panel(study)):
         return None
-    trial, colours = study.plan.corruptions, palette(study, trial_scores(study)["row"].unique())
+    trial = study.plan.corruptions
+    colours = palette(study, trial_scores(study)["row"].unique())
     figure, grid = _grid(len(shown), (4, 3.2))
     for axes, (title, metric, frame) in zip(grid, shown, strict=True):
         levels = frame[frame["selection"].isin([CLEAN, *trial.corruptions])]
@@ -52,7 +53,10 @@ def by_severity(study: Study) -> Drawing | None:
             axes.axhline(value, color=colours[name], linestyle=":")
         axes.set_xticks([0, *trial.severities], ["clean", *trial.severities])
         axes.set(title=title, xlabel="Severity", ylabel=f"{metric} (%)")
-    caption = "Means over the corruptions; with several seeds, bands span them. Dotted lines are the scores with shuffled images."
+    caption = (
+        "Means over the corruptions; with several seeds, bands span them. "
+        "Dotted lines are the scores with shuffled images."
+    )
     return Drawing(figure, "Scores on corrupted test images", caption)
 
 

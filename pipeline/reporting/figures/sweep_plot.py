@@ -10,7 +10,8 @@ from pipeline.reporting.frame import SCORE, select
 from pipeline.reporting.studies import Study
 from pipeline.reporting.words import counted, heading
 
-_HELD_OUT, _ORACLE = "held out", "oracle"
+_HELD_OUT = "held out"
+_ORACLE = "oracle"
 
 
 def _swept(study: Study) -> pd.DataFrame:

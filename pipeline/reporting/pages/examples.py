@@ -28,8 +28,10 @@ from pipeline.store.files import atomic, write_text
 from pipeline.store.freshness import MadeFrom
 from pipeline.store.ownership import make_way, remove
 
-PAGE, FOLDER = "cases.html", "cases"
-SIDE, MOST_QUESTIONS = 320, 2000
+PAGE = "cases.html"
+FOLDER = "cases"
+SIDE = 320
+MOST_QUESTIONS = 2000
 
 
 def _firsts(study: Study, dataset: str) -> list[Entry]:
@@ -43,10 +45,8 @@ def _firsts(study: Study, dataset: str) -> list[Entry]:
 
 def _thumbnails(folder: Path, table: TableRef, images: Path, names: list[str]) -> dict[str, str]:
     """They are named by the digest of the source, so one that is there is fresh."""
-    own, content = (
-        table.own,
-        [x for key, x in table.made_from.items() if key.startswith("source/")][:1],
-    )
+    own = table.own
+    content = [x for key, x in table.made_from.items() if key.startswith("source/")][:1]
     shades = (own.entry.window, own.levels) if own else (None, None)
     inner = digest([own.pictures if own else content, shades])
     files = {name: f"{inner}/{digest(name)}.jpg" for name in names}
@@ -62,10 +62,8 @@ def _thumbnails(folder: Path, table: TableRef, images: Path, names: list[str]) -
 def _row(study: Study, entry: Entry, kept: np.ndarray) -> dict[str, Any]:
     assert entry.record is not None
     result = entry.record.held_out_result(entry.run.dataset)
-    predicted, places = (
-        result.predicted().take(kept),
-        {int(row): place for place, row in enumerate(kept)},
-    )
+    predicted = result.predicted().take(kept)
+    places = {int(row): place for place, row in enumerate(kept)}
     choices, answers = pd.factorize(predicted.answers)
     return {
         "name": study.name(entry.run.row),
@@ -88,7 +86,8 @@ def _questions(study: Study, entries: list[Entry], folder: Path, images: Path) -
     kept = np.union1d(
         np.linspace(0, len(test) - 1, min(len(test), MOST_QUESTIONS)).round(), mapped
     ).astype(int)
-    shown, figures = test.iloc[kept], study.plan.figures
+    shown = test.iloc[kept]
+    figures = study.plan.figures
     files = _thumbnails(folder, table, images, sorted(set(shown["image"])))
     first = [*figures.cases, *figures.mapped, *figures.failures[::-1], study.base(table.dataset)]
     entries = sorted(
@@ -124,7 +123,8 @@ def _inputs(study: Study, entries: list[Entry], code: str) -> MadeFrom:
 
 def _script(study: Study, entries: list[Entry], folder: Path, images: Path, code: str) -> Path:
     script = folder / f"{study.plan.name}.{entries[0].run.dataset}.js"
-    note, inputs = script.with_suffix(".json"), _inputs(study, entries, code)
+    note = script.with_suffix(".json")
+    inputs = _inputs(study, entries, code)
     if not (Made.fresh(note, inputs) and script.exists()):
         make_way(note)
         questions = json.dumps(_questions(study, entries, folder, images), separators=(",", ":"))
@@ -138,7 +138,8 @@ def _showable(project: Project, studies: list[Study]) -> Iterator[tuple[Study, l
     folders = SourceStatus.so_far(project.sources).folders
     for study in studies:
         for name in study.dataset_order:
-            dataset, entries = study.datasets[name], _firsts(study, name)
+            dataset = study.datasets[name]
+            entries = _firsts(study, name)
             images = folders.get(dataset.sources[0]) if dataset.pictures else None
             if images and entries and entries[0].run.data[0].table.is_made(project):
                 yield study, entries, Path(images)
@@ -167,7 +168,8 @@ def _replace_page(page: Path, text: str | None) -> None:
 
 def write_examples(project: Project, studies: list[Study], code: str) -> bool:
     """Of the datasets that are prepared here. Says whether there is such a page."""
-    folder, titles = project.reports / FOLDER, {}
+    folder = project.reports / FOLDER
+    titles = {}
     for study, entries, images in _showable(project, studies):
         if not titles:
             write_text(folder / ".gitignore", "*\n", listed=False)

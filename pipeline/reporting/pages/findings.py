@@ -8,11 +8,13 @@ from pipeline.reporting.claims.verdicts import Finding, Judged
 from pipeline.reporting.figures.pictures import Picture
 from pipeline.reporting.pages.study_pages import StudyPage
 from pipeline.reporting.published import papers
+from pipeline.reporting.studies import size_of
 from pipeline.reporting.tables.missing import Missing
-from pipeline.reporting.tables.model import DIFFERENCE, GAP, MAIN, PUBLISHED, Block
+from pipeline.reporting.tables.model import GAP, HELD_OUT, ORACLE, PUBLISHED, Block
 from pipeline.store.documents import Document
 
 FINDINGS = "findings.json"
+_OURS = (f"{ORACLE}.accuracy", f"{HELD_OUT}.accuracy", f"{HELD_OUT}.iou")
 
 
 class Verdict(BaseModel):
@@ -22,8 +24,11 @@ class Verdict(BaseModel):
 
 
 class ClaimLine(BaseModel):
+    """`data` is the dataset's title, and `basis` says how many seeds it has."""
+
     text: str
     data: str
+    basis: str
     published: str
     oracle: Verdict
     held_out: Verdict
@@ -47,7 +52,7 @@ class PaperFindings(BaseModel):
 
 
 class Findings(Document):
-    """`size` is what the report calls its runs."""
+    """`size` is that of its runs, such as `published size`."""
 
     format: int = 2
     description: str
@@ -58,75 +63,62 @@ class Findings(Document):
 
 def _claim_line(line: Judged) -> ClaimLine:
     def verdict(finding: Finding) -> Verdict:
-        return Verdict(
-            verdict=finding.verdict,
-            effect=effect_text(finding, line.claim, line.comparable),
-            firm=finding.firm,
-        )
+        effect = effect_text(finding, line.claim, line.comparable)
+        return Verdict(verdict=finding.verdict, effect=effect, firm=finding.firm)
 
-    data = f"{line.data_title}, {basis(line)}"
     return ClaimLine(
         text=line.text,
-        data=data,
+        data=line.data_title,
+        basis=basis(line),
         published=published_text(line),
         oracle=verdict(line.oracle),
         held_out=verdict(line.held_out),
     )
 
 
+def _compares(block: Block) -> bool:
+    """A run that other studies share can fill a table's only row, or all of a sweep's."""
+    return block.models > 0 and len({tuple(line.runs) for line in block.lines}) > 1
+
+
 def _brief(block: Block) -> Block:
-    """What fits a phone: accuracy and IoU. A figure from other data is left out."""
-    same_data = any(column.kind == GAP for column in block.columns)
-    columns = [
-        x
-        for x in block.columns
-        if x.view == MAIN and x.metric in ("accuracy", "iou") and x.kind not in (GAP, DIFFERENCE)
-    ]
-    columns = [x for x in columns if x.kind != PUBLISHED or same_data]
-    keys = {column.key for column in columns}
-    lines = [
-        x.model_copy(update={"cells": {k: y for k, y in x.cells.items() if k in keys}, "runs": []})
-        for x in block.lines
-    ]
+    """What fits a phone: accuracy and IoU. A published figure from other data is left out."""
+    keys = set(_OURS)
+    if any(column.kind == GAP for column in block.columns):
+        keys.add(f"{PUBLISHED}.accuracy")
+    lines = []
+    for line in block.lines:
+        cells = {key: cell for key, cell in line.cells.items() if key in keys}
+        lines.append(line.model_copy(update={"cells": cells, "runs": []}))
+    columns = [column for column in block.columns if column.key in keys]
     return block.model_copy(update={"columns": columns, "lines": lines, "about": []})
 
 
-def _study_findings(page: StudyPage, paper: str, lines: list[Judged]) -> StudyFindings:
-    shown = papers()[paper].shown.get(page.name, {})
+def _study_findings(page: StudyPage, paper: str) -> StudyFindings:
+    by_file = {picture.file: picture for picture in page.pictures}
     pictures = []
-    for picture in page.pictures:
-        if number := shown.get(
-            picture.file.removeprefix(f"figures/{page.name}_").removesuffix(".png")
-        ):
+    for kind, number in papers()[paper].shown.get(page.name, {}).items():
+        if picture := by_file.get(f"figures/{page.name}_{kind}.png"):
             pictures.append(picture.model_copy(update={"title": number}))
+    blocks = page.tables[0].blocks if page.tables else []
     return StudyFindings(
         title=page.title,
-        blocks=[_brief(block) for table in page.tables[:1] for block in table.blocks],
-        claims=[_claim_line(line) for line in lines if line.study == page.name and line.pairs],
+        blocks=[_brief(block) for block in blocks if _compares(block)],
+        claims=[_claim_line(line) for line in page.claims],
         pictures=pictures,
         missing=page.missing,
     )
 
 
 def paper_findings(
-    ledger: Ledger,
-    every: list[Ledger],
-    pages: list[StudyPage],
-    pictures: list[Picture],
-    size: str,
-    synthetic: bool,
+    ledger: Ledger, pages: dict[str, StudyPage], pictures: list[Picture], synthetic: bool
 ) -> PaperFindings:
-    """With our own studies that are about the paper."""
-    lines, by_name = (
-        [line for each in every for line in each.lines],
-        {page.name: page for page in pages},
-    )
-    names = [*(study.plan.name for study in ledger.studies), *papers()[ledger.paper].related]
+    """With our own studies that are about the paper. `pages` are those of every study."""
+    paper = ledger.paper
+    names = [*(study.plan.name for study in ledger.studies), *papers()[paper].related]
     return PaperFindings(
-        answer=answer(ledger, size, synthetic),
+        answer=answer(ledger, size_of(ledger.studies), synthetic),
         agreement=agreement(ledger),
         pictures=pictures,
-        studies={
-            x: _study_findings(by_name[x], ledger.paper, lines) for x in names if x in by_name
-        },
+        studies={name: _study_findings(pages[name], paper) for name in names if name in pages},
     )

@@ -3,6 +3,7 @@
 Each table is shown at the largest size that has run, and links to the smaller ones.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +13,6 @@ from pipeline.reporting.pages.findings import (
     FINDINGS,
     ClaimLine,
     Findings,
-    PaperFindings,
     StudyFindings,
 )
 from pipeline.reporting.pages.rendering import render
@@ -24,7 +24,7 @@ from pipeline.store.ownership import is_ours
 
 @dataclass(frozen=True)
 class Sized:
-    """What one profile adds to a section: the datasets, claims and figures that no larger one has."""
+    """What one profile adds to a section: the datasets, claims and figures that larger lack."""
 
     profile: str
     size: str
@@ -35,7 +35,7 @@ class Sized:
 
 @dataclass(frozen=True)
 class Section:
-    """One study. `sizes` has every profile with results; `missing` is of the largest that plans it."""
+    """One study. `sizes` are the profiles with results, and `missing` the largest to plan it."""
 
     name: str
     title: str
@@ -57,58 +57,52 @@ class Chapter:
     sections: list[Section]
 
 
-def _section(name: str, studies: dict[str, StudyFindings], sizes: dict[str, str]) -> Section:
-    """A block of controls alone says nothing of the paper, so a smaller size stands for it."""
-    shown, seen = [], set[object]()
+def _sized(studies: dict[str, StudyFindings], sizes: dict[str, str]) -> Iterator[Sized]:
+    """A table with one trained row compares no methods, so a smaller size's is shown too."""
+    datasets: set[str] = set()
+    claims: set[tuple[str, str]] = set()
+    files: set[str] = set()
     for profile, study in studies.items():
-        blocks = [
-            x
-            for x in study.blocks
-            if x.dataset not in seen and any("prior" not in y.row for y in x.lines)
-        ]
-        claims = [x for x in study.claims if (x.text, x.data.rpartition(",")[0]) not in seen]
-        pictures = [x for x in study.pictures if x.file not in seen]
-        seen |= {
-            *(x.dataset for x in blocks),
-            *((x.text, x.data.rpartition(",")[0]) for x in claims),
-            *(x.file for x in pictures),
-        }
-        if study.blocks:
-            shown.append(Sized(profile, sizes[profile], blocks, claims, pictures))
-    profile = next(
-        (x for x, study in studies.items() if study.missing.settings or study.blocks),
-        next(iter(studies)),
-    )
-    return Section(name, studies[profile].title, shown, sizes[profile], studies[profile].missing)
-
-
-def _chapter(paper: str, findings: dict[str, PaperFindings], sizes: dict[str, str]) -> Chapter:
-    profile = next(
-        (name for name, own in findings.items() if own.answer.judged), next(iter(findings))
-    )
-    names = dict.fromkeys(name for own in findings.values() for name in own.studies)
-    sections = [
-        _section(
-            name, {x: y.studies[name] for x, y in findings.items() if name in y.studies}, sizes
+        if not study.blocks:
+            continue
+        yield Sized(
+            profile,
+            sizes[profile],
+            [block for block in study.blocks if block.dataset not in datasets],
+            [line for line in study.claims if (line.text, line.data) not in claims],
+            [picture for picture in study.pictures if picture.file not in files],
         )
-        for name in names
-    ]
-    own = findings[profile]
+        datasets.update(block.dataset for block in study.blocks if block.models > 1)
+        claims.update((line.text, line.data) for line in study.claims)
+        files.update(picture.file for picture in study.pictures)
+
+
+def _section(name: str, studies: dict[str, StudyFindings], sizes: dict[str, str]) -> Section:
+    planned = [profile for profile, study in studies.items() if study.missing.text or study.blocks]
+    largest = next(iter(planned or studies))
+    study = studies[largest]
+    return Section(name, study.title, list(_sized(studies, sizes)), sizes[largest], study.missing)
+
+
+def _chapter(paper: str, profiles: dict[str, Findings]) -> Chapter:
+    sizes = {profile: findings.size for profile, findings in profiles.items()}
+    by_profile = {name: x.papers[paper] for name, x in profiles.items() if paper in x.papers}
+    studies: dict[str, dict[str, StudyFindings]] = {}
+    for profile, findings in by_profile.items():
+        for name, study in findings.studies.items():
+            studies.setdefault(name, {})[profile] = study
+    sections = [_section(name, each, sizes) for name, each in studies.items()]
+    profile = max(by_profile, key=lambda name: by_profile[name].answer.basis)
+    best = by_profile[profile]
     return Chapter(
-        paper, profile, sizes[profile], own.answer, own.agreement, own.pictures, sections
+        paper, profile, sizes[profile], best.answer, best.agreement, best.pictures, sections
     )
 
 
 def chapters(profiles: dict[str, Findings]) -> list[Chapter]:
     """`profiles` go from the largest size to the smallest."""
-    sizes = {name: findings.size for name, findings in profiles.items()}
     papers = dict.fromkeys(paper for findings in profiles.values() for paper in findings.papers)
-    return [
-        _chapter(
-            x, {name: own.papers[x] for name, own in profiles.items() if x in own.papers}, sizes
-        )
-        for x in papers
-    ]
+    return [_chapter(paper, profiles) for paper in papers]
 
 
 def read_profiles(reports: Path) -> dict[str, Findings]:

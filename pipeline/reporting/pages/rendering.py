@@ -1,4 +1,4 @@
-"""Filling a template. HTML escapes every value; a Markdown template passes users' text through `md`."""
+"""Filling a template. HTML escapes every value; Markdown passes users' text through `md`."""
 
 from functools import cache
 
@@ -7,8 +7,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from pipeline.reporting.claims.ledger import (
     basis,
     effect_text,
-    oracle_remark,
     published_text,
+    remark,
     tested,
 )
 from pipeline.reporting.published import papers
@@ -27,8 +27,9 @@ def _environment(suffix: str) -> Environment:
         lstrip_blocks=True,
     )
     environment.globals |= {"papers": papers(), "grid_markdown": grid_markdown}
-    filters = (basis, effect_text, oracle_remark, published_text, tested, grouped, capital)
-    environment.filters |= {function.__name__: function for function in filters} | {"md": markdown}
+    environment.filters["md"] = markdown
+    for function in (basis, effect_text, remark, published_text, tested, grouped, capital):
+        environment.filters[function.__name__] = function
     return environment
 
 

@@ -21,7 +21,7 @@ _SHOWN = ["accuracy", "iou", "iou_published"]
 
 @dataclass(frozen=True)
 class RunLine:
-    """`held_out` and `oracle` are its scores in words. `record` is a path from the page's folder."""
+    """`held_out` and `oracle` are its scores in words. `record` is a path from the page."""
 
     seed: int
     id: str
@@ -60,9 +60,10 @@ def _about(study: Study, entry: Entry) -> str:
 
 
 def _command(study: Study, entry: Entry) -> str:
-    if entry.run.members:
+    if entry.run.members or entry.run.predictions:
         return ""
-    return f"medvqa-repro try {shlex.quote(study.plan.cell(entry.run))} --profile {study.project.profile}"
+    cell = study.plan.cell(entry.run)
+    return shlex.join(["medvqa-repro", "try", cell, "--profile", study.project.profile])
 
 
 def _score_texts(study: Study) -> dict[tuple[str, bool], str]:
@@ -81,20 +82,20 @@ def _score_texts(study: Study) -> dict[tuple[str, bool], str]:
 
 def run_groups(study: Study, folder: Path) -> list[RunGroup]:
     """`folder` is the page's."""
-    texts, groups = _score_texts(study), dict[str, RunGroup]()
+    texts = _score_texts(study)
+    groups = dict[str, RunGroup]()
     for entry in (entry for entry in study.entries if entry.record):
         run = entry.run
         if anchor(entry) not in groups:
-            values, read = (
-                flat(run.settings.model_dump(mode="json")),
-                read_keys(run.settings, study.datasets[run.dataset].built),
-            )
+            values = flat(run.settings.model_dump(mode="json"))
+            read = read_keys(run.settings, study.datasets[run.dataset].built)
             settings = settings_text(
                 {key: x for key, x in values.items() if key in read or key.startswith("options.")}
             )
             title = marked(f"{study.name(run.row)} on {study.title(run.dataset)}", run.synthetic)
             groups[anchor(entry)] = RunGroup(anchor(entry), title, settings, [])
-        held_out, oracle = texts.get((run.id, False), entry.state), texts.get((run.id, True), "–")
+        held_out = texts.get((run.id, False), entry.state)
+        oracle = texts.get((run.id, True), "–")
         record = Path(os.path.relpath(entry.path, folder)).as_posix()
         line = RunLine(
             run.seed, run.id, held_out, oracle, record, _command(study, entry), _about(study, entry)

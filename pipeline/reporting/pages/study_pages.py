@@ -1,9 +1,10 @@
 """A study's files: its tables in four formats, its figures, and the page of its runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 
-from pipeline.project import Project
-from pipeline.reporting.figures.pictures import Picture, study_pictures
+from pipeline.reporting.claims.verdicts import Judged
+from pipeline.reporting.figures.pictures import Figures, Picture
 from pipeline.reporting.pages.rendering import render
 from pipeline.reporting.pages.run_lists import run_groups
 from pipeline.reporting.studies import Study
@@ -23,37 +24,42 @@ class StudyPage:
 
     name: str
     title: str
-    tables: list[Table]
-    pictures: list[Picture]
-    missing: Missing
-    files: list[str]
+    missing: Missing = field(default_factory=Missing)
+    tables: list[Table] = field(default_factory=list)
+    claims: list[Judged] = field(default_factory=list)
+    pictures: list[Picture] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
 
 
-def write_study(project: Project, study: Study, code: str) -> StudyPage:
-    name, title, lacking = study.plan.name, study.plan.title, missing(study)
+def _texts(page: StudyPage, study: Study, folder: Path) -> dict[str, str]:
+    """By file name. The main table's page shows all that the study has."""
+    groups = run_groups(study, folder)
+    texts = {f"{page.name}.runs.html": render("runs.html", page=page, groups=groups)}
+    for table in page.tables:
+        is_main = table is page.tables[0]
+        shown = page if is_main else StudyPage(page.name, page.title, tables=[table])
+        texts[f"{table.name}.html"] = render("study.html", page=shown)
+        texts[f"{table.name}.csv"] = table_csv(table)
+        texts[f"{table.name}.md"] = table_markdown(table, shown.missing)
+        texts[f"{table.name}.tex"] = table_latex(table)
+    return texts
+
+
+def write_study(reports: Path, study: Study, claims: list[Judged], figures: Figures) -> StudyPage:
+    """`claims` are those of the study that have run."""
     if study.scores.empty:
-        return StudyPage(name, title, [], [], lacking, [])
-    tables = [x for x in (score_table(study), breakdown_table(study), robustness_table(study)) if x]
-    pictures, runs = (
-        study_pictures(project, study, code),
-        run_groups(study, project.reports / "tables"),
+        return StudyPage(study.plan.name, study.plan.title, missing(study))
+    tables = [score_table(study), breakdown_table(study), robustness_table(study)]
+    page = StudyPage(
+        study.plan.name,
+        study.plan.title,
+        missing(study),
+        [table for table in tables if table],
+        claims,
+        figures.of_study(study),
     )
-    texts = {
-        f"tables/{name}.runs.html": render("runs.html", name=name, table=tables[0], groups=runs)
-    }
-    for table in tables:
-        is_main = table is tables[0]
-        page = (
-            {"tables": tables, "pictures": pictures, "missing": lacking}
-            if is_main
-            else {"tables": [table], "pictures": [], "missing": Missing()}
-        )
-        texts[f"tables/{table.name}.html"] = render("study.html", name=name, **page)
-        texts[f"tables/{table.name}.csv"] = table_csv(table)
-        texts[f"tables/{table.name}.md"] = table_markdown(table)
-        texts[f"tables/{table.name}.tex"] = table_latex(table)
-    for file, text in texts.items():
-        write_text(project.reports / file, text)
-    return StudyPage(
-        name, title, tables, pictures, lacking, [*texts, *(picture.file for picture in pictures)]
-    )
+    for name, text in _texts(page, study, reports / "tables").items():
+        write_text(reports / "tables" / name, text)
+        page.files.append(f"tables/{name}")
+    page.files.extend(picture.file for picture in page.pictures)
+    return page

@@ -15,13 +15,15 @@ def _cells(audit: Audit) -> dict[str, str]:
         value = audit.blind.get(rule, {}).get(metric)
         return None if value is None else f"{value:.1f}"
 
-    by_name = "" if audit.images_compared_by == "pixels" else ", by name"
+    shared_images = f"{audit.shared_images:,} of {audit.images['test']:,}"
+    if audit.images_compared_by != "pixels":
+        shared_images += ", by name"
     cells = {
         "Rows: train / validation / test": " / ".join(
             f"{audit.rows.get(x, 0):,}" for x in ("train", "validation", "test")
         ),
         "Hash": audit.hash,
-        "Test images that are in train": f"{audit.shared_images:,} of {audit.images['test']:,}{by_name}",
+        "Test images that are in train": shared_images,
         "Test patients that are in train": audit.patients
         and f"{audit.shared_patients:,} of {audit.patients['test']:,}",
         "Test questions asked in train": share(audit.shared_questions),

@@ -5,8 +5,8 @@ from statistics import fmean
 from pipeline.evaluation.clusters import Score
 from pipeline.evaluation.intervals import fold_effect, share_effect
 from pipeline.measurement.evidence import StoredScore
-from pipeline.reporting.studies import Study, marked, size_name
-from pipeline.reporting.tables.model import Block, Cell, Column, Line, Table
+from pipeline.reporting.studies import Study, marked, size_of
+from pipeline.reporting.tables.model import QUESTIONS, Block, Cell, Column, Line, Table
 
 
 def _cell(stored: list[StoredScore], one_test_set: bool) -> Cell:
@@ -21,7 +21,8 @@ def _cell(stored: list[StoredScore], one_test_set: bool) -> Cell:
 
 def _block(study: Study, dataset: str, column: str) -> Block | None:
     """A line for each value, and a column for each row."""
-    rows, folded = study.by_dataset[dataset], bool(study.datasets[dataset].folds)
+    rows = study.by_dataset[dataset]
+    folded = bool(study.datasets[dataset].folds)
     lines: dict[str, Line] = {}
     for row, entries in rows.items():
         by_value: dict[str, list[StoredScore]] = {}
@@ -39,16 +40,14 @@ def _block(study: Study, dataset: str, column: str) -> Block | None:
         Column(kind="by", metric=row, group="Held-out accuracy", heading=study.name(row))
         for row in rows
     ]
-    return (
-        Block(
-            dataset=dataset,
-            title=marked(f"{study.title(dataset)}, by {column}", study.generated(dataset)),
-            columns=[each for each in columns if each.key in filled],
-            lines=list(lines.values()),
-            counted="Questions",
-        )
-        if lines
-        else None
+    if not lines:
+        return None
+    return Block(
+        dataset=dataset,
+        title=marked(f"{study.title(dataset)}, by {column}", study.generated(dataset)),
+        columns=[each for each in columns if each.key in filled],
+        lines=list(lines.values()),
+        counted=QUESTIONS,
     )
 
 
@@ -63,9 +62,10 @@ def breakdown_table(study: Study) -> Table | None:
     return Table(
         name=f"{study.plan.name}.by",
         title=study.plan.title,
-        size=size_name(study.synthetic, study.reduced),
+        size=size_of([study]),
         blocks=[block for block in blocks if block],
         notes=[
-            "The mean over seeds, in percent, with its 95% interval. With one seed, that covers only the test set's sampling."
+            "The mean over seeds, in percent, with its 95% interval. With one seed, that covers "
+            "only the test set's sampling."
         ],
     )

@@ -37,7 +37,8 @@ _DIGITS = {"count": 0, "cosine": 3}
 
 def _oracle_columns(study: Study, dataset: str, metrics: list[str]) -> Iterator[Column]:
     """A published figure is shown for other data too, but no gap is taken from it."""
-    paper, epoch = published().get(study.plan.name), f"best {study.split(dataset)} epoch"
+    paper = published().get(study.plan.name)
+    epoch = f"best {study.split(dataset)} epoch"
     stated = [metric for metric in metrics if paper and metric in paper.metrics]
     same = bool(paper and dataset in paper.datasets) and not study.generated(dataset)
     for metric in stated:
@@ -71,7 +72,8 @@ def _held_out_columns(
     study: Study, dataset: str, metrics: list[str], rule: str
 ) -> Iterator[Column]:
     group = f"Held out ({'best validation epoch' if rule == 'validation' else 'last epoch'})"
-    base, added = study.base(dataset), study.plan.metrics
+    base = study.base(dataset)
+    added = study.plan.metrics
     for metric in metrics:
         users = metric in added and added[metric].function not in TEXT_METRICS.values()
         view = MAIN if users or metric in _HELD_OUT_FIRST else MORE
@@ -89,7 +91,8 @@ def _held_out_columns(
 def _run_columns(study: Study) -> Iterator[Column]:
     names = list(dict.fromkeys(name for extra in study.plan.columns for name in EXTRAS[extra]))
     for name in names:
-        view, digits = MODEL if names[1:] else MAIN, _DIGITS.get(UNITS[name], 1)
+        view = MODEL if names[1:] else MAIN
+        digits = _DIGITS.get(UNITS[name], 1)
         yield Column(
             kind=RUN, metric=name, group="Run", heading=heading(name), view=view, digits=digits
         )

@@ -5,16 +5,17 @@ from pathlib import Path
 from statistics import fmean
 
 from pipeline.datasets.catalogue import DATASETS
-from pipeline.evaluation.clusters import LEAST_PATIENTS
 from pipeline.evaluation.selection import ORACLE, flips
 from pipeline.reporting.claims.numbers import ranking
 from pipeline.reporting.frame import SCORE, select
-from pipeline.reporting.measured import Entry
+from pipeline.reporting.measured import Entry, few_patients
 from pipeline.reporting.published import published
 from pipeline.reporting.studies import Study
+from pipeline.reporting.words import signed
 from pipeline.runs.record import Record
 
 WIDE_GAP = 10  # points between the oracle and the held-out score, past which we say why
+LOPSIDED = 2  # one of yes and no is over so many times as common as the other
 
 
 def _entries(study: Study, dataset: str) -> list[Entry]:
@@ -27,36 +28,39 @@ def _records(study: Study, dataset: str) -> list[Record]:
 
 def _oracle_gap(study: Study, dataset: str) -> Iterator[str]:
     scores = select(study.scores, dataset=dataset, metric="accuracy", kind=SCORE)
-    oracle, held_out = scores[scores["selection"] == ORACLE], scores[scores["held_out"]]
+    oracle = scores[scores["selection"] == ORACLE]
+    held_out = scores[scores["held_out"]]
     gap = (oracle.groupby("row")["value"].mean() - held_out.groupby("row")["value"].mean()).max()
     records = [record for record in _records(study, dataset) if flips(record.history) is not None]
     if not (study.datasets[dataset].changed_priors and gap >= WIDE_GAP and records):
         return
     counts = records[0].data[dataset].questions
-    (most, common), (least, rare) = sorted(
-        ((counts.get(x, 0), x) for x in ("yes", "no")), reverse=True
-    )
+    rare, common = sorted(("yes", "no"), key=lambda answer: counts.get(answer, 0))
+    if counts.get(common, 0) <= LOPSIDED * counts.get(rare, 0):
+        return
+    flipping = sum(bool(flips(record.history)) for record in records)
     yield (
-        f"The oracle lies up to {gap:.0f} points above the held-out score. The {study.split(dataset)} "
-        f"set has {most:,} “{common}” to {least:,} “{rare}”, and training has them the other way "
-        f"round. A run's usual answer flips between the two from epoch to epoch, as in "
-        f"{sum(bool(flips(x.history)) for x in records)} of these {len(records)} runs, and the "
-        "oracle picks an epoch at which it happens to suit those questions."
+        f"The oracle lies up to {gap:.0f} points above the held-out score. The "
+        f"{study.split(dataset)} set has {counts[common]:,} “{common}” to "
+        f"{counts.get(rare, 0):,} “{rare}”, and training favours “{rare}”. A run's usual answer "
+        f"can flip between the two from epoch to epoch, as it does in {flipping} of these "
+        f"{len(records)} runs, and the oracle picks an epoch at which it happens to suit those "
+        "questions."
     )
 
 
-def _few_patients(study: Study, dataset: str) -> Iterator[str]:
-    counts = {entry.evidence.patients.get(dataset) for entry in _entries(study, dataset)} - {None}
+def scope(study: Study, dataset: str) -> str:
+    """What the intervals hold for, where the images come from few videos or patients."""
     if study.datasets[dataset].fold_patients:
-        yield "Each fold tests on other videos, and the folds are the units of an interval."
-    elif 0 < (count := min(filter(None, counts), default=0)) < LEAST_PATIENTS:
-        whom = "patients" if study.datasets[dataset].own else "videos"
-        yield f"Its scores and intervals hold only for the {whom} that it tests on, of which there are {count}."
+        return "Each fold tests on other videos, and the folds are the units of an interval."
+    if few := few_patients(_entries(study, dataset), dataset):
+        return f"Its scores and intervals hold only for the {few} that it tests on."
+    return ""
 
 
 def lead(study: Study, dataset: str) -> list[str]:
-    described = [] if study.generated(dataset) else [study.datasets[dataset].about]
-    return [*filter(None, described), *_few_patients(study, dataset), *_oracle_gap(study, dataset)]
+    described = "" if study.generated(dataset) else study.datasets[dataset].about
+    return [*filter(None, [described, scope(study, dataset)]), *_oracle_gap(study, dataset)]
 
 
 def _source(study: Study, dataset: str) -> Iterator[str]:
@@ -67,7 +71,7 @@ def _source(study: Study, dataset: str) -> Iterator[str]:
         )
         yield f"Published figures are from {paper.source}{where}."
     if (correlation := ranking(study, dataset)) is not None:
-        yield f"The rank correlation of our oracle accuracies with them is {correlation:.2f} (Spearman)."
+        yield f"Our oracle accuracies' rank correlation with them is {signed(correlation, 2)}."
 
 
 def _splits(study: Study, dataset: str) -> Iterator[str]:
@@ -107,13 +111,17 @@ def _rows_from_files(study: Study, dataset: str) -> Iterator[str]:
     entries = [entry for entry in _entries(study, dataset) if entry.run.predictions]
     for entry in entries:
         assert entry.run.predictions and entry.record
+        file = Path(entry.run.predictions.label).name
+        content = str(entry.run.settings.made_elsewhere)[:12]
         yield (
-            f"{study.name(entry.run.row)} was made elsewhere: {Path(entry.run.predictions.label).name} "
-            f"(SHA-256 {str(entry.run.settings.made_elsewhere)[:12]}), with no answer to "
-            f"{entry.record.facts['unanswered']:,.0f} of the questions."
+            f"{study.name(entry.run.row)} was made elsewhere: {file} (SHA-256 {content}), with no "
+            f"answer to {entry.record.facts['unanswered']:,.0f} of the questions."
         )
     if entries:
-        yield "“Accuracy, as read” compares it fairly with the classifiers, since plain accuracy counts “No.” as wrong."
+        yield (
+            "“Accuracy, as read” compares it fairly with the classifiers, since plain accuracy "
+            "counts “No.” as wrong."
+        )
 
 
 def _training_facts(study: Study, dataset: str) -> Iterator[str]:
@@ -132,20 +140,24 @@ def _training_facts(study: Study, dataset: str) -> Iterator[str]:
     }
     for name, facts in covered.items():
         yield (
-            f"The vectors of {Path(name).name} cover {facts['vector_coverage_train']:.1f}% of the words in the "
-            f"training questions, and {facts['vector_coverage_test']:.1f}% in the {study.split(dataset)} questions."
+            f"The vectors of {Path(name).name} cover {facts['vector_coverage_train']:.1f}% of the "
+            f"words in the training questions, and {facts['vector_coverage_test']:.1f}% in the "
+            f"{study.split(dataset)} questions."
         )
     if skipped := sum(sum(x.history.get("train/count_one_answer_batches", [])) for x in records):
         yield (
-            f"Batches with only one answer, whose contrastive loss is skipped: {skipped:,.0f} in all "
-            "these runs. CEDO's released code dies on such a batch."
+            f"Batches with only one answer, whose contrastive loss is skipped: {skipped:,.0f} in "
+            "all these runs. CEDO's released code dies on such a batch."
         )
 
 
 def _times(study: Study, dataset: str) -> Iterator[str]:
     if timing := study.timings.get(dataset):
         machine = "{device}, {precision}, threads: {threads}".format(**timing.hardware)
-        yield f"Times are medians of {timing.rounds} rounds, in which the rows took turns in one process ({machine})."
+        yield (
+            f"Times are medians of {timing.rounds} rounds, in which the rows took turns in one "
+            f"process ({machine})."
+        )
         if timing.full_size:
             yield "The timed models have the published size."
 

@@ -2,39 +2,51 @@
 
 import pandas as pd
 
-from pipeline.reporting.tables.model import MAIN, MODEL, MORE, RUN, Block, Column, Table
-from pipeline.reporting.words import capital, markdown
+from pipeline.reporting.tables.missing import Missing
+from pipeline.reporting.tables.model import (
+    MAIN,
+    MODEL,
+    MORE,
+    QUESTIONS,
+    RUN,
+    Block,
+    Column,
+    Line,
+    Table,
+)
+from pipeline.reporting.words import markdown
 from pipeline.store.spreadsheets import as_csv
+
+
+def _csv_line(block: Block, line: Line, column: Column) -> dict[str, object]:
+    cell = line.cells[column.key]
+    low, high = cell.interval or (None, None)
+    values: dict[str, object] = {
+        "Dataset": block.title,
+        "Row": line.name,
+        "Scores": column.group,
+        "Column": column.heading,
+        "Mean": cell.mean,
+        "Standard deviation": cell.deviation,
+        "Interval from": low,
+        "Interval to": high,
+        "Seeds": cell.seeds,
+    }
+    if block.counted == QUESTIONS:
+        return values | {QUESTIONS: int(line.seeds.replace(",", ""))}
+    return values | {"Runs": " ".join(line.runs)}
 
 
 def table_csv(table: Table) -> str:
     """One line for each cell."""
-    lines = []
-    for block in table.blocks:
-        for line in block.lines:
-            for column in block.columns:
-                if cell := line.cells.get(column.key):
-                    low, high = cell.interval or (None, None)
-                    lines.append(
-                        {
-                            "Dataset": block.title,
-                            "Row": line.name,
-                            "Scores": column.group,
-                            "Column": column.heading,
-                            "Mean": cell.mean,
-                            "Standard deviation": cell.deviation,
-                            "Interval from": low,
-                            "Interval to": high,
-                            block.counted if block.counted == "Questions" else "Seeds": (
-                                int(line.seeds.replace(",", ""))
-                                if block.counted == "Questions"
-                                else cell.seeds
-                            ),
-                            "Size": table.size,
-                            "Runs": " ".join(line.runs),
-                        }
-                    )
-    return as_csv(pd.DataFrame(lines).round(4))
+    lines = [
+        _csv_line(block, line, column)
+        for block in table.blocks
+        for line in block.lines
+        for column in block.columns
+        if column.key in line.cells
+    ]
+    return as_csv(pd.DataFrame(lines).assign(Size=f"ours, {table.size}").round(4))
 
 
 def grid_markdown(block: Block, columns: list[Column]) -> str:
@@ -53,14 +65,15 @@ def grid_markdown(block: Block, columns: list[Column]) -> str:
     return "\n".join([head, "|:--|" + "--:|" * (len(headings) - 1), *lines])
 
 
-def table_markdown(table: Table) -> str:
-    parts = [f"# {markdown(table.title)}", f"{capital(table.size)}."]
+def table_markdown(table: Table, missing: Missing) -> str:
+    parts = [f"# {markdown(table.title)}", f"Ours, {table.size}."]
     for block in table.blocks:
         parts += [f"## {markdown(block.title)}", markdown(" ".join(block.lead))]
         parts += [grid_markdown(block, columns) for columns in block.views(MAIN, MODEL)]
         if more := [grid_markdown(block, columns) for columns in block.views(MORE)]:
             parts += ["<details><summary>More scores</summary>", *more, "</details>"]
         parts.append(markdown(" ".join(block.about)))
+    parts += map(markdown, [*missing.faults, missing.text, missing.left_out])
     parts.append("\n".join(f"- {markdown(note)}" for note in table.notes))
     if table.changes:
         parts += [

@@ -6,7 +6,8 @@ Only one with too many rows or chosen columns for a page is split.
 import math
 import textwrap
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -24,21 +25,36 @@ from pipeline.reporting.tables.model import (
     Line,
     Table,
 )
-from pipeline.reporting.words import capital, heading
+from pipeline.reporting.words import heading, measure
 
-PAGE_WIDTH, PAGE_HEIGHT, GAP_WIDTH = 450, 420, 8  # in points; the caption has the rest of the page
-FONTS = {"small": (9, 11), "footnotesize": (8, 9.5), "scriptsize": (7.8, 8)}
-"""Each one's width of an em, and height of a line."""
-HEADING_LETTERS, NAME_LETTERS = 11, 40
-_DEFAULT = (
+
+class Font(NamedTuple):
+    """The width of an em and the height of a line are in points."""
+
+    name: str
+    em: float
+    line: float
+
+
+FONTS = (Font("small", 9, 11), Font("footnotesize", 8, 9.5), Font("scriptsize", 7.8, 8))
+PAGE_WIDTH = 450  # points
+PAGE_HEIGHT = 420  # the caption has the rest of the page
+COLUMN_GAP = 8
+LETTER = 0.52  # ems, on average
+HEADING_LETTERS = 11
+NAME_LETTERS = 40
+LONGEST_UNWRAPPED = 52
+_DEFAULT_COLUMNS = (
     "published.accuracy",
     "oracle.accuracy",
     "held_out.accuracy",
     "difference.accuracy",
     "held_out.iou",
     "difference.iou",
+    "step_ms",
 )
-_STARTS = {
+_RANKED = (ORACLE, HELD_OUT, LAST)
+_HEADING_STARTS = {
     PUBLISHED: "Published",
     ORACLE: "Oracle",
     GAP: "Minus published",
@@ -49,7 +65,7 @@ _STARTS = {
 _MEANINGS = {
     PUBLISHED: "Published figures are the paper's, on its own data.",
     ORACLE: "The oracle picks the epoch on the scored questions themselves.",
-    HELD_OUT: "A held-out score picks the epoch without them.",
+    HELD_OUT: "A held-out score picks the epoch without the scored questions.",
     DIFFERENCE: "A difference is held out, from the row marked †, on the seeds that both have.",
 }
 _ESCAPES = str.maketrans(
@@ -73,44 +89,70 @@ _ESCAPES = str.maketrans(
 )
 
 
-def _text(text: str) -> str:
+def _escaped(text: str) -> str:
     return text.translate(_ESCAPES)
 
 
 def _ems(text: str) -> float:
-    return sum(
-        0.32 if x in " .,[]il" else 0.8 if x in "±+−mw" or x.isupper() else 0.52 for x in text
-    )
+    narrow = sum(letter in " .,[]il" for letter in text)
+    wide = sum(letter in "±+−mw" or letter.isupper() for letter in text)
+    return 0.32 * narrow + 0.8 * wide + LETTER * (len(text) - narrow - wide)
 
 
-def _heading(column: Column) -> list[str]:
-    if column.kind in _STARTS and column.group not in ("Accuracy", "IoU"):
-        metric = heading(column.metric)
-        text = f"{_STARTS[column.kind]} {metric if metric[1:2].isupper() or metric.startswith('IoU') else metric.lower()}"
+def _heading_lines(column: Column) -> list[str]:
+    if column.kind in _HEADING_STARTS:
+        metric = heading(column.metric) if "iou" in column.metric else measure(column.metric)
+        text = f"{_HEADING_STARTS[column.kind]} {metric.replace('_', ' ')}"
+    elif column.kind in (RUN, "by"):
+        text = column.heading
     else:
-        text = column.heading if column.kind in (RUN, "by") else f"{column.heading} {column.group}"
+        text = f"{column.heading} {measure(column.metric)}"
     return textwrap.wrap(text, HEADING_LETTERS, break_long_words=False, break_on_hyphens=False)
 
 
+def _heading(column: Column) -> str:
+    lines = r"\\".join(map(_escaped, _heading_lines(column)))
+    return rf"\shortstack[r]{{{lines}}}"
+
+
 def _chosen_columns(table: Table) -> list[Column]:
-    """By default, published figures are left out unless some dataset is the paper's."""
+    """Published figures are no default unless some dataset is the paper's."""
     columns = {column.key: column for block in table.blocks for column in block.columns}
-    keys = table.latex_columns or _DEFAULT
+    keys = list(table.latex_columns or _DEFAULT_COLUMNS)
     if not table.latex_columns and f"{GAP}.accuracy" not in columns:
-        keys = _DEFAULT[2:] if f"{HELD_OUT}.iou" in columns else _DEFAULT[1:]
-    return [columns[key] for key in keys if key in columns] or [
-        x for x in columns.values() if x.view == MAIN
-    ]
+        keys.remove(f"{PUBLISHED}.accuracy")
+        if f"{HELD_OUT}.iou" in columns:  # to leave room for it
+            keys.remove(f"{ORACLE}.accuracy")
+    chosen = [columns[key] for key in keys if key in columns]
+    return chosen or [column for column in columns.values() if column.view == MAIN]
 
 
 def _name(block: Block, line: Line) -> str:
-    is_base = any(x.kind == DIFFERENCE and x.heading == f"minus {line.name}" for x in block.columns)
-    return textwrap.shorten(line.name, 3 * NAME_LETTERS, placeholder="...") + (
-        " †" if is_base else ""
-    )
+    name = textwrap.shorten(line.name, 3 * NAME_LETTERS, placeholder="...")
+    return f"{name} †" if line.row == block.base else name
 
 
-@dataclass
+def _text(block: Block, line: Line, column: Column) -> str:
+    """A line may have a cell that its block does not show, such as a gap from other data."""
+    return line.text(column) if any(x.key == column.key for x in block.columns) else "–"
+
+
+def _is_best(block: Block, line: Line, column: Column) -> bool:
+    """Any score that rounds to the best one counts."""
+    means = {
+        other.row: round(other.cells[column.key].mean, column.digits)
+        for other in block.lines
+        if column.key in other.cells
+    }
+    return column.kind in _RANKED and len(means) > 1 and means.get(line.row) == max(means.values())
+
+
+def _cell(block: Block, line: Line, column: Column) -> str:
+    text = _escaped(_text(block, line, column))
+    return rf"\textbf{{{text}}}" if _is_best(block, line, column) else text
+
+
+@dataclass(frozen=True)
 class _Float:
     table: Table
     columns: list[Column]
@@ -121,115 +163,110 @@ class _Float:
         return [_name(block, line) for block, line in self.lines]
 
     @property
+    def blocks(self) -> list[Block]:
+        return list({block.title: block for block, _ in self.lines}.values())
+
+    @property
+    def counted(self) -> str:
+        return " or ".join(dict.fromkeys(block.counted for block in self.blocks)).capitalize()
+
+    @property
     def wraps(self) -> bool:
-        return any(len(name) > NAME_LETTERS + 12 for name in self.names)
+        return any(len(name) > LONGEST_UNWRAPPED for name in self.names)
 
-    def width(self, font: str) -> float:
-        names = 0.52 * NAME_LETTERS if self.wraps else max(map(_ems, self.names))
-        widths = [names, _ems(self.table.blocks[0].counted)]
-        for column in self.columns:
-            widths.append(
-                1.05
-                * max(
-                    map(_ems, [*_heading(column), *(line.text(column) for _, line in self.lines)])
-                )
-            )
-        return sum(widths) * FONTS[font][0] + GAP_WIDTH * len(widths)
-
-    def height(self, font: str) -> float:
-        lines = sum(
-            math.ceil(1.2 * len(name) / NAME_LETTERS) if self.wraps else 1 for name in self.names
-        )
-        return (lines + 2 * len({block.title for block, _ in self.lines})) * FONTS[font][1]
-
-    def fitting(self) -> Iterator[tuple["_Float", str]]:
-        """Itself with the largest font that fits, or else its halves."""
-        fonts = [x for x in FONTS if self.width(x) <= PAGE_WIDTH and self.height(x) <= PAGE_HEIGHT]
-        columns, lines = len(self.columns) // 2, len(self.lines) // 2
-        if not fonts and self.width("scriptsize") > PAGE_WIDTH and columns:
-            yield from _Float(self.table, self.columns[:columns], self.lines).fitting()
-            yield from _Float(self.table, self.columns[columns:], self.lines).fitting()
-        elif not fonts and self.height("scriptsize") > PAGE_HEIGHT and lines:
-            yield from _Float(self.table, self.columns, self.lines[:lines]).fitting()
-            yield from _Float(self.table, self.columns, self.lines[lines:]).fitting()
-        else:
-            yield self, next(iter(fonts), "scriptsize")
-
-    def _cell(self, block: Block, line: Line, column: Column) -> str:
-        """The best score is bold, as is any that rounds to it."""
-        if column.key not in {own.key for own in block.columns}:
-            return "--"
-        means = [
-            round(x.cells[column.key].mean, column.digits)
-            for x in block.lines
-            if column.key in x.cells
+    def width(self, font: Font) -> float:
+        ems = [
+            LETTER * NAME_LETTERS if self.wraps else max(map(_ems, self.names)),
+            max(map(_ems, self.counted.split())),
         ]
-        cell, ranked = (
-            line.cells.get(column.key),
-            column.kind in (ORACLE, HELD_OUT, LAST) and means[1:],
-        )
-        best = ranked and cell and round(cell.mean, column.digits) == max(means)
-        return rf"\textbf{{{_text(line.text(column))}}}" if best else _text(line.text(column))
+        for column in self.columns:
+            texts = [_text(block, line, column) for block, line in self.lines]
+            ems.append(1.05 * max(map(_ems, texts + _heading_lines(column))))  # bold is wider
+        return sum(ems) * font.em + COLUMN_GAP * len(ems)
+
+    def height(self, font: Font) -> float:
+        lines = len(self.lines)
+        if self.wraps:
+            lines = sum(math.ceil(1.2 * len(name) / NAME_LETTERS) for name in self.names)
+        return (lines + 2 * len(self.blocks)) * font.line
+
+    def _halves(self) -> list["_Float"]:
+        """None where it cannot be made smaller."""
+        if self.width(FONTS[-1]) > PAGE_WIDTH and len(self.columns) > 1:
+            half = len(self.columns) // 2
+            return [replace(self, columns=x) for x in (self.columns[:half], self.columns[half:])]
+        if self.height(FONTS[-1]) > PAGE_HEIGHT and len(self.lines) > 1:
+            half = len(self.lines) // 2
+            return [replace(self, lines=x) for x in (self.lines[:half], self.lines[half:])]
+        return []
+
+    def fitting(self) -> Iterator[tuple["_Float", Font]]:
+        """Itself with the largest font that fits, or else its parts."""
+        for font in FONTS:
+            if self.width(font) <= PAGE_WIDTH and self.height(font) <= PAGE_HEIGHT:
+                yield self, font
+                return
+        halves = self._halves()
+        if not halves:
+            yield self, FONTS[-1]
+        for half in halves:
+            yield from half.fitting()
+
+    def _frame(self) -> pd.DataFrame:
+        start = r"\raggedright " if self.wraps else ""
+        rows = [
+            [start + _escaped(_name(block, line)), line.seeds]
+            + [_cell(block, line, column) for column in self.columns]
+            for block, line in self.lines
+        ]
+        counted = self.counted.replace(" or ", r" or\\")
+        headings = ["", rf"\shortstack[r]{{{counted}}}", *map(_heading, self.columns)]
+        return pd.DataFrame(rows, columns=headings)
 
     def tabular(self) -> str:
-        headings = [
-            rf"\shortstack[r]{{{_BREAK.join(map(_text, _heading(x)))}}}" for x in self.columns
-        ]
-        rows = [
-            [
-                r"\raggedright " * self.wraps + _text(name),
-                line.seeds,
-                *(self._cell(block, line, x) for x in self.columns),
-            ]
-            for name, (block, line) in zip(self.names, self.lines, strict=True)
-        ]
-        frame = pd.DataFrame(
-            rows, columns=["", self.table.blocks[0].counted.replace("Folds", "Seeds"), *headings]
-        )
-        layout = (f"p{{{0.52 * NAME_LETTERS:.0f}em}}" if self.wraps else "l") + "r" * (
-            len(headings) + 1
-        )
-        lines = frame.style.hide().to_latex(column_format=layout, hrules=True).splitlines()
-        first = lines.index(r"\midrule") + 1
-        for place in reversed(range(len(self.lines))):
-            block = self.lines[place][0]
-            if not place or block is not self.lines[place - 1][0]:
-                title = rf"\multicolumn{{{len(frame.columns)}}}{{l}}{{\textit{{{_text(block.title[:90])}}}}} \\"
-                lines.insert(first + place, f"\\midrule\n{title}" if place else title)
-        return "\n".join(lines)
+        """pandas writes it, and each dataset's title is then put above its lines."""
+        frame = self._frame()
+        names = f"p{{{LETTER * NAME_LETTERS:.0f}em}}" if self.wraps else "l"
+        layout = names + "r" * (len(frame.columns) - 1)
+        text = frame.style.hide().to_latex(column_format=layout, hrules=True)
+        head, _, body = text.partition("\\midrule\n")
+        lines = body.splitlines()
+        titles = [block.title for block, _ in self.lines]
+        for title in dict.fromkeys(titles):
+            italic = rf"\textit{{{_escaped(title[:90])}}}"
+            label = rf"\multicolumn{{{len(frame.columns)}}}{{l}}{{{italic}}}"
+            place = titles.index(title)
+            lines[place] = f"\\midrule\n{label} \\\\\n{lines[place]}"
+        return head + "\n".join(lines)
 
     def caption(self) -> str:
-        kinds, texts = (
-            {x.kind for x in self.columns},
-            [x.text(y) for _, x in self.lines for y in self.columns],
-        )
-        sentences = [f"{self.table.title}. {capital(self.table.size)}; scores are in percent."]
+        kinds = {column.kind for column in self.columns}
+        cells = " ".join(_text(*line, column) for line in self.lines for column in self.columns)
+        sentences = [f"{self.table.title}. Ours, {self.table.size}; scores are in percent."]
         sentences += [meaning for kind, meaning in _MEANINGS.items() if kind in kinds]
-        if any("±" in text for text in texts):
-            sentences.append("± is the standard deviation over seeds or folds.")
-        if any("[" in text for text in texts):
+        if "±" in cells:
+            sentences.append(f"± is the standard deviation over {self.counted.lower()}.")
+        if "[" in cells:
             sentences.append("Brackets are 95% intervals.")
-        if kinds & {ORACLE, HELD_OUT, LAST}:
+        if kinds.intersection(_RANKED):
             sentences.append("Bold is the best of our rows on that dataset.")
-        else:
-            sentences += [] if kinds & _STARTS.keys() else self.table.notes[:2]
-        return _text(" ".join(sentences))
-
-
-_BREAK = r"\\"
+        if not kinds.intersection(_HEADING_STARTS):
+            sentences += self.table.notes[:2]
+        sentences += [f"{block.title}: {block.scope}" for block in self.blocks if block.scope]
+        return _escaped(" ".join(sentences))
 
 
 def table_latex(table: Table) -> str:
-    whole = _Float(
-        table, _chosen_columns(table), [(x, line) for x in table.blocks for line in x.lines]
-    )
+    every_line = [(block, line) for block in table.blocks for line in block.lines]
+    whole = _Float(table, _chosen_columns(table), every_line)
     lines = ["% Needs the booktabs package."]
     for number, (part, font) in enumerate(whole.fitting(), 1):
+        label = table.name if number == 1 else f"{table.name}-{number}"
         lines += [
             r"\begin{table*}",
             rf"\caption{{{part.caption()}}}",
-            rf"\label{{tab:{table.name}{f'-{number}' if number > 1 else ''}}}",
-            rf"\centering\{font}\setlength{{\tabcolsep}}{{{GAP_WIDTH // 2}pt}}",
+            rf"\label{{tab:{label}}}",
+            rf"\centering\{font.name}\setlength{{\tabcolsep}}{{{COLUMN_GAP // 2}pt}}",
             part.tabular(),
             r"\end{table*}",
         ]

@@ -1,21 +1,31 @@
 """What a study has not run, in one line with its cost and its command."""
 
+from collections.abc import Iterator
+
 from pydantic import BaseModel
 
 from pipeline.config.plan_files import with_members
 from pipeline.console import duration
 from pipeline.reporting.measured import DIVERGED
 from pipeline.reporting.studies import Study
-from pipeline.reporting.words import counted, listed
+from pipeline.reporting.words import capital, counted, listed
 
 MOST_NAMES = 4
 
 
 class Missing(BaseModel):
-    """`settings` are the lines of params.yaml with which `dvc repro` trains what is missing."""
+    """What a study lacks, in words.
+
+    Attributes:
+        text: The planned runs that have no record, and their cost.
+        settings: The lines of params.yaml with which `dvc repro` trains those.
+        left_out: The datasets and rows that this profile does not plan.
+        faults: The runs that failed. A cause may quote private data, so none is given.
+    """
 
     text: str = ""
     settings: list[str] = []
+    left_out: str = ""
     faults: list[str] = []
 
 
@@ -25,45 +35,64 @@ def _rows(study: Study, rows: list[str]) -> str:
 
 def _lacking_on(study: Study, dataset: str) -> str:
     rows = study.by_dataset[dataset]
-    whole = [row for row, seeds in rows.items() if not any(entry.record for entry in seeds)]
-    partly = [
-        row for row, seeds in rows.items() if row not in whole and not all(x.record for x in seeds)
-    ]
-    parts = ["every row" if len(whole) == len(rows) else _rows(study, whole)] if whole else []
-    if partly:
-        parts.append(f"further seeds of {_rows(study, partly)}")
+    recorded = {row: sum(bool(entry.record) for entry in seeds) for row, seeds in rows.items()}
+    unstarted = [row for row in rows if recorded[row] == 0]
+    unfinished = [row for row in rows if 0 < recorded[row] < len(rows[row])]
+    if len(unstarted) == len(rows):
+        return "every row"
+    parts = [_rows(study, unstarted)] if unstarted else []
+    if unfinished:
+        unit = "folds" if study.datasets[dataset].folds else "seeds"
+        parts.append(f"further {unit} of {_rows(study, unfinished)}")
     return ", and ".join(parts)
 
 
-def _faults(study: Study) -> list[str]:
-    faults = []
-    for entry in study.entries:
-        where = f"{study.name(entry.run.row)} on {study.title(entry.run.dataset)}, seed {entry.run.seed}"
-        if entry.record and entry.state == DIVERGED:
-            faults.append(f"{where} diverged: its loss stopped being finite.")
-        elif entry.failed and not entry.record:
-            faults.append(f"{where} failed; `dvc repro` says why.")
-        elif entry.record and (unscored := [x for x in entry.run.scored if x not in entry.scored]):
-            faults.append(f"{where} is not scored on {listed(map(study.title, unscored))}.")
-    return faults
+def _not_run(study: Study) -> str:
+    titles: dict[str, list[str]] = {}
+    for dataset in dict.fromkeys(run.dataset for run in study.plan.runs):
+        if rows := _lacking_on(study, dataset):
+            titles.setdefault(rows, []).append(study.title(dataset))
+    if not titles:
+        return ""
+    unrecorded = with_members(entry.run for entry in study.entries if not entry.record)
+    minutes = {run.id: run.minutes for run in unrecorded}
+    what = "; ".join(f"{rows} on {listed(datasets)}" for rows, datasets in titles.items())
+    return f"Not run: {what}. That is about {duration(sum(minutes.values()))} of one core."
 
 
-def missing(study: Study) -> Missing:
-    plan, datasets = study.plan, {}
-    for dataset in dict.fromkeys(run.dataset for run in plan.runs):
-        if what := _lacking_on(study, dataset):
-            datasets.setdefault(what, []).append(study.title(dataset))
-    sentences, settings = [], []
-    if datasets:
-        runs = {run.id: run for run in with_members(x.run for x in study.entries if not x.record)}
-        cost = duration(sum(run.minutes for run in runs.values()))
-        where = "; ".join(f"{what} on {listed(titles)}" for what, titles in datasets.items())
-        sentences.append(f"Not run: {where}. That is about {cost} of one core.")
-        settings = [f"profile: {study.project.profile}", f"only: [{plan.name}]"]
-    if plan.left_out:
-        sentences.append(f"This profile leaves out {listed(map(study.title, plan.left_out))}.")
+def _left_out(study: Study) -> str:
+    plan = study.plan
     rows: dict[str, list[str]] = {}
     for row, why in plan.absent.items():
         rows.setdefault(why, []).append(row)
-    sentences += [f"{_rows(study, names)}: {why}." for why, names in rows.items()]
-    return Missing(text=" ".join(sentences), settings=settings, faults=_faults(study))
+    sentences = []
+    if plan.left_out:
+        sentences.append(f"This profile leaves out {listed(map(study.title, plan.left_out))}.")
+    for why, names in rows.items():
+        state, _, cause = why.partition(": ")
+        sentences.append(f"{capital(state)}: {_rows(study, names)} ({cause}).")
+    return " ".join(sentences)
+
+
+def _faults(study: Study) -> Iterator[str]:
+    for entry in study.entries:
+        run = entry.run
+        where = f"{study.name(run.row)} on {study.title(run.dataset)}, seed {run.seed},"
+        unscored = [study.title(dataset) for dataset in run.scored if dataset not in entry.scored]
+        if entry.state == DIVERGED:
+            yield f"{where} diverged: its loss stopped being finite."
+        elif entry.failed and not entry.record:
+            yield f"{where} failed; `dvc repro` says why."
+        elif entry.record and unscored:
+            yield f"{where} is not scored on {listed(unscored)}."
+
+
+def missing(study: Study) -> Missing:
+    text = _not_run(study)
+    settings = [f"profile: {study.project.profile}", f"only: [{study.plan.name}]"]
+    return Missing(
+        text=text,
+        settings=settings if text else [],
+        left_out=_left_out(study),
+        faults=list(_faults(study)),
+    )

@@ -1,5 +1,6 @@
 """A table, in a form that knows no file format."""
 
+import re
 from collections.abc import Iterable
 from itertools import groupby
 
@@ -8,17 +9,18 @@ from pydantic import BaseModel, Field
 
 from pipeline.reporting.words import signed
 
-PUBLISHED, ORACLE, GAP, HELD_OUT, DIFFERENCE, LAST, RUN = (
-    "published",
-    "oracle",
-    "gap",
-    "held_out",
-    "difference",
-    "last",
-    "run",
-)
-MAIN, MODEL, MORE = "main", "model", "more"
+PUBLISHED = "published"
+ORACLE = "oracle"
+GAP = "gap"
+HELD_OUT = "held_out"
+DIFFERENCE = "difference"
+LAST = "last"
+RUN = "run"
+MAIN = "main"
+MODEL = "model"
+MORE = "more"
 MOST_COLUMNS = 11
+QUESTIONS = "Questions"
 
 
 class Column(BaseModel):
@@ -39,11 +41,10 @@ class Column(BaseModel):
     @property
     def alone(self) -> str:
         """The heading where its group is not above it."""
-        return (
-            self.heading
-            if self.kind == RUN
-            else f"{self.group.partition(' (')[0].partition(', ')[0]}: {self.heading}"
-        )
+        if self.kind == RUN:
+            return self.heading
+        group = re.split(r", | \(", self.group)[0]
+        return f"{group}: {self.heading}"
 
     @property
     def is_signed(self) -> bool:
@@ -60,17 +61,21 @@ class Cell(BaseModel):
 
     def parts(self, column: Column) -> tuple[str, str]:
         """The figure, and its spread."""
-        digits = column.digits
-        number = (lambda x: signed(x, digits)) if column.is_signed else f"{{:z,.{digits}f}}".format
+
+        def number(value: float) -> str:
+            if column.is_signed:
+                return signed(value, column.digits)
+            return f"{value:z,.{column.digits}f}".replace("-", "−")
+
         if self.interval:
             return number(self.mean), f"[{number(self.interval[0])}, {number(self.interval[1])}]"
-        return number(
-            self.mean
-        ), "" if self.deviation is None else f"± {self.deviation:,.{digits}f}"
+        if self.deviation is None:
+            return number(self.mean), ""
+        return number(self.mean), f"± {self.deviation:,.{column.digits}f}"
 
 
 class Line(BaseModel):
-    """`cells` are by their columns' keys. `anchor` leads to its runs, on the page that lists them."""
+    """`cells` are by their columns' keys. `anchor` is of its runs, on the page that lists them."""
 
     row: str
     name: str
@@ -89,6 +94,10 @@ class Block(BaseModel):
 
     Attributes:
         lead: What a reader must know before the numbers. `about` has the rest.
+        scope: The sentence of `lead` that says what its intervals hold for, if it has one.
+        counted: What its lines' `seeds` count.
+        models: How many different rows it has that are no controls.
+        base: The row that its differences are taken from.
     """
 
     dataset: str
@@ -97,7 +106,10 @@ class Block(BaseModel):
     lines: list[Line]
     lead: list[str] = Field(default_factory=list)
     about: list[str] = Field(default_factory=list)
+    scope: str = ""
     counted: str = "Seeds"
+    models: int = 0
+    base: str | None = None
 
     def views(self, *names: str) -> list[list[Column]]:
         """Sets of columns that fit a page. A group is split only if it alone has too many."""
@@ -122,7 +134,7 @@ class Block(BaseModel):
 
 
 class Table(BaseModel):
-    """`name` is its files', and `size` what the report calls its runs."""
+    """`name` is its files', and `size` that of its runs, such as `published size`."""
 
     name: str
     title: str

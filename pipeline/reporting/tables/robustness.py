@@ -5,7 +5,7 @@ import pandas as pd
 from pipeline.features.corruptions import BLANK
 from pipeline.measurement.robustness.scores import CLEAN, SHUFFLED
 from pipeline.reporting.frame import CORRUPTED, ROBUSTNESS
-from pipeline.reporting.studies import Study, marked, size_name
+from pipeline.reporting.studies import Study, marked, size_of
 from pipeline.reporting.tables.model import Block, Column, Line, Table, mean_cells
 from pipeline.reporting.tables.scores import anchor
 from pipeline.reporting.words import heading
@@ -30,7 +30,8 @@ def _block(study: Study, dataset: str, frame: pd.DataFrame) -> Block:
     runs[DROP] = runs[CLEAN] - runs[CORRUPTED]
     values = runs[list(_HEADINGS)].melt(ignore_index=False).reset_index()
     cells = mean_cells(values.assign(key=values["selection"] + "." + values["metric"]))
-    lines, sizes = [], set()
+    lines = []
+    sizes = set()
     for row in cells:
         entries = [entry for entry in study.by_dataset[dataset][row] if entry.robustness]
         sizes |= {(x.robustness.questions, x.robustness.images) for x in entries if x.robustness}
@@ -80,7 +81,7 @@ def robustness_table(study: Study) -> Table | None:
     return Table(
         name=f"{study.plan.name}.robustness",
         title=study.plan.title,
-        size=size_name(study.synthetic, study.reduced),
+        size=size_of([study]),
         blocks=[
             _block(study, str(dataset), frame)
             for dataset, frame in scores.groupby("dataset", sort=False)

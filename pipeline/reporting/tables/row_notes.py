@@ -23,7 +23,8 @@ _EXTRAS = {
     "flips": "A run flips when the share of “yes” among its answers to the yes/no test questions "
     "crosses a half from one epoch to the next.",
     "calibration": "The calibration error is the mean gap between a held-out answer's probability "
-    "and the accuracy of answers like it, in 15 bins. A run whose record has no probabilities has none.",
+    "and the accuracy of answers like it, in 15 bins. The confident half is the half of the "
+    "answers with the highest probabilities.",
 }
 
 
@@ -92,9 +93,10 @@ def _ensembles(study: Study) -> Iterator[str]:
     for entry in study.entries:
         if entry.run.members and entry.record and entry.run.id in firsts:
             yield (
-                f"{study.name(entry.run.row)} on {study.title(entry.run.dataset)} is an ensemble of "
-                f"{len(entry.run.members)} networks, which took {duration(entry.record.seconds / 60)} "
-                "to train. Every answer runs them all, and it has only held-out scores."
+                f"{study.name(entry.run.row)} on {study.title(entry.run.dataset)} is an ensemble "
+                f"of {len(entry.run.members)} networks, which took "
+                f"{duration(entry.record.seconds / 60)} to train. Every answer runs them all, and "
+                "it has only held-out scores."
             )
 
 

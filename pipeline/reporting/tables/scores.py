@@ -1,6 +1,7 @@
 """A study's main table, as a query on its frame."""
 
 from functools import partial
+from statistics import fmean
 
 import pandas as pd
 
@@ -9,9 +10,9 @@ from pipeline.reporting.frame import EXTRA, SCORE
 from pipeline.reporting.measured import Entry
 from pipeline.reporting.pairs import effect_of, same_questions, shared_seeds, stored_score
 from pipeline.reporting.published import published
-from pipeline.reporting.studies import Study, marked, size_name
+from pipeline.reporting.studies import Study, marked, size_of
 from pipeline.reporting.tables.columns import table_columns
-from pipeline.reporting.tables.dataset_notes import about, lead
+from pipeline.reporting.tables.dataset_notes import about, lead, scope
 from pipeline.reporting.tables.model import (
     DIFFERENCE,
     GAP,
@@ -36,7 +37,8 @@ def anchor(entry: Entry) -> str:
 
 def _keyed(frame: pd.DataFrame) -> pd.DataFrame:
     """With the key of each value's column. A value that has two columns is there twice."""
-    scores, extras = frame[frame["kind"] == SCORE], frame[frame["kind"] == EXTRA]
+    scores = frame[frame["kind"] == SCORE]
+    extras = frame[frame["kind"] == EXTRA]
     kinds = {
         HELD_OUT: scores[scores["held_out"]],
         ORACLE: scores[scores["selection"] == selection.ORACLE],
@@ -60,27 +62,29 @@ def _difference_cells(
     study: Study, dataset: str, row: str, values: dict[tuple[str, str], float]
 ) -> dict[str, Cell]:
     """`values` are held out, by run and metric."""
-    base, cells = study.base(dataset), {}
+    base = study.base(dataset)
+    cells = {}
     pairs = shared_seeds(study, dataset, row, base) if base and row != base else []
     for metric in ("accuracy", "iou"):
-        if pairs and all((entry.run.id, metric) in values for pair in pairs for entry in pair):
-            gaps = [values[x.run.id, metric] - values[y.run.id, metric] for x, y in pairs]
-            cell = cells[f"{DIFFERENCE}.{metric}"] = Cell(
-                mean=sum(gaps) / len(gaps), seeds=len(pairs)
-            )
-            score = partial(stored_score, study, dataset=dataset, metric=metric, oracle=False)
-            if same_questions(pairs, dataset) and (effect := effect_of(pairs, score)):
-                cell.mean, cell.interval = effect.mean, effect.interval
+        if not pairs or any((x.run.id, metric) not in values for pair in pairs for x in pair):
+            continue
+        gaps = [values[x.run.id, metric] - values[y.run.id, metric] for x, y in pairs]
+        cell = Cell(mean=fmean(gaps), seeds=len(pairs))
+        score = partial(stored_score, study, dataset=dataset, metric=metric, oracle=False)
+        if same_questions(pairs, dataset) and (effect := effect_of(pairs, score)):
+            cell = Cell(mean=effect.mean, seeds=len(pairs), interval=effect.interval)
+        cells[f"{DIFFERENCE}.{metric}"] = cell
     return cells
 
 
+def _is_control(study: Study, dataset: str, row: str) -> bool:
+    return bool(study.by_dataset[dataset][row][0].run.settings.prior)
+
+
 def _block(study: Study, dataset: str, frame: pd.DataFrame) -> Block:
-    cells, held_out = mean_cells(_keyed(frame)), frame[frame["held_out"]]
-    values = dict(
-        zip(
-            zip(held_out["run_id"], held_out["metric"], strict=True), held_out["value"], strict=True
-        )
-    )
+    cells = mean_cells(_keyed(frame))
+    held_out = frame[frame["held_out"]]
+    values = held_out.set_index(["run_id", "metric"])["value"].to_dict()
     lines = []
     for row in (row for row in study.plan.rows if row in cells):
         entries = study.by_dataset[dataset][row]
@@ -111,6 +115,9 @@ def _block(study: Study, dataset: str, frame: pd.DataFrame) -> Block:
         lines=lines,
         lead=lead(study, dataset),
         about=about(study, dataset),
+        base=study.base(dataset) if f"{DIFFERENCE}.accuracy" in filled else None,
+        scope=scope(study, dataset),
+        models=len({tuple(x.runs) for x in lines if not _is_control(study, dataset, x.row)}),
         counted="Folds" if study.datasets[dataset].folds else "Seeds",
     )
 
@@ -121,7 +128,7 @@ def score_table(study: Study) -> Table:
     return Table(
         name=study.plan.name,
         title=study.plan.title,
-        size=size_name(study.synthetic, study.reduced),
+        size=size_of([study]),
         blocks=[
             _block(study, dataset, frames[dataset])
             for dataset in study.dataset_order
