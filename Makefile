@@ -3,7 +3,7 @@ BIN := $(CURDIR)/.venv/bin
 NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
 export PATH := $(BIN):$(PATH)
 
-.PHONY: install repro ui test probes lint lock
+.PHONY: install repro ui check test probes sizes lint lock
 
 install: .venv/installed
 
@@ -25,10 +25,18 @@ endif
 repro: install
 	@# A ZIP download is no git repository, and DVC must be told so.
 	@test -e .git || .venv/bin/dvc config --local core.no_scm true
-	.venv/bin/dvc repro
+	@# dvc.lock describes this machine's data/, and DVC refuses one that git ignores. So where
+	@# there is none, the one that this makes is kept under data/, and git's status stays clean.
+	@if test -e dvc.lock; then .venv/bin/dvc repro; else \
+		trap 'mv -f dvc.lock data/dvc-lock.yaml 2>/dev/null' EXIT; trap 'exit 130' INT; \
+		mv data/dvc-lock.yaml dvc.lock 2>/dev/null; .venv/bin/dvc repro; fi
 
 ui: install
 	.venv/bin/medvqa-repro ui
+
+# The linters and the quick tests.
+check: lint
+	.venv/bin/pytest --numprocesses 2 --dist loadfile -m 'not slow'
 
 test: install
 	.venv/bin/pytest --numprocesses 2 --dist loadfile
@@ -36,6 +44,10 @@ test: install
 # Stores the probes of raised revisions; see docs/architecture.md.
 probes: install
 	OMP_NUM_THREADS=1 PYTHONPATH=tests .venv/bin/python -m probes
+
+# Stores the sizes of params.yaml's networks, so that `plan` needs no PyTorch for them.
+sizes: install
+	OMP_NUM_THREADS=1 .venv/bin/python -m pipeline.planning.shipped
 
 lint: install
 	.venv/bin/ruff check .

@@ -18,7 +18,7 @@ execution:  # where and how runs are trained; none of it is part of a run's name
   workers: null  # runs at a time; null means one a core as far as memory goes, or runs_per_gpu on each GPU
   threads: 1  # CPU threads a run; the count changes rounding, so keep it to repeat a result exactly
   runs_per_gpu: 1  # runs that share one card
-  bfloat16: true  # mixed precision, on GPUs that have it
+  bfloat16: true  # mixed precision, on GPUs that have it, and for wide transformers on CPUs that have it
   cuda_graphs: false  # replay the step as a CUDA graph; see docs/performance.md before turning it on
   deterministic: false  # on a GPU, choose kernels that repeat exactly, at some cost in speed
   live: true  # show each run in MLflow while it trains
@@ -500,7 +500,7 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
     claim_datasets: [endovis18, m2cai-vqla-cv, slake-vqla-cv]
     claims:  # Answer 2; the bounds are our reading of "matches" and "half"
       Relaxed transport matches IPOT's accuracy: {row: relaxed, against: ipot, at_least: -1}  # at most a point below
-      Relaxed transport takes about half of IPOT's step time: {row: relaxed, against: ipot, metric: step_ms, at_most: -40, datasets: [endovis18, m2cai-vqla]}  # in percent
+      Relaxed transport takes about half of IPOT's step time: {row: relaxed, against: ipot, metric: step_ms, at_most: -40, datasets: [endovis18, slake-vqla]}  # in percent
     rows:  # methods.otas.transport has their settings
       sinkhorn: {title: Sinkhorn, transport: {solver: sinkhorn, direction: both}}  # in the log domain
       ipot: {title: IPOT, transport: {solver: ipot, direction: both}}  # proximal steps toward the exact plan

@@ -38,3 +38,13 @@ def encoder(tmp_path_factory):
     from projects import write_encoder
 
     return write_encoder(tmp_path_factory.mktemp("encoder"))
+
+
+@pytest.fixture(scope="session")
+def forks(projects_see_no_real_data):
+    from forked import Forks
+    from projects import environment
+
+    forks = Forks(environment())
+    yield forks
+    forks.close()

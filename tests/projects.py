@@ -7,6 +7,7 @@ import re
 import string
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -21,8 +22,13 @@ REPOSITORY = Path(__file__).parents[1]
 PIXEL_MEAN, PIXEL_SPREAD = [0.5, 0.4, 0.3], [0.2, 0.3, 0.4]
 
 
-def shipped_params():
+@cache
+def _shipped():
     return YAML(typ="safe").load(REPOSITORY / "params.yaml")
+
+
+def shipped_params():
+    return copy.deepcopy(_shipped())
 
 
 def tiny_params(encoder="encoder"):

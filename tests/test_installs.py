@@ -12,6 +12,8 @@ import pytest
 from projects import REPOSITORY, git, manual_example, tiny_params, write_own_data, write_params
 from ruamel.yaml import YAML
 
+pytestmark = pytest.mark.slow
+
 
 def call(*arguments, **options):
     done = subprocess.run(arguments, capture_output=True, text=True, **options)
@@ -30,7 +32,14 @@ def source(tmp_path):
     folder = tmp_path / "source"
     shutil.copytree(REPOSITORY / "pipeline", folder / "pipeline", ignore=lambda *_: ["__pycache__"])
     names = "pyproject.toml README.md LICENSE Makefile requirements.lock params.yaml dvc.yaml"
-    for name in (*names.split(), ".dvcignore", ".gitignore", ".dvc/config"):
+    for name in (
+        *names.split(),
+        ".dvcignore",
+        ".gitignore",
+        ".gitattributes",
+        ".dvc/config",
+        "data/README.md",
+    ):
         (folder / name).parent.mkdir(exist_ok=True)
         shutil.copy(REPOSITORY / name, folder / name)
     return folder
@@ -104,8 +113,10 @@ def test_the_manuals_example_runs_from_a_wheel_with_no_edit_to_the_package(
     params["execution"]["workers"] = 2
     write_params(project, params | {"keep_weights": ["mine"]})
     assert "3 runs: 3 trained here" in call("dvc", "repro", cwd=project, **options)
-    cells = pd.read_csv(project / "reports/demo/tables/mine.csv").query("selection == 'validation'")
-    scores = cells.query("row == 'mine'").set_index("metric")["mean"]
+    results = pd.read_csv(project / "reports/demo/results.csv")
+    scores = results.query("row == 'mine' and selection == 'validation'").set_index("metric")[
+        "value"
+    ]
     assert 0 < scores["accuracy"] <= scores["word_recall"] <= 100
     assert pd.read_csv(project / "reports/demo/claims.csv")["effect"].notna().all()
     asked = ["mine", "scans/0.png", "Where is it?"]

@@ -81,7 +81,8 @@ def bench(
     only: Annotated[
         str | None,
         typer.Option(
-            help="rmlvqa, cedo, cedo_released, otas, features; or, only if named, scaling, scoring, overhead or vqa_memory."
+            help="rmlvqa, cedo, cedo_released, otas, features; or, only if named, scaling, "
+            "scoring, overhead or vqa_memory."
         ),
     ] = None,
     as_json: AsJson = False,

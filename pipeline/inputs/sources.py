@@ -96,6 +96,7 @@ def _obtain_model(name: str, status: SourceStatus) -> None:
 
 def obtain(project: Project, plan: DataPlan) -> bool:
     """Update `project.sources` and the pins. Returns whether any pin or folder has changed."""
+    given_folder()  # a wrong one is a mistake, and not a missing dataset
     status, inputs = SourceStatus.so_far(project.sources), Inputs(project)
     before = dict(inputs.pins[False]), dict(status.folders)
     status.problems = {}

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class StoredScore(BaseModel):
-    """`by_image` is little-endian float32, deflated and in base64. `made_from` has a metric's code."""
+    """`by_image` is little-endian float32, deflated, in base64. `made_from` is a metric's code."""
 
     mean: float
     by_image: str

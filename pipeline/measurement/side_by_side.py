@@ -70,7 +70,7 @@ def time_runs(project: Project, runs: list[Run], execution: Execution) -> Timing
         milliseconds=milliseconds,
         steps={run: [round(1000 * x[run, "step_ms"], 3) for x in rounds[1:]] for run in works},
         rounds=len(rounds) - 1,
-        hardware=hardware(execution, device),
+        hardware=hardware(execution, device, runs[0].settings),
     )
 
 

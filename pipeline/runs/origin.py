@@ -10,6 +10,7 @@ import torch
 
 from pipeline.config.execution import Execution
 from pipeline.config.plan_files import Run
+from pipeline.config.settings import Settings
 from pipeline.project import Project
 from pipeline.runs.record import NOT_DETERMINISTIC
 from pipeline.store.digests import digest, sha256
@@ -61,7 +62,10 @@ def _instructions(info: dict[str, str]) -> str:
     )
 
 
-def hardware(execution: Execution, device: torch.device) -> dict[str, str]:
+def hardware(
+    execution: Execution, device: torch.device, settings: Settings | None = None
+) -> dict[str, str]:
+    """`settings` are those of a network that is trained, which may decide its precision."""
     info = _cpu_info()
     kernels = "deterministic" if execution.deterministic else NOT_DETERMINISTIC
     name = info.get("model name") or platform.processor() or platform.machine()
@@ -71,7 +75,7 @@ def hardware(execution: Execution, device: torch.device) -> dict[str, str]:
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else name,
         "cpu": ", ".join([name, *numbers]),
         "instructions": _instructions(info),
-        "precision": "bfloat16" if uses_bfloat16(execution, device) else "float32",
+        "precision": "bfloat16" if uses_bfloat16(execution, device, settings) else "float32",
         "threads": str(torch.get_num_threads()),
         "torch": str(torch.__version__),
         "python": platform.python_version(),

@@ -41,7 +41,7 @@ def _results(side: Project, run: Run) -> list[Path]:
 
 
 def _data_files(project: Project, run: Run) -> list[tuple[Path, Path]]:
-    """Where each file of the run's own datasets would be on the other side, and where it belongs."""
+    """For each file of the run's own datasets, its path on the wrong side and on the right one."""
     pairs = []
     for data in run.data:
         if data.table.own:

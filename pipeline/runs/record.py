@@ -65,7 +65,7 @@ class Record(Outcome, Origin):
 
     @property
     def weights_inputs(self) -> MadeFrom:
-        """What weights must have been made from to be this record's: the same course of training."""
+        """Weights are this record's if they came from the same course of training."""
         held_out = self.held_out_result(self.dataset).content if self.results else None
         return {"training": digest([self.history.get("train/loss"), held_out])}
 

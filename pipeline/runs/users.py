@@ -11,7 +11,7 @@ from pipeline.store.documents import Document
 
 
 class StoreUser(Document):
-    """The names of runs and of feature grids that one project plans, by profile, and once planned."""
+    """The runs and feature grids that one project plans now, by profile, and has ever planned."""
 
     planned: dict[str, list[str]] = Field(default_factory=dict)
     ever: list[str] = Field(default_factory=list)

@@ -89,7 +89,7 @@ def train_run(project: Project, run: Run, execution: Execution, gpu: int = 0) ->
         data={name: _summary(table) for name, table in tables.items()},
         commit=started_at,
         hashes=hashes,
-        hardware=hardware(execution, device),
+        hardware=hardware(execution, device, run.settings if run.settings.trained else None),
         finished=datetime.now(UTC).isoformat(timespec="milliseconds"),
     )
     if weights:

@@ -80,7 +80,7 @@ def _mark_studies(project: Project, studies: list[StudyPlan]) -> dict[str, list[
 def _mark_later_stages(project: Project) -> None:
     for stage in ("measure", "robustness"):
         status = Status.so_far(project.status(stage))
-        if status.failed or status.ready != measurement_digests(project, stage):
+        if status.problems or status.ready != measurement_digests(project, stage):
             remove(project.status(stage))
     published = Status.so_far(project.published)
     if published.ready.get("database") != str(project.database) or not project.database.exists():

@@ -128,7 +128,7 @@ def make_way(path: Path) -> None:
 
 
 def move(old: Path, new: Path) -> bool:
-    """Move the file if it is ours, and say whether it was. One of ours at `new` stays in its place."""
+    """Move the file if it is ours, and say whether it was. One of ours at `new` stays."""
     if not is_ours(old):
         return False
     if is_ours(new):

@@ -74,7 +74,7 @@ def _abandoned(path: Path) -> bool:
 
 
 def _ours(paths: Iterable[Path], name: str) -> list[Path]:
-    """The product's own files with a name that it gives. A note comes before what it vouches for."""
+    """The product's own files with such a name. A note comes before what it vouches for."""
     named = (path for path in paths if re.search(f"(^|/){name}$", path.as_posix()))
     return sorted(filter(is_ours, named))
 

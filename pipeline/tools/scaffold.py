@@ -9,7 +9,11 @@ from pipeline.console import say
 from pipeline.errors import UserError
 from pipeline.store.files import write_text
 
-SHIPPED = ("params.yaml", "dvc.yaml", ".dvcignore", ".gitignore")
+SHIPPED = ("params.yaml", "dvc.yaml", ".dvcignore", ".gitignore", ".gitattributes")
+DATA_README = (
+    "Put your own datasets here. The pipeline keeps downloads, tables and features here too. "
+    "Git ignores all of it.\n"
+)
 _CONFIG = "[core]\n    analytics = false\n    check_update = false\n"
 
 
@@ -27,11 +31,12 @@ def init_project(folder: Path) -> None:
     """Files that exist are left as they are. Without git, DVC is told not to look for it."""
     git = shutil.which("git")
     texts = {name: _shipped(name).read_text("utf-8") for name in SHIPPED}
-    texts[".dvc/config"] = _CONFIG + "    no_scm = true\n" * (git is None)
+    texts["data/README.md"] = DATA_README
+    texts[".dvc/config"] = _CONFIG if git else f"{_CONFIG}    no_scm = true\n"
     texts[".dvc/.gitignore"] = "/config.local\n/tmp\n/cache\n"
     for name, text in texts.items():
         if not (folder / name).exists():
-            write_text(folder / name, text)
+            write_text(folder / name, text, listed=False)
         elif (folder / name).read_bytes() != text.encode():
             say(f"Kept your {folder / name}, which differs from this version's.")
     if git and not (folder / ".git").exists():

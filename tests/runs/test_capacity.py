@@ -1,18 +1,15 @@
 """How much of a machine a study takes, and what it asks of a cluster."""
 
-from functools import partial
-
 import pytest
-from pipeline.runs.prefetch import hub_models
-from projects import environment, shipped_params
+from projects import shipped_params
 
 from pipeline.config.execution import Execution
 from pipeline.config.params import Params
-from pipeline.config.plan_files import Status
+from pipeline.planning.cost import estimate
 from pipeline.planning.expand import plan_data, plan_studies
-from pipeline.planning.sizes import disk_bytes
+from pipeline.planning.sizes import Sizes
 from pipeline.project import Project
-from pipeline.runs import capacity, local, offload, slurm
+from pipeline.runs import capacity, local, slurm
 from pipeline.runs.capacity import GIB
 
 
@@ -51,14 +48,16 @@ def test_a_control_groups_limits_count(tmp_path, monkeypatch, membership, files)
 def paper():
     params = Params.model_validate(shipped_params() | {"profile": "paper"})
     plans = plan_studies(params)
-    return {run.row: run for plan in plans for run in plan.runs}, plan_data(params, plans)
+    return params, {run.row: run for plan in plans for run in plan.runs}
 
 
-def test_workers_disk_and_jobs_follow_the_size_of_the_run(paper, tmp_path, monkeypatch):
-    large, small = paper[0]["cat_vil"], paper[0]["cedo"]
+@pytest.mark.slow
+def test_workers_and_jobs_follow_the_size_of_the_run(paper, tmp_path, monkeypatch):
+    large, small = paper[1]["cat_vil"], paper[1]["cedo"]
+    for run in (large, small):
+        estimate(run, Sizes.load(tmp_path / "sizes.json"), None)
     monkeypatch.setattr(local, "usable_memory", lambda: 48 * GIB)
     assert local._fits(small, [large], Execution()) and not local._fits(large, [large], Execution())
-    assert disk_bytes(paper[1], [large]) - disk_bytes(paper[1], []) > 2 * 13 * GIB
     asked = [
         slurm._executor(Project("paper", tmp_path), Execution(), "local", run.memory)
         for run in (small, large)
@@ -66,23 +65,24 @@ def test_workers_disk_and_jobs_follow_the_size_of_the_run(paper, tmp_path, monke
     assert [x._executor.parameters["mem_gb"] >= 26 for x in asked] == [False, True]
 
 
+@pytest.mark.slow
 def test_every_pretrained_weight_is_known_before_a_job_starts(paper):
-    names = hub_models([paper[0][row] for row in ("prior", "mevf_san", "visualbert", "minilm")])
+    runs = [paper[1][row] for row in ("prior", "mevf_san", "visualbert", "minilm")]
+    names = plan_data(paper[0], runs).models
     assert [name.partition("/")[2] for name in names] == [
         *("all-MiniLM-L6-v2", "deit_base_patch16_224.fb_in1k", "resnet18.tv_in1k")
     ]
 
 
-def test_work_outside_training_becomes_jobs_that_report_their_problems(tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", environment()["PYTHONPATH"])
-    monkeypatch.setattr(offload, "submit", partial(slurm.submit, cluster="local"))
-    monkeypatch.setattr(offload, "as_they_end", partial(slurm.as_they_end, cluster="local"))
-    works = [
-        partial(Status().write, tmp_path / "made.json"),
-        partial(Status.read, tmp_path / "absent.json"),
-        partial(int, "x"),
-    ]
-    execution = Execution(executor="slurm", device="cpu")
-    fine, refused, crashed = offload.offload(Project("demo", tmp_path), execution, works)
-    assert not fine and (tmp_path / "made.json").exists()
-    assert "absent.json is missing" in refused and "its job ended early" in crashed
+@pytest.mark.parametrize(
+    ("settings", "gpus", "slots"),
+    [
+        ({"workers": 3}, 0, [0, 0, 0]),
+        ({"threads": 10_000}, 0, [0]),
+        ({}, 2, [0, 1]),
+        ({"runs_per_gpu": 2}, 2, [0, 1, 0, 1]),
+        ({"runs_per_gpu": 2, "workers": 3}, 2, [0, 1, 0]),
+    ],
+)
+def test_worker_slots(settings, gpus, slots):
+    assert capacity.worker_slots(Execution(**settings), gpus) == slots

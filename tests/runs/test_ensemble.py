@@ -6,12 +6,14 @@ import pytest
 from projects import prepare_project, records, tiny_params, write_params
 
 from pipeline.config.plan_files import SourceStatus, StudyPlan
+from pipeline.datasets.table import part
 from pipeline.errors import UserError
+from pipeline.runs.inputs import scored_table
 from pipeline.runs.store import RunFiles
-from pipeline.runs.study import scored_rows
 from pipeline.stages import measure, plan, report, robustness, train
 from pipeline.tools.predictor import Predictor
 
+pytestmark = pytest.mark.slow
 ROWS = {
     "cedo": {},
     "few_answers": {"method": "updn", "answers": {"least_rows": 5}, "features": {"grid": 2}},
@@ -44,7 +46,7 @@ def test_its_answer_has_the_highest_mean_of_its_members_probabilities(trained, r
     folder = project.root / SourceStatus.read(project.sources).folders["slake"]
     stored = record.result("validation", "slake").predicted().answers
     for answer, x in zip(
-        stored, scored_rows(project, run, record, "slake").itertuples(), strict=True
+        stored, part(scored_table(project, run, "slake"), "test").itertuples(), strict=True
     ):
         chances = [dict(one.predict(folder / x.image, x.question, 999).answers) for one in members]
         mean = pd.DataFrame(chances).fillna(0).mean()

@@ -1,7 +1,6 @@
 """What a study shows while its runs train, in a log and on a terminal."""
 
 import io
-import os
 from types import SimpleNamespace
 
 import pytest
@@ -10,12 +9,14 @@ from rich.console import Console
 
 from pipeline import console
 from pipeline.config.execution import Execution
-from pipeline.config.plan_files import Status, StudyPlan
-from pipeline.runs import progress, study
-from pipeline.runs.progress import LOG_SECONDS, StudyProgress
-from pipeline.runs.store import RunFiles
+from pipeline.config.plan_files import StudyPlan
+from pipeline.runs import progress, slurm, study
+from pipeline.runs.progress import LOG_SECONDS, StudyProgress, epoch_line
+from pipeline.runs.store import Progress, RunFiles
 from pipeline.stages import plan
 from pipeline.store.files import write_text
+
+FIGURES = ", loss 2.000, validation accuracy 50.0"
 
 
 @pytest.fixture(scope="module")
@@ -48,14 +49,8 @@ def capture(monkeypatch, terminal=False, term="xterm"):
 
 
 def finish_epoch(scene, run, epoch):
-    write_text(RunFiles.of(scene.project, run).progress, str(epoch / 20))
-
-
-def leave_checkpoint(scene, run, epoch):
-    finish_epoch(scene, run, epoch)
-    files = RunFiles.of(scene.project, run)
-    files.checkpoint.touch()
-    os.utime(files.progress, (1e9, 1e9))
+    history = {"train/loss": [2.0] * epoch, "validation/accuracy": [50.0] * epoch}
+    Progress(history=history).write(RunFiles.of(scene.project, run).progress)
 
 
 def follow(scene):
@@ -78,37 +73,30 @@ def test_a_log_gets_each_runs_first_epoch_and_then_a_line_now_and_then(scene, mo
         finish_epoch(scene, run, epoch)
         shown.refresh()
     assert output.getvalue().splitlines() == [
-        "cedo on slake, seed 0: epoch 1 of 20",
-        "updn on slake, seed 0: epoch 3 of 20",
-        "cedo on slake, seed 0: epoch 7 of 20",
+        "cedo on slake, seed 0: epoch 1 of 20" + FIGURES,
+        "updn on slake, seed 0: epoch 3 of 20" + FIGURES,
+        "cedo on slake, seed 0: epoch 7 of 20" + FIGURES,
     ]
 
 
 def test_a_terminal_gets_a_line_for_each_running_run_until_it_ends(scene, monkeypatch):
-    output, (cedo, updn) = capture(monkeypatch, terminal=True), scene.runs
-    leave_checkpoint(scene, updn, 10)
+    output, cedo = capture(monkeypatch, terminal=True), scene.runs[0]
     bar, shown = follow(scene)
     finish_epoch(scene, cedo, 7)
     shown.refresh()
     assert [(task.description.strip(), task.completed) for task in bar.tasks] == [
-        ("tiny: 0 of 2 runs done", 17),
-        ("cedo on slake, seed 0: epoch 7 of 20", 7),
+        ("tiny: 0 of 2 runs done", 7),
+        ("cedo on slake, seed 0: epoch 7 of 20" + FIGURES, 7),
     ]
     shown.end(cedo, "accuracy 50.0")
     shown.refresh()
-    assert [(x.description, x.completed) for x in bar.tasks] == [("tiny: 1 of 2 runs done", 30)]
+    assert [(x.description, x.completed) for x in bar.tasks] == [("tiny: 1 of 2 runs done", 20)]
     assert output.getvalue().startswith("[1/2] cedo on slake, seed 0: accuracy 50.0")
 
 
-def test_a_waiting_run_shows_only_once_it_writes_even_if_it_repeats_an_epoch(scene, monkeypatch):
-    output, cedo = capture(monkeypatch), scene.runs[0]
-    leave_checkpoint(scene, cedo, 7)
-    _, shown = follow(scene)
-    shown.refresh()
-    assert not output.getvalue()
-    finish_epoch(scene, cedo, 7)
-    shown.refresh()
-    assert output.getvalue() == "cedo on slake, seed 0: epoch 7 of 20\n"
+def test_a_test_score_is_never_called_validation(scene):
+    history = {"train/loss": [1.5], "test/accuracy": [40.0]}
+    assert epoch_line(scene.runs[0], history) == "epoch 1 of 20, loss 1.500, test accuracy 40.0"
 
 
 def test_a_damaged_progress_file_stops_nothing(scene, monkeypatch):
@@ -120,21 +108,24 @@ def test_a_damaged_progress_file_stops_nothing(scene, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("executor", "name"), [("local", "run_locally"), ("slurm", "run_on_slurm")]
+    ("executor", "module", "name"),
+    [("local", study, "run_locally"), ("slurm", slurm, "run_on_slurm")],
 )
-def test_either_executor_shows_epochs_and_endings(scene, monkeypatch, executor, name):
+def test_either_executor_shows_epochs_and_endings(scene, monkeypatch, executor, module, name):
     output, (cedo, updn) = capture(monkeypatch), scene.runs
-    leave_checkpoint(scene, updn, 4)
+    finish_epoch(scene, updn, 4)  # left by an earlier attempt
 
     def execute(*_):
         finish_epoch(scene, cedo, 7)
         yield []
         yield [(cedo, "stopped"), (updn, "stopped")]
 
-    monkeypatch.setattr(study, name, execute)
+    monkeypatch.setattr(module, name, execute)
     chosen = scene.plan.model_copy(update={"execution": Execution(executor=executor)})
-    study._execute(scene.project, chosen, scene.runs, Status())
+    study.StudyTraining(scene.project, chosen)._execute(scene.runs)
     lines = output.getvalue().splitlines()
-    assert [line for line in lines if ": epoch" in line] == ["cedo on slake, seed 0: epoch 7 of 20"]
+    assert [line for line in lines if ": epoch" in line] == [
+        "cedo on slake, seed 0: epoch 7 of 20" + FIGURES
+    ]
     assert "[1/2] cedo on slake, seed 0: failed: stopped" in output.getvalue()
     assert "[2/2] updn on slake, seed 0: failed: stopped" in output.getvalue()

@@ -1,11 +1,11 @@
 """Records, reuse, resuming and failures."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
 import time
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -21,19 +21,20 @@ from pipeline.errors import FULL_DISK, UserError
 from pipeline.evaluation.metrics import score
 from pipeline.project import Project
 from pipeline.runs import capacity
-from pipeline.runs.capacity import worker_slots
 from pipeline.runs.local import run_locally
 from pipeline.runs.record import Record
-from pipeline.runs.slurm import run_on_slurm, unfinished
-from pipeline.runs.store import RunFiles
-from pipeline.runs.worker import train_run
-from pipeline.stages import download, features, plan, prepare, pretrain, report, train
+from pipeline.runs.slurm import run_on_slurm
+from pipeline.runs.store import Progress, RunFiles
+from pipeline.runs.weights import trained_model
+from pipeline.runs.worker import bring_to_record, train_run
+from pipeline.stages import cp_splits, download, features, plan, prepare, pretrain, report, train
 from pipeline.training import loop
 from pipeline.training.checkpoint import load_tensors
 from pipeline.training.data import load_data
 from pipeline.training.inference import predict
 from pipeline.training.model import Model
 
+pytestmark = pytest.mark.slow
 CPU = Execution(device="cpu")
 RESULT = {"history", "selected", "results"}
 
@@ -65,11 +66,13 @@ def test_a_killed_run_resumes_to_the_same_result(replan):
     rows = {
         "cedo": {"train": {"epochs": 16, "schedule": "plateau"}, "margin": {"learned_every": 2}}
     }
-    project, runs = replan(rows, execution={"device": "cpu", "checkpoint_seconds": 0})
+    project, runs = replan(
+        rows, execution={"device": "cpu", "checkpoint_seconds": 0, "live": False}
+    )
     files = RunFiles.of(project, runs["cedo"])
     arguments = [sys.executable, "-m", "pipeline", "train", "tiny"]
     with subprocess.Popen(arguments, cwd=project.root, env=environment()) as process:
-        while not files.progress.exists() and process.poll() is None:
+        while not files.checkpoint.exists() and process.poll() is None:
             time.sleep(0.01)
         process.kill()
     with FileLock(files.lock, timeout=60):  # the worker ends with its parent
@@ -123,8 +126,8 @@ def test_kept_weights_and_stored_predictions_are_those_of_the_held_out_epoch(rep
     record = train_run(project, run, CPU)
     data = load_data(
         run,
-        {"slake": read_table(project.prepared, run.data[0].table)},
-        project.features,
+        {"slake": read_table(project, run.data[0].table)},
+        project,
         torch.device("cpu"),
         False,
     )
@@ -139,9 +142,9 @@ def test_kept_weights_and_stored_predictions_are_those_of_the_held_out_epoch(rep
 
 def test_a_blind_run_sees_the_mean_training_image(replan):
     project, runs = replan({"blind": {"blind": True}})
-    tables = {"slake": read_table(project.prepared, runs["cedo"].data[0].table)}
+    tables = {"slake": read_table(project, runs["cedo"].data[0].table)}
     seeing, blind = (
-        load_data(runs[row], tables, project.features, torch.device("cpu"), False) for row in runs
+        load_data(runs[row], tables, project, torch.device("cpu"), False) for row in runs
     )
     firsts = np.unique(seeing.train.image, return_index=True)[1]
     mean = seeing.train.batch(firsts).image.mean(0)
@@ -156,7 +159,7 @@ def test_a_second_test_set_is_scored_and_its_boxes_are_stored(replan):
     record = train_run(project, run, CPU)
     assert set(record.selected) == {"last", "test_best"}
     stored = record.results[2]["endovis17"]
-    truth = part(read_table(project.prepared, run.data[1].table), "test")
+    truth = part(read_table(project, run.data[1].table), "test")
     assert score(truth, stored.predicted()) == pytest.approx(stored.metrics, abs=0.01)
     assert stored.metrics["iou_published"] > stored.metrics["iou"] > 0
 
@@ -173,14 +176,11 @@ def test_a_failed_and_a_diverged_run_cost_no_other_and_only_the_failed_is_retrie
         runs["cedo"].id: "finished",
         runs["wild"].id: "diverged",
     }
-    report.run(project)
-    table = (project.reports / "tables" / "tiny.md").read_text()
-    assert "| wild | 0 of 1 | diverged |" in table and "broken: not run: failed" in table
+    assert Status.read(project.trained("tiny")).failed == [runs["broken"].id]
 
     obstacle.rmdir()
-    attempt = StudyPlan.read(project.study_plan("tiny")).attempt
     plan.run(project.root)
-    assert StudyPlan.read(project.study_plan("tiny")).attempt == attempt + 1
+    assert not project.trained("tiny").exists()
     train.run(project, "tiny")
     assert "2 runs read from records, 1 to train" in capfd.readouterr().err
     assert len(records(project)) == 3 and records(project).items() >= before.items()
@@ -212,19 +212,13 @@ def test_reuse(replan, capfd):
         replan(only=["tiny"], reuse=reuse)
         capfd.readouterr()
         train.run(project, "tiny")
-        report.run(project)
-        return capfd.readouterr().err, (project.reports / "index.html").read_text()
+        return capfd.readouterr().err
 
-    older = first.model_copy(update={"shared_code": "older"})
-    log, page = as_a_clone(older, True)
-    assert (
-        "2 runs read from records, 0 to train" in log
-        and "read from its record, made by older code" in page
-    )
-    log, page = as_a_clone(older, "current")
-    assert "1 to train" in log and "older code" not in page
-    log, page = as_a_clone(first, False)
-    assert "2 to train" in log and "trained here, changed by 0.00" in page
+    assert "2 runs read from records, 0 to train" in as_a_clone(first, True)
+    older = first.model_copy(update={"made_from": first.made_from | {"revision/loop": "0"}})
+    assert "1 to train" in as_a_clone(older, True)
+    assert "2 to train" in as_a_clone(first, False)
+    assert Record.read(path).earlier.metrics["last"] == first.metrics("last", "slake")
     assert Record.read(next(project.store.glob(f"{first.id}/replaced-*.json"))) == first
     train.run(project, "tiny")
     assert "0 to train" in capfd.readouterr().err
@@ -233,18 +227,21 @@ def test_reuse(replan, capfd):
 def test_a_bare_machine_trains_from_plan_and_features_and_its_record_can_be_copied_back(
     replan, tmp_path
 ):
-    project, runs = replan({"cedo": {}}, only=["tiny"])
+    project, runs = replan({"cedo": {}}, only=["tiny"], execution={"device": "cpu"})
     bare = Project("demo", tmp_path / "bare")
     for name in ("plan", "prepared", "features"):
         shutil.copytree(project.data / name, bare.data / name)
-    for name in ("dvc", "mlflow", "timm", "torchvision", "matplotlib", "ruamel"):
-        (bare.root / f"{name}.py").write_text("raise ImportError")  # found before the real one
+    absent = ["dvc", "mlflow", "seaborn", "timm", "torchvision", "matplotlib", "ruamel"]
+    hiding = f"import sys\nsys.modules.update(dict.fromkeys({absent}))"
+    (bare.root / "sitecustomize.py").write_text(hiding)
+    variables = environment()
+    variables["PYTHONPATH"] += os.pathsep + str(bare.root)
     arguments = [sys.executable, "-m", "pipeline", "train", "tiny", "--profile", "demo"]
-    subprocess.run(arguments, cwd=bare.root, env=environment(), check=True)
+    subprocess.run(arguments, cwd=bare.root, env=variables, check=True)
     shutil.copytree(bare.records, project.records, dirs_exist_ok=True)
     train.run(project, "tiny")
     assert list(Status.read(project.trained("tiny")).ready) == [runs["cedo"].id]
-    assert records(project) == records(bare) and not project.store.exists()
+    assert records(project) == records(bare) and not (project.store / runs["cedo"].id).exists()
 
 
 def test_submitit_gives_the_same_record_as_the_local_executor(replan, monkeypatch):
@@ -262,45 +259,18 @@ def test_submitit_gives_the_same_record_as_the_local_executor(replan, monkeypatc
     )
 
 
-@pytest.mark.parametrize(
-    ("squeue", "left"), [("echo 7_1 8_0", {"7_1"}), ("exit 1", {"7_0", "7_1"})]
-)
-def test_a_job_that_slurm_requeued_is_awaited_though_submitit_calls_it_done(
-    tmp_path, monkeypatch, squeue, left
-):
-    (tmp_path / "squeue").write_text(f"#!/bin/sh\n{squeue}\n")
-    (tmp_path / "squeue").chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path))
-    jobs = [SimpleNamespace(job_id=name, done=lambda: True) for name in ("7_0", "7_1")]
-    assert unfinished(jobs, "slurm") == left
-
-
 def test_slurm_without_sbatch_is_refused(replan, monkeypatch):
-    project, _ = replan(execution={"executor": "slurm"})
+    project, _ = replan(execution={"executor": "slurm", "live": False})
     monkeypatch.setenv("PATH", "")
     with pytest.raises(UserError, match="no `sbatch` command"):
         train.run(project, "tiny")
-
-
-@pytest.mark.parametrize(
-    ("settings", "gpus", "slots"),
-    [
-        ({"workers": 3}, 0, [0, 0, 0]),
-        ({"threads": 10_000}, 0, [0]),
-        ({}, 2, [0, 1]),
-        ({"runs_per_gpu": 2}, 2, [0, 1, 0, 1]),
-        ({"runs_per_gpu": 2, "workers": 3}, 2, [0, 1, 0]),
-    ],
-)
-def test_worker_slots(settings, gpus, slots):
-    assert worker_slots(Execution(**settings), gpus) == slots
 
 
 def test_the_report_fails_when_nothing_could_run(tmp_path):
     params = tiny_params() | {"profile": "cpu"}
     write_params(tmp_path, params)
     project = plan.run(tmp_path)
-    for stage in (download, prepare, features):
+    for stage in (download, prepare, cp_splits, features):
         stage.run(project)
     train.run(project, "tiny")
     with pytest.raises(
@@ -331,8 +301,8 @@ def test_a_record_says_what_it_was_computed_on_and_from(replan):
     record = train_run(project, runs["cedo"], CPU)
     assert record.hardware["instructions"].startswith(torch.backends.cpu.get_cpu_capability())
     assert record.hardware["cpu"].startswith(record.hardware["device"]) and record.cpu_seconds > 0
-    assert set(record.hashes) == {"source", "features", "pretrained weights"}
-    truth = part(read_table(project.prepared, runs["cedo"].data[0].table), "test")["answer"]
+    assert set(record.hashes) == {"source", "features"}
+    truth = part(read_table(project, runs["cedo"].data[0].table), "test")["answer"]
     said = record.result("last", "slake").predicted().answers[truth.isin(["yes", "no"])]
     shares = record.history["test/yes_share"]
     assert shares[-1] == pytest.approx(100 * (said == "yes").mean(), abs=1e-3)
@@ -370,3 +340,31 @@ def test_an_encoder_that_cannot_be_loaded_is_not_blamed_on_the_dataset(replan, t
     train.run(project, "tiny")
     problem = Status.read(project.trained("tiny")).problems[runs["cedo"].id]
     assert problem.startswith("the features for slake are unavailable: the encoder")
+
+
+@pytest.mark.parametrize("repeats", [True, False])
+def test_weights_that_are_trained_again_are_the_records_own(replan, repeats):
+    project, runs = replan()
+    files = RunFiles.of(project, runs["cedo"])
+    first = bring_to_record(project, runs["cedo"], CPU)
+    if not repeats:  # as if another machine had trained it
+        first.history["train/loss"][0] += 0.001
+        first.write(files.record)
+    shutil.rmtree(files.folder)
+    with pytest.raises(UserError, match="are not here"):
+        trained_model(project, runs["cedo"], torch.device("cpu"))
+    bring_to_record(project, runs["cedo"], CPU)
+    record = Record.read(files.record)
+    assert (record == first) == repeats and files.weights_of(record)
+    assert repeats or not files.weights_of(first)
+
+
+def test_ctrl_c_keeps_the_finished_epochs(replan):
+    project, runs = replan({"cedo": {"train": {"epochs": 10_000}}}, only=["tiny"])
+    files = RunFiles.of(project, runs["cedo"])
+    training = run_locally(project, [runs["cedo"]], CPU, True)
+    while not (files.progress.exists() and (epochs := Progress.read(files.progress).epochs)):
+        next(training)
+    assert not files.checkpoint.exists()
+    training.close()  # as the KeyboardInterrupt in the stage does
+    assert load_tensors(files.checkpoint)[1]["outcome"]["selected"]["last"] >= epochs

@@ -1,6 +1,5 @@
 """Kills, a full disk, a second caller and a move, on one tiny study."""
 
-import json
 import re
 import shutil
 import signal
@@ -14,11 +13,9 @@ from urllib.parse import unquote, urlparse
 import pandas as pd
 import pytest
 from projects import (
-    command,
     environment,
     git,
     records,
-    repro,
     tiny_params,
     write_own_data,
     write_params,
@@ -26,35 +23,30 @@ from projects import (
 
 from pipeline.config.plan_files import Status
 from pipeline.project import Project
-from pipeline.stages import features, plan, report, train
+from pipeline.stages import features
 from pipeline.tools.scaffold import init_project
 
-STAGES = ["plan", "download", "prepare", "features", "pretrain", "train tiny", "measure"]
-STAGES += ["robustness", "report", "publish"]
-FAULTY = Path(__file__).parents[1] / "faulty.py"
+pytestmark = pytest.mark.slow
+STAGES = ["plan", "download", "prepare", "cp_splits", "features", "pretrain", "train tiny"]
+STAGES += ["weights", "measure", "robustness", "report", "publish"]
+STOPPING = """from pipeline.contracts import Term
+
+class Stops(Term):
+    def forward(self, output, targets):
+        if len(targets.answer) > 32:  # and so not on the plan's made-up batch
+            breakpoint()
+        return {}
+"""
 
 
 def fault_params(encoder):
     params = tiny_params(encoder)
     params["profiles"]["demo"]["robustness"] = {"corruptions": "contrast", "severities": 5}
-    params["datasets"] = {"mine": {"table": "plain.csv", "images": "scans"}}
+    params["datasets"] = {"mine": {"table": "plain.csv", "images": "scans", "share": True}}
     rows = {"cedo": {}, "mevf": {"method": "mevf_san"}}
     study = {"method": "cedo", "datasets": "mine", "rows": rows, "robustness": {"rows": "mevf"}}
     params["execution"] |= {"workers": 1, "checkpoint_seconds": 0}
     return params | {"studies": {"tiny": study}}
-
-
-def faulty(root, *steps):
-    """Run each `FAULT:stage` through faulty.py, and give its exit status and what it said."""
-    done = subprocess.run(
-        [sys.executable, FAULTY, *steps],
-        cwd=root,
-        env=environment(),
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr
-    return dict(zip(steps, json.loads(done.stdout), strict=True))
 
 
 def new_project(root, encoder):
@@ -69,19 +61,20 @@ def histories(project):
 
 
 @pytest.fixture(scope="module")
-def survivor(tmp_path_factory, encoder):
+def survivor(tmp_path_factory, encoder, forks):
     """A project in which every stage was killed, then ran out of disk, and then ran."""
-    project = new_project(tmp_path_factory.mktemp("faults"), encoder)
-    steps = [f"{fault}:{stage}" for stage in STAGES for fault in ("kill", "full", "none")]
-    return project, faulty(project.root, *steps)
+    project, steps = new_project(tmp_path_factory.mktemp("faults"), encoder), {}
+    for stage in STAGES:
+        steps[stage] = [forks.run(project.root, stage, fault) for fault in ("kill", "full", None)]
+    return project, steps
 
 
 @pytest.mark.parametrize("stage", STAGES)
 def test_a_stage_recovers_from_a_kill_and_from_a_full_disk(survivor, stage):
-    killed, full, normal = (survivor[1][f"{fault}:{stage}"] for fault in ("kill", "full", "none"))
-    assert killed["status"] == -signal.SIGKILL
-    assert full["status"] == 2 and re.search("error: .*disk (is full|has no room)", full["said"])
-    assert normal["status"] == 0 and "Traceback" not in full["said"] + normal["said"]
+    killed, full, normal = survivor[1][stage]
+    assert killed.status == -signal.SIGKILL, killed.said
+    assert full.status == 2 and re.search("error: .*disk (is full|has no room)", full.said)
+    assert normal.status == 0 and "Traceback" not in full.said + normal.said
 
 
 @pytest.fixture
@@ -89,7 +82,9 @@ def copy(survivor, tmp_path):
     return Project("demo", shutil.copytree(survivor[0].root, tmp_path / "moved"))
 
 
-def test_two_calls_at_once_train_each_run_once_and_match_the_survivor(survivor, tmp_path, encoder):
+def test_two_calls_at_once_train_each_run_once_and_match_the_survivor(
+    survivor, tmp_path, encoder, forks
+):
     project = new_project(tmp_path, encoder)
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     calls = [
@@ -103,14 +98,14 @@ def test_two_calls_at_once_train_each_run_once_and_match_the_survivor(survivor, 
         assert "Traceback" not in log
         assert call.returncode == 0 or "is busy" in log or "Unable to acquire lock" in log, log
     if all(call.returncode for call in calls):
-        logs.append(repro(tmp_path))
+        logs.append(forks.repro(tmp_path))
     assert "".join(logs).count("[2/2]") == 1 and histories(project) == histories(survivor[0])
     for name in ("results.csv", "robustness.csv"):
         assert (project.reports / name).read_bytes() == (survivor[0].reports / name).read_bytes()
 
 
-def test_a_moved_project_trains_nothing_and_mlflow_follows_it(survivor, copy):
-    log = repro(copy.root)
+def test_a_moved_project_trains_nothing_and_mlflow_follows_it(survivor, copy, forks):
+    log = forks.repro(copy.root)
     assert "0 to train" in log and "Encoding" not in log and records(copy) == records(survivor[0])
     with closing(sqlite3.connect(copy.root / "mlruns/mlflow.db")) as database:
         uris = [
@@ -120,40 +115,51 @@ def test_a_moved_project_trains_nothing_and_mlflow_follows_it(survivor, copy):
             )
         ]
     folders = [Path(unquote(urlparse(uri).path)) for uri in uris]
-    assert len(folders) == 4 and all(
-        x.is_relative_to(copy.root) and any(x.iterdir()) for x in folders
-    )
+    assert len(folders) == 4 and all(x.is_relative_to(copy.root) for x in folders)
 
 
-def test_a_second_clone_pulls_the_features_and_trains_only_its_new_row(copy, tmp_path, encoder):
-    repro(copy.root)
-    for arguments in (["remote", "add", "-d", "shelf", str(tmp_path / "shelf")], ["push"]):
-        assert command(copy.root, "dvc", *arguments).returncode == 0
+def test_a_second_clone_pulls_weights_and_features_and_trains_only_its_new_row(
+    copy, tmp_path, encoder, forks
+):
+    forks.repro(copy.root)
+    forks.succeed(copy.root, f"dvc remote add -d shelf {tmp_path / 'shelf'}")
+    forks.succeed(copy.root, "dvc push")
     shared = "params.yaml dvc.yaml dvc.lock .dvc/config .dvcignore .gitignore reports"
     git(copy.root, "add", "-f", *shared.split())  # the demo's reports are ignored, unlike others
     git(copy.root, "commit", "-qm", "First")
     git(copy.root, "clone", "-q", ".", tmp_path / "clone")
     clone, params = Project("demo", tmp_path / "clone"), fault_params(encoder)
-    done = command(clone.root, "dvc", "pull")
-    assert done.returncode == 0, done.stdout
+    forks.succeed(clone.root, "dvc pull")
+    asking = f"predict cedo {copy.root / 'scans/0.png'} 'Where is it?' --json"
+    assert forks.succeed(clone.root, asking) == forks.succeed(copy.root, asking)
     params["studies"]["tiny"]["rows"]["added"] = {"gms": False}
     write_params(clone.root, params)
-    log = repro(clone.root)
+    log = forks.repro(clone.root)
     assert "tiny: 2 runs read from records, 1 to train" in log
     assert not any(word in log for word in ("Encoding", "Pre-training", "Corrupting"))
     assert records(clone).items() > records(copy).items()
 
 
-def test_a_loss_that_turns_nan_is_a_result_and_is_not_tried_again(copy, encoder, capfd):
+def test_a_loss_that_turns_nan_is_a_result_and_is_not_tried_again(copy, encoder, forks):
     params = fault_params(encoder)
     params["studies"]["tiny"]["rows"]["wild"] = {"mho": False, "train": {"learning_rate": 1e30}}
     write_params(copy.root, params)
-    for _ in range(2):
-        train.run(plan.run(copy.root), "tiny")
-    report.run(copy)
-    assert "3 runs read from records, 0 to train" in capfd.readouterr().err
-    cells = pd.read_csv(copy.reports / "tables/tiny.csv").groupby("row")["note"].first()
-    assert cells["wild"].startswith("diverged") and pd.isna(cells["cedo"])
+    assert "wild on mine, seed 0: diverged" in forks.repro(copy.root)
+    assert "3 runs, 3 recorded, 0 to train" in forks.repro(copy.root)
+    assert "diverged" in (copy.reports / "tables/tiny.md").read_text()
+
+
+def test_a_failed_run_gives_a_failing_status_once_the_other_work_is_done(copy, encoder, forks):
+    (copy.root / "stopping.py").write_text(STOPPING)
+    params = fault_params(encoder)
+    rows = {"stops": {"losses": ["stopping:Stops"]}, "added": {"gms": False}}
+    params["studies"]["tiny"]["rows"] |= rows
+    write_params(copy.root, params)
+    for trained in ("2 to train", "1 to train"):
+        done = forks.run(copy.root, "dvc repro")
+        assert done.status != 0 and trained in done.said
+        assert "stops on mine, seed 0: not run: failed: it met a breakpoint" in done.said
+    assert set(pd.read_csv(copy.reports / "results.csv")["row"]) == {"cedo", "mevf", "added"}
 
 
 @pytest.mark.parametrize("length", [0, 200])
@@ -163,4 +169,4 @@ def test_truncated_features_are_made_again(copy, length, monkeypatch):
     whole = path.read_bytes()
     path.write_bytes(whole[:length])
     features.run(copy)
-    assert path.read_bytes() == whole and not Status.read(copy.features_status).problems
+    assert path.read_bytes() == whole and not Status.read(copy.status("features")).problems

@@ -66,7 +66,7 @@ def score_run(
     whole = data.tests[run.dataset]
     test = whole.table[whole.table["image"].isin(wanted.images)].reset_index(drop=True)
     scores: dict[str, dict[int, dict[str, float]]] = defaultdict(dict)
-    earned: dict[str, list[np.ndarray]] = defaultdict(list)
+    earned: dict[str, list[Score]] = defaultdict(list)
     for name, severity, rows, images in _conditions(project, wanted, trial, test, whole.images):
         split = Split(rows, data.vocabulary, images, whole.stand_in, text=whole.text)
         try:
@@ -76,13 +76,15 @@ def score_run(
         scores[name][severity] = score(test, predicted)
         for metric in ("accuracy", "iou"):
             if severity and metric in scores[name][severity]:
-                earned[metric].append(clustered_score(test, predicted, metric))
+                by_image = clustered_score(test, predicted, metric)
+                assert by_image is not None
+                earned[metric].append(by_image)
     return RobustnessScores(
         corruptions=trial,
         images=len(wanted.images),
         questions=len(test),
         commit=commit(),
-        hardware=hardware(execution, device) | {"precision": "float32"},
+        hardware=hardware(execution, device),
         scores=scores,
         corrupted={metric: StoredScore.of(_mean(values)) for metric, values in earned.items()},
     )

@@ -1,4 +1,4 @@
-"""The corruptions, and the sweep on a tiny project."""
+"""The corruptions, and the robustness trial on a tiny project."""
 
 import shutil
 import sys
@@ -7,22 +7,23 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from pipeline.reporting.results import StudyResults
-from pipeline.reporting.tables.robustness_table import robustness_table
 from projects import prepare_project, records, tiny_params, write_params
 
 from pipeline.config.plan_files import SourceStatus, Status, StudyPlan
 from pipeline.config.review import CORRUPTIONS
+from pipeline.config.revisions import SHARED
 from pipeline.errors import UserError
 from pipeline.features import corruptions
 from pipeline.features.arrays import read_grid
 from pipeline.features.corruptions import corrupted
 from pipeline.features.encoder import resized
+from pipeline.measurement.needs import uncorrupted_runs
 from pipeline.measurement.robustness import corrupted_images as images
 from pipeline.measurement.robustness.scores import RobustnessScores
 from pipeline.measurement.robustness.trial import with_other_images
 from pipeline.stages import measure, plan, report, robustness, train
 
+pytestmark = pytest.mark.slow
 PIXELS = np.random.default_rng(0).integers(40, 200, (40, 48, 3), dtype=np.uint8)
 RANDOM = {x for x in CORRUPTIONS if "noise" in x} | {
     "glass_blur",
@@ -72,7 +73,7 @@ def test_shuffling_gives_every_question_another_test_image():
     assert shuffled["question"].equals(test["question"])
 
 
-def swept_params(encoder):
+def trial_params(encoder):
     params = tiny_params(encoder)
     params["profiles"]["demo"]["robustness"] = {
         "corruptions": ["impulse_noise", "contrast"],
@@ -98,7 +99,7 @@ def swept_params(encoder):
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory, encoder):
-    project = prepare_project(tmp_path_factory.mktemp("swept"), swept_params(encoder))
+    project = prepare_project(tmp_path_factory.mktemp("trial"), trial_params(encoder))
     for study in ("tiny", "surgery"):
         train.run(project, study)
     for stage in (measure, robustness, report):
@@ -106,12 +107,12 @@ def project(tmp_path_factory, encoder):
     return project
 
 
-def sweep_table(project):
+def trial_table(project):
     return pd.read_csv(project.reports / "robustness.csv", dtype={"run_id": str})
 
 
 def test_every_row_with_pictures_is_scored_under_every_condition(project):
-    table = sweep_table(project)
+    table = trial_table(project)
     assert set(table["row"]) == {"cedo", "blind", "mevf", "coarse", "otas"}
     conditions = {(x, 0) for x in ("clean", "shuffled", "blank")}
     conditions |= {(x, level) for x in ("impulse_noise", "contrast") for level in (2, 5)}
@@ -125,15 +126,15 @@ def test_every_row_with_pictures_is_scored_under_every_condition(project):
 
 
 def test_the_mean_drop_is_that_of_the_csv(project):
-    rows = sweep_table(project).query("metric == 'iou'")
+    rows = trial_table(project).query("metric == 'iou'")
     drop = (
         rows.query("condition == 'clean'")["value"].item()
         - rows.query("severity > 0")["value"].mean()
     )
     cells = pd.read_csv(project.reports / "tables/surgery.robustness.csv")
-    assert cells.query("selection == 'drop' and metric == 'iou'")["mean"].item() == pytest.approx(
-        drop, abs=1e-3
-    )
+    assert cells[cells["Scores"].str.contains("IoU") & cells["Column"].str.contains("rop")][
+        "Mean"
+    ].item() == pytest.approx(drop, abs=1e-3)
     figures = {path.name for path in project.reports.glob("figures/surgery_*")}
     assert figures >= {"surgery_robustness.png", "surgery_corruptions.png"}
     claims = pd.read_csv(project.reports / "claims.csv")
@@ -156,7 +157,9 @@ def stored(project, row, corruption):
 def test_a_model_that_reads_pixels_gets_corrupted_pixels(project):
     array, rows = stored(project, "mevf", "impulse_noise")
     name, folder = next(iter(rows)), Path(SourceStatus.read(project.sources).folders["slake"])
-    expected = corrupted(resized(folder / name, (32, 32)), name, "impulse_noise", 5)
+    expected = corrupted(
+        resized(folder / name, grid_of(project, "mevf").features), name, "impulse_noise", 5
+    )
     assert array[rows[name], 1] == pytest.approx(expected @ [0.299, 0.587, 0.114] / 255, abs=0.003)
     assert not stored(project, "mevf", "blank")[0].any()
 
@@ -164,55 +167,42 @@ def test_a_model_that_reads_pixels_gets_corrupted_pixels(project):
 def test_one_pass_serves_all_grids_whatever_the_order_and_the_company(
     project, tmp_path, monkeypatch
 ):
-    sweep = StudyPlan.read(project.study_plan("tiny")).sweep
+    trial = StudyPlan.read(project.study_plan("tiny")).corruptions
     folder = Path(SourceStatus.read(project.sources).folders["slake"])
     names = tuple(stored(project, "cedo", "impulse_noise")[1])[:0:-1]
-    wanted = {
-        row: images.GridImages(grid_of(project, row), names, "") for row in ("cedo", "coarse")
-    }
+    wanted = {row: images.GridImages(grid_of(project, row), names) for row in ("cedo", "coarse")}
     calls = []
     monkeypatch.setattr(images, "corrupted", lambda *x: calls.append(x) or corrupted(*x))
-    images._job(list(wanted.values()), folder, "impulse_noise", sweep, tmp_path, "cpu")
+    images._job(list(wanted.values()), folder, "impulse_noise", trial, tmp_path, "cpu")
     assert len(calls) == 2 * len(names)
     for row, x in wanted.items():
         array, rows = stored(project, row, "impulse_noise")
-        again = read_grid(tmp_path, x.key("impulse_noise", sweep))[0]
+        again = read_grid(tmp_path, x.key("impulse_noise", trial))[0]
         assert np.array_equal(again, array[[rows[name] for name in names]])
 
 
-def test_stored_results_need_no_data_and_a_changed_sweep_does(project, tmp_path, encoder):
+def test_stored_results_need_no_data_and_a_changed_trial_does(project, tmp_path, encoder):
     shutil.copytree(project.root / "reports", tmp_path / "reports")
-    params = swept_params(encoder)
+    params = trial_params(encoder)
 
     def problems():
         write_params(tmp_path, params)
         clone = plan.run(tmp_path)
         robustness.run(clone)
         report.run(clone)
-        return clone, Status.read(clone.robustness_status).problems
+        return clone, Status.read(clone.status("robustness")).problems
 
     clone, found = problems()
-    assert not found and sweep_table(clone).equals(sweep_table(project))
+    assert not found and trial_table(clone).equals(trial_table(project))
     params["profiles"]["demo"]["robustness"]["severities"] = [1]
     clone, found = problems()
-    assert len(found) == 5 and sweep_table(clone).empty
-    assert (
-        "not run: slake is unavailable" in (clone.reports / "tables/tiny.robustness.md").read_text()
-    )
-    assert RobustnessScores.read(clone.swept(next(iter(found)))).sweep.severities == [2, 5]
+    assert len(found) == 5 and trial_table(clone).empty
+    stored = RobustnessScores.read(clone.robustness(next(iter(found))))
+    assert stored.corruptions.severities == [2, 5]
 
 
-def test_a_sweep_of_older_code_is_marked_until_reuse_asks_for_it_again(project, tmp_path, encoder):
-    root = shutil.copytree(project.root, tmp_path / "copy")
-    name = StudyPlan.read(project.study_plan("surgery")).swept[0]
-    first = RobustnessScores.read(project.swept(name))
-    text = project.swept(name).read_text()
-    older = text[: text.index(',\n"code": ')] + "\n}\n"  # as it was stored before it had that field
-    (root / project.swept(name).relative_to(project.root)).write_text(older)
-    for reuse, marked in ((True, True), ("current", False)):
-        write_params(root, swept_params(encoder) | {"reuse": reuse, "only": "surgery"})
-        copy = plan.run(root)
-        robustness.run(copy)
-        table = robustness_table(StudyResults.load(copy, "surgery"))
-        assert ("scored by older code" in str(table.blocks[0].remarks)) == marked
-        assert RobustnessScores.read(copy.swept(name)).scores == first.scores
+def test_a_raised_revision_makes_the_scores_stale(project, monkeypatch):
+    study = StudyPlan.read(project.study_plan("surgery"))
+    assert not uncorrupted_runs(project, study)
+    monkeypatch.setitem(SHARED, "robustness", SHARED["robustness"] + 1)
+    assert uncorrupted_runs(project, study) == study.runs
