@@ -3,34 +3,40 @@
 Every function works on the project in the current folder.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from pipeline.config.own_datasets import OwnDataset, TableFile
+from pipeline.config.own_datasets import OwnDataset
 from pipeline.datasets.table import PIXELS
-from pipeline.errors import UserError
 from pipeline.tools.arguments import scored_files, table_file
-from pipeline.tools.named_datasets import Samples, file_samples, named_samples
+from pipeline.tools.named_datasets import file_samples, named_samples
+from pipeline.tools.score_output import draw_risk
 from pipeline.tools.scoring import pair, score_paired
+from pipeline.user_code import add_folder
 
-Table = str | PathLike[str] | Sequence[str | PathLike[str]] | pd.DataFrame
-Predictions = str | PathLike[str] | pd.DataFrame | Sequence[str]
+File = str | PathLike[str]
+Table = File | Sequence[File] | pd.DataFrame
+Predictions = File | pd.DataFrame | Iterable[Any]
 
 
-def load_dataset(name: str | PathLike[str] | Sequence[str], **options: Any) -> pd.DataFrame:
+def load_dataset(name: File | Sequence[File], **options: Any) -> pd.DataFrame:
     """A row for each question of every split. `path` is the image's, where the images are here.
 
     `name` is a built-in dataset, one under `datasets`, or files; `options` are an entry's keys.
     """
+    add_folder(Path())
     file = table_file(OwnDataset, name, options)
     samples = named_samples(file) or file_samples(file)
     table = samples.table.drop(columns=PIXELS, errors="ignore")
-    if folder := samples.images:
-        table["path"] = [str(folder.absolute() / image) for image in table["image"]]
+    table.attrs["labels"] = samples.labels
+    if samples.images:
+        folder = samples.images.absolute()
+        table["path"] = [str(folder / image) for image in table["image"]]
+        table.attrs["images"] = str(folder)
     return table
 
 
@@ -40,6 +46,7 @@ def results(profile: str | None = None) -> pd.DataFrame:
     from pipeline.reporting.frame import results_frame
     from pipeline.reporting.studies import load_studies
 
+    add_folder(Path())
     planned = plan_runs(Path(), profile)
     return results_frame(load_studies(planned.project, planned.studies))
 
@@ -48,28 +55,27 @@ def predictions(run: str, profile: str | None = None, selection: str | None = No
     """A row for each test question, with a run's answer at its held-out epoch or by `selection`."""
     from pipeline.tools.recorded import Recorded
 
+    add_folder(Path())
     return Recorded.of(Path(), profile, run, selection).frame()
-
-
-def _questions(against: Table | None, file: TableFile | None) -> TableFile | Samples | None:
-    if isinstance(against, pd.DataFrame) and "answer_typed" in against and file:
-        if not (against["split"] == "test").any():
-            against = against.assign(split="test")
-        return Samples(against, labels=file.labels)
-    return file
 
 
 def score(
     predictions: Predictions,
     against: Table | None = None,
     by: str | Sequence[str] = (),
+    figure: File | None = None,
     **options: Any,
 ) -> dict[str, Any]:
-    """What `medvqa-repro score --json` prints. `options` are its flags, such as `where={"q_lang": "en"}`."""
-    file, questions = scored_files(predictions, against, options)
-    return score_paired(
-        pair(file, _questions(against, questions)), [by] if isinstance(by, str) else by
-    )
+    """What `medvqa-repro score --json` prints.
+
+    `options` are its flags, such as `where={"q_lang": "en"}`.
+    """
+    add_folder(Path())
+    paired = pair(*scored_files(predictions, against, options))
+    scores = score_paired(paired, [by] if isinstance(by, str) else by)
+    if figure:
+        draw_risk(paired, Path(figure))
+    return scores
 
 
 def compare(
@@ -81,13 +87,11 @@ def compare(
     **options: Any,
 ) -> dict[str, Any]:
     """What `medvqa-repro compare --json` prints: `a` minus `b`. Either may be a run's name."""
-    from pipeline.tools.comparing import Side, compare_sides, run_side
+    from pipeline.tools.comparing import Side, compare_sides, is_run_name, run_side
 
+    add_folder(Path())
     sides: list[Side] = []
     for given in (a, b):
         file, questions = scored_files(given, against, options)
-        if isinstance(given, PathLike) and not Path(given).exists():
-            raise UserError(f"{given} does not exist.")
-        is_run = isinstance(given, str) and not Path(given).expanduser().exists()
-        sides.append(run_side(str(given), profile) if is_run else file)
-    return compare_sides(sides[0], sides[1], _questions(against, questions), metric)
+        sides.append(run_side(str(given), profile) if is_run_name(given) else file)
+    return compare_sides(sides, questions, metric)

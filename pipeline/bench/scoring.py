@@ -12,26 +12,20 @@ from pipeline.api import score
 ROWS = (100_000, 1_000_000)
 
 
-def _seconds(count: int, folder: Path) -> float:
-    """Nearly all predictions differ, so that no cache helps."""
+def _write_files(count: int, folder: Path) -> None:
+    """Nearly all predictions differ, so that no cache helps. They come in the reverse order."""
+    asked, said = [], []
     picks = np.random.default_rng(0).integers(2000, size=(count, 3)).tolist()
-    asked = (
-        f"{n},p{n // 9}.png,What is in view {x}?,finding {y},open\n"
-        for n, (x, y, _) in enumerate(picks)
-    )
-    said = (
-        json.dumps(
-            {
-                "question_id": n,
-                "prompt": f"What is in view {x}?",
-                "text": f"It is finding {y}, or {z}.",
-            }
-        )
-        + "\n"
-        for n, (x, y, z) in reversed(list(enumerate(picks)))
-    )
+    for number, (view, finding, other) in enumerate(picks):
+        question, text = f"What is in view {view}?", f"It is finding {finding}, or {other}."
+        asked.append(f"{number},p{number // 9}.png,{question},finding {finding},open\n")
+        said.append(json.dumps({"question_id": number, "prompt": question, "text": text}) + "\n")
     (folder / "asked.csv").write_text("qid,image,question,answer,answer_type\n" + "".join(asked))
-    (folder / "said.jsonl").write_text("".join(said))
+    (folder / "said.jsonl").write_text("".join(reversed(said)))
+
+
+def _seconds(count: int, folder: Path) -> float:
+    _write_files(count, folder)
     started = time.process_time()
     score(folder / "said.jsonl", against=folder / "asked.csv")
     return time.process_time() - started

@@ -18,24 +18,28 @@ Output = Annotated[Path | None, typer.Option(help="A CSV file; default: standard
 
 def check_target(path: Path | None, suffix: str = "", *inputs: str) -> None:
     """Before any work. Even a file that the product wrote stays, once it is an input."""
+    if path is None:
+        return
+    if suffix and path.suffix.lower() != suffix:
+        raise UserError(f"The output must be a {suffix} file, and {path} is not.")
+    if path.resolve() in [Path(name).resolve() for name in inputs]:
+        raise UserError(f"The output must be a file other than the input, and {path} is not.")
+    if path.exists():
+        _require_no_input_of_the_project(path)
+    require_replaceable(path)
+
+
+def _require_no_input_of_the_project(path: Path) -> None:
+    """A table of predictions may lie in a folder of images."""
     from pipeline.config.loading import readable_params
     from pipeline.planning.own_data import input_paths
 
-    if path is None:
+    if (params := readable_params(Path("params.yaml"))) is None:
         return
-    if suffix not in ("", path.suffix.lower()) or path.resolve() in [
-        Path(x).resolve() for x in inputs
-    ]:
-        raise UserError(
-            f"The output must be a {suffix or 'new'} file other than the input, and {path} is not."
-        )
-    params = readable_params(Path("params.yaml")) if path.exists() else None
-    for key, given in input_paths(params, Path()) if params else ():
-        if path.resolve() == given or (
-            path.suffix.lower() != ".csv" and given in path.resolve().parents
-        ):
+    for key, given in input_paths(params, Path()):
+        is_inside = given in path.resolve().parents and path.suffix.lower() != ".csv"
+        if path.resolve() == given or is_inside:
             raise UserError(f"{path} is an input ({key} in params.yaml); name another file.")
-    require_replaceable(path)
 
 
 def write_csv(table: "pd.DataFrame", path: Path) -> None:

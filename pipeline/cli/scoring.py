@@ -25,9 +25,9 @@ def audit(table: Dataset, as_json: AsJson = False, **flags: Any) -> None:
     from pipeline.tools.arguments import table_file
     from pipeline.tools.auditing import audit_dataset, audit_lines
 
-    found = audit_dataset(table_file(OwnDataset, table, options_of(flags)))
-    hidden = {"made_from"} | (set() if found.patients else {"patients", "shared_patients"})
-    print(found.model_dump_json(exclude=hidden) if as_json else "\n".join(audit_lines(found)))
+    counts = audit_dataset(table_file(OwnDataset, table, options_of(flags)))
+    hidden = {"made_from"} if counts.patients else {"made_from", "patients", "shared_patients"}
+    print(counts.model_dump_json(exclude=hidden) if as_json else "\n".join(audit_lines(counts)))
 
 
 @app.command(rich_help_panel=OWN)
@@ -71,15 +71,11 @@ def score(
     **flags: Any,
 ) -> None:
     """All metrics, in percent and with their intervals, for a model's predictions."""
-    from pipeline.tools.arguments import scored_files
-    from pipeline.tools.score_output import draw_risk, score_lines
-    from pipeline.tools.scoring import pair, score_paired
+    from pipeline import api
+    from pipeline.tools.score_output import score_lines
 
     check_target(figure, ".png")
-    paired = pair(*scored_files(table, against or None, options_of(flags)))
-    scores = score_paired(paired, by or ())
-    if figure:
-        draw_risk(paired, Path(table).name, figure)
+    scores = api.score(table, against or None, by or (), figure, **options_of(flags))
     print(json.dumps(scores) if as_json else "\n".join(score_lines(scores)))
 
 
@@ -90,7 +86,7 @@ def compare(
     b: Model,
     against: Against = None,
     metric: Annotated[
-        str | None, typer.Option(help="Default: accuracy_read; for two runs, accuracy.")
+        str | None, typer.Option(help="Default: accuracy_read; for two trained runs, accuracy.")
     ] = None,
     output: Annotated[Path | None, typer.Option(help="A CSV file for the disagreements.")] = None,
     profile: Profile = None,
@@ -101,10 +97,11 @@ def compare(
     import pandas as pd
 
     from pipeline import api
+    from pipeline.tools.comparing import DISAGREEMENT
     from pipeline.tools.score_output import comparison_lines
 
     check_target(output, ".csv", a, b, *against or ())
-    found = api.compare(a, b, against or None, metric, profile, **options_of(flags))
+    comparison = api.compare(a, b, against or None, metric, profile, **options_of(flags))
     if output:
-        write_csv(pd.DataFrame(found["disagreements"]), output)
-    print(json.dumps(found) if as_json else "\n".join(comparison_lines(found)))
+        write_csv(pd.DataFrame(comparison["disagreements"], columns=DISAGREEMENT), output)
+    print(json.dumps(comparison) if as_json else "\n".join(comparison_lines(comparison)))

@@ -56,17 +56,17 @@ def _own_split(group: str | None) -> str:
 
 def audit(table: pd.DataFrame) -> Audit:
     """`table` must have training and test rows."""
-    found = _counts(table.assign(image=table[PIXELS]) if PIXELS in table else table)
-    found.hash = table_hash(table)
+    counts = _counts(table.assign(image=table[PIXELS]) if PIXELS in table else table)
+    counts.hash = table_hash(table)
     if PIXELS in table:
         names = table.groupby(PIXELS)["image"].unique()
-        found.images_compared_by = "pixels"
-        found.duplicates = sorted(sorted(same) for same in names if len(same) > 1)
+        counts.images_compared_by = "pixels"
+        counts.duplicates = sorted(sorted(same) for same in names if len(same) > 1)
     if PATIENT in table:
         patients = {split: set(part(table, split)[PATIENT]) - {""} for split in sizes(table)}
-        found.patients = {split: len(names) for split, names in patients.items()}
-        found.shared_patients = len(patients["test"] & patients["train"])
-    return found
+        counts.patients = {split: len(names) for split, names in patients.items()}
+        counts.shared_patients = len(patients["test"] & patients["train"])
+    return counts
 
 
 def _counts(table: pd.DataFrame) -> Audit:
@@ -77,6 +77,7 @@ def _counts(table: pd.DataFrame) -> Audit:
     )
     pairs, questions = set(asked), {question for _, question in asked}
     yes_no = (test["question_type"] == YES_NO).any() and train["answer"].isin(["yes", "no"]).any()
+    rules = ("commonest", "rarer") if yes_no else ("commonest",)
     return Audit(
         hash="",
         own_split=_own_split(table.attrs.get(DRAWN)),
@@ -91,8 +92,5 @@ def _counts(table: pd.DataFrame) -> Audit:
             for split in ("train", "test")
             if "validation" in images
         },
-        blind={
-            rule: score(test, predict_prior(train, test, rule))
-            for rule in ("commonest", "rarer")[: 1 + int(yes_no)]
-        },
+        blind={rule: score(test, predict_prior(train, test, rule)) for rule in rules},
     )

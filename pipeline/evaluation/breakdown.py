@@ -22,9 +22,7 @@ def value_rows(truth: pd.DataFrame, name: str) -> dict[str, np.ndarray]:
     """Each value's rows, the commonest first. Case and spacing do not tell values apart."""
     if (column := column_named(truth, name)) is None:
         valid = [x for x in truth if x not in (PIXELS, "answer_typed") and truth[x].ne("").any()]
-        raise UserError(
-            f"there is no column '{name}' to break the score down by, but {', '.join(valid)}"
-        )
+        raise UserError(f"there is no column '{name}' to go by, but {', '.join(valid)}")
     cells = truth[column].fillna("").astype(str)
     groups = cells.groupby(cells.map(fold).to_numpy()).indices
     if len(groups) > MOST_VALUES:

@@ -26,9 +26,19 @@ class Score:
     by_image: np.ndarray
 
 
+def _patients(truth: pd.DataFrame) -> int:
+    return len(set(truth[PATIENT]) - {""}) if PATIENT in truth else 0
+
+
+def few_patients_note(truth: pd.DataFrame) -> str:
+    if not 0 < (count := _patients(truth)) < LEAST_PATIENTS:
+        return ""
+    return f"Scores and intervals hold only for the patients or videos tested ({count})."
+
+
 def cluster_unit(truth: pd.DataFrame) -> str:
-    """Fewer patients give no useful interval. One by image then holds for those patients only."""
-    if PATIENT in truth and truth[PATIENT].nunique() >= LEAST_PATIENTS:
+    """Too few patients give no useful interval. One by image then holds for those only."""
+    if _patients(truth) >= LEAST_PATIENTS:
         return PATIENT
     return "image" if "image" in truth and truth["image"].nunique() > 1 else "question"
 
@@ -68,9 +78,9 @@ def jackknife_score(
     if (whole := on_rows(np.ones(len(blocks), bool))) is None:
         return None
     count, without = blocks.max() + 1, []
-    for kept in (blocks != block for block in range(count)):
-        found = on_rows(kept) if kept.any() else None
-        without.append(whole if found is None else found)
+    for block in range(count):
+        value = on_rows(blocks != block) if count > 1 else None
+        without.append(whole if value is None else value)
     return Score(whole, (np.mean(without) - np.array(without)) * (count - 1) / count)
 
 

@@ -25,9 +25,11 @@ _FULL_WIDTH |= dict.fromkeys(map(ord, "。、：“”《》【】「」"), ord(
 _HAN = re.compile("[\u3400-\u9fff]")
 _CHINESE_YES = re.compile("(?:是|有|包含|包括|存在|可以|能|会|对|正确)的?")
 _CHINESE_NO = re.compile(f"[不没未无]{_CHINESE_YES.pattern}|[不否无]")
-# Within a sentence, most of those words are too common to be an answer.
+# Within a sentence, most of those words are too common to be an answer. The first line passes over
+# the words for "whether" and "all", which hold them.
 _CHINESE_CLAUSE = re.compile(
-    "是否|是不是|有没有|所有|([不没未无](?:是|有|包含|包括|存在|见))|(^是|有|包含|存在)"
+    "(?:是否|是不是|有没有|有无)(?:有|包含|包括|存在)?|所有"
+    "|(?P<no>[不没未无](?:是|有|包含|包括|存在|见|发现|可以))|(?P<yes>^是|有|包含|包括|存在)"
 )
 _STOP = re.compile(r"\.(?!\d)")
 # A letter names a choice if it stands alone, is marked off, or follows a word that announces it.
@@ -61,19 +63,26 @@ def _overlap(answer: str, said: str) -> tuple[float, float, float]:
 @lru_cache(2**16)
 def _polarity(text: str) -> str:
     """`yes` or `no`, if the whole text is a word for that."""
-    if text in ("yes", "no"):
-        return text
-    return "no" if _CHINESE_NO.fullmatch(text) else "yes" if _CHINESE_YES.fullmatch(text) else ""
+    text = text.rstrip(".。!！")
+    if text == "no" or _CHINESE_NO.fullmatch(text):
+        return "no"
+    return "yes" if text == "yes" or _CHINESE_YES.fullmatch(text) else ""
 
 
 def _yes_or_no(said: str) -> str:
-    english = next((word for word in words(said.replace(":", " ")) if word in ("yes", "no")), "")
-    if english or said.isascii():
-        return english
-    if alone := next(filter(None, map(_polarity, re.findall(r"\w+", said))), ""):
-        return alone
-    within = next((found for found in _CHINESE_CLAUSE.finditer(said) if found.lastindex), None)
-    return "" if within is None else "no" if within[1] else "yes"
+    """The first word for either, or else the first Chinese clause that affirms or denies."""
+    for word in words(said.replace(":", " ")):
+        if word in ("yes", "no"):
+            return word
+    if said.isascii():
+        return ""
+    for phrase in re.findall(r"\w+", said):
+        if _polarity(phrase):
+            return _polarity(phrase)
+    for clause in _CHINESE_CLAUSE.finditer(said):
+        if clause.lastgroup:
+            return clause.lastgroup
+    return ""
 
 
 def _letter(said: str) -> str:

@@ -11,7 +11,9 @@ import numpy as np
 from pipeline.evaluation.clusters import Score
 
 LEVEL = 0.95
-_HIGHEST = 1 - 1e-9
+LEAST_P = 1e-9
+"""It stands for any smaller p-value too."""
+_HIGHEST = 1 - LEAST_P
 Spreads = tuple[tuple[float, int], ...]
 
 
@@ -35,8 +37,10 @@ class Effect:
 
         mean, other = np.log1p([self.mean / 100, value / 100]) if self.ratio else (self.mean, value)
         distance = abs(mean - other)
-        if not distance or _margin(self.spreads, _HIGHEST) <= distance:
-            return 1 - _HIGHEST if distance else 1.0
+        if not distance:
+            return 1.0
+        if _margin(self.spreads, _HIGHEST) <= distance:
+            return LEAST_P
         return 1 - float(brentq(lambda x: _margin(self.spreads, x) - distance, 0, _HIGHEST))
 
 
@@ -80,13 +84,16 @@ def share_effect(scores: Sequence[Score]) -> Effect:
     effect = mean_effect(scores)
     if effect.interval is None:
         return effect
-    share, images = min(max(effect.mean / 100, 0), 1), len(scores[0].by_image)
+    return _within_shares(effect, len(scores[0].by_image))
+
+
+def _within_shares(effect: Effect, units: int) -> Effect:
+    share = min(max(effect.mean / 100, 0), 1)
     variance, margin = share * (1 - share), _margin(effect.spreads) / 100
-    ratio = (
-        margin**2 / variance
-        if min(margin, variance) > 1e-9
-        else _margin(((1 / images, images - 1),)) ** 2
-    )
+    if min(margin, variance) > 1e-9:
+        ratio = margin**2 / variance  # Wilson's z² / n
+    else:  # nothing varies, so each unit counts as one trial
+        ratio = _margin(((1 / units, units - 1),)) ** 2
     centre, half = share + ratio / 2, np.sqrt(ratio * variance + ratio**2 / 4)
     low, high = 100 * (centre + np.array([-half, half])) / (1 + ratio)
     return replace(effect, interval=(max(float(low), 0.0), min(float(high), 100.0)))
@@ -94,6 +101,19 @@ def share_effect(scores: Sequence[Score]) -> Effect:
 
 def difference(first: Score, second: Score) -> Score:
     return Score(first.mean - second.mean, first.by_image - second.by_image)
+
+
+def sampled_difference(first: Score, second: Score, questions: int) -> Effect:
+    """The first minus the second, for two fixed models, over the sample of images alone.
+
+    Its standard error is at least one question's worth. Otherwise a few questions that happen to
+    go the same way would give an interval of no width.
+    """
+    effect = mean_effect([difference(first, second)])
+    if effect.interval is None:
+        return effect
+    ((variance, degrees),) = effect.spreads
+    return _effect(effect.mean, (max(variance, (100 / questions) ** 2), degrees))
 
 
 def paired_effect(pairs: Sequence[tuple[Score, Score]]) -> Effect:

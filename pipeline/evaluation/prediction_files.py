@@ -16,11 +16,12 @@ from pipeline.datasets.user.cells import SEVERAL
 from pipeline.datasets.user.findings import Findings
 from pipeline.datasets.user.headers import OF_PREDICTIONS
 from pipeline.datasets.user.parts import read_parts
-from pipeline.datasets.user.sheets import OTHER, NoHeader, Rows, Wanted, other_columns
+from pipeline.datasets.user.sheets import NoHeader, Rows, Wanted, other_columns
 from pipeline.datasets.user.splitting import scored_split
 from pipeline.datasets.user.typed_boxes import has_columns, read_numbers
-from pipeline.evaluation.final_answer import UNFINISHED, WHOLE, final_answer
-from pipeline.evaluation.matching import Matches, match
+from pipeline.errors import UserError
+from pipeline.evaluation.final_answer import UNFINISHED, WHOLE, final_answers
+from pipeline.evaluation.matching import BY_ORDER, Match, match, true_answer
 from pipeline.evaluation.metrics import Predicted
 from pipeline.evaluation.predicted_boxes import scaled_boxes
 
@@ -28,20 +29,10 @@ PREDICTED_BOX = [f"pred_{name}" for name in BOX]
 SIZE = ["width", "height"]
 PROBABILITY = "probability"
 PREDICTION_COLUMNS = [*PREDICTED_BOX, *SIZE, PROBABILITY]
-
-
-def read_predictions(file: TableFile) -> tuple[Rows, Findings]:
-    """With the true answers elsewhere, `answer` is the prediction if nothing else is."""
-    wanted = Wanted(
-        ["prediction"], [ID, "image", "question", "split", *PREDICTION_COLUMNS], OF_PREDICTIONS
-    )
-    try:
-        rows, findings = read_parts(file, wanted)
-    except NoHeader:
-        rows, findings = read_parts(
-            file, replace(wanted, usual={**OF_PREDICTIONS, "prediction": ["answer"]})
-        )
-    return scored_split(rows, file, findings), findings
+_WANTED = Wanted(
+    ["prediction"], [ID, "image", "question", "split", *PREDICTION_COLUMNS], OF_PREDICTIONS
+)
+_NO_BOX = [np.nan] * 4
 
 
 def stated_sides(rows: Rows, findings: Findings) -> np.ndarray:
@@ -63,10 +54,29 @@ def _probabilities(rows: Rows, file: TableFile) -> np.ndarray | None:
     numbers = pd.to_numeric(cells.str.rstrip("% ").str.replace(",", "."), errors="coerce")
     numbers = numbers.where(~cells.str.endswith("%"), numbers / 100)
     numbers = numbers.where([bool(row["prediction"]) for row in rows.values()], 0)
-    if not numbers.between(0, 1).all():
-        say(f"{file.label}: not every probability is a number in 0..1, so calibration is left out.")
+    if not (valid := numbers.between(0, 1)).all():
+        fault = f"the probability '{cells[~valid].iloc[0][:40]}' is no number in 0..1"
+        say(f"{file.label}: {fault}, so calibration is left out.")
         return None
     return numbers.to_numpy(float)
+
+
+def _prediction_texts(rows: Rows, file: TableFile, findings: Findings) -> list[str]:
+    """An empty list is the empty set of labels, or else no prediction."""
+    if file.labels:
+        return [row["prediction"] for row in rows.values()]
+    texts = [row["prediction"].strip(SEVERAL) for row in rows.values()]
+    for number, text in zip(rows, texts, strict=True):
+        if SEVERAL in text:
+            as_set = file.hint("labels", ",")
+            findings.add(number, f"it has several predictions; read them as a set {as_set}")
+    return texts
+
+
+def _at(places: list[int], values: Sequence[object] | np.ndarray, missing: object) -> np.ndarray:
+    """The values at `places`, where -1 stands for a missing one."""
+    array = values if isinstance(values, np.ndarray) else np.array(values, object)
+    return np.concatenate([array, np.full((1, *array.shape[1:]), missing, array.dtype)])[places]
 
 
 @dataclass(frozen=True)
@@ -97,43 +107,28 @@ class Answers:
         cls, file: TableFile, rows: Rows, order: Sequence[int | None], findings: Findings
     ) -> "Answers":
         """`order` has each question's row, if it has one."""
-        numbers = {number: place for place, number in enumerate(rows)}
-        places = [numbers.get(-1 if number is None else number, -1) for number in order]
-
-        def ordered(values: np.ndarray, missing: object) -> np.ndarray:
-            return np.concatenate([values, np.full((1, *values.shape[1:]), missing, values.dtype)])[
-                places
-            ]
-
-        for number, row in rows.items():
-            if SEVERAL in row["prediction"].strip(SEVERAL) and not file.labels:
-                findings.add(
-                    number,
-                    f"it has several predictions; read them as a set {file.hint('labels', ',')}",
-                )
-        finals = [final_answer(row["prediction"]) for row in rows.values()]
-        in_text = not has_columns(findings.file, rows, PREDICTED_BOX)
-        if in_text:
-            boxes = np.array([final.box or [np.nan] * 4 for final in finals])
+        finals = final_answers(_prediction_texts(rows, file, findings))
+        boxes_in_text = not has_columns(findings.file, rows, PREDICTED_BOX)
+        if boxes_in_text:
+            boxes = np.array([final.box or _NO_BOX for final in finals])
         else:
             boxes = read_numbers(rows, PREDICTED_BOX, findings)
-        sides = (
-            np.full((len(rows), 2), np.nan)
-            if np.isnan(boxes).all()
-            else stated_sides(rows, findings)
-        )
+        sides = np.full((len(rows), 2), np.nan)
+        if not np.isnan(boxes).all():
+            sides = stated_sides(rows, findings)
         findings.refuse_any()
         probabilities = _probabilities(rows, file)
-        texts = [final.answer if file.labels else final.answer.strip(SEVERAL) for final in finals]
+        place_of = {number: place for place, number in enumerate(rows)}
+        places = [-1 if number is None else place_of[number] for number in order]
         return cls(
-            file,
-            ordered(np.array(texts, object), "").tolist(),
-            dict(Counter(finals[place].way for place in places if place >= 0)),
-            ordered(boxes, np.nan),
-            in_text,
-            ordered(sides, np.nan),
-            None if probabilities is None else ordered(probabilities, 0),
-            {x: ordered(np.array(y, object), "").tolist() for x, y in other_columns(rows).items()},
+            file=file,
+            texts=_at(places, [final.answer for final in finals], "").tolist(),
+            ways=dict(Counter(finals[place].way for place in places if place >= 0)),
+            boxes=_at(places, boxes, np.nan),
+            boxes_in_text=boxes_in_text,
+            sides=_at(places, sides, np.nan),
+            probabilities=None if probabilities is None else _at(places, probabilities, 0),
+            others={x: _at(places, cells, "").tolist() for x, cells in other_columns(rows).items()},
         )
 
     @property
@@ -147,14 +142,12 @@ class Answers:
     def predicted(self, sides: np.ndarray | None) -> Predicted:
         """Folded as the true answers are. Without the images' `sides`, boxes are left out."""
         labels = self.file.labels
-        answers = np.array(
-            [label_set(x, labels) if labels else fold(x) for x in self.texts], object
-        )
+        answers = [label_set(text, labels) if labels else fold(text) for text in self.texts]
         boxes = None
         if sides is not None and self.has_boxes:
             sides = np.where(np.isnan(self.sides), sides, self.sides)
             boxes = scaled_boxes(self.boxes, sides, self.boxes_in_text, self.file)
-        return Predicted(answers, boxes, self.probabilities)
+        return Predicted(np.array(answers, object), boxes, self.probabilities)
 
     def tell(self) -> None:
         ways = [f"{count:,} {way}" for way, count in self.ways.items() if way != UNFINISHED]
@@ -163,53 +156,81 @@ class Answers:
         if self.unanswered:
             unfinished = self.ways.get(UNFINISHED)
             cause = f" In {unfinished:,}, the reasoning never ends." if unfinished else ""
-            say(
-                f"Questions without a prediction, which count as wrong: {self.unanswered:,}.{cause}"
+            count = f"{self.unanswered:,}"
+            say(f"Questions without a prediction, which count as wrong: {count}.{cause}")
+
+
+@dataclass(frozen=True)
+class PredictionRows:
+    """A file of predictions whose questions are elsewhere.
+
+    Attributes:
+        under_answer: It has no usual header for a prediction, so `answer` is taken for that.
+    """
+
+    file: TableFile
+    rows: Rows
+    findings: Findings
+    under_answer: bool
+
+    @classmethod
+    def read(cls, file: TableFile) -> "PredictionRows":
+        under_answer = False
+        try:
+            rows, findings = read_parts(file, _WANTED)
+        except NoHeader:
+            usual, under_answer = {**OF_PREDICTIONS, "prediction": ["answer"]}, True
+            rows, findings = read_parts(file, replace(_WANTED, usual=usual))
+        return cls(file, scored_split(rows, file, findings), findings, under_answer)
+
+    def _require_no_copy(self, truth: Rows, matched: Match) -> None:
+        """Beside a column that we do not know, `answer` may be the true answer after all."""
+        if not (self.under_answer and (others := other_columns(self.rows))):
+            return
+        pairs = ((self.rows[answered], truth[asked]) for asked, answered in matched.pairs.items())
+        if all(fold(said["prediction"]) == true_answer(asked) for said, asked in pairs):
+            raise UserError(
+                f"{self.file.label}: its column 'answer' holds the true answers. Is the prediction "
+                f"in {' or '.join(map(repr, others))}? Name it "
+                f"{self.file.hint('columns', 'prediction=HEADER')}."
             )
 
-
-def matched_answers(
-    file: TableFile,
-    rows: Rows,
-    findings: Findings,
-    found: tuple[Matches, str],
-    asked: Sequence[int],
-) -> Answers:
-    """Those to the questions `asked`, by their rows' numbers."""
-    matches, how = found
-    order = [matches.get(number) for number in asked]
-    say(
-        f"{file.label}: {len(order) - order.count(None):,} of {len(order):,} questions were matched by {how}."
-    )
-    return replace(Answers.of(file, rows, order, findings), matched_by=how)
+    def answers(self, truth: Rows, matched: Match, asked: Sequence[int]) -> Answers:
+        """Those to the rows of `truth` that are `asked`."""
+        self._require_no_copy(truth, matched)
+        order = [matched.pairs.get(number) for number in asked]
+        answers = Answers.of(self.file, self.rows, order, self.findings)
+        count = f"{len(order) - order.count(None):,} of {len(order):,} questions"
+        notice = f"{self.file.label}: {count} were matched by {matched.how}."
+        if matched.how.startswith(BY_ORDER) and answers.others:
+            notice += f" Its other columns show no other order: {', '.join(answers.others)}."
+        say(notice)
+        return replace(answers, matched_by=matched.how)
 
 
 def question_rows(test: pd.DataFrame) -> Rows:
     """A table of samples as rows to match with. Where it has no usable ids, they count from 0."""
     usable = ID in test and test[ID].is_unique and test[ID].fillna("").ne("").all()
-    ids = test[ID] if usable else map(str, range(len(test)))
+    ids = map(str, test[ID] if usable else range(len(test)))
     cells = zip(ids, test["image"], test["question"], test["answer"], strict=True)
-    names = (ID, "image", "question", f"{OTHER}answer")
+    names = (ID, "image", "question", "answer")
     return {number: dict(zip(names, row, strict=True)) for number, row in enumerate(cells)}
 
 
 def answers_to(test: pd.DataFrame, file: TableFile) -> Answers:
     """The predictions in `file` for a table of samples."""
-    (rows, findings), truth = read_predictions(file), question_rows(test)
-    return matched_answers(file, rows, findings, match(rows, truth, file), list(truth))
+    said, truth = PredictionRows.read(file), question_rows(test)
+    return said.answers(truth, match(said.rows, truth, file), list(truth))
 
 
 def image_sides(test: pd.DataFrame, answers: Answers, folder: Path | None) -> np.ndarray | None:
     """For `Answers.predicted`. The images are opened only if the file's boxes need that."""
-    from pipeline.datasets.images import open_image
-
     if BOX[0] not in test or not answers.has_boxes:
         return None
-    if (
-        folder is None
-        or not np.isnan(answers.sides).all()
-        or answers.file.box_scale in ("1", "1000")
-    ):
+    is_relative = answers.file.box_scale in ("1", "1000")
+    if folder is None or is_relative or not np.isnan(answers.sides).all():
         return answers.sides
+    from pipeline.datasets.images import open_image
+
     sizes = {name: open_image(folder / name).size for name in set(test["image"])}
     return np.array([sizes[name] for name in test["image"]], float)

@@ -1,19 +1,18 @@
 """Every metric for one model's predictions, each with its interval."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pipeline.datasets.table import fold
+from pipeline.datasets.table import BOX, fold, has_boxes
 from pipeline.datasets.user.answers import answer_type
 from pipeline.errors import UserError, unknown
-from pipeline.evaluation import free_text
 from pipeline.evaluation.added import added_score
-from pipeline.evaluation.breakdown import part_score, value_rows
+from pipeline.evaluation.breakdown import part_score
 from pipeline.evaluation.calibration import CALIBRATION
 from pipeline.evaluation.clusters import (
     Score,
@@ -23,12 +22,39 @@ from pipeline.evaluation.clusters import (
     jackknife_score,
     mean_score,
 )
+from pipeline.evaluation.free_text import WORD_METRICS, read_credit, word_values
 from pipeline.evaluation.intervals import mean_effect, share_effect
-from pipeline.evaluation.metrics import Predicted, credit, question_counts, score
+from pipeline.evaluation.metrics import (
+    Predicted,
+    credit,
+    iou,
+    iou_published,
+    question_counts,
+    question_kinds,
+)
 
 TYPED_ANSWER_TYPE = "answer_type_typed"
+ACCURACIES = ("accuracy", "accuracy_read")
 MOST_TYPES = 64
-USERS_BLOCKS = 20  # a user's metric may be slow, and is called once for each
+FEW_BLOCKS = 20  # for a metric that may be slow, since it is computed again without each
+
+
+class Mean(NamedTuple):
+    """A metric that is the mean of `values`, in percent, over the questions in the mask `rows`."""
+
+    values: np.ndarray
+    rows: np.ndarray
+
+
+def _figures(scores: Mapping[str, Score]) -> dict[str, Any]:
+    """Each mean, and under `intervals` its limits. Only a user's metric can leave 0..100."""
+    figures: dict[str, Any] = {name: round(score.mean, 4) for name, score in scores.items()}
+    figures["intervals"] = {}
+    for name, score in scores.items():
+        effect = share_effect([score]) if 0 <= figures[name] <= 100 else mean_effect([score])
+        if effect.interval:
+            figures["intervals"][name] = [round(limit, 4) for limit in effect.interval]
+    return figures
 
 
 class Scoring:
@@ -39,38 +65,7 @@ class Scoring:
     ) -> None:
         self.truth, self.predicted, self.metrics = truth, predicted, metrics
         self.clusters = clusters_of(truth)
-
-    @cached_property
-    def by_question(self) -> dict[str, np.ndarray]:
-        """In percent."""
-        shares = {
-            "accuracy": credit(self.truth, self.predicted),
-            "accuracy_read": free_text.read_credit(self.truth, self.predicted),
-            **free_text.word_values(self.truth, self.predicted),
-        }
-        return {name: 100.0 * values for name, values in shares.items()}
-
-    def _of_sentences(self) -> dict[str, Score]:
-        names, is_open = free_text.WORD_METRICS, (self.truth["answer_type"] == "open").to_numpy()
-        scores = {
-            x: mean_score(self.by_question[x], self.clusters) for x in ("accuracy_read", *names)
-        }
-        if is_open.any():
-            scores |= {
-                f"{x}_open": mean_score(self.by_question[x], self.clusters, is_open) for x in names
-            }
-        return scores
-
-    def _of_probabilities(self) -> dict[str, Score | None]:
-        if (chances := self.predicted.probabilities) is None:
-            return {}
-        earned = self.by_question["accuracy_read"] / 100
-        return {
-            name: jackknife_score(
-                self.clusters, partial(_on_rows, metric, chances, earned), USERS_BLOCKS
-            )
-            for name, metric in CALIBRATION.items()
-        }
+        self._yes, self._no = ((truth["answer"] == x).to_numpy() for x in ("yes", "no"))
 
     @cached_property
     def _other_types(self) -> dict[str, np.ndarray]:
@@ -78,67 +73,88 @@ class Scoring:
         if TYPED_ANSWER_TYPE not in self.truth:
             return {}
         typed = self.truth[TYPED_ANSWER_TYPE]
-        names = {
-            x: "" if answer_type(x) else re.sub(r"\W+", "_", fold(x)).strip("_")
-            for x in typed.unique()
-        }
-        kinds = typed.map(names)
-        common = kinds[kinds != ""].value_counts().index[:MOST_TYPES]
+        others = [
+            cell for cell in typed.unique() if re.search(r"\w", cell) and not answer_type(cell)
+        ]
+        kinds = typed.map({cell: re.sub(r"\W+", "_", fold(cell)).strip("_") for cell in others})
+        common = kinds.value_counts().index[:MOST_TYPES]
         return {kind: (kinds == kind).to_numpy() for kind in common}
 
     @cached_property
-    def scores(self) -> dict[str, Score]:
+    def means(self) -> dict[str, Mean]:
         truth, predicted = self.truth, self.predicted
-        scores = {name: clustered_score(truth, predicted, name) for name in score(truth, predicted)}
-        scores |= self._of_sentences() | self._of_probabilities()
-        for name, function in self.metrics.items():
-            scores[name] = clustered_score(
-                truth, predicted, partial(added_score, function), USERS_BLOCKS
-            )
-        for kind, rows in self._other_types.items():
-            scores.setdefault(
-                f"accuracy_{kind}", mean_score(self.by_question["accuracy"], self.clusters, rows)
-            )
-        return {name: found for name, found in scores.items() if found}
+        every, kinds = np.ones(len(truth), bool), question_kinds(truth)
+        strict = 100.0 * credit(truth, predicted)
+        means = {"accuracy": Mean(strict, every)}
+        for kind, rows in (self._other_types | kinds).items():
+            means[f"accuracy_{kind}"] = Mean(strict, rows)
+        means["accuracy_read"] = Mean(100.0 * read_credit(truth, predicted), every)
+        for name, values in word_values(truth, predicted).items():
+            means[name] = Mean(100 * values, every)
+        if "open" in kinds:
+            for name in WORD_METRICS:
+                means[f"{name}_open"] = Mean(means[name].values, kinds["open"])
+        if predicted.boxes is not None and has_boxes(truth):
+            for name, overlap in (("iou", iou), ("iou_published", iou_published)):
+                means[name] = Mean(100 * overlap(truth[BOX].to_numpy(), predicted.boxes), every)
+        return means
+
+    def _balanced(self) -> Score | None:
+        if not (self._yes.any() and self._no.any()):
+            return None
+        rows = self._yes | self._no
+        values, clusters = self.means["accuracy"].values[rows], pd.factorize(self.clusters[rows])[0]
+        return mean_score(values, clusters, self._yes[rows], self._no[rows])
+
+    def _calibration(self, metric: Callable[[np.ndarray, np.ndarray], float]) -> Score | None:
+        if (chances := self.predicted.probabilities) is None:
+            return None
+        earned = self.means["accuracy_read"].values / 100
+        return jackknife_score(
+            self.clusters, lambda rows: metric(chances[rows], earned[rows]), FEW_BLOCKS
+        )
+
+    @cached_property
+    def scores(self) -> dict[str, Score]:
+        """Those that apply."""
+        scores: dict[str, Score | None] = {
+            name: part_score(mean.values, self.clusters, mean.rows)
+            for name, mean in self.means.items()
+        }
+        scores["yes_no_balanced"] = self._balanced()
+        scores["f1_macro"] = clustered_score(self.truth, self.predicted, "f1_macro")
+        scores |= {name: self._calibration(metric) for name, metric in CALIBRATION.items()}
+        for name, code in self.metrics.items():
+            function = partial(added_score, code)
+            scores[name] = clustered_score(self.truth, self.predicted, function, FEW_BLOCKS)
+        return {name: score for name, score in scores.items() if score}
 
     def score(self, name: str) -> Score:
         if name not in self.scores:
-            raise UserError(unknown("metric", name, self.scores))
+            valid = ", ".join(self.scores)
+            raise UserError(f"{unknown('metric', name, self.scores)} Those that apply are {valid}.")
         return self.scores[name]
 
-    def _figures(self, scores: Mapping[str, Score]) -> dict[str, Any]:
-        intervals = {}
-        for name, found in scores.items():
-            effect = mean_effect([found]) if name in self.metrics else share_effect([found])
-            if effect.interval:
-                intervals[name] = [round(limit, 4) for limit in effect.interval]
-        return {name: round(found.mean, 4) for name, found in scores.items()} | {
-            "intervals": intervals
-        }
+    def questions_of(self, name: str) -> Mean:
+        """Those behind a metric, with their values or, if it has none, their `accuracy_read`."""
+        if name == "yes_no_balanced":
+            return Mean(self.means["accuracy"].values, self._yes | self._no)
+        is_mean = name in self.means and name not in self.metrics
+        return self.means[name if is_mean else "accuracy_read"]
 
-    def _by(self, column: str) -> dict[str, Any]:
-        found = {}
-        for value, rows in value_rows(self.truth, column).items():
-            names = ("accuracy", "accuracy_read")
-            scores = {
-                name: part_score(self.by_question[name], self.clusters, rows) for name in names
-            }
-            found[value] = {"questions": len(rows)} | self._figures(scores)
-        return found
+    def breakdown(self, groups: Mapping[str, np.ndarray]) -> dict[str, Any]:
+        """Both accuracies on each group's rows."""
+        parts = {}
+        for value, rows in groups.items():
+            scores = {x: part_score(self.means[x].values, self.clusters, rows) for x in ACCURACIES}
+            parts[value] = {"questions": len(rows)} | _figures(scores)
+        return parts
 
-    def summary(self, by: Sequence[str] = ()) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         """Scores in percent, counts of questions, and 95% intervals."""
-        counts = {
-            kind: int(rows.sum()) for kind, rows in self._other_types.items()
-        } | question_counts(self.truth)
-        found = self._figures(self.scores) | {"clustered_by": cluster_unit(self.truth)}
-        found |= {f"questions_{kind}": count for kind, count in counts.items() if kind != "all"}
-        found["questions"] = len(self.truth)
-        for column in by:
-            start = f"{column}=" if by[1:] else ""
-            found.setdefault("by", {}).update({start + x: y for x, y in self._by(column).items()})
-        return found
-
-
-def _on_rows(metric: Any, chances: np.ndarray, earned: np.ndarray, rows: np.ndarray) -> float:
-    return metric(chances[rows], earned[rows])
+        summary = _figures(self.scores)
+        summary |= {"clustered_by": cluster_unit(self.truth), "questions": len(self.truth)}
+        counts = {kind: int(rows.sum()) for kind, rows in self._other_types.items()}
+        counts |= question_counts(self.truth)
+        summary |= {f"questions_{kind}": count for kind, count in counts.items() if kind != "all"}
+        return summary

@@ -1,6 +1,7 @@
 """The audit of any dataset, with its images where they are here, and in words."""
 
 from collections.abc import Iterator
+from tempfile import TemporaryDirectory
 
 from pipeline.config.own_datasets import OwnDataset
 from pipeline.datasets.images import pixel_digests
@@ -13,7 +14,10 @@ SHOWN = 20
 
 
 def audit_dataset(file: OwnDataset) -> Audit:
-    samples = named_samples(file) or file_samples(file)
+    samples = named_samples(file)
+    if samples is None:
+        with TemporaryDirectory() as unpacked:  # the table keeps a digest of each image's pixels
+            samples = file_samples(file.model_copy(update={"unpacked": unpacked}))
     table = samples.table
     if "train" not in sizes(table):
         raise UserError(f"{file.label} is only a test set, so it has no split to audit.")
@@ -28,15 +32,14 @@ def audit_lines(audit: Audit) -> Iterator[str]:
     for split, rows in audit.rows.items():
         yield f"{split}: {rows:,} rows on {audit.images[split]:,} images"
     yield f"hash: {audit.hash}"
-    hint = (
-        "; name them with --images to compare their pixels"
-        if audit.images_compared_by == "name"
-        else ""
-    )
-    yield f"images are compared by {audit.images_compared_by}{hint}"
+    if audit.images_compared_by == "name":
+        yield "images are compared by name; to compare their pixels, add --images FOLDER"
+    else:
+        yield "images are compared by their pixels"
     yield f"test images that are in train: {audit.shared_images:,} of {audit.images['test']:,}"
     if audit.patients:
-        yield f"test patients that are in train: {audit.shared_patients:,} of {audit.patients['test']:,}"
+        patients = audit.patients["test"]
+        yield f"test patients that are in train: {audit.shared_patients:,} of {patients:,}"
     for split, count in audit.validation_images.items():
         yield f"validation images that are in {split}: {count:,} of {audit.images['validation']:,}"
     yield f"test questions asked in train: {audit.shared_questions:,} of {tests:,}"

@@ -13,12 +13,13 @@ from pipeline.datasets.download.obtaining import source_folder
 from pipeline.datasets.prepared import make_table
 from pipeline.datasets.user.hub import located
 from pipeline.datasets.user.own import read, read_labels
-from pipeline.datasets.user.unpacking import image_root
+from pipeline.datasets.user.unpacking import image_root, is_embedded
 from pipeline.errors import UserError
 from pipeline.planning.checked import check_dataset, checked_table, with_local_folders
 from pipeline.project import Project
 
 PARAMS = Path("params.yaml")
+_OF_A_BUILT_IN = {"table", "labels", "images", "splits"}
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,7 @@ class Samples:
 
 def _built_in(name: str, file: TableFile) -> Samples:
     """Always the real data. A cross-validated dataset gives its first fold."""
-    if given := sorted(
-        file.changed().keys() - {"table", "labels", "images", "splits", "box_scale"}
-    ):
+    if given := sorted(file.changed().keys() - _OF_A_BUILT_IN):
         raise UserError(f"{name} is built in, so `{given[0]}` does not apply to it.")
     dataset, params = DATASETS[name], readable_params(PARAMS)
     download = params.download if params else True
@@ -80,7 +79,9 @@ def named_samples(file: TableFile, with_images: bool = True) -> Samples | None:
 
 
 def file_samples(file: OwnDataset) -> Samples:
-    """Of files that params.yaml does not name. Their images are opened if they are named."""
-    if file.images:
-        return Samples(read(file), image_root(file), file.labels)
-    return Samples(read_labels(file), labels=file.labels)
+    """Of files that params.yaml does not name. Images are opened if they are named, or inside."""
+    if not file.images:
+        table = read_labels(file)
+        if not is_embedded(table["image"].iloc[0]):
+            return Samples(table, labels=file.labels)
+    return Samples(read(file), image_root(file), file.labels)

@@ -5,16 +5,17 @@ from typing import Any
 
 from pipeline.errors import UserError
 from pipeline.evaluation.free_text import read_credit
+from pipeline.evaluation.intervals import LEAST_P
+from pipeline.evaluation.scores import ACCURACIES
 from pipeline.tools.scoring import Paired
 
 SHOWN = 10
 
 
 def _figure(scores: dict[str, Any], name: str) -> str:
-    interval = scores["intervals"].get(name)
-    return f"{scores[name]:6.2f}  " + (
-        f"[{interval[0]:.1f}, {interval[1]:.1f}]" if interval else ""
-    ).ljust(14)
+    limits = scores["intervals"].get(name)
+    interval = f"[{limits[0]:.1f}, {limits[1]:.1f}]" if limits else ""
+    return f"{scores[name]:6.2f}  {interval:<14}"
 
 
 def _questions(scores: dict[str, Any], name: str) -> int:
@@ -22,6 +23,10 @@ def _questions(scores: dict[str, Any], name: str) -> int:
         return scores["questions_yes"] + scores["questions_no"]
     kind = "open" if name.endswith("_open") else name.removeprefix("accuracy_")
     return scores.get(f"questions_{kind}", scores["questions"])
+
+
+def _one_line(text: str, longest: int) -> str:
+    return " ".join(text.split())[:longest]
 
 
 def score_lines(scores: dict[str, Any]) -> list[str]:
@@ -32,23 +37,28 @@ def score_lines(scores: dict[str, Any]) -> list[str]:
     if "by" in scores:
         lines.append(f"\n{'':<25}{'accuracy':<24}accuracy_read")
     for value, part in scores.get("by", {}).items():
-        figures = "  ".join(_figure(part, name) for name in ("accuracy", "accuracy_read"))
-        lines.append(f"{value:<25}{figures}  of {part['questions']:,} questions")
-    return [*lines, f"Brackets are 95% intervals over the test set's {scores['clustered_by']}s."]
+        figures = "  ".join(_figure(part, name) for name in ACCURACIES)
+        lines.append(f"{_one_line(value, 60):<24} {figures}  of {part['questions']:,} questions")
+    lines.append(f"Brackets are 95% intervals over the test set's {scores['clustered_by']}s.")
+    if "note" in scores:
+        lines.append(scores["note"])
+    return lines
 
 
-def comparison_lines(found: dict[str, Any]) -> list[str]:
-    rows = found["disagreements"]
+def comparison_lines(comparison: dict[str, Any]) -> list[str]:
+    rows, p_value = comparison["disagreements"], comparison["p_value"]
     wins = sum(row["better"] == "a" for row in rows)
+    p_text = f"p = {p_value:.3g}" if p_value > LEAST_P else f"p < {LEAST_P:g}"
     lines = [
-        f"{found['metric']}: A {found['a']:.2f}, B {found['b']:.2f}, on {found['questions']:,} questions",
-        f"A minus B: {found['difference']:+.2f}, 95% interval [{found['low']:+.2f}, {found['high']:+.2f}], "
-        f"p = {found['p_value']:.3g}, clustered by {found['clustered_by']} ({found['clusters']:,})",
-        found["note"],
-        f"They disagree on {len(rows):,} questions: A is better on {wins:,}, and B on {len(rows) - wins:,}.",
+        "{metric}: A {a:.2f}, B {b:.2f}, on {questions:,} questions".format(**comparison),
+        "A minus B: {difference:+.2f}, 95% interval [{low:+.2f}, {high:+.2f}], {p_text}, "
+        "clustered by {clustered_by} ({clusters:,})".format(p_text=p_text, **comparison),
+        comparison["note"],
+        f"They disagree on {len(rows):,} questions: A is better on {wins:,}, "
+        f"and B on {len(rows) - wins:,}.",
     ]
     for row in rows[:SHOWN]:
-        question = " ".join(f"{row['image']} {row['question'][:80]}".split())
+        question = _one_line(f"{row['image']} {row['question']}", 100)
         lines.append(
             f"  {question}  true: {row['answer'][:40]}  A: {row['a'][:40]}  B: {row['b'][:40]}"
         )
@@ -57,11 +67,14 @@ def comparison_lines(found: dict[str, Any]) -> list[str]:
     return lines
 
 
-def draw_risk(paired: Paired, name: str, path: Path) -> None:
+def draw_risk(paired: Paired, path: Path) -> None:
     from pipeline.reporting.figures.calibration import risk_drawing, risk_frame
     from pipeline.reporting.figures.drawing import save_figure
 
     if paired.predicted.probabilities is None:
         raise UserError("The figure needs a `probability` for each prediction.")
+    if path.suffix.lower() != ".png":
+        raise UserError(f"The figure must be a .png file, and {path} is not.")
     curve = risk_frame(paired.predicted.probabilities, read_credit(paired.truth, paired.predicted))
+    name = Path(paired.answers.file.label).name
     save_figure(lambda: risk_drawing(curve.assign(name=name, panel="")), path)

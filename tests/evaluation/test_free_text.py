@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from pipeline.config.review import TEXT_METRICS
 from pipeline.datasets.table import fold
-from pipeline.evaluation.added import added_scores
+from pipeline.evaluation.added import added_score
 from pipeline.evaluation.metrics import Predicted
 
 CHOICES = "Ulna\tRadius\tLeft radius\tVitamin A"
@@ -18,7 +18,8 @@ CHOICES = "Ulna\tRadius\tLeft radius\tVitamin A"
 
 def scores(answer, said, **columns):
     truth = pd.DataFrame([{"answer": answer, "answer_type": "open", **columns}])
-    return added_scores(truth, Predicted(np.array([fold(said)], object)), TEXT_METRICS)
+    predicted = Predicted(np.array([fold(said)], object))
+    return {name: added_score(code, truth, predicted) for name, code in TEXT_METRICS.items()}
 
 
 @pytest.mark.parametrize(
@@ -28,6 +29,7 @@ def scores(answer, said, **columns):
         ("t2-weighted mri scan", "An MRI", 1 / 4, 1, math.exp(-3)),
         ("3.5 cm", "It is 3.5 cm.", 1, 1 / 2, 1 / 2),
         ("0", "None!", 1, 1, 1),
+        ("左肺", "右肺。", 1 / 2, 1 / 2, 1 / 2),
     ],
 )
 def test_word_metrics(answer, said, recall, precision, bleu):
@@ -49,6 +51,18 @@ def test_word_metrics(answer, said, recall, precision, bleu):
         ("3", "Three.", True),
         ("left hip", "hip, left", False),
         ("a", "the", False),
+        ("yes.", "Yes, it is.", True),
+        ("b", "B. Radius", True),
+        ("包含", "是的，图中可见脾脏。", True),
+        ("不包含", "否", True),
+        ("不是", "是", False),
+        ("没有", "图中未见积液。", True),
+        ("有", "图中没有积液。", False),
+        ("没有", "关于是否有积液，图中没有显示。", True),
+        ("是的", "Yes.", True),
+        ("心脏", "“心脏”。", True),
+        ("ct", "ＣＴ！", True),
+        ("不正常", "不是", False),
     ],
 )
 def test_an_answer_is_read_as_a_person_would(answer, said, right):

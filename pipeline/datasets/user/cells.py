@@ -1,8 +1,10 @@
 """What a file holds in one cell, as text."""
 
+import ast
 import math
 import re
 import unicodedata
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -11,7 +13,7 @@ from pipeline.datasets.table import header_key
 SEVERAL = "\0"
 """Stands between the items of a cell that is a list. Alone, it is the empty list."""
 _LISTS = ("answer", "choices", "prediction", "image")
-_CONTENT_FIELDS = ("answer", "content", "text", "image_path", "path")
+CONTENT_FIELDS = ("answer", "content", "text", "image_path", "path")
 _UNSEEN = re.compile("[\u200b\ufeff\0]")
 _GUARD = re.compile(r"^'(?=\s*[=+\-@])")  # keeps a spreadsheet from reading a formula
 
@@ -40,10 +42,20 @@ def cell_key(value: object) -> str:
     return _text_key(value if isinstance(value, str) else cell_text(value))
 
 
+def spelled_list(value: Any) -> Any:
+    """A list of strings in place of its text, which is how pandas writes one to a CSV file."""
+    if isinstance(value, str) and value.startswith(("['", '["', "[]")):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            items = ast.literal_eval(value)
+            if isinstance(items, list) and all(isinstance(item, str) for item in items):
+                return items
+    return value
+
+
 def _content(item: Any) -> Any:
     """A vote, a choice or an image may be an object with one field that matters."""
     if isinstance(item, dict):
-        return next((item[field] for field in _CONTENT_FIELDS if field in item), item)
+        return next((item[field] for field in CONTENT_FIELDS if field in item), item)
     return item
 
 

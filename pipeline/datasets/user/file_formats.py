@@ -41,11 +41,14 @@ def read_text(path: Path, file: TableFile | None = None) -> str:
     content, encoding = path.read_bytes(), file.encoding if file else None
     try:
         text = content.decode(encoding or json.detect_encoding(content))  # by its byte-order mark
-    except UnicodeError:
-        text = "\0"
-    if "\0" in text:
-        naming = f", or name its encoding {file.hint('encoding', 'cp1252')}" if file else ""
-        raise UserError(f"{path} is not text in {encoding or 'Unicode'}. Save it in UTF-8{naming}.")
+    except (UnicodeError, LookupError):  # the second, for a codec such as `hex`
+        text = None
+    if text is None or "\0" in text:
+        message = f"{path} is not text in {encoding or 'Unicode'}. Save it in UTF-8"
+        if file:
+            message += f", or name its encoding {file.hint('encoding', 'NAME')}: cp1252 for Western"
+            message += " Europe, cp1251 for Cyrillic, gb18030 for Chinese"
+        raise UserError(f"{message}.")
     return text.removeprefix("\ufeff")
 
 
@@ -53,14 +56,14 @@ def _delimited(path: Path, lines: list[str], separator: str) -> Lines:
     """A stray quote is harmless within a line, but must not swallow the lines below it."""
     reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True), 0
     for number, cells in enumerate(reader, 1):
-        if reader.line_num > start + 1 or reader.line_num == len(lines):
+        spans_lines = reader.line_num > start + 1
+        if spans_lines or reader.line_num == len(lines):
             try:
                 list(csv.reader(lines[start : reader.line_num], reader.dialect, strict=True))
             except csv.Error as error:
-                if reader.line_num > start + 1 or "end of data" in str(error):
-                    raise UserError(
-                        f"{path}, row {number}: it has a quote that is never closed."
-                    ) from None
+                if spans_lines or "end of data" in str(error):
+                    fault = "it has a quote that is never closed"
+                    raise UserError(f"{path}, row {number}: {fault}.") from None
         start = reader.line_num
         yield number, cells
 
@@ -136,14 +139,12 @@ def _keyed(path: Path, objects: Iterable[Any]) -> Lines:
     """Objects as a header and lines."""
     headers: dict[str, str] = {}
     rows: list[dict[str, Any]] = []
-    for found in objects:
-        if not isinstance(found, dict | None):
-            raise UserError(
-                f"{path}, row {len(rows) + 1}: it should be an object with named fields."
-            )
-        rows.append({cell_key(name): value for name, value in (found or {}).items()})
+    for number, fields in enumerate(objects, 1):
+        if not isinstance(fields, dict | None):
+            raise UserError(f"{path}, row {number}: it should be an object with named fields.")
+        rows.append({cell_key(name): value for name, value in (fields or {}).items()})
         if not rows[-1].keys() <= headers.keys():
-            headers |= {cell_key(name): name for name in found or {}}
+            headers |= {cell_key(name): name for name in fields or {}}
     yield 0, list(headers.values())
     for number, row in enumerate(rows, 1):
         yield number, [row.get(key) for key in headers]

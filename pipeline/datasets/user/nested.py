@@ -1,12 +1,13 @@
 """The rows in nested JSON, whatever lists and objects enclose them."""
 
+import json
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from pipeline.datasets.table import SPLIT_WORDS
-from pipeline.datasets.user.cells import cell_key
+from pipeline.datasets.user.cells import CONTENT_FIELDS, cell_key
 
 KEY, OUTER_KEY = "key", "outer_key"
 """The fields that hold the key of a row's own object, and that of the list which it is in."""
@@ -67,7 +68,7 @@ class RowFinder:
     def of(cls, marks: Iterable[str], named: Iterable[str]) -> "RowFinder":
         finder = cls({cell_key(header) for header in marks})
         for header in named:
-            if "." in header or "[" in header:
+            if _is_path(header):
                 import jmespath
 
                 with suppress(jmespath.exceptions.JMESPathError):  # then it is a plain header
@@ -149,6 +150,26 @@ class RowFinder:
             return value
         lists = [x for x in items if isinstance(x, list) and _holds_objects(x)]
         return max(lists, key=len, default=items if all(map(_holds_objects, items)) else [value])
+
+
+def path_into(header: str, value: Any) -> str:
+    """The JMESPath of the likeliest single value within a cell, as an example."""
+
+    def quoted(name: str) -> str:
+        return name if name.isidentifier() and name.isascii() else json.dumps(name)
+
+    path = header if _is_path(header) else quoted(header)
+    while value and isinstance(value, list | dict):
+        if isinstance(value, list):
+            path, value = f"{path}[0]", value[0]
+        else:
+            name = next(name for name in (*CONTENT_FIELDS, *value) if name in value)
+            path, value = f"{path}.{quoted(str(name))}", value[name]
+    return path
+
+
+def _is_path(header: str) -> bool:
+    return "." in header or "[" in header
 
 
 def _holds_objects(value: Any) -> bool:

@@ -7,19 +7,22 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from pipeline.config.own_datasets import TableFile
+from pipeline.config.own_datasets import COLUMNS, TableFile
 from pipeline.datasets.table import fold
-from pipeline.datasets.user.cells import Unformatted, cell_key, cell_text, nested_text
+from pipeline.datasets.user.cells import Unformatted, cell_key, cell_text, nested_text, spelled_list
 from pipeline.datasets.user.file_formats import Lines, Opening, is_workbook, readings
 from pipeline.datasets.user.headers import OF_QUESTIONS, Usual
 from pipeline.datasets.user.layouts import likely_reader
-from pipeline.datasets.user.nested import RowFinder
+from pipeline.datasets.user.nested import RowFinder, path_into
 from pipeline.datasets.user.unpacking import encoded_image_name
 from pipeline.errors import UserError
 
 HEADER_WITHIN = 50
 OTHER = "other:"
 """Stands before the header of a column that is none of ours."""
+_ANSWERS = ("answer", "prediction")
+_WHERE = "where "
+"""Stands before the header of a column by which rows are kept."""
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 Rows = dict[int, dict[str, str]]
 """Each row's cells, by its number."""
@@ -60,7 +63,7 @@ def _no_header(file: TableFile, wanted: Wanted, needed: list[str], nearest: list
         return NoHeader(
             f"{message} If it is a file of that layout, read it {file.hint('reader', reader)}."
         )
-    if lacking[0].startswith("where "):
+    if lacking[0] not in COLUMNS:  # it was named by `where` or `split_by`
         return NoHeader(message)
     return NoHeader(f"{message} Name your header {file.hint('columns', f'{lacking[0]}=HEADER')}.")
 
@@ -69,30 +72,28 @@ def _find_header(file: TableFile, wanted: Wanted, needed: list[str]) -> tuple[li
     """The first line that has all `needed` columns, and the lines below it."""
     marks = [x for name in wanted.required if name != "image" for x in wanted.headers(name, file)]
     opening = Opening(file, RowFinder.of(marks, file.columns.values()), wanted.images)
-    found, faults, nearest = {}, [], (0, 0, list[str]())
+    tables, faults = {}, []
+    nearest: list[str] = []  # the line that is most like a header
+    most_hits = 0
     for reading, lines in readings(opening).items():
         try:
             for _, cells in islice(lines, HEADER_WITHIN):
                 hits = sum(bool(wanted.among(cells, name, file)) for name in needed)
+                texts = list(map(cell_text, cells))
                 if hits == len(needed):
-                    found[reading] = (
-                        [cell_text(x) or f"column {n}" for n, x in enumerate(cells, 1)],
-                        lines,
-                    )
+                    tables[reading] = [x or f"column {n}" for n, x in enumerate(texts, 1)], lines
                     break
-                texts = list(filter(None, map(cell_text, cells)))
-                nearest = max(nearest, (hits, len(texts), texts), key=lambda x: x[:2])
+                filled = list(filter(None, texts))
+                if (hits, len(filled)) > (most_hits, len(nearest)):
+                    most_hits, nearest = hits, filled
         except UserError as error:  # perhaps only with this separator
             faults.append(error)
-    if len(found) > 1 and is_workbook(opening.path):
-        raise UserError(
-            f"{file.label} has such a table on {', '.join(found)}; name one {file.hint('sheet', 'NAME')}."
-        )
-    if not found:
-        raise (
-            faults[0] if faults and not nearest[0] else _no_header(file, wanted, needed, nearest[2])
-        )
-    return next(iter(found.values()))
+    if len(tables) > 1 and is_workbook(opening.path):
+        naming = file.hint("sheet", next(iter(tables)))
+        raise UserError(f"{file.label} has a table on {', '.join(tables)}; name one {naming}.")
+    if tables:
+        return next(iter(tables.values()))
+    raise faults[0] if faults and not most_hits else _no_header(file, wanted, needed, nearest)
 
 
 def _places(file: TableFile, wanted: Wanted, header: list[str], names: list[str]) -> dict[str, int]:
@@ -101,7 +102,7 @@ def _places(file: TableFile, wanted: Wanted, header: list[str], names: list[str]
     for name in names:
         if not (candidates := wanted.among(header, name, file)):
             continue
-        if candidates[1:] and name in ("answer", "prediction") and name in wanted.required:
+        if candidates[1:] and name in _ANSWERS and name in wanted.required:
             raise UserError(
                 f"{file.label}: the {name} could be {' or '.join(map(repr, candidates))}; name one "
                 f"{file.hint('columns', f'{name}={candidates[0]}')}."
@@ -119,14 +120,14 @@ def _places(file: TableFile, wanted: Wanted, header: list[str], names: list[str]
 
 def _cell(file: TableFile, value: Any, name: str, header: str) -> str:
     """Raises a `ValueError` that says what is wrong with it."""
-    if isinstance(value, Unformatted) and name in ("answer", "prediction"):
-        raise ValueError(f"{value} may be shown as a percentage; save the file as xlsx or CSV")
+    if name in _ANSWERS:
+        if isinstance(value, Unformatted):
+            raise ValueError(f"{value} may be shown as a percentage; save the file as xlsx or CSV")
+        value = spelled_list(value)
     text = nested_text(value, name) if isinstance(value, list | dict) else cell_text(value)
     if text is None:
-        path = f"{header}.FIELD" if isinstance(value, dict) else f"{header}[0]"
-        raise ValueError(
-            f"'{header}' should be a single value; reach into it {file.hint('columns', f'{name}={path}')}"
-        )
+        reaching = file.hint("columns", f"{name}={path_into(header, value)}")
+        raise ValueError(f"'{header}' should be a single value; reach into it, as {reaching}")
     if not text.isascii() and _HALF_CHARACTER.search(text):
         raise ValueError("it has half a character (a lone surrogate)")
     return text
@@ -138,16 +139,14 @@ def _other_cell(value: Any) -> str:
 
 
 def _rows(file: TableFile, header: list[str], lines: Lines, places: Mapping[str, int]) -> Rows:
-    ours = {place for name, place in places.items() if not name.startswith("where ")}
+    ours = {place for name, place in places.items() if not name.startswith(_WHERE)}
     others = {OTHER + text: place for place, text in enumerate(header) if place not in ours}
     rows = {}
     for number, cells in lines:
         cells = [*cells, *[None] * (len(header) - len(cells))]
         try:
             if any(map(cell_text, cells[len(header) :])) and not is_workbook(Path(file.label)):
-                raise ValueError(
-                    "it has more cells than the header; put text that holds the separator in quotes"
-                )
+                raise ValueError("it has more cells than the header; quote text with a separator")
             row = {
                 name: _cell(file, cells[place], name, header[place])
                 for name, place in places.items()
@@ -170,7 +169,7 @@ def _rows(file: TableFile, header: list[str], lines: Lines, places: Mapping[str,
 
 def read_sheet(file: TableFile, wanted: Wanted) -> Rows:
     """The rows that `where` keeps. Headers count whatever their case and spacing."""
-    kept = {f"where {header}": set(map(fold, values)) for header, values in file.where.items()}
+    kept = {_WHERE + header: set(map(fold, values)) for header, values in file.where.items()}
     file = file.model_copy(
         update={"columns": file.columns | dict(zip(kept, file.where, strict=True))}
     )
@@ -181,11 +180,9 @@ def read_sheet(file: TableFile, wanted: Wanted) -> Rows:
     for row in rows.values():
         if len(row.get("image", "")) > 64:
             row["image"] = encoded_image_name(row["image"], wanted.images) or row["image"]
-    if not kept:
-        return rows
-    return {
-        n: row for n, row in rows.items() if all([fold(row.pop(x)) in y for x, y in kept.items()])
-    }
+    for name, values in kept.items():
+        rows = {number: row for number, row in rows.items() if fold(row.pop(name)) in values}
+    return rows
 
 
 def other_columns(rows: Rows) -> dict[str, list[str]]:
