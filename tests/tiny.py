@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from hypothesis import strategies as st
 
-from pipeline.config.registry import NETWORKS
+from pipeline.config.registry import NETWORKS, network_of
 from pipeline.config.settings import Settings
 from pipeline.layers.dropout import Dropout
 from pipeline.training.made_up import Workload, make_data
@@ -50,7 +50,7 @@ seeds = st.integers(0, 2**31)
 def build(values, device="cpu", fixed_shapes=False):
     """Settings, data, and a model without dropout."""
     settings = Settings.model_validate(values)
-    pixels = settings.network.startswith("mevf")
+    pixels = network_of(settings).pixels
     workload = replace(WORKLOAD, cells=32, channels=32) if pixels else WORKLOAD
     data = make_data(settings, workload, torch.device(device), fixed_shapes)
     torch.manual_seed(0)

@@ -1,6 +1,6 @@
 """UpDn, RMLVQA and CEDO written line by line from their definitions, with no thought for speed.
 
-It shares only its parameters with the tuned code.
+It shares only its parameters with the tuned code, and has none of the released variants.
 """
 
 import math
@@ -13,6 +13,13 @@ from torch.nn import functional as F
 
 from pipeline.config.settings import Settings
 from pipeline.contracts.term import Batch
+from pipeline.methods.cedo.settings import (
+    ContrastiveSettings,
+    Gms,
+    GmsSettings,
+    Margin,
+    MarginSettings,
+)
 
 
 def _linear(layer: Any, x: Tensor) -> Tensor:
@@ -36,9 +43,8 @@ def _forward(
 
 
 def _margin_loss(
-    settings: Settings, cosine: Tensor, logits: Tensor, counts: Tensor, answer: Tensor, epoch: int
+    margin: Margin, cosine: Tensor, logits: Tensor, counts: Tensor, answer: Tensor, epoch: int
 ) -> Tensor:
-    margin = settings.margin
     p = counts / counts.sum(1, keepdim=True)
     entropy = -(p * p.clamp(min=1e-30).log2()).sum(1)
     p[entropy >= margin.entropy_limit] = 0
@@ -51,12 +57,13 @@ def _margin_loss(
     return F.cross_entropy(margin.scale * shifted, answer)
 
 
-def _contrastive_loss(settings: Settings, x: Tensor, counts: Tensor, answer: Tensor) -> Tensor:
+def _contrastive_loss(
+    settings: ContrastiveSettings, x: Tensor, counts: Tensor, answer: Tensor
+) -> Tensor:
     weight = torch.ones_like(x[:, :1])
     if settings.dlr.enabled:
-        weight = (
-            1 + (1 / (counts.sum(1, keepdim=True) * counts.gather(1, answer[:, None]))).exp()
-        ).log()
+        of_type, of_answer = counts.sum(1, keepdim=True), counts.gather(1, answer[:, None])
+        weight = (1 + (1 / (of_type * of_answer)).exp()).log()
     similarity = (F.normalize(x) @ F.normalize(x).T / settings.contrastive.temperature).exp()
     same = answer[:, None] == answer[None]
     if settings.contrastive.form == "released":
@@ -77,7 +84,7 @@ def _min_norm(vectors: Tensor) -> Tensor:
     return min(candidates, key=lambda alpha: float(alpha @ gram @ alpha)).to(vectors)
 
 
-def _synergy(model: Any, settings: Settings, losses: list[Tensor]) -> None:
+def _synergy(model: Any, gms: Gms, losses: list[Tensor]) -> None:
     question = [*model.network.gru.parameters(), *model.network.question_fc.parameters()]
     flat = []
     for loss in losses:
@@ -94,7 +101,7 @@ def _synergy(model: Any, settings: Settings, losses: list[Tensor]) -> None:
                 gradient = gradient - (gradient @ other) / (other @ other) * other
         total += gradient
     model.zero_grad()
-    (torch.stack(losses).sum() if settings.gms.others == "all" else alpha[0] * losses[0]).backward()
+    (torch.stack(losses).sum() if gms.others == "all" else alpha[0] * losses[0]).backward()
     for parameter, piece in zip(question, total.split([p.numel() for p in question]), strict=True):
         parameter.grad = piece.view_as(parameter).clone()
 
@@ -109,19 +116,22 @@ def backward(
     lengths = (tokens > 0).sum(1)
     counts = counts.to(answer.device)[batch.targets.question_type]
 
+    margin, gms = MarginSettings.of(settings).margin, GmsSettings.of(settings).gms
+    contrast = ContrastiveSettings.of(settings)
+
     x, logits = _forward(net, batch.image, tokens, lengths)
     loss = F.cross_entropy(logits, answer)
-    if settings.margin.enabled:
+    if margin.enabled:
         cosine = F.normalize(x) @ F.normalize(model.margin_head.weight).T
-        loss = loss + _margin_loss(settings, cosine, logits, counts, answer, epoch)
-    if settings.contrastive.enabled:
-        loss = loss + _contrastive_loss(settings, x, counts, answer)
+        loss = loss + _margin_loss(margin, cosine, logits, counts, answer, epoch)
+    if contrast.contrastive.enabled:
+        loss = loss + _contrastive_loss(contrast, x, counts, answer)
 
-    if settings.gms.enabled:
+    if gms.enabled:
         whole = torch.full_like(lengths, settings.text.length)
         question_loss = F.cross_entropy(_forward(net, None, tokens, lengths)[1], answer)
         image_loss = F.cross_entropy(_forward(net, batch.image, tokens * 0, whole)[1], answer)
-        _synergy(model, settings, [loss, question_loss, image_loss])
+        _synergy(model, gms, [loss, question_loss, image_loss])
     else:
         model.zero_grad()
         loss.backward()

@@ -13,6 +13,7 @@ from torchvision.ops import box_convert, generalized_box_iou_loss
 
 from pipeline.config.settings import Settings
 from pipeline.contracts.term import Batch
+from pipeline.methods.otas.settings import OtasSettings
 
 
 def _attention(heads: int, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None) -> Tensor:
@@ -78,14 +79,16 @@ def _asam(asam: Any, fused: Tensor) -> Tensor:
     a = asam.answers.repeat(len(fused), 1, 1)
     for layer in asam.layers:
         a = _feed_forward(layer.feed_forward, _cross(layer.read, _self(layer.attention, a), fused))
-    return asam.logit(a)[..., 0]
+    weights = asam.logit.weight.expand_as(a[0])  # each answer's own, or one for all
+    return torch.einsum("bad,ad->ba", a, weights) + asam.logit.bias
 
 
 def backward(
     model: Any, settings: Settings, counts: Tensor, batch: Batch, epoch: int = 0
 ) -> Tensor:
     """Set the gradients, and return the loss of Eq. 15."""
-    net, embed, transport = model.network, model.network.tokens, settings.transport
+    otas = OtasSettings.of(settings)
+    net, embed, transport = model.network, model.network.tokens, otas.transport
     cells = batch.image.shape[1]
     tokens = batch.questions.tokens[batch.questions.rows]
     tokens = F.pad(tokens, (0, cells - tokens.shape[1]))
@@ -99,12 +102,14 @@ def backward(
         if module == "cam":
             v, t = _cam(net.cam, v, t, mask)
         elif transport.enabled:
-            v, t = v + net.otam.image(v), t + net.otam.text(t)
-            loss = transport.weight * _transport(v, t, mask, transport.direction)
+            mapped = v + net.otam.image(v), t + net.otam.text(t)
+            loss = transport.weight * _transport(*mapped, mask, transport.direction)
+            if not transport.side_branch:
+                v, t = mapped
     t = t * mask[..., None]
     fused = _trunk(net.trunk, v + (net.gate.image(v) + net.gate.text(t)).sigmoid() * t)  # Eq. 10-11
 
-    logits = _asam(net.head, fused) if settings.asam.enabled else net.head(fused.mean(1))
+    logits = _asam(net.head, fused) if otas.asam.enabled else net.head(fused.mean(1))
     box, true = net.box(fused.mean(1)), batch.targets.box
     loss = loss + F.cross_entropy(logits, batch.targets.answer)
     loss = loss + (box - box_convert(true, "xyxy", "cxcywh")).abs().sum(1).mean()

@@ -52,7 +52,7 @@ def time_epoch(times: int, execution: Execution, device: torch.device) -> dict[s
     return {
         "rows": len(data.train),
         "ms_per_row": 1000 * spent / len(data.train),
-        "unit_seconds": beside_unit(lambda: None, device, 2)[1],
+        "unit_seconds": beside_unit(lambda: None, device, 2).unit_seconds,
         "mapped_gib": features.nbytes / 2**30,
         # Linux counts pages of mapped files as shared.
         "other_gib": (memory.rss - getattr(memory, "shared", 0)) / 2**30,

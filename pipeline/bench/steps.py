@@ -24,28 +24,28 @@ from pipeline.training.model import Model
 from pipeline.training.step import Stepper, parameter_groups
 
 IMAGES = 16
+PLAIN = {"rmlvqa": plain_cedo, "cedo": plain_cedo, "otas": plain_otas}
+Work = Callable[[], object]
 
 
 def _compare(
-    tuned: Callable[[], object], plain: Callable[[], object], device: torch.device, seconds: float
+    tuned: Work, others: dict[str, Work], device: torch.device, seconds: float
 ) -> dict[str, float]:
-    spent, unit = beside_unit(tuned, device, seconds)
-    peak = peak_gib(device)
-    plain_spent, plain_unit = beside_unit(plain, device, seconds)
-    return {
-        "seconds": spent,
-        "units": spent / unit,
-        "unit_seconds": unit,
-        "plain_seconds": plain_spent,
-        "plain_units": plain_spent / plain_unit,
-        "peak_gib": peak,
-    }
+    """The peak memory is taken before the others run."""
+    times = beside_unit(tuned, device, seconds)
+    result = times.named() | {"unit_seconds": times.unit_seconds, "peak_gib": peak_gib(device)}
+    for name, work in others.items():
+        result |= beside_unit(work, device, seconds).named(f"{name}_")
+    return result
 
 
 def time_step(
     name: str, execution: Execution, device: torch.device, seconds: float
 ) -> dict[str, float]:
-    """A whole step: cutting a new batch, the forward and backward passes, clipping and Adam."""
+    """A whole step: cutting a new batch, the forward and backward passes, clipping and Adam.
+
+    One in bfloat16 is also timed in float32.
+    """
     settings, workload = PUBLISHED[name]
     torch.manual_seed(0)
     data = make_data(settings, workload, device, uses_graphs(execution, device))
@@ -60,15 +60,22 @@ def time_step(
     optimizer = torch.optim.Adam(parameter_groups(model, settings))
 
     def plain() -> None:
-        (plain_otas if name == "otas" else plain_cedo).backward(model, settings, counts, batch())
+        PLAIN[name].backward(model, settings, counts, batch())
         optimizer.step()
 
-    result = _compare(lambda: stepper.step(batch()), plain, device, seconds)
+    others: dict[str, Work] = {}
+    if stepper.rule.bfloat16:
+        in_float32 = execution.model_copy(update={"bfloat16": False})
+        exact = make_stepper(model, settings, counts, in_float32)
+        others["float32"] = lambda: exact.step(batch())
+    if name in PLAIN:
+        others["plain"] = plain
+    result = _compare(lambda: stepper.step(batch()), others, device, seconds)
+    result["bfloat16"] = int(stepper.rule.bfloat16)
     if name == "otas":  # counted on the meta device, which computes nothing
         meta = torch.device("meta")
-        sample = make_data(settings, workload, meta, uses_graphs(execution, device)).train.batch(
-            np.arange(size)
-        )
+        on_meta = make_data(settings, workload, meta, uses_graphs(execution, device))
+        sample = on_meta.train.batch(np.arange(size))
         with FlopCounterMode(display=False) as counter:
             Stepper(model.to(meta), settings, counts).backward(sample)
         result["flop_rate"] = counter.get_total_flops() / UNIT_FLOP / result["units"]
@@ -96,4 +103,6 @@ def time_features(device: torch.device, seconds: float) -> dict[str, float]:
         paths = [Path(folder) / f"{index}.jpg" for index in range(IMAGES)]
         for path in paths:
             Image.effect_noise((512, 512), 20).save(path)
-        return _compare(lambda: list(encoder.encode_files(paths)), plain, device, seconds)
+        return _compare(
+            lambda: list(encoder.encode_files(paths)), {"plain": plain}, device, seconds
+        )

@@ -20,28 +20,38 @@ ALONE = ("features", "vqa_memory", "scoring", "overhead")  # results that belong
 def _measure(
     name: str, execution: Execution, seconds: float
 ) -> tuple[dict[str, str], dict[str, float]]:
-    from pipeline.bench.overhead import time_overhead
-    from pipeline.bench.scaling import time_epoch
-    from pipeline.bench.scoring import time_scoring
-    from pipeline.bench.steps import time_features, time_step
-    from pipeline.bench.vqa_memory import peak_memory
+    """The machine, and the figures. Each benchmark's imports count towards its memory alone."""
     from pipeline.runs.origin import hardware
     from pipeline.training.machine import use_device
 
     device = use_device(execution.device)
     if name in STEPS:
+        from pipeline.bench.steps import time_step
+
         result = time_step(name, execution, device, seconds)
     elif name in SCALES:
+        from pipeline.bench.scaling import time_epoch
+
         result = time_epoch(int(name.removesuffix("x")), execution, device)
     elif name == "vqa_memory":
+        from pipeline.bench.vqa_memory import peak_memory
+
         result = peak_memory(device)
     elif name == "scoring":
+        from pipeline.bench.scoring import time_scoring
+
         result = time_scoring()
     elif name == "overhead":
+        from pipeline.bench.overhead import time_overhead
+
         result = time_overhead()
     else:
+        from pipeline.bench.steps import time_features
+
         result = time_features(device, seconds)
-    return hardware(execution, device), {key: round(value, 5) for key, value in result.items()}
+    machine = hardware(execution, device)
+    del machine["precision"]  # each step says its own
+    return machine, {key: round(value, 5) for key, value in result.items()}
 
 
 def run_bench(only: str | None, execution: Execution, seconds: float) -> dict[str, Any]:

@@ -26,7 +26,8 @@ _OTAS: dict[str, Any] = {
     "width": 768,
     "text": {"tokenizer": "wordpiece", "length": 25},
     "transport": True,
-    "asam": True,
+    "trunk": {"entry_scale": 10},
+    "asam": {"enabled": True, "logits": "per_answer"},
     "train": {"epochs": 80, "learning_rate": 1e-5, "schedule": "plateau"},
 }
 PUBLISHED = {

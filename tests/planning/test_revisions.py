@@ -1,6 +1,5 @@
 """Revisions name runs, and probes hold each revision to its behaviour."""
 
-import json
 import shutil
 import subprocess
 import sys
@@ -16,21 +15,29 @@ from projects import REPOSITORY, tiny_params, write_params
 
 from pipeline.config import registry, revisions
 from pipeline.config.params import Params
+from pipeline.config.plan_files import StudyPlan
 from pipeline.config.settings import Settings
 from pipeline.datasets.images import open_image
+from pipeline.datasets.readers import m2cai
 from pipeline.features import encoder
 from pipeline.features import tokenizer as text
+from pipeline.methods.cedo import contrastive
 from pipeline.methods.cedo.margins import MarginLoss
-from pipeline.planning.expand import plan_data, plan_studies
+from pipeline.planning.expand import plan_studies
+from pipeline.planning.planned import Planned
+from pipeline.project import Project
 from pipeline.runs import worker
-from pipeline.training import batches
+from pipeline.training import batches, loop
 
+pytestmark = pytest.mark.slow
 STORED = verdict.read()
 NEARBY = [
     *("encoder/timm", "encoder/transformers", "encoder/pixels", "tokenizer", "network/updn"),
     *("network/updn_with_branch", "network/updn: with all of CEDO", "network/san", "update/gms"),
     *("loss/rubi", "loss/lpf", "loss/margin", "loss/contrastive", "control/prior"),
     *("control/prior: rarer", "loop: defaults", "loss/margin: defaults"),
+    *("loss/contrastive: with DLR", "encoder/tuned", "loop: the held-out epoch", "loop: one cycle"),
+    *("metrics", "metrics: the held-out rule", "reader/m2cai", "reader/folds: of whole videos"),
 ]
 
 
@@ -61,6 +68,10 @@ def raise_revision(patch, component):
     for table in (revisions.NAMING, revisions.SHARED):
         if component in table:
             return patch.setitem(table, component, 99)
+    if component == "pretraining/mevf":
+        network = registry.NETWORKS["mevf_san"]
+        raised = replace(network, pretraining=replace(network.pretraining, revision=99))
+        return patch.setitem(registry.NETWORKS, "mevf_san", raised)
     table = registry.COMPONENTS if component in registry.COMPONENTS else registry.NETWORKS
     name = component.removeprefix("network/")
     return patch.setitem(table, name, replace(table[name], revision=99))
@@ -102,10 +113,27 @@ def pad_on_the_left(patch):
 
 
 def resample_bicubically(patch):
-    def resized(path, size):
-        return np.asarray(open_image(path).resize(size[::-1], Image.Resampling.BICUBIC))
+    def resized(path, features):
+        return np.asarray(open_image(path).resize(features.size[::-1], Image.Resampling.BICUBIC))
 
     patch.setattr(encoder, "resized", resized)
+
+
+def leave_out_dlrs_softplus(patch):
+    real = contrastive.dlr_weights
+    patch.setattr(contrastive, "dlr_weights", lambda counts: real(counts).expm1().log())
+
+
+def keep_the_last_weights(patch):
+    patch.setattr(loop, "held_out", lambda rules: "last")
+
+
+def hold_out_the_best_test_epoch(patch):
+    patch.setattr("probes.lab.held_out", lambda rules: "test_best")
+
+
+def score_on_other_videos(patch):
+    patch.setattr(m2cai, "TEST_VIDEOS", ("v01", "v08"))
 
 
 @pytest.mark.parametrize(
@@ -117,6 +145,10 @@ def resample_bicubically(patch):
         (start_the_learned_margin_late, {"loss/margin"}),
         (pad_on_the_left, {"tokenizer"}),
         (resample_bicubically, {"encoder/timm", "encoder/transformers"}),
+        (leave_out_dlrs_softplus, {"loss/contrastive"}),
+        (keep_the_last_weights, {"loop"}),
+        (hold_out_the_best_test_epoch, {"metrics"}),
+        (score_on_other_videos, {"reader/m2cai"}),
     ],
 )
 def test_a_change_of_behaviour_names_the_revision_to_raise(lab, monkeypatch, edit, components):
@@ -152,9 +184,8 @@ def several_methods():
 
 
 def planned():
-    params = Params.model_validate(several_methods())
-    plans = plan_studies(params)
-    return {run.row: run for run in plans[0].runs}, plan_data(params, plans).code
+    (study,) = plan_studies(Params.model_validate(several_methods()))
+    return {run.row: run for run in study.runs}
 
 
 @pytest.mark.parametrize(
@@ -166,7 +197,7 @@ def planned():
         ("pretraining/mevf", {"mevf_san"}, set()),
         ("network/otas", set(), set()),
         ("generator", set(ROWS), set()),
-        ("loop", set(), set(ROWS)),
+        ("loop", set(), set(ROWS) - {"prior"}),
         ("metrics", set(), set(ROWS)),
         ("reader/slake", set(), set(ROWS)),
         ("encoder/pixels", set(), {"mevf_san"}),
@@ -174,12 +205,12 @@ def planned():
     ],
 )
 def test_a_raised_revision_reaches_only_the_runs_that_use_it(monkeypatch, component, renamed, aged):
-    before, stamps = planned()
+    before = planned()
     raise_revision(monkeypatch, component)
-    after, new_stamps = planned()
+    after = planned()
     assert {row for row in ROWS if after[row].id != before[row].id} == renamed
-    assert {row for row in ROWS if after[row].shared_code != before[row].shared_code} == aged
-    assert (stamps["pixels"] != new_stamps["pixels"]) == (component == "encoder/pixels")
+    stale = {row for row in ROWS if after[row].made_from != before[row].made_from}
+    assert stale - renamed == aged
 
 
 def test_an_edit_that_keeps_behaviour_retrains_nothing_and_ages_nothing(tmp_path):
@@ -188,11 +219,6 @@ def test_an_edit_that_keeps_behaviour_retrains_nothing_and_ages_nothing(tmp_path
         path.write_text(path.read_text("utf-8") + "\n_UNUSED = 1\n", "utf-8")
     write_params(tmp_path, several_methods())
     subprocess.run([sys.executable, "-m", "pipeline", "plan"], cwd=tmp_path, check=True)
-    plan = tmp_path / "data/demo/plan"
-    edited = json.loads((plan / "studies/tiny.json").read_bytes())["runs"]
-    runs, stamps = planned()
-    assert [(x["id"], x["shared_code"]) for x in edited] == [
-        (x.id, x.shared_code) for x in runs.values()
-    ]
-    code = json.loads((plan / "data.json").read_bytes())["code"]
-    assert {name for name in code if code[name] != stamps[name]} == {"readers"}  # only read again
+    edited = StudyPlan.read(Project("demo", tmp_path).study_plan("tiny")).runs
+    (study,) = Planned.of(Params.model_validate(several_methods()), tmp_path).studies
+    assert [(x.id, x.made_from) for x in edited] == [(x.id, x.made_from) for x in study.runs]

@@ -3,6 +3,7 @@
 import json
 from contextlib import chdir
 from functools import cached_property, partial
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import torch
 from PIL import Image
 from projects import (
     prepare_project,
+    write_dicom,
     write_encoder,
     write_open_clip,
     write_own_data,
@@ -25,24 +27,29 @@ from pipeline.config.execution import Execution
 from pipeline.config.own_datasets import OwnDataset, TableFile
 from pipeline.config.plan_files import StudyPlan
 from pipeline.config.refs import TableRef
-from pipeline.config.registry import own_components
+from pipeline.config.registry import naming_components
 from pipeline.config.review import TEXT_METRICS, Corruptions
 from pipeline.config.settings import Settings
 from pipeline.datasets.catalogue import DATASETS
+from pipeline.datasets.images import image_facts, open_image
 from pipeline.datasets.prepared import make_table
 from pipeline.datasets.readers.regions import read_regions, region_files
 from pipeline.datasets.readers.word_vectors import read_file
+from pipeline.datasets.scans import common_levels
 from pipeline.datasets.table import BOX, part
 from pipeline.datasets.user import own
-from pipeline.evaluation.added import added_scores
+from pipeline.evaluation.added import added_score
 from pipeline.evaluation.metrics import Predicted, score
-from pipeline.evaluation.selection import select_epochs
+from pipeline.evaluation.selection import held_out, select_epochs
 from pipeline.features import pixels
 from pipeline.features import tokenizer as text
-from pipeline.planning.identity import make_ensemble, shared_components, with_seed
+from pipeline.measurement.counts import count_details
+from pipeline.measurement.maps import sample_maps
+from pipeline.planning.identity import make_ensemble, with_seed
 from pipeline.planning.merge import merged
 from pipeline.runs.made_elsewhere import read_outcome
 from pipeline.runs.store import RunFiles
+from pipeline.runs.weights import trained_model
 from pipeline.runs.worker import train_run
 from pipeline.store.digests import digest
 from pipeline.training.checkpoint import load_tensors
@@ -76,7 +83,15 @@ DEFAULTS_OF = {
     "cp_split": "reader/cp",
 }
 """The component that answers for each group of the schema's defaults; the loop has the others."""
-BUILT_ON = {"robustness": "network/updn", "ensemble": "loss/pointing"}
+BUILT_ON = {
+    "loop: the held-out epoch": "loop: one cycle",
+    "measurement": "network/updn_with_transport",
+    "robustness": "network/updn",
+    "ensemble": "loss/pointing",
+}
+"""The run that each of these probes starts from."""
+EXECUTION = Execution(device="cpu", bfloat16=False)
+M2CAI_TOOLS = ("Grasper", "Hook", "SpecimenBag")
 QUESTIONS = ["Is the X-ray's contrast high, or low?", "What is it?", "?", "Où est la lésion ?"]
 
 
@@ -84,6 +99,23 @@ def sample(array, count=24):
     """Evenly spaced values, and the mean size of them all."""
     values = np.asarray(array, dtype=float).flatten()
     return [*values[np.linspace(0, len(values) - 1, count).astype(int)], np.abs(values).mean()]
+
+
+def write_m2cai_annotations(folder):
+    """Three frames of each video, with three random tools each."""
+    random = np.random.default_rng(0)
+    (folder / "Annotations").mkdir(parents=True, exist_ok=True)
+    for video, frame in np.ndindex(10, 3):
+        tools = ""
+        for name in random.choice(M2CAI_TOOLS, 3):
+            x, y = random.integers([520, 280]).tolist()
+            corners = {"xmin": x, "ymin": y, "xmax": x + 110, "ymax": y + 70}
+            box = "".join(f"<{key}>{value}</{key}>" for key, value in corners.items())
+            tools += f"<object><name>{name}</name><bndbox>{box}</bndbox></object>"
+        size = "<size><width>596</width><height>334</height></size>"
+        path = folder / "Annotations" / f"v{video + 1:02}_{25 * frame:06}.xml"
+        path.write_text(f"<annotation>{size}{tools}</annotation>")
+    return folder
 
 
 def columns(table):
@@ -99,20 +131,27 @@ class Lab:
             "generator": self.generator,
             **{f"reader/{name}": partial(self.reader, name) for name in READERS},
             "reader/own": self.own_reader,
+            "reader/m2cai": partial(self.m2cai, "m2cai-vqla", "m2cai-vqla-dev"),
+            "reader/folds: of whole videos": partial(self.m2cai, "m2cai-vqla-cv"),
             "encoder/timm": partial(self.image_encoder, "timm"),
             "encoder/transformers": partial(self.image_encoder, "transformers"),
             "encoder/open_clip": partial(self.image_encoder, "open_clip"),
             "encoder/timm: an inner block": partial(self.image_encoder, "timm", layer=2),
-            "encoder/pixels": lambda: {"grey": sample(pixels.grey_pixels(self.picture, (32, 40)))},
+            "encoder/pixels": self.grey_pixels,
+            "encoder/deep_images": self.deep_images,
             "encoder/regions": self.regions,
             "encoder/text": self.text_encoder,
             "tokenizer": self.tokenizer,
             "encoder/vectors": self.vectors,
             "metrics": self.metrics,
+            "metrics: the held-out rule": self.held_out_rule,
             "free_text": self.free_text,
+            "predictions": self.partial_predictions,
             "control/file": self.file_of_predictions,
             "pretraining/mevf": self.pretraining,
             **{name: partial(self.training, name) for name in cases},
+            "loop: the held-out epoch": self.held_out_epoch,
+            "measurement": self.measurement,
             "robustness": self.robustness,
             "ensemble": self.ensemble,
             **{
@@ -130,10 +169,13 @@ class Lab:
         owner, found = name.partition(":")[0], []
         if name in self.cases or name in BUILT_ON:
             run = self.runs[BUILT_ON.get(name, name)]
-            shared = shared_components(DATASETS[run.dataset], run.settings)
-            untouched = ("loop", "tokenizer") if run.settings.prior else ()
-            shared = [x for x in shared if x not in untouched]
-            found = ["generator", *shared, *own_components(run.settings)]
+            revised = [key for key in run.made_from if key.startswith("revision/")]
+            shared = [key.removeprefix("revision/") for key in revised]
+            found = ["generator", *shared, *naming_components(run.settings)]
+        elif name == "reader/folds: of whole videos":
+            found = ["reader/m2cai"]
+        elif name in ("control/file", "predictions"):
+            found = ["generator", "reader/slake", "metrics", "predictions"]
         elif name.removeprefix("reader/") in READERS or name == "encoder/regions":
             found = ["generator"]
         elif name == "pretraining/mevf":
@@ -176,7 +218,7 @@ class Lab:
         return path
 
     def generator(self):
-        files = sorted(path for path in self.generated.rglob("*") if path.is_file())
+        files = sorted(path for path in self.generated.rglob("[!.]*") if path.is_file())
         pictures = [path for path in files if path.suffix in (".jpg", ".png")]
         labels = [path.read_text("utf-8") for path in files if path.suffix in (".json", ".txt")]
         return {
@@ -185,8 +227,8 @@ class Lab:
             "pictures": sample([np.asarray(Image.open(path)).std() for path in pictures]),
         }
 
-    def table(self, dataset):
-        folders = {path.name: str(path) for path in self.generated.iterdir()}
+    def table(self, dataset, folders=None):
+        folders = folders or {path.name: str(path) for path in self.generated.iterdir()}
         fold = 1 if DATASETS[dataset].folds else None
         return make_table(TableRef(key="", dataset=dataset, cp_split=CpSplit(), fold=fold), folders)
 
@@ -197,6 +239,27 @@ class Lab:
         if not (self.root / "scans").exists():
             write_own_data(self.root)
         return columns(own.read(OwnDataset(table="boxes.csv", images="scans", split_by="patient")))
+
+    def m2cai(self, *datasets):
+        folders = {"m2cai16": str(write_m2cai_annotations(self.root / "m2cai16"))}
+        return flat({dataset: columns(self.table(dataset, folders)) for dataset in datasets})
+
+    def grey_pixels(self):
+        return {"grey": sample(pixels.grey_pixels(self.picture, Features(size=(32, 40))))}
+
+    def deep_images(self):
+        values = np.random.default_rng(0).integers(2000, size=(6, 8), dtype=np.uint16)
+        paths = [self.root / "dim.png", self.root / "bright.png"]
+        for path, factor in zip(paths, (1, 4), strict=True):
+            Image.fromarray(values * factor).save(path)
+        levels = common_levels([image_facts(path).span for path in paths])
+        window = {"RescaleSlope": 1, "RescaleIntercept": -1000, "WindowCenter": 40}
+        scan = write_dicom(self.root / "scan.dcm", values, WindowWidth=900, **window)
+        return {
+            "levels": levels,
+            "dim": sample(open_image(paths[0], levels=levels)),
+            "dicom": sample(open_image(scan)),
+        }
 
     def image_encoder(self, library, **more):
         from pipeline.features.encoder import open_encoder
@@ -251,24 +314,50 @@ class Lab:
         scores = {"plain": score(truth, predicted), "votes": score(voted, predicted)}
         return flat(scores | {"selected": select_epochs(history)})
 
+    def held_out_rule(self):
+        history = {"validation/accuracy": [1, 2, 0], "test/accuracy": [2, 1, 0]}
+        without = {"test/accuracy": history["test/accuracy"]}
+        return {
+            "with validation": held_out(select_epochs(history)),
+            "without": held_out(select_epochs(without)),
+        }
+
     def free_text(self):
         truth = pd.DataFrame({"answer": ["no", "left lung", "2"], "answer_type": "open"})
         said = np.array(["it shows no mass.", "the lung, left lung lobe", "two."], object)
-        return added_scores(truth, Predicted(said), TEXT_METRICS)
+        scores = {
+            name: added_score(code, truth, Predicted(said)) for name, code in TEXT_METRICS.items()
+        }
+        return {name: x for name, x in scores.items() if x is not None}
 
-    def file_of_predictions(self):
-        table, path = self.table("slake"), self.root / "said.csv"
-        test = part(table, "test")[::-2]
-        test[["id"]].assign(prediction=test["answer"].str.upper()).to_csv(path, index=False)
+    def outcome_of(self, predictions):
+        predictions.to_csv(path := self.root / "said.csv", index=False)
         run = self.runs["network/updn"].model_copy(
             update={"predictions": TableFile(table=path.name)}
         )
-        outcome = read_outcome(run, table, self.root)
-        return outcome.metrics("last", run.dataset) | outcome.facts
+        return read_outcome(self.project, run, self.table("slake"))
+
+    def file_of_predictions(self):
+        test = part(self.table("slake"), "test")[::-2]
+        outcome = self.outcome_of(test[["id"]].assign(prediction=test["answer"].str.upper()))
+        return outcome.metrics("last", "slake") | outcome.facts
+
+    def partial_predictions(self):
+        """Its rows are out of order, and each gives the answer of the row before."""
+        test = part(self.table("slake"), "test")[::-3]
+        outcome = self.outcome_of(test[["id"]].assign(prediction=np.roll(test["answer"], 1)))
+        return {"answers": digest(outcome.held_out_result("slake").predicted().answers.tolist())}
 
     def pretraining(self):
-        key = self.runs["network/mevf_san"].data[0].pretraining.key
-        return load_tensors(self.project.pretrained_weights(key))[1]["losses"]
+        ref = self.runs["network/mevf_san"].data[0].pretraining
+        return load_tensors(ref.path(self.project))[1]["losses"]
+
+    def with_weights(self, run):
+        """Train the run, and keep its record and its weights."""
+        run = run.model_copy(update={"keep_weights": True})
+        record = train_run(self.project, run, EXECUTION)
+        record.write(RunFiles.of(self.project, run).record)
+        return run, record
 
     def training(self, name):
         run, steps = self.runs[name], []
@@ -280,7 +369,7 @@ class Lab:
             steps.append((torch.nn.utils.get_total_norm(found).item(), np.log(rates)))
 
         with register_optimizer_step_pre_hook(note):
-            record = train_run(self.project, run, Execution(device="cpu"))
+            record = train_run(self.project, run, EXECUTION)
         predicted = record.result("last", run.dataset).predicted()
         return {
             **{key: x for key, x in record.history.items() if key.startswith("train/")},
@@ -290,15 +379,37 @@ class Lab:
             "boxes": [] if predicted.boxes is None else sample(predicted.boxes, 8),
         }
 
+    def held_out_epoch(self):
+        """The validation scores are given, so that no CPU's rounding can move their peak."""
+        scores = [{"accuracy": x} for x in (10.0, 30.0, 20.0, 30.0, 25.0)]
+        with patch("pipeline.training.loop.score", side_effect=scores):
+            run, record = self.with_weights(self.runs[BUILT_ON["loop: the held-out epoch"]])
+        weights, _ = load_tensors(RunFiles.of(self.project, run).weights)
+        predicted = record.held_out_result(run.dataset).predicted()
+        return {
+            "epoch": record.selected["validation"],
+            "probabilities": sample(predicted.probabilities, 8),
+            "kept weights": sample(weights["network.head.2.bias"], 8),
+        }
+
+    def measurement(self):
+        run, record = self.with_weights(self.runs[BUILT_ON["measurement"]])
+        details = count_details(record, self.table("slake"))
+        maps = sample_maps(run, *trained_model(self.project, run, CPU))
+        return {
+            "labels": digest(details.labels),
+            "questions by rarity": [total for _, total in details.by_rarity.values()],
+            "questions by type": [total for _, total in details.by_type.values()],
+            "rows": [x.row for x in maps],
+            "attention": maps[0].attention,
+            "words": " ".join(maps[0].words),
+        }
+
     def ensemble(self):
-        run, execution = self.runs[BUILT_ON["ensemble"]], Execution(device="cpu")
-        members = [with_seed(run, x).model_copy(update={"keep_weights": True}) for x in (0, 1)]
-        for member in members:
-            train_run(self.project, member, execution).write(
-                RunFiles.of(self.project, member).record
-            )
+        run = self.runs[BUILT_ON["ensemble"]]
+        members = [self.with_weights(with_seed(run, seed))[0] for seed in (0, 1)]
         ensemble = make_ensemble("both", Settings(ensemble=2), 0, members)
-        result = train_run(self.project, ensemble, execution).result("validation", run.dataset)
+        result = train_run(self.project, ensemble, EXECUTION).result("validation", run.dataset)
         predicted = result.predicted()
         return {"answers": predicted.answers[:30].tolist(), "boxes": sample(predicted.boxes, 8)}
 
@@ -308,19 +419,17 @@ class Lab:
         from pipeline.measurement.robustness.corrupted_images import GridImages, _job
         from pipeline.measurement.robustness.trial import score_run, with_other_images
 
-        run, sweep = (
-            self.runs["network/updn"],
-            Corruptions(corruptions=["contrast"], severities=[5]),
-        )
-        test, execution = part(self.table("slake"), "test"), Execution(device="cpu")
-        wanted = GridImages(run.data[0].grid, tuple(sorted(set(test["image"]))), "")
+        run, _ = self.with_weights(self.runs[BUILT_ON["robustness"]])
+        trial = Corruptions(corruptions=["contrast"], severities=[5])
+        test = part(self.table("slake"), "test")
+        wanted = GridImages(run.data[0].grid, tuple(sorted(set(test["image"]))))
+        self.project.corrupted.mkdir(parents=True, exist_ok=True)
         for name in ("contrast", "blank"):
-            _job([wanted], self.generated / "slake", name, sweep, self.project.corrupted, "cpu")
-        record = train_run(self.project, run.model_copy(update={"keep_weights": True}), execution)
-        swept = score_run(self.project, run, record, wanted, sweep, execution)
-        picture = resized(self.picture, (32, 32))
+            _job([wanted], self.generated / "slake", name, trial, self.project.corrupted, "cpu")
+        scores = score_run(self.project, run, wanted, trial, EXECUTION)
+        picture = resized(self.picture, Features(size=(32, 32)))
         return {
-            "accuracy": [swept.at(name, "accuracy") for name in swept.scores],
+            "accuracy": [scores.at(name, "accuracy") for name in scores.scores],
             "shuffled": digest(with_other_images(test)["image"].tolist()),
             **{
                 name: [corrupted(picture, "picture", name, 3).std()]

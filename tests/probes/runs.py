@@ -25,10 +25,28 @@ VECTORS = {"text": {"vectors": "vectors.txt"}}
 TUNED = {"features": {"finetune": 2}, "train": {"encoder_rate": 0.001}}
 ALTERED = {"features": {"augment": {"copies": 2}}, "train": {"together": 3}}
 BRANCH = {"network": "updn_with_branch"}
-_SURGICAL = (
-    *("mutan", "mfh", "block_tucker", "mcan", "visualbert", "visualbert_resmlp"),
-    *("vqa_deit", "gvle_lvit", "cat_vil"),
-)
+AS_RELEASED = {
+    "text": {"padding": "left"},
+    "gms": {
+        "enabled": True,
+        "solver": "iterative",
+        "projected": "released",
+        "order": "shuffled",
+        "total": "mean",
+    },
+}
+_PLAIN_BERT = {"bert": {"markers": False, "initial_scale": None}}
+_SURGICAL = {
+    "mutan": {},
+    "mfh": {"fusion": {"normalise": False}},
+    "block_tucker": {},
+    "mcan": {},
+    "visualbert": _PLAIN_BERT,
+    "visualbert_resmlp": _PLAIN_BERT,
+    "vqa_deit": {},
+    "gvle_lvit": {},
+    "cat_vil": {},
+}
 
 
 def _schedule(name, epochs, rate=0.002):
@@ -42,6 +60,7 @@ def _transport(**settings):
 RUNS = {
     "network/updn": ("slake", {}),
     "network/updn: with all of CEDO": ("slake-cp", CEDO | {"train": {"clip": 0.25}}),
+    "network/updn: padded on the left": ("slake", {"text": AS_RELEASED["text"]}),
     "pretraining/mevf: in SAN": (
         "slake",
         # At the usual rate, its pooling's near ties make CPUs differ by 4% within six steps.
@@ -53,7 +72,7 @@ RUNS = {
     "network/updn_with_branch": ("slake", BRANCH),
     **{f"network/{name}": ("slake", {"network": name}) for name in ("san", "mfb", "ban")},
     **{f"network/{name}": ("slake", MEVF | {"network": name}) for name in ("mevf_san", "mevf_ban")},
-    **{f"network/{name}": ("endovis18", {"network": name}) for name in _SURGICAL},
+    **{f"network/{name}": ("endovis18", {"network": name} | x) for name, x in _SURGICAL.items()},
     "network/visualbert: as BERT": (
         "endovis18",
         {"network": "visualbert", "bert": {"markers": True, "initial_scale": 0.02}},
@@ -66,6 +85,14 @@ RUNS = {
     "encoder/vectors: in SAN": ("slake", VECTORS | {"network": "san"}),
     "network/otas": ("endovis18", OTAS | {"text": {"tokenizer": "wordpiece"}}),
     "network/otas: bare": ("endovis18", {"network": "otas", "positions": "shared"}),
+    "network/otas: own logits, entry scale": (
+        "endovis18",
+        merged(OTAS, {"asam": {"logits": "per_answer"}, "trunk": {"entry_scale": 10}}),
+    ),
+    "network/otas: side branch": (
+        "endovis18",
+        _transport(side_branch=True) | {"position_scale": 1},
+    ),
     "network/otas: OTAM first": ("endovis18", _transport(position="before") | TEXT_ENCODER),
     "network/otas_with_branches": (
         "endovis18",
@@ -97,6 +124,7 @@ RUNS = {
     "loss/transport: IPOT": ("endovis18", _transport(solver="ipot")),
     "loss/margin": ("slake", MARGIN | {"train": {"epochs": 4}}),
     "loss/contrastive": ("slake", {"contrastive": True}),
+    "loss/contrastive: with DLR": ("slake", {"contrastive": True, "dlr": True}),
     "loss/contrastive: Eq. 16": (
         "slake",
         {"contrastive": {"enabled": True, "form": "paper"}, "dlr": True},
@@ -107,6 +135,7 @@ RUNS = {
     ),
     "update/gms": ("slake", {"gms": True}),
     "update/gms: all of Eq. 7": ("slake", {"gms": {"enabled": True, "others": "all"}}),
+    "update/gms: as released": ("slake", AS_RELEASED),
     "rows/mismatched": ("slake-cp", {"answers": {"mismatched": 1}}),
     "control/prior": ("slake-vqla", {"prior": "commonest"}),
     "control/prior: rarer": ("slake-cp", {"prior": "rarer"}),
@@ -119,6 +148,10 @@ RUNS = {
     "encoder/tuned": ("slake", CEDO | TUNED),
     "loop: altered copies, rows together": ("slake-vqla", {"network": "vqa_deit"} | ALTERED),
     "loop: averaged weights": ("slake-vqla", {"network": "vqa_deit", "train": {"average": 0.9}}),
+    "loop: classes as released": (
+        "vqa-rad",
+        {"answers": {"classes": "train_and_test", "as_typed": True}},
+    ),
     "loop: blind, common answers": ("slake", {"blind": True, "answers": {"least_rows": 5}}),
 }
 """Each probe's dataset and settings. Its name starts with the component that it is there for."""

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.config.registry import DECLARED_IN, revision
-from pipeline.config.revisions import NAMING, SHARED
+from pipeline.config.registry import METHODS, all_revisions
 
 STORED = Path(__file__).with_name("stored.json")
 RELATIVE, ABSOLUTE = 2e-3, 2e-4  # other instruction sets stay well inside these
@@ -20,12 +19,17 @@ class Refused(Exception):
 
 
 def revisions():
-    return {name: revision(name) for name in sorted({*DECLARED_IN, *NAMING, *SHARED})}
+    return dict(sorted(all_revisions().items()))
 
 
 def _file(component):
-    folder = DECLARED_IN.get(component)
-    return f"{folder.replace('.', '/')}/declared.py" if folder else "pipeline/config/revisions.py"
+    for folder, spec in METHODS.items():
+        names = [part.name for part in spec.components]
+        names += [f"network/{network.name}" for network in spec.networks]
+        names += [network.pretraining.name for network in spec.networks if network.pretraining]
+        if component in names:
+            return f"{folder.replace('.', '/')}/spec.py"
+    return "pipeline/config/revisions.py"
 
 
 def same(stored, found, relative):
@@ -58,43 +62,55 @@ def measure(lab, names):
     return found
 
 
+def _kind(name):
+    return name.partition(":")[0].partition("/")[0]
+
+
+def _broken_throughout(probes, changed):
+    """Those whose every probe changed or, before the loop, a direct one did. Earliest first."""
+    behaviours = {name: x for name, x in probes.items() if not name.endswith(": defaults")}
+    users = {}
+    for name, through in behaviours.items():
+        for component in through:
+            users.setdefault(component, set()).add(name)
+    owners = {through[0] for through in behaviours.values()}
+    broken = {x for x in owners if users[x] <= set(changed)}
+    broken |= {x for x in owners if x in changed and _kind(x) in UPSTREAM and x != "loop"}
+
+    def rank(component):
+        kind = _kind(component)
+        place = UPSTREAM.index(kind) if kind in UPSTREAM else len(UPSTREAM)
+        return place, -len(users[component]), component
+
+    return sorted(broken, key=rank)
+
+
 def culprits(stored, found):
     """Each component to raise, with the changed probes that it explains.
 
-    A probe is laid to the earliest and most widely used component that it passes through, if all
-    of that one's probes changed or, before the loop, its direct one did. Otherwise, to its own.
+    A probe that only adds parts to a simpler one, which changed too, is laid to the same component.
+    Any other is laid to the first that it passes through which is broken throughout, or to its own.
     """
-    probes = {name: stored["probes"][name] for name in found if name in stored["probes"]}
-    changed = {
-        name: keys for name in probes if (keys := changes(probes[name]["values"], found[name]))
-    }
-    users = {}
-    for name, probe in probes.items():
-        for component in probe["through"] * (not name.endswith(": defaults")):
-            users.setdefault(component, set()).add(name)
+    probes = {name: stored["probes"][name]["through"] for name in found if name in stored["probes"]}
+    differences = {name: changes(stored["probes"][name]["values"], found[name]) for name in probes}
+    changed = [name for name in probes if differences[name]]
+    broken = _broken_throughout(probes, changed)
+    parts = {name: {x for x in probes[name] if _kind(x) not in UPSTREAM} for name in changed}
 
-    owners = {x["through"][0] for name, x in probes.items() if not name.endswith(": defaults")}
-    wholly = {x for x in owners if users[x] <= changed.keys()}
-
-    wholly |= {name for name in changed if name.partition("/")[0] in UPSTREAM[:-1]} & owners
-
-    def rank(component):
-        kind = component.partition("/")[0]
-        return UPSTREAM.index(kind) if kind in UPSTREAM else len(UPSTREAM), -len(users[component])
-
-    blamed = {}
-    for name, keys in changed.items():
-        through = probes[name]["through"]
-        suspects = [x for x in through if x in wholly]
-        cause = found[name].get("crash") or ", ".join(keys[:3])
-        blamed.setdefault(min(suspects, key=rank, default=through[0]), {})[name] = cause
+    culprit, blamed = {}, {}
+    for name in sorted(changed, key=lambda name: len(parts[name])):
+        simpler = [x for x in culprit if parts[x] < parts[name] and not x.endswith(": defaults")]
+        suspects = [*(culprit[x] for x in simpler), *broken, probes[name][0]]
+        culprit[name] = next(x for x in suspects if x in probes[name])
+        cause = found[name].get("crash") or ", ".join(differences[name][:3])
+        blamed.setdefault(culprit[name], {})[name] = cause
     return blamed
 
 
 def advice(blamed):
     return "\n".join(
         f"The behaviour of '{component}' changed. If that is meant, raise its revision in "
-        f"{_file(component)} to {revision(component) + 1}, and run `make probes`. "
+        f"{_file(component)} to {revisions()[component] + 1}, and run `make probes`. "
         f"Seen in: {'; '.join(f'{name} ({cause})' for name, cause in list(probes.items())[:3])}"
         for component, probes in blamed.items()
     )

@@ -1,4 +1,4 @@
-"""The CUDA path, as far as it can be tried without a GPU."""
+"""The choice of precision, and the CUDA path as far as it can be tried without a GPU."""
 
 from contextlib import contextmanager
 
@@ -7,6 +7,8 @@ import torch
 from tiny import EVERY_NETWORK, ROWS, build
 from torch._subclasses import FakeTensorMode
 
+from pipeline.config.execution import Execution
+from pipeline.config.settings import Settings
 from pipeline.errors import UserError
 from pipeline.methods.radiology.mevf import ImageBranches
 from pipeline.training import machine
@@ -26,6 +28,50 @@ def test_a_gpu_that_cannot_be_used_gives_way_to_the_cpu_unless_it_was_asked_for(
         machine.use_device("cuda")
 
 
+def test_float32_on_a_gpu_is_not_tensorfloat(monkeypatch):
+    monkeypatch.setattr(machine, "gpu_count", lambda *_: 1)
+    monkeypatch.setattr(torch.cuda, "set_device", lambda _: None)
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
+    torch.backends.cuda.matmul.allow_tf32 = True
+    assert machine.use_device("cuda").type == "cuda"
+    assert not torch.backends.cudnn.allow_tf32
+    assert not torch.backends.cuda.matmul.allow_tf32
+
+
+def test_an_operation_that_may_not_repeat_stops_a_deterministic_run(monkeypatch):
+    monkeypatch.setenv("CUBLAS_WORKSPACE_CONFIG", ":16:8")
+    machine.use_deterministic_kernels()
+    try:
+        with pytest.raises(RuntimeError, match="does not have a deterministic implementation"):
+            torch.zeros(2).put_(torch.tensor([0, 0]), torch.tensor([1.0, 2.0]))
+    finally:
+        torch.use_deterministic_algorithms(False)
+
+
+WIDE_OTAS = {"network": "otas", "width": 192}
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        (WIDE_OTAS, True),
+        (WIDE_OTAS | {"network": "cat_vil"}, True),
+        (WIDE_OTAS | {"width": 64}, False),
+        (WIDE_OTAS | {"network": "updn"}, False),
+        (WIDE_OTAS | {"prior": "commonest"}, False),
+        (WIDE_OTAS | {"features": {"finetune": 1}}, False),
+        (WIDE_OTAS | {"losses": ["my_lab:Loss"]}, False),
+    ],
+)
+def test_a_cpu_trains_only_wide_built_in_transformers_in_bfloat16(monkeypatch, values, expected):
+    settings, cpu = Settings.model_validate(values), torch.device("cpu")
+    monkeypatch.setattr(machine, "_cpu_has_bfloat16", lambda: True)
+    assert machine.uses_bfloat16(Execution(), cpu, settings) == expected
+    assert not machine.uses_bfloat16(Execution(bfloat16=False), cpu, settings)
+    monkeypatch.setattr(machine, "_cpu_has_bfloat16", lambda: False)
+    assert not machine.uses_bfloat16(Execution(), cpu, settings)
+
+
 @contextmanager
 def bfloat16():
     """`torch.autocast` turns itself off where there is no GPU."""
@@ -42,9 +88,7 @@ def test_every_network_keeps_to_one_device_and_its_box_to_float32(name, monkeypa
     """Fake tensors have a device and a type, and no values. Their backward pass needs a driver."""
     settings, data, _ = build(EVERY_NETWORK[name])
     batch, counts = data.train.batch(ROWS), data.vocabulary.counts
-    monkeypatch.setattr(
-        ImageBranches, "to", lambda *_, **__: None
-    )  # fake weights keep their layout
+    monkeypatch.setattr(ImageBranches, "to", lambda *_, **__: None)  # fakes keep their layout
     monkeypatch.setattr(  # the GRU's kernel has no fake, so a product with its weight stands in
         torch.nn.GRU, "forward", lambda gru, x: (x @ gru.weight_ih_l0[: gru.hidden_size].T, None)
     )

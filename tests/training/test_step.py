@@ -27,6 +27,8 @@ VARIANTS = {
     "no_cam": OTAS | {"coattention": {"layers": 0}},
     "no_asam": OTAS | {"asam": False},
     "wide_answers": OTAS | {"asam": {"enabled": True, "heads": 2, "size": 1.5}},
+    "own_logits": OTAS | {"asam": {"enabled": True, "heads": 2, "logits": "per_answer"}},
+    "side_branch": OTAS | {"transport": {"enabled": True, "side_branch": True}},
     "one_position": OTAS | {"positions": "shared"},
 }
 

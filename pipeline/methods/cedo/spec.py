@@ -23,6 +23,7 @@ MHO = Component(
 )
 SPEC = MethodSpec(
     keys={"margin": Margin, "contrastive": Contrastive, "mho": Mho, "gms": Gms, "dlr": Dlr},
+    figures={"gms": "gms", "dlr": "dlr"},
     components=(
         Component(
             "loss/margin",

@@ -14,4 +14,5 @@ SPEC = MethodSpec(
     keys={"transport": Transport, "asam": Asam},
     networks=(NetworkSpec("otas", lambda: otas.Otas, OtasSettings, (TRANSPORT,), boxes=True),),
     components=(TRANSPORT,),
+    figures={"transport_plans": "transport", "collapse": "transport"},
 )

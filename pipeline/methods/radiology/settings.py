@@ -102,7 +102,7 @@ class MevfSettings(GlimpseSettings):
 
     def problems(self) -> Iterator[str]:
         if any(side % 4 for side in self.features.size):
-            yield "MEVF's auto-encoder halves the image twice, so features.size must be multiples of 4"
+            yield "MEVF halves the image twice, so features.size must be multiples of 4"
 
     def remarks(self) -> list[str]:
         return [

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 from pipeline.layers.cpu.gru import prefix_tree, read
+from pipeline.layers.cpu.shared_backward import separate_gradients
 
 questions = st.lists(st.lists(st.integers(1, 3), min_size=1, max_size=5), min_size=1, max_size=8)
 
@@ -28,15 +29,15 @@ def test_the_tree_gru_equals_pytorchs_in_any_order(rows):
     )
 
 
-@pytest.mark.parametrize("threads", [1, 2])
-@given(rows=questions, length=st.integers(1, 8), to_inputs=st.booleans())
-def test_deferred_gru_passes_equal_separate_ones(threads, rows, length, to_inputs):
+@pytest.mark.parametrize("threads", [1, pytest.param(2, marks=pytest.mark.slow)])
+@given(rows=questions, length=st.integers(1, 8), summed_below=st.booleans())
+def test_one_walk_back_gives_each_loss_its_own_gradient(threads, rows, length, summed_below):
     torch.manual_seed(0)
     gru, embedding = nn.GRU(3, 4, batch_first=True).double(), nn.Embedding(4, 3).double()
     parameters = list(gru.parameters())
 
     def losses(states, blank):
-        return [states.sin().sum(), blank.cos().sum(), (states * blank).sum(), states.exp().sum()]
+        return [states.exp().sum(), states.sin().sum(), blank.cos().sum(), (states * blank).sum()]
 
     plain = torch.cat([gru(embedding(torch.tensor(row)))[1] for row in [*rows, [0] * length]])
     expected = [
@@ -47,20 +48,15 @@ def test_deferred_gru_passes_equal_separate_ones(threads, rows, length, to_input
     torch.set_num_threads(threads)
     try:
         reading = read(gru, embedding, pad(rows), pad(rows) > 0, length)
-        *held, last = losses(reading.states, reading.blank)
-        deferral = reading.deferral
-        deferral.to_inputs = to_inputs
-        for key, loss in enumerate(held):
-            deferral.holding = key
-            torch.autograd.grad(loss, parameters, retain_graph=True, allow_unused=True)
-        deferral.holding = None
-        *own, d_embedding = torch.autograd.grad(last, [*parameters, embedding.weight])
+        main, *sides = losses(reading.states, reading.blank)
+        everything = [*parameters, embedding.weight]
+        found = separate_gradients(main, everything, sides, parameters, summed_below)
     finally:
         torch.set_num_threads(before)
-    found = [[deferral.gradients[key][p] for p in parameters] for key in range(len(held))]
-    torch.testing.assert_close([*found, own], [x[:-1] for x in expected])
-    reaching = expected if to_inputs else expected[-1:]
-    torch.testing.assert_close(d_embedding, sum(x[-1] for x in reaching))
+    at_gru = [[gradients[parameter] for parameter in parameters] for gradients in found]
+    torch.testing.assert_close(at_gru, [x[:-1] for x in expected])
+    reaching = expected if summed_below else expected[:1]
+    torch.testing.assert_close(found[0][embedding.weight], sum(x[-1] for x in reaching))
 
 
 @given(questions)

@@ -1,6 +1,7 @@
 """OTAS's attention, and OTAS at published size."""
 
 import numpy as np
+import pytest
 import torch
 from projects import shipped_params
 
@@ -15,6 +16,7 @@ from pipeline.training.step import Stepper
 VIT = "google/vit-base-patch16-224"  # DeiT-Base's shape
 
 
+@pytest.mark.slow
 def test_the_paper_profiles_otas_takes_a_step_from_pretrained_weights():
     params = shipped_params() | {"profile": "paper"}
     params["methods"]["otas"]["trunk"]["weights"] = VIT

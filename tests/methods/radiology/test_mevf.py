@@ -12,7 +12,7 @@ from torch.testing import assert_close
 
 from pipeline.errors import UserError
 from pipeline.methods.radiology import mevf_pretraining as pretrain
-from pipeline.methods.radiology.settings import Mevf
+from pipeline.methods.radiology.settings import Mevf, MevfPretraining
 
 
 @pytest.mark.parametrize("name", ["mevf_san", "mevf_ban"])
@@ -53,6 +53,7 @@ def test_the_maml_gradient_goes_through_the_inner_step():
     assert_close(slope[0, 0], (after_one_step(1e-5) - after_one_step(-1e-5)) / 2e-5)
 
 
+@pytest.mark.slow
 def test_pretraining_lowers_both_losses_and_needs_two_classes():
     kinds = np.arange(24) % 3
     train = pd.DataFrame({"image": np.arange(24).astype(str), "image_class": kinds.astype(str)})
@@ -60,9 +61,8 @@ def test_pretraining_lowers_both_losses_and_needs_two_classes():
     pixels = (
         torch.tensor(kinds / 8, dtype=torch.float32)[:, None, None] + torch.rand(24, 32, 32) / 20
     )
-    _, losses = pretrain.pretrain(
-        train, pixels, Mevf(channels=8, denoising_steps=30, maml_steps=12)
-    )
+    settings = MevfPretraining(mevf=Mevf(channels=8, denoising_steps=30, maml_steps=12))
+    _, losses = pretrain.pretrain(train, pixels, settings)
     assert all(np.mean(values[-3:]) < 0.95 * np.mean(values[:3]) for values in losses.values())
     with pytest.raises(UserError, match="two classes"):
         pretrain.class_members(train.assign(image_class=["head"] * 19 + ["chest"] * 5))

@@ -7,6 +7,7 @@ from torch.nn import functional as F
 from torch.testing import assert_close
 
 CELLS, LENGTH, WIDTH = 9, 8, 16
+UNNORMALISED = SURGICAL["fusion"] | {"normalise": False}
 
 
 def network(name, **changes):
@@ -32,7 +33,7 @@ def test_mutan_is_a_bilinear_map_whose_core_has_the_stated_rank():
 
 
 def test_mfhs_second_stage_is_multiplied_by_its_first():
-    net, _ = network("mfh")
+    net, _ = network("mfh", fusion=UNNORMALISED)
     text, image = torch.rand(2, 2, 12, 3)  # stage, output, factor
     first, second = net.combine(text.flatten(), image.flatten()).chunk(2)
     assert_close(first, (text[0] * image[0]).sum(1))
@@ -68,7 +69,11 @@ def test_only_resmlp_tells_the_order_of_cells_that_share_a_position(name, same):
 
 
 def test_visualberts_layers_are_pytorchs_post_norm_encoder_layers():
-    net, batch = network("visualbert", trunk={"layers": 1, "heads": 4})
+    net, batch = network(
+        "visualbert",
+        trunk={"layers": 1, "heads": 4},
+        bert={"markers": False, "initial_scale": None},
+    )
     attention, mixer = net.attention[0], net.mixers[0]
     layer = torch.nn.TransformerEncoderLayer(WIDTH, 4, 24, 0, "gelu", batch_first=True)
     layer.self_attn.in_proj_weight, layer.self_attn.in_proj_bias = attention.qkv.parameters()
@@ -129,8 +134,8 @@ def test_which_baselines_attend_to_padding(name, attended):
 
 
 def test_mfh_normalises_each_stage_alone():
-    plain, _ = network("mfh")
-    net, _ = network("mfh", fusion=SURGICAL["fusion"] | {"normalise": True})
+    plain, _ = network("mfh", fusion=UNNORMALISED)
+    net, _ = network("mfh")
     text, image = torch.rand(2, 5, 72)
     stages = plain.combine(text, image).unflatten(1, (2, -1))
     expected = F.normalize(stages.sqrt(), dim=-1).flatten(1)
@@ -139,7 +144,7 @@ def test_mfh_normalises_each_stage_alone():
 
 @pytest.mark.parametrize("name", ["visualbert", "visualbert_resmlp"])
 def test_visualbert_pools_cls_and_starts_as_bert_does(name):
-    net, batch = network(name, bert={"markers": True, "initial_scale": 0.02})
+    net, batch = network(name)
     seen, (cls, sep) = inputs_of(net.tokens.word), range(net.shapes.vocabulary)[-2:]
     net(batch.image, batch.questions)
     for found, question in zip(seen[0].view(-1, LENGTH), batch.questions.tokens, strict=True):
