@@ -1,4 +1,4 @@
-"""Taking over the MLflow experiments and runs that version 1 logged.
+"""Taking over the MLflow experiments and runs that the first release logged.
 
 It found an experiment by its name, marked a run with `medvqa.content`, and did not note what it
 had written. So that is worked out here, from how it named things and when it logged them.
@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pipeline.migrations.recognising import is_first_releases
 from pipeline.store.digests import digest, sha256
 
 Sql = Callable[..., list[Any]]
@@ -47,14 +48,11 @@ def _our_tags(tags: dict[str, str]) -> dict[str, str]:
 
 
 def _our_files(folder: Path, tags: dict[str, str]) -> list[Path]:
-    """A run had its record. A page had files by names of its study, or of the whole report."""
-    patterns = {
-        "run": rf"{re.escape(tags[_KEY])}\.json",
-        "table": rf"{re.escape(tags.get('studies', ''))}([._]\w+)?\.(html|csv|md|tex|png|pdf|svg)",
-        "report": r"(index|cases)\.html|README\.md|(results|claims|numbers|robustness)\.csv",
-    }
-    pattern = patterns.get(tags.get("kind", ""), "")
-    return [path for path in folder.glob("*") if re.fullmatch(pattern, path.name)]
+    """The user may have added another of the pipeline's files, which is then theirs."""
+    files = [path for path in folder.glob("*") if is_first_releases(path)]
+    if tags.get("kind") == "run":  # its record, which may have been renamed since
+        return files if len(files) == 1 else [path for path in files if path.stem == tags[_KEY]]
+    return [path for path in files if path.name.startswith(tags.get("studies", ""))]
 
 
 def _our_params(sql: Sql, run: str, files: list[Path]) -> list[str]:
@@ -85,7 +83,7 @@ def _adopt_run(sql: Sql, run: str, start: int, artifacts: Path) -> None:
 
 
 def adopt_experiment(sql: Sql, profile: str, artifacts: Path) -> str | None:
-    """The profile's experiment, if version 1 made one. Its runs get the notes that they lack.
+    """The profile's experiment, if the first release made one. Its runs get the notes that they lack.
 
     A renamed one is known by its artifacts' folder. Each rename made it start another.
     """

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from statistics import fmean, stdev
 from typing import Any
 
 from pipeline.config.plan_files import Run
@@ -10,6 +11,7 @@ from pipeline.errors import UserError
 from pipeline.evaluation.selection import ORACLE, held_out
 from pipeline.planning.merge import with_values
 from pipeline.planning.planned import plan_runs
+from pipeline.reporting.studies import marked
 from pipeline.runs.inputs import run_tables
 from pipeline.runs.progress import scored_split
 from pipeline.runs.store import RunFiles
@@ -21,7 +23,6 @@ from pipeline.training.machine import uses_graphs
 from pipeline.training.outcome import Outcome
 
 _SHOWN = {"accuracy": "accuracy", "iou": "IoU"}
-_RULES = {"held_out": "Held out", "oracle": "Best test epoch (oracle)"}
 Figures = dict[str, dict[str, float]]
 
 
@@ -43,11 +44,8 @@ def _find_cell(root: Path, profile: str | None, cell: str) -> Found:
 
 def _show_epoch(run: Run, outcome: Outcome) -> None:
     last = {name: values[-1] for name, values in outcome.history.items()}
-    parts = [
-        f"{name.removeprefix('train/')} {x:.4g}"
-        for name, x in last.items()
-        if name.startswith("train/loss")
-    ]
+    losses = [name for name in last if name.startswith("train/loss")]
+    parts = [f"{name.removeprefix('train/')} {last[name]:.4g}" for name in losses]
     for split, called in (("validation", "validation"), ("test", scored_split(run))):
         for metric, word in _SHOWN.items():
             if f"{split}/{metric}" in last:
@@ -88,15 +86,16 @@ def try_cell(
     root: Path, profile: str | None, cell: str, epochs: int | None = None
 ) -> dict[str, Any]:
     """The run's figures and, unless `epochs` makes it another run, those of the cell's records."""
-    found = with_inputs(_find_cell(root, profile, cell))
+    found = _find_cell(root, profile, cell)
+    if epochs and not found.run.settings.trained:
+        raise UserError(f"{found.cell} is not trained, so --epochs has no effect on it.")
+    found = with_inputs(found)
     run = found.run.model_copy(update={"keep_weights": False})
-    shortened = bool(epochs and run.settings.trained and epochs != run.settings.train.epochs)
-    if shortened:
-        run.settings = with_values(run.settings, {"train.epochs": epochs})
-    say(
-        f"Trying {found.cell} in the {found.project.profile} profile{' (synthetic data)' if run.synthetic else ''}"
-    )
-    seeds = {} if shortened else _recorded(found)
+    if epochs in (None, run.settings.train.epochs):
+        seeds = _recorded(found)
+    else:
+        run.settings, seeds = with_values(run.settings, {"train.epochs": epochs}), {}
+    say(marked(f"Trying {found.cell} in the {found.project.profile} profile", run.synthetic))
     return {
         "cell": found.cell,
         "split": scored_split(run),
@@ -107,15 +106,22 @@ def try_cell(
     }
 
 
+def _spread(scores: list[float]) -> str:
+    return (
+        f"the {len(scores)} recorded seeds give {fmean(scores):.2f} ± {stdev(scores):.2f}, "
+        f"from {min(scores):.2f} to {max(scores):.2f}"
+    )
+
+
 def trial_lines(trial: dict[str, Any]) -> list[str]:
-    lines = []
-    for rule, title in _RULES.items():
+    split, lines = trial["split"], []
+    titles = {"held_out": "Held out", "oracle": f"Oracle (best {split} epoch)"}
+    for rule, title in titles.items():
         for metric in (name for name in _SHOWN if name in trial[rule]):
-            line = f"{title}, {trial['split']} {_SHOWN[metric]}: {trial[rule][metric]:.2f}"
+            parts = [f"{title}, {split} {_SHOWN[metric]}: {trial[rule][metric]:.2f}"]
             if trial["record"]:
-                line += f"; its record has {trial['record'][rule][metric]:.2f}"
-                seeds = [figures[rule][metric] for figures in trial["seeds"].values()]
-                if seeds[1:]:
-                    line += f", and the {len(seeds)} recorded seeds span {min(seeds):.2f} to {max(seeds):.2f}"
-            lines.append(line)
+                parts.append(f"its record has {trial['record'][rule][metric]:.2f}")
+            if len(trial["seeds"]) > 1:
+                parts.append(_spread([seed[rule][metric] for seed in trial["seeds"].values()]))
+            lines.append(marked("; ".join(parts), trial["synthetic"]))
     return lines

@@ -13,7 +13,9 @@ function chooseFirstView(experiments, columnWidths) {
     const view = JSON.parse(localStorage.getItem(key) ?? "{}");
     const chosen = (view.selectedColumns ?? []).filter(column => !column.startsWith("attributes."));
     view.selectedColumns = [...new Set([...scores, ...chosen])];
-    view.columnWidths = { ...columnWidths, ...view.columnWidths };
+    if (!view.columnOrder?.length) {
+      Object.assign(view, { columnOrder: Object.keys(columnWidths), columnWidths });
+    }
     localStorage.setItem(key, JSON.stringify(view));
     localStorage.setItem(done, "true");
   }
