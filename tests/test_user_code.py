@@ -28,6 +28,8 @@ from pipeline.stages import measure, plan, report
 from pipeline.tools.predictor import Predictor
 from pipeline.tools.scaffold import init_project
 
+pytestmark = pytest.mark.slow
+
 MORE = """
 
 from pipeline.methods.radiology.updn import UpDn
@@ -60,6 +62,23 @@ class Crashing(Net):
 class Needy(Net):
     def __init__(self, settings, shapes, size: int):
         super().__init__(settings, shapes)
+
+
+class Narrow(Net):
+    def forward(self, image, questions):
+        output = super().forward(image, questions)
+        return Output(output.logits, output.joint[:, :3])
+
+
+class Peeking(Net):
+    # It reads values back, which a tensor on the meta device cannot give.
+
+    def __init__(self, settings, shapes):
+        super().__init__(settings, shapes)
+        self.scale = self.head.weight.std().item()
+
+    def forward(self, image, questions):
+        return super().forward(image / float(image.detach().cpu().numpy().max()), questions)
 
 
 class Unreduced(Term):
@@ -115,6 +134,11 @@ def planned(root, params):
         ({"options": {"depth": 3}}, "unknown option 'depth' (those of the network 'updn': none)"),
         ({"network": "my_lab:Needy"}, "needs `options: {size: ...}`"),
         ({"network": "my_lab:Flat"}, "gives `logits` the shape (5, 2), and it must be (batch, ans"),
+        (
+            {"network": "my_lab:Narrow"},
+            "gives `joint` the shape (5, 3), and it must be (batch, wid",
+        ),
+        ({"network": "my_lab:Wider", "dropout": 0.5}, "If it does, add that to its `reads`"),
         ({"network": "my_lab:Bare"}, "returns a Tensor, and must return an `Output`"),
         ({"network": "my_lab:Boxed"}, "learns boxes, and slake has none"),
         ({"network": "my_lab:Crashing"}, "(my_lab.py, line"),
@@ -141,6 +165,29 @@ def test_a_wrong_metric_stops_the_plan(tmp_path, lab, metrics, message):
         planned(tmp_path, lab() | {"metrics": metrics})
 
 
+def test_a_joint_of_any_width_serves_where_no_head_is_put_on_it(tmp_path, lab):
+    assert "mine" in planned(tmp_path, lab(mine={"method": "updn", "network": "my_lab:Narrow"}))
+
+
+def test_a_network_that_reads_values_back_gets_its_estimate(tmp_path, lab):
+    runs = planned(tmp_path, lab(**{x: {"network": f"my_lab:{x}"} for x in ("Net", "Peeking")}))
+    assert runs["Peeking"].memory == pytest.approx(runs["Net"].memory, rel=0.01)
+
+
+def test_one_name_for_two_metrics_is_refused(tmp_path, lab):
+    (tmp_path / "helper.py").write_text("def word_recall(truth, predicted):\n    return 1\n")
+    params = lab() | {"metrics": ["my_lab:word_recall"]}
+    params["studies"]["tiny"]["metrics"] = ["helper:word_recall"]
+    with pytest.raises(UserError, match="would both be called 'word_recall'"):
+        planned(tmp_path, params)
+    params["studies"]["tiny"]["metrics"] = {"other": "helper:word_recall"}
+    write_params(tmp_path, params)
+    assert {*StudyPlan.read(plan.run(tmp_path).study_plan("tiny")).metrics} == {
+        "word_recall",
+        "other",
+    }
+
+
 def test_editing_the_file_or_what_it_imports_retrains_its_runs_and_no_others(tmp_path, lab):
     params = lab(net={"network": "my_lab:Net"}, loss={"losses": ["my_lab:FocalLoss"]})
     file = tmp_path / "my_lab.py"
@@ -165,7 +212,7 @@ def test_a_users_classes_train_with_mho_gms_and_their_own_options(tmp_path, lab,
         "focal": net | {"losses": ["my_lab:FocalLoss"], "options": {"depth": 3, "gamma": 0}},
         "plain": net | {"gms": False},
         "noisy": net | {"gms": False, "update": "my_lab:NoisyUpdate"},
-        "inherited": {"network": "my_lab:Wider", "glimpses": 3, "dropout": 0.5},
+        "inherited": {"network": "my_lab:Wider", "glimpses": 3},
     }
     project = prepare_project(tmp_path, lab(**rows) | {"keep_weights": ["mine"]})
     study = StudyPlan.read(project.study_plan("tiny"))
@@ -175,7 +222,7 @@ def test_a_users_classes_train_with_mho_gms_and_their_own_options(tmp_path, lab,
     assert found["mine"]["train/gms_weight_image"][-1] < 1e-4  # padding has no embedding to train
     assert found["focal"]["train/loss"] == pytest.approx(found["mine"]["train/loss"], rel=1e-3)
     assert found["no_mho"] != found["mine"] and found["noisy"] != found["plain"]
-    assert found["inherited"] == found["cedo"] and "read dropout," in study.unread["inherited"]
+    assert found["inherited"] == found["cedo"]
 
     weights = RunFiles.of(project, runs["mine"]).weights
     assert len(Predictor.load(weights, root=tmp_path).model.network.layers) == 2 * 3

@@ -39,6 +39,10 @@ def load_params(path: Path) -> Params:
         raise UserError(f"{path} is not valid YAML: {error}") from None
     except RecursionError:
         raise UserError(f"{path} is nested too deeply.") from None
+    return checked_params(values, path)
+
+
+def checked_params(values: Any, path: Path) -> Params:
     _check_limits(values, path)
     try:
         return Params.model_validate(values)

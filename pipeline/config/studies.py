@@ -1,7 +1,7 @@
 """A study in params.yaml: its rows, sweeps, figures and claims."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -69,6 +69,8 @@ class Row(Recipe):
 class Figures(Strict):
     """The rows that each kind of figure shows; none means no such figure."""
 
+    MAPS: ClassVar[tuple[str, ...]] = ("transport_plans", "attention")
+
     cases: Names = Field(default_factory=list)
     transport_plans: Names = Field(default_factory=list)
     collapse: Names = Field(default_factory=list)
@@ -85,7 +87,7 @@ class Figures(Strict):
     @property
     def mapped(self) -> list[str]:
         """The rows whose weights are needed, to see where they look."""
-        return self.transport_plans + self.attention
+        return [row for kind in self.MAPS for row in getattr(self, kind)]
 
     @property
     def counted(self) -> list[str]:

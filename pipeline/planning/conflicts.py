@@ -106,5 +106,6 @@ def dataset_conflict(settings: Settings, name: str, dataset: Dataset) -> str | N
     if regions == CEDO_REGIONS and dataset.sources[0] not in REGIONS:
         return f"the CEDO authors have region features for SLAKE and VQA-RAD, and not for {name}"
     if not (dataset.pictures or regions):
-        return f"{name} has no pictures: set `features: {{regions: .}}`, on a network that reads features"
+        advice = "set `features: {regions: .}`, on a network that reads features"
+        return f"{name} has no pictures: {advice}"
     return None

@@ -26,7 +26,7 @@ from pipeline.planning.sizes import (
 )
 
 RATE = 100e9
-REPEATS = 0.8  # of a made-up batch's arithmetic is left in a real one, whose questions repeat
+REPEATS = 0.8  # of the counted arithmetic is done, since questions share their first words
 # Seconds for each of these.
 WRITTEN_VALUE, OPERATION, UPDATED_PARAMETER, IMAGE_VALUE = 5.5e-11, 2.6e-5, 6e-9, 8e-9
 START, SCORING, SCORED_ROW = 0.7, 0.03, 5e-5
@@ -85,11 +85,9 @@ def encoding_seconds(features: Features) -> float:
 
 def size_of(run: Run, sizes: Sizes) -> Size:
     """With a usual number of answers for its kind of dataset, which need not be here."""
-    dataset = dataset_of(run.data[0].table)
-    if dataset.boxes or run.synthetic:
+    answers = 3000 if run.settings.answers.soft else 300
+    if run.synthetic or dataset_of(run.data[0].table).boxes:
         answers = 20
-    else:
-        answers = 3000 if run.settings.answers.soft else 300
     return sizes.of(run.settings, answers, run.synthetic)
 
 

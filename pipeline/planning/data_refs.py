@@ -99,9 +99,12 @@ class DataRefs:
         source = dataset.sources[0]
         if features.finetune:  # training pools its grid
             features = features.unpooled
-        if dataset.own and dataset.own.levels and not (features.levels or features.regions):
-            features = features.model_copy(update={"levels": dataset.own.levels})
         made_from = self._images(dataset) | revisions_of(_encoders(features))
+        if dataset.own and not features.regions:
+            levels = features.levels or dataset.own.levels
+            window = features.window or dataset.own.entry.window
+            features = features.model_copy(update={"levels": levels, "window": window})
+            made_from[f"window/{source}"] = digest(window)  # a test set's is in no run's name
         for place, model in enumerate(features.models, 1):
             made_from[f"model/image {place}"] = self.inputs.model(model)
         if features.regions:

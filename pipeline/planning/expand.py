@@ -19,7 +19,6 @@ from pipeline.planning.file_rows import file_runs, lacking_file
 from pipeline.planning.fitting import Longest
 from pipeline.planning.idle_settings import require_no_lost_edits, require_read
 from pipeline.planning.labels import assign_looks, base_row, row_titles
-from pipeline.planning.medical_encoders import pretraining_warnings
 from pipeline.planning.merge import method_of
 from pipeline.planning.metrics import added_metrics, require_one_function_a_name
 from pipeline.planning.names import at, check_names, require
@@ -27,6 +26,7 @@ from pipeline.planning.only import left_out_by_profile, narrow
 from pipeline.planning.pins import Inputs
 from pipeline.planning.rows import Planner, StudyRows
 from pipeline.planning.sweeps import sweep_rows
+from pipeline.planning.warnings import pretraining_warnings, vector_warnings
 
 
 class NothingToRun(UserError):
@@ -48,7 +48,8 @@ def _absence(planner: Planner, study: str, name: str, row: Row) -> str | None:
 def _expand(planner: Planner, plan: StudyPlan, rows: dict[str, Row]) -> dict[str, Settings]:
     """Fill in the plan's runs, and return the settings of each row that is not absent."""
     study = planner.params.studies[plan.name]
-    expanding, present = StudyRows(planner, study, rows), {}
+    expanding = StudyRows(planner, study, rows, chosen=plan.name in planner.params.chosen)
+    present = {}
     for name, row in rows.items():
         if name in plan.absent:
             continue
@@ -104,6 +105,7 @@ def _plan_study(planner: Planner, name: str) -> StudyPlan:
     present = _expand(planner, plan, rows)
     plan.figures, undrawn = drawable(study.figures, present, plan.absent)
     plan.warnings = undrawn + pretraining_warnings(plan.runs) + untestable
+    plan.warnings += vector_warnings(plan.runs, datasets)
     plan.metrics = added_metrics(params, study, plan.runs)
     return plan
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 
 from pipeline.config.base import dotted
-from pipeline.config.registry import network_of
+from pipeline.config.registry import METHODS, network_of
 from pipeline.config.settings import Settings
 from pipeline.config.studies import Figures
 from pipeline.errors import unknown
@@ -15,22 +15,25 @@ def _has_boxes(settings: Settings) -> bool:
 
 
 def _has_attention(settings: Settings) -> bool:
-    return settings.trained and network_of(settings).attention and not settings.features.regions
-
-
-def _has_transport_plan(settings: Settings) -> bool:
-    return dotted(settings, "transport.enabled") and not settings.features.regions
+    return settings.trained and network_of(settings).attention
 
 
 _NEEDS: dict[str, tuple[str, Callable[[Settings], bool]]] = {
     "cases": ("boxes", _has_boxes),
-    "transport_plans": ("`transport`", _has_transport_plan),
-    "collapse": ("`transport`", lambda settings: dotted(settings, "transport.enabled")),
     "attention": ("attention over a grid", _has_attention),
     "selection": ("training", lambda settings: settings.trained),
-    "gms": ("`gms`", lambda settings: dotted(settings, "gms.enabled")),
-    "dlr": ("`dlr`", lambda settings: dotted(settings, "dlr.enabled")),
 }
+_GROUPS = {kind: group for method in METHODS.values() for kind, group in method.figures.items()}
+
+
+def _lacking(kind: str, settings: Settings) -> str | None:
+    """What the kind of figure needs, if a row lacks it."""
+    if kind in _GROUPS and not dotted(settings, f"{_GROUPS[kind]}.enabled"):
+        return f"`{_GROUPS[kind]}`"
+    if kind in Figures.MAPS and settings.features.regions:
+        return "a grid"
+    need, has = _NEEDS.get(kind, (None, lambda _: True))
+    return None if has(settings) else need
 
 
 def drawable(
@@ -43,15 +46,14 @@ def drawable(
     kept: dict[str, list[str]] = {}
     warnings = []
     for kind, names in figures:
-        need, has = _NEEDS.get(kind, ("", lambda _: True))
         for name in names:
             if name in absent:
                 continue
             if name not in rows:
                 warnings.append(f"figures.{kind} leaves out the {unknown('row', name, rows)}")
-            elif need and rows[name].ensemble:
+            elif rows[name].ensemble and kind in (*_NEEDS, *_GROUPS):
                 warnings.append(f"figures.{kind} leaves out '{name}', since it is an ensemble.")
-            elif not has(rows[name]):
+            elif need := _lacking(kind, rows[name]):
                 warnings.append(f"figures.{kind} leaves out '{name}', since it needs {need}.")
             else:
                 kept.setdefault(kind, []).append(name)

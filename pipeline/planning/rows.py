@@ -44,11 +44,19 @@ class Planner:
 
 @dataclass
 class StudyRows:
-    """`rows` has those that the study's sweeps make. `scaled` is as in a `StudyPlan`."""
+    """Expands a study's rows.
+
+    Attributes:
+        rows: With those that its sweeps make.
+        chosen: `only` leaves the study in.
+        scaled: As in a `StudyPlan`.
+        read: The keys that any of its rows reads.
+    """
 
     planner: Planner
     study: Study
     rows: dict[str, Row]
+    chosen: bool
     scaled: dict[str, dict[str, Any]] = field(default_factory=dict)
     read: set[str] = field(default_factory=set)
 
@@ -56,7 +64,7 @@ class StudyRows:
         planner = self.planner
         settings = layered_settings(planner.params, profile, self.study, row, dataset)
         keys = {key for layer in row_layers(self.study, row, dataset) for key in stated(layer)}
-        return fitted(settings, dataset, planner.refs.datasets, keys, planner.longest)
+        return fitted(settings, dataset, planner.refs.datasets, keys, planner.longest, self.chosen)
 
     def settings(self, row: Row, dataset: str) -> Settings:
         """They must work together, and with the dataset."""

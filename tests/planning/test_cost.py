@@ -1,160 +1,180 @@
-"""The estimate of a plan's minutes, on a machine of fixed speed with four cores."""
+"""The estimates of time and memory, on a machine of fixed speed with four cores."""
 
-import math
+from dataclasses import replace
 from functools import cache
 
 import pytest
-from projects import REPOSITORY, command, tiny_params, write_own_data, write_params
+from projects import REPOSITORY, tiny_params, write_own_data, write_params
 
 from pipeline.config.execution import Execution
 from pipeline.config.loading import load_params
 from pipeline.config.params import Synthetic
-from pipeline.config.plan_files import Status, StudyPlan
-from pipeline.config.registry import NETWORKS, NetworkEntry
-from pipeline.config.review import CORRUPTIONS, Corruptions
-from pipeline.config.settings import Settings
-from pipeline.planning import cost
-from pipeline.planning.cost import machine_speed, minutes, run_seconds
-from pipeline.planning.expand import plan_data, plan_studies
+from pipeline.config.plan_files import with_members
+from pipeline.config.refs import GridRef, PretrainRef, TextRef
+from pipeline.config.review import Corruptions
+from pipeline.planning import cost, outlook
+from pipeline.planning.merge import with_values
+from pipeline.planning.outlook import Remaining, machine_speed
+from pipeline.planning.planned import Planned, estimate_study, plan_project
 from pipeline.project import Project
-from pipeline.stages import plan
+from pipeline.runs.record import Record
+
+GIB = 2**30
 
 
 @pytest.fixture(autouse=True)
 def fixed_machine(monkeypatch):
-    monkeypatch.setattr(cost, "machine_speed", lambda: 1.0)
-    monkeypatch.setattr("os.sched_getaffinity", lambda _: {0, 1, 2, 3}, raising=False)
+    monkeypatch.setattr(outlook, "machine_speed", lambda: 1.0)
+    monkeypatch.setattr(outlook, "usable_cores", lambda: 4)
+    monkeypatch.setattr("pipeline.runs.capacity.usable_cores", lambda: 4)
 
 
 @cache
 def shipped(profile):
     params = load_params(REPOSITORY / "params.yaml")
-    params = params.model_copy(update={"profile": profile, "only": []})
-    studies = plan_studies(params, {})
-    return plan_data(params, studies), [run for study in studies for run in study.runs]
+    planned = Planned.of(params.model_copy(update={"profile": profile, "only": []}), REPOSITORY)
+    for study in planned.studies:
+        estimate_study(planned, study)
+    return planned
 
 
 def find(row, dataset="slake", profile="cpu"):
-    return next(x for x in shipped(profile)[1] if (x.row, x.dataset) == (row, dataset))
+    return next(x for x in shipped(profile).all_runs if (x.row, x.dataset) == (row, dataset))
 
 
-def changed(run, **settings):
-    return run.model_copy(update={"settings": Settings(**run.settings.changed() | settings)})
+def seconds(run, synthetic=None, sizes=None, **values):
+    changes = {key.replace("__", "."): x for key, x in values.items()}
+    run = run.model_copy(update={"settings": with_values(run.settings, changes)})
+    size = cost.size_of(run, sizes or shipped("cpu").sizes)
+    return cost.training_seconds(run, size, synthetic)
 
 
-def estimate(root, pending=(), swept=(), sweep=None, **execution):
-    project, data = Project("cpu", root), shipped("cpu")[0]
-    sweep = sweep or Corruptions()
-    return minutes(project, data, list(pending), list(swept), Execution(**execution), sweep)
+def remaining(root, pending=(), uncorrupted=(), trial=None, **execution):
+    planned = shipped("cpu")
+    data = planned.data.model_copy(update={"execution": Execution(**execution)})
+    work = list(pending), list(uncorrupted), trial or Corruptions()
+    return Remaining(Project("cpu", root), data, planned.sizes, *work)
+
+
+@pytest.mark.slow
+def test_each_estimate_is_within_a_factor_of_two_of_the_committed_record():
+    """Those that were timed in CPU seconds, on one thread of the reference machine's kind."""
+    ratios = {}
+    for profile in ("cpu", "paper"):
+        for run in shipped(profile).all_runs:
+            record = Record.find(Project(profile, REPOSITORY).record(run.id))
+            if not (record and record.cpu_seconds and run.settings.trained):
+                continue
+            hardware = record.hardware
+            plain = (hardware["precision"], hardware["threads"]) == ("float32", "1")
+            if plain and hardware.get("cpu", "").startswith("AMD EPYC, cpu family 25"):
+                ratios[f"{profile}: {run.label}"] = 60 * run.minutes / record.cpu_seconds
+    assert len(ratios) > 150
+    assert {label: round(x, 2) for label, x in ratios.items() if not 0.5 <= x <= 2} == {}
+
+
+@pytest.mark.parametrize(
+    ("row", "dataset", "step_peak"), [("cedo", "slake", 1.1), ("otas", "endovis18", 4.0)]
+)
+def test_a_run_gets_more_memory_than_the_benchmarks_step_took_and_under_twice_that(
+    row, dataset, step_peak
+):
+    assert step_peak < find(row, dataset, "paper").memory / GIB < 2 * step_peak
+
+
+def test_the_largest_network_fits_a_machine_of_36_gib_and_not_one_of_24():
+    assert 24 < find("cat_vil", "endovis18", "paper").memory / GIB < 36
 
 
 def test_this_machine_has_a_speed():
-    assert 0 < machine_speed() <= cost.MOST_SPEED
+    assert 0 < machine_speed() <= outlook.MOST_SPEED
 
 
 @pytest.mark.parametrize("profile", ["demo", "cpu", "paper"])
 def test_every_shipped_run_has_a_cost(profile):
-    data, runs = shipped(profile)
-    assert all(0 < run_seconds(run, data.synthetic) < math.inf for run in runs)
+    runs = with_members(shipped(profile).all_runs)
+    assert all(run.minutes > 0 and (run.memory or not run.settings.trained) for run in runs)
 
 
-@pytest.mark.parametrize("network", NETWORKS)
-def test_more_epochs_width_or_rows_cost_more(network):
-    run = changed(find("updn"), network=network)
-    seconds = run_seconds(run, None)
-    assert run_seconds(changed(run, train={"epochs": 100}), None) > seconds
-    assert run_seconds(changed(run, width=512), None) > seconds
-    assert run_seconds(changed(find("updn", "vqa-rad"), network=network), None) < seconds
+def test_more_epochs_width_or_rows_cost_more():
+    run = find("updn")
+    assert seconds(run, train__epochs=40) == pytest.approx(2 * seconds(run))
+    assert seconds(run, width=1024) > 2 * seconds(run)
+    assert seconds(find("updn", "vqa-rad")) < seconds(run) < seconds(find("cedo"))
 
 
 def test_more_generated_data_costs_more():
-    run = find("cedo", profile="demo")
-    assert run_seconds(run, Synthetic(scans=1000)) > run_seconds(run, Synthetic(scans=100))
+    run = find("cedo", "slake-cp", "demo")
+    assert seconds(run, Synthetic(scans=1000)) > seconds(run, Synthetic(scans=100))
 
 
 def test_a_control_costs_next_to_nothing():
-    assert run_seconds(find("prior"), None) < run_seconds(find("updn"), None) / 50
+    assert find("prior").minutes < find("updn").minutes / 50
 
 
-def test_an_unknown_network_costs_about_as_much_as_updn(monkeypatch):
-    monkeypatch.setitem(NETWORKS, "mine", NetworkEntry("mine:Mine"))
-    monkeypatch.setitem(NETWORKS, "biased", NetworkEntry("mine:Biased", parts=("bias_model",)))
-    updn, mine, biased = (
-        run_seconds(changed(find("updn"), network=name), None)
-        for name in ("updn", "mine", "biased")
-    )
-    assert mine == pytest.approx(updn, rel=0.5)
-    assert biased == pytest.approx(4 * updn, rel=0.25)
-
-
+@pytest.mark.slow
 def test_an_own_dataset_costs_by_its_rows_or_else_by_its_images(tmp_path):
     write_own_data(tmp_path)
     params = tiny_params()
     params["datasets"] = {"mine": {"table": "plain.csv", "images": "scans"}}
     params["studies"]["tiny"].update(datasets=["mine"], rows={"cedo": {}})
     write_params(tmp_path, params)
-    [run] = StudyPlan.read(plan.run(tmp_path).study_plan("tiny")).runs
-    own, seconds = run.data[0].table.own, run_seconds(run, None)
+    planned = plan_project(tmp_path)
+    [run], sizes = planned.all_runs, planned.sizes
+    own, before = run.data[0].table.own, seconds(run, None, sizes)
     assert sum(own.sizes.values()) == 90
-    assert run_seconds(run, Synthetic(scans=1000)) == seconds
+    assert seconds(run, Synthetic(scans=1000), sizes) == before
     own.sizes = {"train": 9000, "test": 1000}
-    assert run_seconds(run, None) > seconds
+    assert seconds(run, None, sizes) > before
     own.sizes, own.images = {}, 1000
-    assert run_seconds(run, None) > seconds
+    assert seconds(run, None, sizes) > before
 
 
 def test_nothing_pending_takes_no_time(tmp_path):
-    assert estimate(tmp_path) == estimate(tmp_path, [[], []]) == 0
+    assert remaining(tmp_path).minutes() == remaining(tmp_path, [[], []]).minutes() == 0
 
 
 def test_workers_help_until_the_runs_or_the_cores_run_out(tmp_path):
+    def minutes(*pending, **execution):
+        return remaining(tmp_path, pending, **execution).minutes()
+
     run = find("cedo")
-    one, two, four, eight = (estimate(tmp_path, [[run] * 8], workers=n) for n in (1, 2, 4, 8))
+    one, two, four, eight = (minutes([run] * 8, workers=n) for n in (1, 2, 4, 8))
     assert one > two > four == eight
-    assert estimate(tmp_path, [[run]], workers=4) == estimate(tmp_path, [[run]], workers=1)
-    assert estimate(tmp_path, [[run]], threads=4) < estimate(tmp_path, [[run]])
-    assert estimate(tmp_path, [[run], [run]]) > estimate(tmp_path, [[run, run]])
+    assert minutes([run], workers=4) == minutes([run], workers=1)
+    assert minutes([run], threads=4) < minutes([run])
+    assert minutes([run], [run]) > minutes([run, run])
 
 
 def test_a_faster_machine_takes_less(tmp_path, monkeypatch):
-    slow = estimate(tmp_path, [[find("cedo")]])
-    monkeypatch.setattr(cost, "machine_speed", lambda: 2.0)
-    assert estimate(tmp_path, [[find("cedo")]]) == pytest.approx(slow / 2)
+    work = remaining(tmp_path, [[find("cedo")]])
+    slow = work.minutes()
+    monkeypatch.setattr(outlook, "machine_speed", lambda: 2.0)
+    assert work.minutes() == pytest.approx(slow / 2)
 
 
-def test_inputs_count_until_they_are_made(tmp_path):
-    project, data, pending = Project("cpu", tmp_path), shipped("cpu")[0], [[find("cedo")]]
-    for path, refs in [
-        (project.features_status, data.grids),
-        (project.features_status, data.grids + data.texts),
-        (project.pretrained_status, data.pretrainings),
-    ]:
-        before = estimate(tmp_path, pending)
-        Status(ready={ref.key: "made" for ref in refs}).write(path)
-        assert estimate(tmp_path, pending) < before
+@pytest.mark.parametrize("kind", [GridRef, TextRef, PretrainRef])
+def test_inputs_count_until_they_are_made(tmp_path, monkeypatch, kind):
+    work = remaining(tmp_path, [[find("mevf_san")]])
+    before = work.minutes()
+    monkeypatch.setattr(kind, "is_made", lambda *_: True)
+    assert work.minutes() < before
 
 
-def test_the_sweep_costs_less_with_fewer_images_or_with_stored_ones(tmp_path):
+def test_the_robustness_trial_costs_less_with_fewer_images_or_with_stored_ones(tmp_path):
     run, folder = find("cedo"), Project("cpu", tmp_path).corrupted
-    whole = estimate(tmp_path, swept=[run])
-    assert estimate(tmp_path, swept=[run], sweep=Corruptions(images=4)) < whole
-    second = estimate(tmp_path, swept=[run, run]) - whole
+    one, two = (remaining(tmp_path, uncorrupted=[run] * count) for count in (1, 2))
+    whole, second = one.minutes(), two.minutes() - one.minutes()
+    assert replace(one, trial=Corruptions(images=4)).minutes() < whole
     folder.mkdir(parents=True)
-    for corruption in CORRUPTIONS:
-        (folder / f"{run.data[0].grid.key}-0123456789ab-{corruption}.npy").touch()
-    stored = estimate(tmp_path, swept=[run])
-    assert stored < whole
-    assert estimate(tmp_path, swept=[run, run]) - stored == pytest.approx(second)
+    (folder / f"{run.data[0].grid.key}-0123456789ab-fog.npy").touch()
+    assert one.minutes() < whole
+    assert two.minutes() - one.minutes() == pytest.approx(second)
 
 
-def test_planning_and_estimating_import_no_torch(tmp_path):
-    write_params(tmp_path, tiny_params())
-    (tmp_path / "estimate.py").write_text(
-        "import sys\n"
-        "from pipeline.planning.cost import machine_speed\n"
-        "from pipeline.stages import plan\n"
-        "plan.run(), machine_speed()\n"
-        "assert 'torch' not in sys.modules\n"
-    )
-    done = command(tmp_path, "estimate")
-    assert done.returncode == 0, done.stdout
+def test_the_disk_holds_the_features_and_a_checkpoint_for_each_worker(tmp_path):
+    run, twin = find("cedo"), find("cedo").model_copy(update={"id": "twin"})
+    features = remaining(tmp_path).disk_bytes()
+    one, two = (remaining(tmp_path, [[run, twin]], workers=n).disk_bytes() for n in (1, 2))
+    assert features > 642 * 36 * 512 * 2  # SLAKE's images on UpDn's grid, in float16
+    assert two - one == 32 * cost.size_of(run, shipped("cpu").sizes).parameters

@@ -3,22 +3,36 @@
 import json
 import re
 import shutil
-import subprocess
-import sys
+from functools import cache
 
 import pytest
-from projects import REPOSITORY, environment, shipped_params, write_params
+from projects import REPOSITORY, shipped_params, tiny_params, write_params
 
 from pipeline.config.params import Params
 from pipeline.errors import UserError
 from pipeline.planning.expand import plan_data, plan_studies
+from pipeline.project import Project
 from pipeline.stages import plan, report
 
 ODD = "a:b@c#1"
 
 
-def chosen(only, change=lambda studies: None):
-    params = shipped_params() | {"profile": "cpu", "only": only}
+STUDIES = ("otas_main", "otas_text_encoders", "cedo_cp", "cedo_modules", "cedo_learning_rates")
+
+
+@cache
+def _shipped():
+    return json.dumps(shipped_params())
+
+
+def params_with(only, profile="cpu", studies=STUDIES):
+    params = json.loads(_shipped()) | {"profile": profile, "only": only, "keep_weights": []}
+    params["studies"] = {name: params["studies"][name] for name in studies}
+    return params
+
+
+def chosen(only, change=lambda studies: None, profile="cpu"):
+    params = params_with(only, profile)
     params["studies"]["cedo_cp"]["rows"][ODD] = {"gms": False}
     change(params["studies"])
     plans = plan_studies(Params.model_validate(params))
@@ -44,7 +58,9 @@ def test_an_entry_chooses_its_cells(entry, count):
 
 def test_entries_add_up():
     assert chosen(["otas_main:otas#2", "cedo_cp:updn@slake-cp"]) == [
+        ("otas_main", "otas", "m2cai-vqla", 2),
         ("otas_main", "otas", "slake-vqla", 2),
+        ("otas_main", "otas", "m2cai-vqla-cv", 2),
         ("otas_main", "otas", "slake-vqla-cv", 2),
         ("cedo_cp", "updn", "slake-cp", 0),
     ]
@@ -69,9 +85,8 @@ def test_an_entry_that_chooses_nothing_says_why(entry, message):
 
 
 def test_one_cell_needs_only_its_own_data():
-    only = {"profile": "cpu", "only": "cedo_standard:cedo@vqa-rad#0"}
-    params = Params.model_validate(shipped_params() | only)
-    data = plan_data(params, plan_studies(params))
+    params = Params.model_validate(params_with("cedo_cp:cedo@vqa-rad-cp#0"))
+    data = plan_data(params, [run for study in plan_studies(params) for run in study.runs])
     assert "slake" not in data.sources and len(data.grids) == 1 and not data.pretrainings
 
 
@@ -88,37 +103,45 @@ def test_a_study_or_a_row_with_its_own_seeds_has_those_alone():
     assert seeds["cedo_cp", "cedo"] == [0, 1, 2, 3, 4] and seeds["cedo_cp", "prior"] == [0]
 
 
-@pytest.fixture
-def clone(tmp_path):
-    shutil.copytree(
-        REPOSITORY / "reports/cpu", tmp_path / "reports/cpu"
-    )  # its pins stand for files
-    return tmp_path
+@pytest.mark.parametrize(
+    ("only", "rows"),
+    [
+        ([], set()),
+        (["cedo_cp:cedo"], set()),
+        (["cedo_cp:san@slake-cp#0"], {"san"}),
+        (["cedo_cp"], {"san"}),
+        (["cedo_learning_rates"], {"mho.image=0.001"}),
+    ],
+)
+def test_only_brings_back_what_the_profile_leaves_out(only, rows):
+    planned = {row for _, row, _, _ in chosen(only, profile="demo")}
+    assert planned & {"san", "mho.image=0.001"} == rows
 
 
-def test_only_narrows_the_work_and_not_the_report(clone, monkeypatch):
-    monkeypatch.setattr(report, "write_figures", lambda *_: [])  # they take most of the time
-    write_params(clone, shipped_params() | {"profile": "cpu", "only": ["cedo_modules:cedo#0"]})
-    project = plan.run(clone)
-    report.run(project)
-    committed = REPOSITORY / "reports/cpu"
-    for path in (*committed.glob("*.csv"), *committed.glob("tables/*"), committed / "metrics.json"):
-        assert (project.reports / path.relative_to(committed)).read_bytes() == path.read_bytes()
-    page = (project.reports / "index.html").read_text(encoding="utf-8")
-    assert re.findall(r'<h2 id="((?:cedo|otas)_\w+)"', page)[:2] == ["cedo_modules", "otas_main"]
-    summary = json.loads((project.reports / "contents.json").read_bytes())["summary"]
-    assert summary == ["1 runs: 0 trained here, 1 read from records."]
+def test_a_row_that_the_profile_leaves_out_says_so():
+    params = Params.model_validate(params_with([], "demo", ["cedo_cp"]))
+    assert plan_studies(params)[0].absent["san"] == "not run: the demo profile leaves it out"
 
 
-def test_a_cell_with_some_of_its_seeds_shows_them_and_plan_names_the_others(clone, monkeypatch):
-    monkeypatch.setattr(report, "write_figures", lambda *_: [])
-    params = shipped_params() | {"profile": "cpu", "only": ["cedo_modules:with_mho"]}
+@pytest.mark.slow
+def test_plan_names_what_a_profile_leaves_out_in_vain(tmp_path, capfd):
+    params = tiny_params()
+    params["profiles"]["demo"]["leaves_out"] = ["tiny:prior", "tiny:cdeo", "gone"]
+    write_params(tmp_path, params)
+    plan.run(tmp_path)
+    assert "leaves_out: no study or row is tiny:cdeo, gone." in capfd.readouterr().err
+
+
+@pytest.mark.slow
+def test_a_cell_with_some_of_its_seeds_shows_them_and_plan_names_the_others(tmp_path):
+    shutil.copytree(REPOSITORY / "reports/cpu", tmp_path / "reports/cpu")
+    params = params_with(["cedo_modules:with_mho"], studies=["cedo_modules"])
     params["studies"]["cedo_modules"]["rows"]["with_mho"]["seeds"] = [0, 1, 98, 99]
-    write_params(clone, params)
-    arguments = [sys.executable, "-m", "pipeline", "plan", "--json"]
-    outlook = json.loads(subprocess.check_output(arguments, cwd=clone, env=environment()))
-    assert len(outlook["to_train"]) == 2 and outlook["runs"] == 4 and outlook["minutes"] > 0
-    project = plan.run(clone)
+    write_params(tmp_path, params)
+    outlook = plan.write_plans(tmp_path)
+    assert len(outlook.to_train) == 2 and outlook.runs == 4 and outlook.minutes > 0
+    project = Project("cpu", tmp_path)
     report.run(project)
     table = (project.reports / "tables/cedo_modules.md").read_text(encoding="utf-8")
     assert re.search(r"\| RMLVQA \+ MHO \| 2 of 4 \| 78.01 \| \d\d\.\d ± ", table)
+    assert re.search(r"\| RMLVQA \+ GMS \| 5 \| ", table)  # `only` does not narrow the report

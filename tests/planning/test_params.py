@@ -1,21 +1,20 @@
 """params.yaml: its checks, the order of its settings, and the names of runs."""
 
 import re
-import shutil
+from pathlib import Path
 
 import pytest
 from projects import REPOSITORY, shipped_params, tiny_params, write_params
 
 from pipeline.bench.workloads import PUBLISHED
-from pipeline.config.loading import load_params
+from pipeline.config.loading import checked_params, load_params
 from pipeline.config.params import Params
-from pipeline.config.plan_files import StudyPlan, with_members
+from pipeline.config.plan_files import StudyPlan
 from pipeline.errors import UserError
-from pipeline.measurement.robustness.scores import RobustnessScores
 from pipeline.planning.expand import plan_data, plan_studies
-from pipeline.planning.fingerprint import PACKAGE, code_hash
-from pipeline.project import Project
-from pipeline.runs.record import Record
+from pipeline.planning.merge import layered_settings
+from pipeline.planning.planned import plan_project, plan_runs
+from pipeline.runs.store import RunFiles
 from pipeline.stages import plan
 
 
@@ -56,9 +55,6 @@ IPOT_ONE_WAY = {"solver": "ipot", "direction": "image_to_question"}
         (f"{ROW}.network", "updown", "did you mean 'updn'?"),
         (f"{ROW}.train.epochs", 0, f"{ROW}.train.epochs: Input should be greater than 0, not 0"),
         (f"{ROW}.train.learning_rate", "0,002", "valid number"),
-        (f"{ROW}.width", 1_000_000, "parameters are past the limit of 1e+11"),
-        (f"{ROW}.text.embedding", 10**12, "past the limit"),
-        (f"{ROW}.width", 10**200, "rows.cedo.width: this number is too large"),
         (f"{ROW}.asam", True, "'updn' does not support `asam`"),
         (f"{ROW}.contrastive", False, "needs `contrastive: true`"),
         (f"{ROW}.method", "otas", "learns boxes, and slake has none"),
@@ -79,13 +75,31 @@ IPOT_ONE_WAY = {"solver": "ipot", "direction": "image_to_question"}
         ("studies.tiny.datasets", ["slake_cp"], "did you mean 'slake-cp'?"),
         ("studies.tiny.datasets", ["endovis17"], "only a test set"),
         ("studies.tiny.datasets", ["vqa-rad-original"], "has no dataset of the chosen studies"),
+        ("metrics", ["a:recall", "b:recall"], "a:recall and b:recall would both be called"),
+        ("studies.tiny.by", ["qestion type"], "did you mean 'question_type'?"),
+        ("studies.tiny.latex_columns", ["held_out.acuracy"], "did you mean 'held_out.accuracy'?"),
         ("studies.a b;c", {"datasets": ["slake"], "rows": {"x": {}}}, "use only letters"),
     ],
 )
-def test_mistakes_are_named(tmp_path, path, value, message):
-    write_params(tmp_path, change(tiny_params(), path, value))
+def test_mistakes_are_named(path, value, message):
     with pytest.raises(UserError, match=re.escape(message)):
-        plan_studies(load_params(tmp_path / "params.yaml"))
+        plan_studies(checked_params(change(tiny_params(), path, value), Path("params.yaml")))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [
+        ("width", 1_000_000, "parameters are past the limit of 1e+11"),
+        ("text.embedding", 10**12, "past the limit"),
+        ("width", 10**17, "rows.cedo: its network cannot take a step"),
+        ("width", 10**200, "rows.cedo.width: this number is too large"),
+    ],
+)
+def test_a_network_of_outlandish_size_is_refused(tmp_path, key, value, message):
+    write_params(tmp_path, change(tiny_params(), f"{ROW}.{key}", value))
+    with pytest.raises(UserError, match=re.escape(message)):
+        plan_project(tmp_path)
 
 
 LAUGHS = "a0: &a0 [1, 1]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(9))
@@ -102,12 +116,14 @@ LAUGHS = "a0: &a0 [1, 1]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n
     ],
     ids=range(5),
 )
+@pytest.mark.slow
 def test_outlandish_yaml_gets_a_message(tmp_path, text, message):
     (tmp_path / "params.yaml").write_text(text)
     with pytest.raises(UserError, match=message):
         load_params(tmp_path / "params.yaml")
 
 
+@pytest.mark.slow
 def test_yaml_is_read_as_dvc_reads_it(tmp_path):
     text = (REPOSITORY / "params.yaml").read_text(encoding="utf-8")
     path = tmp_path / "params.yaml"
@@ -127,7 +143,9 @@ def test_settings_apply_in_the_order_method_profile_study_row():
     params = tiny_params()
     layers = ["methods.cedo", "profiles.demo.methods.updn", "studies.tiny.settings", ROW]
     for number, layer in enumerate(layers, 1):
-        settings = runs(change(params, f"{layer}.train.batch_size", number))[-1].settings
+        given = Params.model_validate(change(params, f"{layer}.train.batch_size", number))
+        study = given.studies["tiny"]
+        settings = layered_settings(given, given.profiles["demo"], study, study.rows["cedo"])
         assert (settings.train.batch_size, settings.train.clip) == (number, 0.25)
 
 
@@ -138,7 +156,7 @@ def test_settings_apply_in_the_order_method_profile_study_row():
         ("studies.tiny.title", "Another", True),
         ("keep_weights", [], True),
         (f"{ROW}.margin.scale", 16.0, True),
-        (f"{ROW}.cp_split.seed", 3, True),  # SLAKE is not a built split
+        (f"{ROW}.title", "Another", True),
         (f"{ROW}.margin.scale", 8, False),
         (f"{ROW}.features.grid", 2, False),
         ("profiles.demo.seeds", [1], False),
@@ -171,6 +189,7 @@ def test_a_sweep_varies_one_setting_at_a_time_on_top_of_each_row():
     }
 
 
+@pytest.mark.slow
 def test_a_figure_leaves_out_rows_that_it_cannot_show_and_says_so(tmp_path, capfd):
     figures = {"gms": ["cedp", "cedo"], "collapse": "cedo"}
     write_params(tmp_path, change(tiny_params(), "studies.tiny.figures", figures))
@@ -181,6 +200,7 @@ def test_a_figure_leaves_out_rows_that_it_cannot_show_and_says_so(tmp_path, capf
     assert "tiny.figures.collapse leaves out 'cedo', since it needs `transport`" in said
 
 
+@pytest.mark.slow
 def test_a_profiles_weights_and_regions_reach_only_the_rows_that_can_use_them():
     methods = {"otas": {"trunk": {"weights": "mine"}}, "updn": {"features": {"regions": "mine"}}}
     params = change(shipped_params(), "profiles.paper.methods", methods)
@@ -191,68 +211,35 @@ def test_a_profiles_weights_and_regions_reach_only_the_rows_that_can_use_them():
     assert rows["mevf_ban"].features.changed() == {"encoder": "pixels", "size": [128, 128]}
 
 
+@pytest.mark.slow
 def test_only_narrows_the_data_too():
-    params = Params.model_validate(shipped_params() | {"profile": "cpu", "only": ["otas_main"]})
-    data = plan_data(params, plan_studies(params))
+    params = shipped_params() | {"profile": "cpu", "only": ["otas_main@slake-vqla-cv"]}
+    data = plan_data(Params.model_validate(params), runs(params))
     assert data.sources == ["slake"]
-    assert [table.dataset for table in data.tables] == ["slake-vqla", *["slake-vqla-cv"] * 5]
+    assert [table.dataset for table in data.tables] == ["slake-vqla-cv"] * 5
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "renamed"),
-    [
-        ("Dropout(0.2)", "Dropout(\n0.2)  # a comment", False),
-        ("Anderson et al. 2018", "Another docstring", False),
-        ("Dropout(0.2)", "Dropout(0.3)", True),
-    ],
-)
-def test_a_hash_of_source_ignores_comments_and_follows_imports(tmp_path, old, new, renamed):
-    """It names the runs of a class that has no revision."""
-    file = shutil.copytree(PACKAGE, tmp_path / "pipeline") / "methods/radiology/updn.py"
-    text = file.read_text(encoding="utf-8")
-    assert old in text
-    file.write_text(text.replace(old, new), encoding="utf-8")
-    hashes = {
-        code_hash(["pipeline.methods.radiology.branch"], ["methods"], x)
-        for x in (PACKAGE, file.parents[2])
-    }
-    assert len(hashes) == 1 + renamed
-
-
+@pytest.mark.slow
 def test_the_benchmark_times_the_paper_profiles_methods():
-    params = shipped_params() | {"profile": "paper", "only": ["otas_main", "cedo_cp"]}
+    params = shipped_params() | {
+        "profile": "paper",
+        "only": ["otas_main", "cedo_cp", "cedo_released"],
+    }
     planned = {run.row: run.settings for run in runs(params)}
-    weights = {"features": True, "trunk": {"weights"}, "text": {"vectors"}}
+    data = {"features": True, "trunk": {"weights"}, "text": {"vectors", "without_vector"}}
+    data |= {"answers": {"classes", "as_typed"}}
     for name, (settings, workload) in PUBLISHED.items():
-        assert settings.model_dump(exclude=weights) == planned[name].model_dump(exclude=weights)
+        assert settings.model_dump(exclude=data) == planned[name].model_dump(exclude=data)
         assert workload.cells == planned[name].features.grid ** 2
 
 
-def test_the_committed_results_belong_to_the_current_plan(monkeypatch):
-    """An edit that renames these runs must come with their new records."""
-    monkeypatch.chdir(REPOSITORY)
-    planned = {run.id for run in with_members(runs(shipped_params() | {"profile": "cpu"}))}
-    committed = {path.stem for path in (REPOSITORY / "reports/cpu/runs").glob("*.json")}
-    detailed = {path.stem for path in (REPOSITORY / "reports/cpu/details").glob("*.json")}
-    assert committed == planned and detailed <= planned
-
-
-def test_the_committed_report_says_whether_older_code_made_it():
-    """An edit to the loop or the sweep needs new records, or a report that says so."""
-    project = Project("cpu", REPOSITORY)
-    plans = plan_studies(Params.model_validate(shipped_params() | {"profile": "cpu"}))
-    page = (project.reports / "index.html").read_text(encoding="utf-8")
-    trained = (
-        Record.read(project.records / f"{run.id}.json").shared_code != run.shared_code
-        for study in plans
-        for run in study.runs
-    )
-    swept = (
-        RobustnessScores.read(project.swept(x)).code != study.sweep_code
-        for study in plans
-        for x in study.swept
-    )
-    assert ("made by older code" in page, "scored by older code" in page) == (
-        any(trained),
-        any(swept),
-    )
+@pytest.mark.slow
+@pytest.mark.parametrize("profile", ["cpu", "paper"])
+def test_the_committed_records_are_fresh_and_belong_to_the_plan(profile):
+    """An edit that renames these runs, or makes them stale, must come with their new records."""
+    planned = plan_runs(REPOSITORY, profile)
+    files = [RunFiles.of(planned.project, run) for run in planned.all_runs]
+    fresh = {x.run.id for x in files if x.current_record()}
+    committed = {path.stem for path in planned.project.records.glob("*.json")}
+    detailed = {path.stem for path in planned.project.details("*").parent.glob("*.json")}
+    assert committed and committed == fresh and detailed <= fresh

@@ -1,29 +1,23 @@
 """The shipped studies, at full size."""
 
-from contextlib import chdir
-from dataclasses import replace
-
-import numpy as np
 import pytest
 import torch
 from projects import REPOSITORY, shipped_params
-from tiny import WORKLOAD
 
-from pipeline.config.common import PIXELS
 from pipeline.config.params import Params
-from pipeline.planning.expand import plan_studies
+from pipeline.planning.planned import Planned
 from pipeline.reporting.published import published
-from pipeline.training.made_up import make_data
+from pipeline.training.made_up import made_up_batch
 from pipeline.training.model import Model
 
+pytestmark = pytest.mark.slow
 STUDIES = shipped_params()["studies"]
 
 
-def plans(profile):
-    params = shipped_params() | {"profile": profile}
+def plans(profile, only=()):
+    params = shipped_params() | {"profile": profile, "only": list(only)}
     params["profiles"][profile]["seeds"] = [0]
-    with chdir(REPOSITORY):
-        return {plan.name: plan for plan in plan_studies(Params.model_validate(params))}
+    return {x.name: x for x in Planned.of(Params.model_validate(params), REPOSITORY).studies}
 
 
 @pytest.fixture(scope="module")
@@ -33,25 +27,17 @@ def paper():
 
 def on_meta(settings):
     """A model at its own size and a batch for it, neither of which takes memory."""
-    features = settings.features
-    cells, channels = features.grid**2, 2048 if features.regions else 512
-    if features.encoder == PIXELS:
-        cells, channels = features.size
-    meta = torch.device("meta")
-    data = make_data(settings, replace(WORKLOAD, cells=cells, channels=channels, images=2), meta)
-    batch, shapes = data.train.batch(np.arange(4)), data.shapes
-    if settings.text.encoder:
-        shapes = replace(shapes, text_channels=768)
-        batch.questions.states = torch.empty(len(batch.questions.words), 768, device=meta)
+    meta, channels = torch.device("meta"), 2048 if settings.features.regions else 512
+    batch, shapes, _ = made_up_batch(settings, 4, 20, channels, meta)
     with meta:
         return Model(settings, shapes), batch
 
 
-@pytest.mark.parametrize("study", [x for x in STUDIES if not x.endswith("_search")])
-def test_every_paper_row_builds_and_predicts_at_full_size(paper, study):
-    trained = {run.row: run.settings for run in paper[study].runs if run.settings.trained}
-    assert set(paper[study].absent) <= {"without_glove"} and len(trained) >= 3
-    for settings in trained.values():
+def test_every_paper_row_builds_and_predicts_at_full_size(paper):
+    studies = [x for name, x in paper.items() if not name.endswith(("_search", "_tiny"))]
+    assert {row for study in studies for row in study.absent} == {"without_glove"}
+    trained = {run.settings for x in studies for run in x.runs if run.settings.trained}
+    for settings in {(x.network, x.width, x.text.encoder): x for x in trained}.values():
         model, batch = on_meta(settings)
         with torch.no_grad():
             assert len(model(batch.image, batch.questions).logits) == 4
@@ -76,7 +62,7 @@ def test_every_published_row_is_a_row_of_its_study(paper):
 
 @pytest.mark.parametrize("profile", ["demo", "cpu"])
 def test_small_profiles_never_run_another_encoder_under_a_medical_name(profile):
-    plan = plans(profile)["otas_text_encoders"]
+    plan = plans(profile, ["otas_text_encoders"])["otas_text_encoders"]
     assert set(plan.absent) == {"clinicalbert", "pubmedbert"}
     assert {run.row for run in plan.runs} == {"none", "random", "minilm"}
 
@@ -98,3 +84,8 @@ def test_a_medical_encoder_comes_with_a_warning_of_leaked_test_images(paper):
     named = [x.split()[1] for x in paper["beyond"].warnings if "may include this test set's" in x]
     assert [name.partition("/")[2][:8] for name in named] == ["BiomedCL", "rad-dino"]
     assert not paper["cedo_standard"].warnings
+
+
+def test_plan_says_before_the_download_that_vqa_ce_needs_other_word_vectors(paper):
+    (warning,) = paper["cedo_vqa_ce"].warnings
+    assert "vqa-ce needs a full GloVe file" in warning
