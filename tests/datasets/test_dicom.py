@@ -3,6 +3,7 @@
 import numpy as np
 import pydicom
 import pytest
+from PIL import Image
 from projects import write_dicom
 from pydicom.pixels import apply_modality_lut, apply_windowing
 
@@ -118,7 +119,7 @@ def test_a_picture_of_eight_bits_keeps_its_shades(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "syntax", ["JPEGLosslessProcess14_1", "JPEGLSLossless", "JPEG2000Lossless"]
+    "syntax", ["JPEGLosslessProcess14_1", "JPEGLSLossless", "JPEG2000Lossless", "RLELossless"]
 )
 def test_a_compressed_file_gives_the_same_picture(tmp_path, syntax):
     import gdcm
@@ -137,6 +138,16 @@ def test_a_compressed_file_gives_the_same_picture(tmp_path, syntax):
     assert writer.Write()
     assert pydicom.dcmread(packed).file_meta.TransferSyntaxUID.is_compressed
     assert np.array_equal(grey(packed), grey(plain))
+
+
+def test_a_jpeg_inside_a_file_is_decoded(tmp_path):
+    file = pydicom.dcmread(path := write_dicom(tmp_path / "a.dcm", STORED))
+    file.set_pixel_data(shades := (STORED // 10).astype(np.uint8), "MONOCHROME2", 8)
+    Image.fromarray(shades).save(tmp_path / "a.jpg", quality=95)
+    file.file_meta.TransferSyntaxUID = pydicom.uid.JPEGBaseline8Bit
+    file.PixelData = pydicom.encaps.encapsulate([(tmp_path / "a.jpg").read_bytes()])
+    file.save_as(path)
+    assert np.abs(grey(path) - shades).max() <= 3
 
 
 def test_a_file_without_a_decoder_or_an_image_says_so(tmp_path):

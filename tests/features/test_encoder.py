@@ -12,8 +12,10 @@ from pipeline.config.common import Features
 from pipeline.config.plan_files import Status, StudyPlan
 from pipeline.features.arrays import read_grid, write_grid
 from pipeline.features.encoder import ImageEncoder
-from pipeline.runs.worker import run_data, run_tables
-from pipeline.stages import features
+from pipeline.runs.inputs import run_tables
+from pipeline.training.data import load_data
+
+pytestmark = pytest.mark.slow
 
 
 def test_grids_equal_timms_own_and_are_memory_mapped(tmp_path):
@@ -69,7 +71,7 @@ def test_region_files_replace_the_grid_on_slake_and_are_read_again_when_they_cha
     params, file = tiny_params(), tmp_path / "regions.tsv"
     params["studies"]["tiny"]["settings"] = {"features": {"regions": str(file)}}
     project = prepare_project(tmp_path, params)
-    assert "no TSV or ZIP file at" in str(Status.read(project.features_status).problems)
+    assert "no TSV or ZIP file at" in str(Status.read(project.status("features")).problems)
     for regions in (2, 3):
         arrays = (np.full((regions, 5), number, "<f4").tobytes() for number in range(24))
         file.write_text(
@@ -77,9 +79,9 @@ def test_region_files_replace_the_grid_on_slake_and_are_read_again_when_they_cha
                 f"{n}\t9\t9\t{regions}\t\t{b64encode(x).decode()}\n" for n, x in enumerate(arrays)
             )
         )
-        features.run(project)
+        prepare_project(tmp_path, params)
         run = StudyPlan.read(project.study_plan("tiny")).runs[-1]
-        train = run_data(project, run, run_tables(project, run), torch.device("cpu")).train
+        train = load_data(run, run_tables(project, run), project, torch.device("cpu")).train
         numbers = train.table["image"].str.extract(r"(\d+)")[0].astype(float).to_numpy()
         images = train.batch(np.arange(len(train))).image
         assert images.shape[1:] == (regions, 5) and (numbers == images.numpy().T).all()
@@ -87,5 +89,5 @@ def test_region_files_replace_the_grid_on_slake_and_are_read_again_when_they_cha
 
 def test_an_encoder_that_cannot_be_had_leaves_a_status(tmp_path):
     project = prepare_project(tmp_path, tiny_params(tmp_path))
-    (problem,) = Status.read(project.features_status).problems.values()
+    (problem,) = Status.read(project.status("features")).problems.values()
     assert "could not be loaded" in problem

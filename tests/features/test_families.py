@@ -1,16 +1,29 @@
 """Every family of image encoder, against its library's own outputs."""
 
+import json
+import shutil
+
 import numpy as np
 import pytest
 import torch
 import transformers
-from projects import PIXEL_MEAN, PIXEL_SPREAD, write_encoder, write_open_clip, write_transformer
+from projects import (
+    PIXEL_MEAN,
+    PIXEL_SPREAD,
+    write_encoder,
+    write_open_clip,
+    write_text_encoder,
+    write_transformer,
+)
+from safetensors.torch import load_file, save_file
 
 from pipeline.config.common import Features
 from pipeline.errors import UserError
 from pipeline.features.encoder import open_encoder
+from pipeline.features.text_encoder import TextEncoder
 from pipeline.features.tuned import TunedEncoder
 
+pytestmark = pytest.mark.slow
 CPU = torch.device("cpu")
 LAYERS = {"hidden_size": 12, "num_hidden_layers": 3, "num_attention_heads": 2}
 VISION = LAYERS | {"intermediate_size": 8, "image_size": 32, "patch_size": 8}
@@ -139,7 +152,7 @@ def test_the_library_that_can_load_a_model_is_named(settings, family, stated):
 
 
 def test_a_model_that_is_nowhere_is_said_to_be(settings, tmp_path):
-    with pytest.raises(UserError, match="could not be loaded by transformers"):
+    with pytest.raises(UserError, match="is no folder here, and could not be fetched"):
         open_encoder(settings("transformers vit", encoder=str(tmp_path / "a/b")), CPU)
 
 
@@ -147,3 +160,61 @@ def test_a_model_that_is_nowhere_is_said_to_be(settings, tmp_path):
 def test_more_blocks_than_there_are_is_refused(settings, key):
     with pytest.raises(UserError, match=f"features.{key} is 4, .* has only 3 blocks"):
         open_encoder(settings("transformers vit", **{key: 4}), CPU)
+
+
+def edit_json(path, change):
+    content = json.loads(path.read_bytes())
+    change(content)
+    path.write_text(json.dumps(content))
+
+
+def copied(features, tmp_path):
+    folder = shutil.copytree(features.encoder, tmp_path / "copy")
+    return features.model_copy(update={"encoder": str(folder)}), folder
+
+
+def rename_tensors(folder):
+    (path,) = folder.glob("*.safetensors")
+    tensors = {f"lab.{name}": tensor.clone() for name, tensor in load_file(path).items()}
+    save_file(tensors, path, {"format": "pt"})
+
+
+@pytest.mark.parametrize(
+    "family", ["timm resnet", "transformers dinov2", "transformers clip", "open_clip vit"]
+)
+def test_a_checkpoint_with_other_key_names_is_refused(settings, tmp_path, family):
+    features, folder = copied(settings(family), tmp_path)
+    rename_tensors(folder)
+    with pytest.raises(UserError, match=r"would stay random|Missing key"):
+        open_encoder(features, CPU)
+
+
+def test_a_timm_model_may_lack_its_classifier_and_nothing_else(settings, tmp_path):
+    features, folder = copied(whole := settings("timm resnet"), tmp_path)
+    edit_json(folder / "config.json", lambda config: config["model_args"].update(num_classes=3))
+    expected = open_encoder(whole, CPU).encode(pictures())
+    assert np.array_equal(open_encoder(features, CPU).encode(pictures()), expected)
+    rename_tensors(folder)
+    with pytest.raises(UserError, match="would stay random"):
+        open_encoder(features, CPU)
+
+
+def test_a_tower_like_biomedclips_needs_no_second_repository(settings, tmp_path):
+    features, folder = copied(whole := settings("open_clip timm"), tmp_path)
+    text = {"hf_model_name": str(tmp_path / "absent"), "hf_proj_type": "mlp"}
+    edit_json(folder / "open_clip_config.json", lambda x: x["model_cfg"].update(text_cfg=text))
+    expected = open_encoder(whole, CPU).encode(pictures())
+    assert np.array_equal(open_encoder(features, CPU).encode(pictures()), expected)
+
+
+def test_a_text_encoder_needs_its_vocabulary_and_all_its_weights(tmp_path):
+    folder = write_text_encoder(tmp_path)
+    what, where = TextEncoder(str(folder), 4, CPU).encode(["what", "where"])
+    assert not np.allclose(what, where)
+    for path in (*folder.glob("tokenizer*"), *folder.glob("vocab*")):
+        path.unlink()
+    with pytest.raises(UserError, match="has no vocabulary"):
+        TextEncoder(str(folder), 4, CPU)
+    rename_tensors(write_text_encoder(folder))
+    with pytest.raises(UserError, match="would stay random"):
+        TextEncoder(str(folder), 4, CPU)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 import torch
 
 from pipeline.config.common import Text
@@ -41,3 +42,10 @@ def test_an_answer_unseen_in_training_has_no_class():
     split = Split(test, vocabulary, Images(np.zeros((1, 1, 1)), {"a": 0}, torch.device("cpu")))
     assert list(vocabulary.answers) == ["no", "yes"] and vocabulary.counts.tolist() == [[1, 2]]
     assert split.answer.tolist() == [-1] and split.tokens[0, -1] == 1
+
+
+@pytest.mark.parametrize("text", [Text(), Text(tokenizer="wordpiece"), Text(vectors="glove")])
+def test_two_chinese_questions_share_the_tokens_of_their_common_characters(text):
+    tokenizer = train_tokenizer(["左肺正常吗？", "右肾异常吗？"], text)
+    ids = tokenizer.encode("右肺正常").ids
+    assert [tokenizer.id_to_token(x) for x in ids] == list("右肺正常")

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from projects import prepare_project, records, tiny_params
+from projects import prepare_project, tiny_params
 from tiny import EVERY_NETWORK, ROWS, UPDN, build
 
 from pipeline.config.common import Features
@@ -11,20 +11,22 @@ from pipeline.config.execution import Execution
 from pipeline.config.plan_files import SourceStatus, StudyPlan
 from pipeline.config.settings import Settings
 from pipeline.contracts.term import Batch
+from pipeline.datasets.table import part
 from pipeline.features.augment import Alteration
 from pipeline.features.encoder import open_encoder
 from pipeline.features.tuned import TunedEncoder
 from pipeline.measurement.robustness.scores import RobustnessScores
-from pipeline.runs.store import RunFiles
-from pipeline.runs.study import scored_rows
+from pipeline.runs.inputs import scored_table
+from pipeline.runs.store import Progress, RunFiles
 from pipeline.runs.weights import trained_model
-from pipeline.runs.worker import train_run
-from pipeline.stages import robustness, train
+from pipeline.runs.worker import bring_to_record, train_run
+from pipeline.stages import robustness
 from pipeline.tools.predictor import Predictor
 from pipeline.training.model import Model
 from pipeline.training.sampling import epoch_rows
 from pipeline.training.step import Stepper
 
+pytestmark = pytest.mark.slow
 CPU = torch.device("cpu")
 PIXELS = np.random.default_rng(0).integers(256, size=(4, 64, 64, 3), dtype=np.uint8)
 NETWORKS = {name: x for name, x in EVERY_NETWORK.items() if not name.startswith("mevf")}
@@ -65,9 +67,8 @@ def test_every_method_trains_the_encoder_at_its_own_rate(encoder, name, device):
     before = [x.detach().clone() for x in stepper.tuned]
     stepper.step(batch)
     moved = max((x - was).abs().max().item() for x, was in zip(stepper.tuned, before, strict=True))
-    assert moved == pytest.approx(
-        stepper.settings.train.encoder_rate, rel=0.05
-    )  # Adam's first step
+    first_step_of_adam = stepper.settings.train.encoder_rate
+    assert moved == pytest.approx(first_step_of_adam, rel=0.05)
 
 
 def test_encoding_each_image_once_gives_plain_backpropagations_gradient(encoder):
@@ -95,9 +96,8 @@ def trained(tmp_path_factory, encoder):
     study = {"method": "otas", "datasets": ["slake-vqla"], "rows": {"cedo": row}}
     params["studies"] = {"tiny": study | {"robustness": {"rows": ["cedo"]}}}
     project = prepare_project(tmp_path_factory.mktemp("tuned"), params)
-    train.run(project, "tiny")
     (run,) = StudyPlan.read(project.study_plan("tiny")).runs
-    return project, run, records(project)[run.id]
+    return project, run, bring_to_record(project, run, Execution(device="cpu"))
 
 
 def source(project):
@@ -107,7 +107,7 @@ def source(project):
 def test_predict_gives_the_records_answers_and_boxes(trained):
     project, run, record = trained
     predictor = Predictor(RunFiles.of(project, run).weights, "cpu")
-    rows = scored_rows(project, run, record, run.dataset).itertuples()
+    rows = part(scored_table(project, run, run.dataset), "test").itertuples()
     said = [predictor.predict(source(project) / x.image, x.question) for x in rows]
     stored = record.result("validation", run.dataset).predicted()
     assert [x.answer for x in said] == stored.answers.tolist()
@@ -119,7 +119,7 @@ def test_predict_gives_the_records_answers_and_boxes(trained):
 def test_the_robustness_trial_goes_through_the_tuned_blocks(trained):
     project, run, record = trained
     robustness.run(project)
-    scores = RobustnessScores.read(project.swept(run.id))
+    scores = RobustnessScores.read(project.robustness(run.id))
     clean = record.metrics("validation", run.dataset)["iou"]
     assert scores.at("clean", "iou") == pytest.approx(clean, abs=1e-3)
     assert scores.at("contrast", "iou") != pytest.approx(clean, abs=1e-3)
@@ -129,11 +129,12 @@ def test_it_resumes_exactly_with_its_average(trained, monkeypatch, tmp_path):
     project, run, record = trained
     monkeypatch.setenv("MEDVQA_STORE", str(tmp_path))
 
-    def stop(*_):
-        raise KeyboardInterrupt
+    def stop_after_an_epoch(progress, _):
+        if progress.epochs:
+            raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("pipeline.training.loop.write_text", stop)  # after the first checkpoint
+        patch.setattr(Progress, "write", stop_after_an_epoch)
         train_run(project, run, Execution(device="cpu", checkpoint_seconds=0))
     assert RunFiles.of(project, run).checkpoint.exists()
     assert train_run(project, run, Execution(device="cpu")).history == record.history
@@ -141,14 +142,9 @@ def test_it_resumes_exactly_with_its_average(trained, monkeypatch, tmp_path):
 
 def test_a_row_gets_the_features_and_the_box_of_one_and_the_same_copy(trained):
     project, run, _ = trained
-    features, whole = (
-        run.settings.features,
-        trained_model(project, run, Execution(device="cpu"))[1].train,
-    )
-    split, encoder = (
-        epoch_rows(whole, run.settings, np.random.default_rng(0))[0],
-        open_encoder(features, CPU),
-    )
+    features, whole = run.settings.features, trained_model(project, run, CPU)[1].train
+    split, _ = epoch_rows(whole, run.settings, np.random.default_rng(0))
+    encoder = open_encoder(features, CPU)
     copies = split.image // (len(split.images.rows) // 3)
     assert {*copies} == {0, 1, 2}
     for row, (name, copy) in enumerate(zip(whole.table["image"], copies.tolist(), strict=True)):

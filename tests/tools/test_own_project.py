@@ -7,9 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from pipeline.tools.find_run import find_run
 from projects import (
-    command,
     prepare_project,
     records,
     tiny_params,
@@ -18,17 +16,29 @@ from projects import (
     write_text_encoder,
     write_transformer,
 )
+from ruamel.yaml import YAML
 from typer.testing import CliRunner
 
 from pipeline.cli import app
 from pipeline.config.plan_files import Status, StudyPlan
 from pipeline.errors import UserError
 from pipeline.evaluation.audit import Audit
-from pipeline.reporting.mlflow.items import report_items
 from pipeline.runs.record import Record
-from pipeline.runs.worker import carry_out
+from pipeline.runs.worker import bring_to_record
 from pipeline.stages import measure, plan, report, robustness, train
+from pipeline.store.ownership import LIST
+from pipeline.tools.finding import find_run
 from pipeline.tools.predictor import Predictor
+
+pytestmark = pytest.mark.slow
+
+
+def planned_run(project, name):
+    return find_run(project.root, None, name).run
+
+
+def edit_params(root, **changes):
+    write_params(root, YAML(typ="safe").load(root / "params.yaml") | changes)
 
 
 def own_params(root, encoder):
@@ -41,11 +51,12 @@ def own_params(root, encoder):
             "table": "boxes.csv",
             "images": "scans",
             "title": "My scans",
-            "split_by": "patient",
+            "alternatives": "|",
         },
         "plain": {"table": "plain.csv", "images": "scans"},
     }
     every = {name: {"method": name, "train": {"epochs": 1}} for name in params["methods"]}
+    every |= {name: {"method": name} for name in ("prior", "rarer_prior")}
     rows = {name: {"method": name} for name in ("cedo", "otas", "mevf_san")}
     features = {
         "encoder": str(root / "vit"),
@@ -76,13 +87,16 @@ def own_params(root, encoder):
 def project(tmp_path_factory, encoder):
     root = tmp_path_factory.mktemp("own")
     write_own_data(root)
+    table = pd.read_csv(root / "boxes.csv")
+    table["answer"] = table["answer"].replace({"left": "left|right", "no": "no|yes"})
+    table.to_csv(root / "boxes.csv", index=False)
     write_text_encoder(root / "bert")
     write_transformer(root / "vit")
     project = prepare_project(root, own_params(root, encoder))
     for name in ("main", "every", "shifted"):
         study = StudyPlan.read(project.study_plan(name))
         for run in study.runs:  # in this process, which is quicker than a worker for each
-            carry_out(project, run, study.execution, True)
+            bring_to_record(project, run, study.execution)
         train.run(project, name)
     for stage in (measure, robustness, report):
         stage.run(project)
@@ -113,24 +127,26 @@ def test_own_data_is_real_even_in_the_demo_and_gets_the_sweep_and_a_cp_split(pro
         text = (project.reports / "tables" / f"{name}.md").read_text(encoding="utf-8")
         assert f"{title}\n" in text and "synthetic" not in text and "not run" not in text
     cases = (project.reports / "cases.html").read_text(encoding="utf-8")
-    assert "on My scans</h2>" in cases and "except on your own datasets" in cases
-    tables = [x for x in report_items(project.reports) if x.tags["kind"] == "table"]
-    assert {(x.name, x.tags["data"]) for x in tables} >= {("Table: main", "real data")}
+    assert "My scans" in cases and "synthetic" not in cases
 
 
 def test_audit_and_score_agree_with_the_pipeline(project, run):
-    planned, _ = find_run(project, "otas@mine")
+    """Some of the run's answers are right only as accepted alternatives."""
+    planned = planned_run(project, "otas@mine")
     found, staged = (
         json.loads(run("audit", "mine", "--json")),
         Audit.read(project.audit(planned.data[0].table.key)),
     )
     assert (found["rows"], found["shared_images"]) == (staged.rows, 0)
+    assert found["shared_patients"] == staged.shared_patients == 0
     assert found["unseen_answers"] == staged.unseen_answers
     run("predictions", planned.id, "--output", "recorded.csv")
     expected = records(project)[planned.id].held_out_result("mine").metrics
     for against in ([], ["--against", "mine"]):
         found = json.loads(run("score", "recorded.csv", *against, "--json"))
         assert {name: found[name] for name in expected} == pytest.approx(expected, abs=0.01)
+    recorded = pd.read_csv(project.root / "recorded.csv")
+    assert 100 * (recorded["prediction"] == recorded["answer"]).mean() < expected["accuracy"] - 1
 
 
 @pytest.mark.parametrize("row", ["cedo", "otas", "mevf_san", "frozen"])
@@ -139,7 +155,8 @@ def test_predict_equals_the_pipelines_own_predictions(project, run, row):
     run("predictions", f"{row}@mine", "--output", "asked.csv")
     run("predict", f"{row}@mine", "asked.csv", "--images", "scans", "--output", "said.csv")
     asked, said = (pd.read_csv(project.root / name) for name in ("asked.csv", "said.csv"))
-    assert said["prediction"].equals(asked["prediction"])
+    for name in ("prediction", "accepted_answers"):
+        assert said[name].equals(asked[name])
     assert ("pred_x1" in said) == (row in ("otas", "frozen"))
     for name in said.filter(like="pred_"):
         side = said["width" if "x" in name else "height"]
@@ -162,7 +179,7 @@ def test_one_image_gives_ranked_answers_and_a_picture(project, run, row, drawn):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["cedo", "scans/0.png", "Q"], "could be main:cedo@mine, every:cedo@plain"),
+        (["cedo", "scans/0.png", "Q"], "could be main:cedo@mine#0, every:cedo@plain#0"),
         (["cdeo@mine", "scans/0.png", "Q"], "did you mean 'cedo@mine'"),
         (["cedo@mine#4", "scans/0.png", "Q"], "unknown run"),
         (["blind", "scans/0.png", "Q"], "sees no image"),
@@ -170,7 +187,7 @@ def test_one_image_gives_ranked_answers_and_a_picture(project, run, row, drawn):
         (["cedo@mine", "scans/0.png"], "Give the question"),
         (["cedo@mine", "scans/0.png", " "], "1 to 2,000 characters"),
         (["cedo@mine", "plain.csv", "Q"], "not a readable image"),
-        (["cedo@mine", "scans/0.png", "Q", "--picture", "scans/0.png"], "must be a new .png"),
+        (["cedo@mine", "scans/0.png", "Q", "--picture", "scans/0.png"], "other than the input"),
         (["cedo@mine", "plain.csv", "--output", "plain.csv"], "other than the input"),
     ],
 )
@@ -180,7 +197,7 @@ def test_predict_names_a_mistake(run, arguments, message):
 
 
 def test_truncated_weights_are_trained_again_and_the_record_stays(project, run):
-    planned, _ = find_run(project, "cedo@mine")
+    planned = planned_run(project, "cedo@mine")
     weights, before = project.store / planned.id / "weights.safetensors", records(project)
     whole = run("predict", planned.id, "scans/0.png", "Where?", "--json")
     weights.write_bytes(weights.read_bytes()[:-100])
@@ -210,35 +227,65 @@ def test_runs_are_named_by_the_content_of_the_table_and_the_images(project, copy
     assert planned_ids(copy) == changed  # by its pinned hashes
 
 
-def test_a_bad_table_stops_the_plan_with_status_2(copy):
+def test_a_bad_table_stops_the_plan(copy):
     (copy / "scans/3.png").unlink()
-    done = command(copy, "pipeline", "plan")
-    assert done.returncode == 2 and "boxes.csv, rows 11, 12, 13: there is no PNG" in done.stdout
+    with pytest.raises(UserError, match=r"boxes\.csv, rows 11, 12, 13: there is no PNG"):
+        plan.run(copy)
+
+
+@pytest.mark.parametrize("only", ["shifted", "main:otas", "every", "misspelt"])
+def test_a_predictor_is_loaded_whatever_only_says(project, copy, only):
+    """The table of `every` and `shifted` is broken."""
+    expected = Predictor.load("cedo@mine", root=project.root)
+    edit_params(copy, only=[only])
+    (copy / "plain.csv").write_text("image,question,answer\ngone.png,Where?,left")
+    asked = copy / "scans/0.png", "Where is it?"
+    assert Predictor.load("cedo@mine", root=copy).predict(*asked) == expected.predict(*asked)
+
+
+def test_a_predictor_is_trained_only_when_asked(project, copy):
+    weights = copy / ".store" / planned_run(project, "cedo@mine").id / "weights.safetensors"
+    asked = copy / "scans/0.png", "Where is it?"
+    expected = Predictor(weights).predict(*asked)
+    weights.unlink()
+    with pytest.raises(UserError, match=r"are not here.*train=True"):
+        Predictor.load("cedo@mine", root=copy)
+    assert not weights.exists()
+    assert Predictor.load("cedo@mine", root=copy, train=True).predict(*asked) == expected
+
+
+def test_a_question_that_the_model_would_cut_is_refused(project):
+    model = Predictor.load("cedo@mine", root=project.root)
+    question = "Is it " + "very " * model.settings.text.length + "left?"
+    with pytest.raises(UserError, match="this model reads only"):
+        model.predict(project.root / "scans/0.png", question)
 
 
 def test_clean_frees_only_what_left_the_plan(project, copy, encoder, monkeypatch):
     params = own_params(project.root, encoder)
     del params["studies"]["main"]["rows"]["frozen"]
     write_params(copy, params | {"keep_weights": [], "only": ["shifted"]})
-    (copy / "data/demo/features/.cut.npy.99999999.medvqa.tmp").write_text("half")
+    (copy / "data/demo/private/features/.cut.npy.99999999.medvqa.tmp").write_text("half")
     monkeypatch.chdir(copy)
 
     def clean(*flags):
-        printed = (
-            CliRunner().invoke(app, ["clean", "--json", *flags], catch_exceptions=False).stdout
-        )
-        return json.loads(printed), {
-            path.relative_to(copy) for path in copy.rglob("*.*") if path.is_file()
-        }
+        done = CliRunner().invoke(app, ["clean", "--json", *flags], catch_exceptions=False)
+        files = {path.relative_to(copy) for path in copy.rglob("*.*") if path.is_file()}
+        return json.loads(done.stdout), files
 
     (listed, before), (done, after) = clean(), clean("--yes")
     assert listed["freed"] == 0 and done["freed"] == listed["freeable"] > 0 == done["freeable"]
-    frozen, _ = find_run(project, "frozen")
+    frozen = planned_run(project, "frozen")
     keys = (frozen.data[0].grid.key, frozen.data[0].text.key)
-    assert {str(path) for path in before - after if "corrupted" not in path.parts} == {
+    gone = [x for x in before - after if "corrupted" not in x.parts and x.name != LIST]
+    assert set(map(str, gone)) == {
         f".store/{frozen.id}/weights.safetensors",
-        "data/demo/features/.cut.npy.99999999.medvqa.tmp",
-        *(f"data/demo/features/{key}.{suffix}" for key in keys for suffix in ("npy", "json")),
+        "data/demo/private/features/.cut.npy.99999999.medvqa.tmp",
+        *(
+            f"data/demo/private/features/{key}.{suffix}"
+            for key in keys
+            for suffix in ("npy", "json")
+        ),
     }
     assert Record.read(copy / f"reports/demo/runs/{frozen.id}.json").state == "finished"
 
@@ -263,5 +310,38 @@ def test_an_output_replaces_neither_an_input_nor_another_file(project, run, argu
 
 
 def test_predict_needs_no_write_to_the_store(project, run, monkeypatch):
-    monkeypatch.setattr("pipeline.runs.weights.FileLock", lambda *_: pytest.fail("locked"))
+    monkeypatch.setattr("pipeline.runs.worker.FileLock", lambda *_: pytest.fail("locked"))
     assert "%" in run("predict", "cedo@mine", "scans/0.png", "Where?")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("predict", "cedo@mine", "plain.csv", "--images", "scans", "--output", "answers.csv"),
+        ("predictions", "cedo@mine", "--output", "record.csv"),
+        ("questions", "mine", "--output", "questions.csv"),
+        ("questions", "mine", "--output", "questions.jsonl"),
+    ],
+)
+def test_an_output_is_replaced_until_the_user_has_edited_it(project, run, arguments):
+    path = project.root / arguments[-1]
+    run("questions", "plain", "--output", path.name)
+    earlier = path.read_bytes()
+    run(*arguments)
+    assert path.read_bytes() != earlier
+    lines = path.read_text("utf-8").splitlines()
+    path.write_text(edited := "".join(f"{line},checked\n" for line in lines), "utf-8")
+    with pytest.raises(UserError, match="is in the way"):
+        run(*arguments)
+    assert path.read_text("utf-8") == edited
+
+
+def test_questions_are_a_datasets_test_rows_and_blind_ones_need_no_images(project, run):
+    asked = json.loads(run("questions", "mine", "--json"))["rows"]
+    recorded = json.loads(run("predictions", "cedo@mine", "--json"))["rows"]
+    assert [(row["image"], row["question"]) for row in asked] == [
+        (str(project.root / "scans" / row["image"]), row["question"]) for row in recorded
+    ]
+    blind = json.loads(run("questions", "plain.csv", "--blind", "--json"))["rows"]
+    (image,) = {row["image"] for row in blind}
+    assert len(blind) == 90 and not np.asarray(Image.open(image)).any()

@@ -167,7 +167,8 @@ def read_labels(file: TableFile) -> pd.DataFrame:
     rows, findings = _read_rows(file, _WANTED, longest=None)
     require_one_image(rows, findings)
     findings.refuse_any()
-    images = [plain_name(row["image"]) for row in rows.values()]
+    spellings: dict[str, str] = {}  # the first one stands for all those of an image
+    images = [spellings.setdefault(plain_name(x["image"]), x["image"]) for x in rows.values()]
     table = _split(rows, _samples(rows, images, file), file)
     table.attrs["needs_images"] = DRAWN in table.attrs or has_columns(file.label, rows, BOX)
     return table

@@ -177,12 +177,13 @@ def test_glove_is_checked_and_never_generated(tmp_path, encoder, real_data, monk
 
 
 @pytest.mark.slow
-def test_vqa_ce_says_that_it_needs_a_full_file(tmp_path, encoder):
+def test_vqa_ce_says_that_it_needs_a_full_file(tmp_path, encoder, capfd):
     row = {"text": {"vectors": "glove", "embedding": 300}, "features": {"regions": "."}}
     params = with_vectors(encoder, **row)
     params["studies"]["tiny"]["datasets"] = ["vqa-ce"]
     write_params(tmp_path, params)
     project = plan.run(tmp_path)
+    assert "needs a full GloVe file" in capfd.readouterr().err
     for stage in (download, prepare, features):
         stage.run(project)
     assert "full GloVe file" in str(Status.read(project.status("features")).problems)

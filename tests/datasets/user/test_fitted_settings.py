@@ -1,11 +1,23 @@
 """A row's settings, fitted to a user's questions and images."""
 
+import re
+import textwrap
+
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from projects import prepare_project, tiny_params, write_params
+from projects import (
+    REPOSITORY,
+    prepare_project,
+    shipped_params,
+    tiny_params,
+    write_own_data,
+    write_params,
+)
+from ruamel.yaml import YAML
 
+from pipeline.config.own_datasets import OwnDataset
 from pipeline.config.plan_files import StudyPlan
 from pipeline.errors import UserError
 from pipeline.features.arrays import read_stored
@@ -20,9 +32,9 @@ OPENING = "Given " + "all of the history " * 6 + "is the lesion on the"
 
 @pytest.fixture
 def params(tmp_path, encoder):
-    """Of ten deep images, each with two questions that differ only in their 31st word."""
+    """Of 20 deep images, each with two questions that differ only in their 31st word."""
     rows = []
-    for number in range(10):
+    for number in range(20):
         values = np.full((32, 32), 2000, np.uint16)
         values[0, 0] = 16000 if number == 9 else 3000 + number
         Image.fromarray(values).save(tmp_path / f"{number}.png")
@@ -77,3 +89,18 @@ def test_a_published_length_is_not_changed_for_a_test_set_nor_does_it_cut_one(tm
     longer = params["studies"]["tiny"] | {"settings": {"text": {"length": 31}}}
     params |= {"studies": {"longer": longer} | params["studies"], "only": ["longer"]}
     assert settings(tmp_path, params).text.length == 31
+
+
+def test_the_manuals_example_is_planned_as_private_and_the_page_has_every_option(tmp_path):
+    page = (REPOSITORY / "docs/own-data.md").read_text(encoding="utf-8")
+    example = YAML(typ="safe").load(textwrap.dedent(re.findall("(?s)```yaml\n(.*?)```", page)[0]))
+    (data := tmp_path / "data").mkdir()
+    write_own_data(data)
+    (data / "plain.csv").rename(data / "scans/questions.csv")
+    params = shipped_params()
+    write_params(tmp_path, params | example | {"studies": params["studies"] | example["studies"]})
+    runs = [run for study in plan_runs(tmp_path).studies for run in study.runs]
+    assert {run.row for run in runs} == {"prior", "general", "cedo"}
+    assert all(run.private for run in runs)
+    only_for_scoring = {"box_scale"}
+    assert {key for key in OwnDataset.model_fields if f"`{key}`" not in page} == only_for_scoring

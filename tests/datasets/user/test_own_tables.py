@@ -207,6 +207,11 @@ def labels(tmp_path, rows, **options):
     return own.read_labels(TableFile(table=str(tmp_path / "t.csv"), **options))
 
 
+def test_an_images_first_spelling_stands_for_its_others(tmp_path):
+    rows = [HEADER[:4], ["CT/A.PNG", "Q", "a", "train"], ["ct\\a.png", "Q", "a", "test"]]
+    assert labels(tmp_path, rows)["image"].tolist() == ["CT/A.PNG"] * 2
+
+
 def test_a_letter_and_its_choices_text_are_one_class(tmp_path):
     table = labels(
         tmp_path,
