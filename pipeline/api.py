@@ -30,7 +30,8 @@ def load_dataset(name: File | Sequence[File], **options: Any) -> pd.DataFrame:
     """
     add_folder(Path())
     file = table_file(OwnDataset, name, options)
-    samples = named_samples(file) or file_samples(file)
+    # As in `score`, files that state no split are all a test set.
+    samples = named_samples(file) or file_samples(file.model_copy(update={"test_for": ["any"]}))
     table = samples.table.drop(columns=PIXELS, errors="ignore")
     table.attrs["labels"] = samples.labels
     if samples.images:

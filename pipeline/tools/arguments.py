@@ -36,6 +36,8 @@ _OF_BOTH_FILES = ("labels", "splits")
 def table_file(kind: type[Kind], table: Any, options: Options) -> Kind:
     """`table` is a path or several."""
     paths = [fspath(table)] if _is_path(table) else list(map(fspath, table))
+    if not paths:
+        raise UserError("The table is an empty list; give a file or a dataset's name.")
     values = {"table": paths[0] if len(paths) == 1 else paths}
     for key, value in options.items():
         if value is not None:

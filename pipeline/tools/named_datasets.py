@@ -1,5 +1,7 @@
 """The dataset that a command's argument names: a built-in one, one of params.yaml's, or files."""
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,12 +11,15 @@ from pipeline.config.loading import load_params, readable_params
 from pipeline.config.own_datasets import OwnDataset, TableFile
 from pipeline.config.refs import TableRef
 from pipeline.datasets.catalogue import DATASETS
+from pipeline.datasets.dicom import is_dicom
 from pipeline.datasets.download.obtaining import source_folder
 from pipeline.datasets.prepared import make_table
+from pipeline.datasets.table import PATIENT
 from pipeline.datasets.user.hub import located
+from pipeline.datasets.user.image_folder import ImageFolder
 from pipeline.datasets.user.own import read, read_labels
 from pipeline.datasets.user.unpacking import image_root, is_embedded
-from pipeline.errors import UserError
+from pipeline.errors import UserError, unknown
 from pipeline.planning.checked import check_dataset, checked_table, with_local_folders
 from pipeline.project import Project
 
@@ -50,14 +55,33 @@ def _built_in(name: str, file: TableFile) -> Samples:
     )
 
 
+def _with_file_names(table: pd.DataFrame, folder: Path) -> pd.DataFrame:
+    """Each image under its file's name, as `questions` gives it. None is opened."""
+    files, names = ImageFolder(folder), {}
+    for typed in table["image"].unique():
+        with suppress(UserError):  # its answers can be scored without it
+            names[typed] = files.find(typed)
+    return table.assign(image=[names.get(typed, typed) for typed in table["image"]])
+
+
+def _labels_alone(entry: OwnDataset) -> pd.DataFrame | None:
+    """None if scoring needs the images: for boxes, to draw a split, or for DICOM's patients."""
+    table = read_labels(entry)
+    if table.attrs["needs_images"]:
+        return None
+    if not entry.images:
+        return table
+    table = _with_file_names(table, folder := image_root(entry))
+    first = folder / table["image"].iloc[0]
+    return None if PATIENT not in table and first.is_file() and is_dicom(first) else table
+
+
 def _entry(name: str, entry: OwnDataset, with_images: bool) -> Samples:
-    """Reading the images takes long, and scoring needs them only for boxes or to draw a split."""
     entry = with_local_folders(entry, Path()).with_paths(located)
-    here = not entry.images or Path(entry.images).exists()
-    if not (with_images and here):
-        table = read_labels(entry)
-        if not (here and table.attrs["needs_images"]):
-            return Samples(table, labels=entry.labels)
+    if entry.images and not Path(entry.images).exists():
+        return Samples(read_labels(entry), labels=entry.labels)
+    if not with_images and (table := _labels_alone(entry)) is not None:
+        return Samples(table, labels=entry.labels)
     check_dataset(Project(""), name, entry)
     return Samples(checked_table(Project(""), name), image_root(entry), entry.labels)
 
@@ -72,9 +96,12 @@ def named_samples(file: TableFile, with_images: bool = True) -> Samples | None:
         return None
     if name in DATASETS:
         return _built_in(name, file)
-    if PARAMS.exists() and (entry := load_params(PARAMS).datasets.get(name)):
+    entries = load_params(PARAMS).datasets if PARAMS.exists() else {}
+    if name in entries:
         flags = {key: getattr(file, key) for key in file.changed() if key != "table"}
-        return _entry(name, entry.model_copy(update=flags), with_images)
+        return _entry(name, entries[name].model_copy(update=flags), with_images)
+    if re.fullmatch(r"[\w-]+", name) and not Path(name).exists():
+        raise UserError(unknown("dataset", name, [*entries, *DATASETS]))
     return None
 
 

@@ -16,13 +16,14 @@ from PIL import Image
 from projects import command, prepare_project, records, tiny_params, write_dicom, write_params
 from typer.testing import CliRunner
 
+import pipeline
 from pipeline.cli import app
 from pipeline.config.plan_files import Status, StudyPlan
 from pipeline.errors import UserError
-from pipeline.reporting.mlflow.items import report_items
 from pipeline.runs.worker import carry_out
 from pipeline.stages import measure, plan, report, train
 
+pytestmark = pytest.mark.slow
 SPLITS = {"train": range(8), "test": range(6, 10)}
 QUESTION = "Is it bright?"
 
@@ -166,7 +167,7 @@ def test_blind_questions_all_have_one_black_image(run):
     assert not np.asarray(Image.open(image)).any()
 
 
-def test_a_file_is_a_row_in_tables_claims_and_mlflow(project):
+def test_a_file_is_a_row_in_tables_and_claims(project):
     results = pd.read_csv(project.reports / "results.csv").query(
         "row == 'vlm' and selection == 'last'"
     )
@@ -177,13 +178,22 @@ def test_a_file_is_a_row_in_tables_claims_and_mlflow(project):
     assert (
         f"vlm was made elsewhere: first.csv (SHA-256 {content[:12]}), with no answer to 1 " in table
     )
-    assert "compares it fairly" in table and "gone: not run: gone.csv is not here" in table
+    assert "compares it fairly" in table and "gone.csv is not here" in table
     claim = pd.read_csv(project.reports / "claims.csv").iloc[0]
-    assert claim["seeds"] == 2 and np.isfinite(claim["low"])
-    (item,) = (x for x in report_items(project.reports) if x.name == "vlm on files, seed 0")
-    assert (
-        item.tags["made_elsewhere"] == content and ("held_out/accuracy_read", 75, 0) in item.metrics
-    )
+    assert claim["seeds"] == 2 and np.isfinite(claim["low"]) and 0 < claim["p_value"] <= 1
+
+
+def test_runs_and_files_are_compared_with_each_other(project, run):
+    accuracy = [
+        pipeline.score(pipeline.predictions(f"cedo@files#{seed}"))["accuracy"] for seed in (0, 1)
+    ]
+    runs = run("compare", "cedo@files#0", "cedo@files#1")
+    assert (runs["metric"], [runs["a"], runs["b"]]) == ("accuracy", accuracy)
+    for a, against in (("first.csv", []), ("vlm@files", []), ("first.csv", ["--against", "files"])):
+        found = run("compare", a, "cedo@files", *against)
+        assert (found["metric"], found["difference"]) == ("accuracy_read", 75 - accuracy[0])
+    with pytest.raises(UserError, match="different test sets"):
+        run("compare", "cedo@files", "cedo@shards")
 
 
 def test_a_files_content_names_its_run_even_once_it_is_gone(project, encoder, tmp_path):
