@@ -27,11 +27,16 @@ def _shipped(name: str) -> Path:
     return targeted if targeted.exists() else beside / name
 
 
+def shipped_texts() -> dict[str, str]:
+    """A new project's files, by their paths."""
+    texts = {name: _shipped(name).read_text("utf-8") for name in SHIPPED}
+    return texts | {"data/README.md": DATA_README}
+
+
 def init_project(folder: Path) -> None:
     """Files that exist are left as they are. Without git, DVC is told not to look for it."""
     git = shutil.which("git")
-    texts = {name: _shipped(name).read_text("utf-8") for name in SHIPPED}
-    texts["data/README.md"] = DATA_README
+    texts = shipped_texts()
     texts[".dvc/config"] = _CONFIG if git else f"{_CONFIG}    no_scm = true\n"
     texts[".dvc/.gitignore"] = "/config.local\n/tmp\n/cache\n"
     for name, text in texts.items():

@@ -35,7 +35,7 @@ class Stops(Term):
     def forward(self, output, targets):
         if len(targets.answer) > 32:  # and so not on the plan's made-up batch
             breakpoint()
-        return {}
+        return {"loss_none": 0 * output.logits.sum()}
 """
 
 
