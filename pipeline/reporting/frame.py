@@ -177,6 +177,11 @@ def own_scores(frame: pd.DataFrame) -> pd.DataFrame:
     return frame[(frame["kind"] == SCORE) & (frame["dataset"] == frame["trained_on"])]
 
 
+def trial_scores(frame: pd.DataFrame) -> pd.DataFrame:
+    """Those of the robustness trial that its table and figures show."""
+    return select(frame, kind=ROBUSTNESS, metric=["accuracy", "iou"])
+
+
 class HasScores(Protocol):
     @property
     def scores(self) -> pd.DataFrame: ...

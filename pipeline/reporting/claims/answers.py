@@ -59,33 +59,33 @@ def _reading(lines: list[Judged]) -> str:
     """What the intervals say of the published gain, over the datasets of one comparison."""
     readings = []
     for words, verdicts in (
-        ("a gain shows", [SUPPORTED]),
+        ("our intervals show a gain", [SUPPORTED]),
         ("our intervals rule that out", [SMALLER, CONTRADICTED]),
-        ("too uncertain to tell", [INCONCLUSIVE]),
     ):
         found = _with_verdict(lines, *verdicts)
         if len(found) == len(lines):
             return words
         if found:
             readings.append(f"{words} on {listed(line.data_title for line in found)}")
-    return "; ".join(readings)
+    return "; ".join(readings) or "our intervals are too wide to tell"
 
 
-def _on_papers_data(lines: list[Judged], size: str) -> str:
-    comparisons: dict[tuple[str, str, str], list[Judged]] = {}
+def _on_papers_data(lines: list[Judged], size: str, with_metric: bool) -> str:
+    comparisons: dict[tuple[str, str], list[Judged]] = {}
     for line in lines:
-        comparisons.setdefault((*line.names, measure(line.claim.metric)), []).append(line)
+        comparisons.setdefault((line.names[0], line.claim.metric), []).append(line)
     clauses = []
-    for (row, against, metric), group in comparisons.items():
+    for (row, metric), group in comparisons.items():
         if len(group) == 1:
             ours = effect_text(group[0].oracle, group[0].claim, group[0].published)
         else:
             ours = _span([line.oracle.effect.mean for line in group if line.oracle.effect])
+        unit = f"points of {measure(metric)}" if with_metric else "points"
         theirs = _span([line.published for line in group if line.published is not None])
         datasets = listed(dict.fromkeys(line.data_title for line in group))
         clauses.append(
-            f"{row} minus {against} is {ours} points of {metric} on {datasets}, "
-            f"where the paper has {theirs} ({_reading(group)})"
+            f"{row} gains {ours} {unit} on {datasets}, where the paper has {theirs} "
+            f"({_reading(group)})"
         )
     return f"At {size}, with the epoch picked as in the paper, {'; '.join(clauses)}."
 
@@ -129,7 +129,9 @@ def _differences(ledger: Ledger, lines: list[Judged]) -> str:
     named = [x for x in differences if x.what in _NAMED_DIFFERENCES]
     parts = [f"{x.what.lower()} ({x.here} in place of {x.paper})" for x in named]
     if others := len(differences) - len(named):
-        parts.append(counted(others, "other setting" if named else "setting"))
+        alike = all(set(line.differences) == set(lines[0].differences) for line in lines)
+        count = counted(others, "other setting" if named else "setting")
+        parts.append(count if alike else f"up to {count}")
     return f"Our runs differ from the paper's in {listed(parts)}."
 
 
@@ -171,7 +173,7 @@ def answer(ledger: Ledger, size: str, synthetic: bool) -> Answer:
         reproduces, verdict = _verdict(main, lines)
         sentences = [
             f"{subject} {verdict}.",
-            _on_papers_data(lines, size),
+            _on_papers_data(lines, size, len({line.claim.metric for line in main}) > 1),
             _differences(ledger, lines),
         ]
         return Answer(reproduces=reproduces, sentences=sentences, basis=Basis.PAPERS_DATA)

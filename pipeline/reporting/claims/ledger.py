@@ -141,17 +141,21 @@ def basis(line: Judged) -> str:
     if line.claim.metric == "step_ms":
         return "timed in turns"
     if folds := folds_run(line):
-        return f"{counted(folds, 'fold')} run"
+        return "all run" if folds == DATASETS[line.dataset].folds else f"only {folds} run"
     seeds = counted(len(line.pairs), "seed")
     few = few_patients([first for first, _ in line.pairs], line.dataset)
     return f"{seeds}, for its {few} only" if few else seeds
 
 
+def p_text(finding: Finding, line: Judged) -> str:
+    """Only for a claim that no paper has a figure for, since others may be tested against that."""
+    if line.published is not None or finding.verdict not in JUDGED or finding.p_value is None:
+        return ""
+    return "p < 0.001" if finding.p_value < 0.001 else f"p = {finding.p_value:.3f}"
+
+
 def remark(finding: Finding, line: Judged) -> str:
-    """What stands under a verdict. A claim that no paper has a figure for gets its p-value."""
     remarks = [finding.reason] if finding.reason else []
-    if line.published is None and finding.verdict in JUDGED and finding.p_value is not None:
-        remarks.append("p < 0.001" if finding.p_value < 0.001 else f"p = {finding.p_value:.3f}")
     if finding is line.oracle and line.reproduced:
         remarks.append("reproduced")
     if finding is line.oracle and line.excludes_published and finding.verdict != SMALLER:

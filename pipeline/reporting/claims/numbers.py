@@ -93,4 +93,5 @@ def ranking(study: Study, dataset: str) -> float | None:
     noise = np.sqrt(sampling + np.nan_to_num(rows["var"].mean()))
     if rows["mean"].std() <= 2 * noise:
         return None
-    return float(rows["mean"].corr(rows["published"].astype(float), "spearman"))
+    ranks = rows[["mean", "published"]].astype(float).rank()  # scipy.stats is slow to import
+    return float(ranks["mean"].corr(ranks["published"]))

@@ -62,7 +62,9 @@ def _with_controls(study: Study, rows: list[str]) -> pd.DataFrame:
 def _panel(axes: Axes, study: Study, lines: pd.DataFrame, picks: pd.DataFrame | None) -> None:
     looks = line_looks(study, lines["row"].unique())
     marker = "o" if lines["step"].max() == 1 else None
-    sns.lineplot(lines, x="step", y="value", marker=marker, ax=axes, **looks, **seed_band(lines))
+    has_seeds = lines.groupby("name")["run_id"].transform("nunique") > 1
+    for _, part in lines.groupby(has_seeds):
+        sns.lineplot(part, x="step", y="value", marker=marker, ax=axes, **looks, **seed_band(part))
     if picks is not None and len(picks):
         picks = picks.assign(rule=picks["selection"].map(_PICKS))
         sns.scatterplot(

@@ -137,9 +137,9 @@ def forest(ledger: Ledger) -> Drawing | None:
         axes.scatter(
             [limit] * len(beyond),
             beyond["height"],
-            25,
-            list(beyond["rule"].map(_COLOURS)),
-            arrow,
+            s=25,
+            c=list(beyond["rule"].map(_COLOURS)),
+            marker=arrow,
             clip_on=False,
         )
     for place, label in marks[["place", "label"]].drop_duplicates().itertuples(index=False):

@@ -7,13 +7,13 @@ from matplotlib.figure import Figure
 
 from pipeline.measurement.robustness.scores import CLEAN, SHUFFLED
 from pipeline.reporting.figures.drawing import Drawing, palette, panels, seed_band, short
+from pipeline.reporting.frame import trial_scores
 from pipeline.reporting.studies import Study
-from pipeline.reporting.tables.robustness import trial_scores
 from pipeline.reporting.words import heading
 
 
 def _by_panel(study: Study) -> list[tuple[str, str, pd.DataFrame]]:
-    groups = trial_scores(study).groupby(["dataset", "metric"], sort=False)
+    groups = trial_scores(study.scores).groupby(["dataset", "metric"], sort=False)
     return [(study.title(dataset), heading(metric), frame) for (dataset, metric), frame in groups]
 
 
@@ -30,7 +30,7 @@ def by_severity(study: Study) -> Drawing | None:
     if not (shown := _by_panel(study)):
         return None
     trial = study.plan.corruptions
-    colours = palette(study, trial_scores(study)["row"].unique())
+    colours = palette(study, trial_scores(study.scores)["row"].unique())
     figure, grid = _grid(len(shown), (4, 3.2))
     for axes, (title, metric, frame) in zip(grid, shown, strict=True):
         levels = frame[frame["selection"].isin([CLEAN, *trial.corruptions])]

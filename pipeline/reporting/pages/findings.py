@@ -3,7 +3,7 @@
 from pydantic import BaseModel, Field
 
 from pipeline.reporting.claims.answers import Answer, agreement, answer
-from pipeline.reporting.claims.ledger import Ledger, basis, effect_text, published_text
+from pipeline.reporting.claims.ledger import Ledger, basis, effect_text, published_text, remark
 from pipeline.reporting.claims.verdicts import Finding, Judged
 from pipeline.reporting.figures.pictures import Picture
 from pipeline.reporting.pages.study_pages import StudyPage
@@ -21,6 +21,7 @@ class Verdict(BaseModel):
     verdict: str
     effect: str
     firm: bool
+    remark: str
 
 
 class ClaimLine(BaseModel):
@@ -64,7 +65,9 @@ class Findings(Document):
 def _claim_line(line: Judged) -> ClaimLine:
     def verdict(finding: Finding) -> Verdict:
         effect = effect_text(finding, line.claim, line.comparable)
-        return Verdict(verdict=finding.verdict, effect=effect, firm=finding.firm)
+        return Verdict(
+            verdict=finding.verdict, effect=effect, firm=finding.firm, remark=remark(finding, line)
+        )
 
     return ClaimLine(
         text=line.text,
@@ -89,7 +92,7 @@ def _brief(block: Block) -> Block:
     lines = []
     for line in block.lines:
         cells = {key: cell for key, cell in line.cells.items() if key in keys}
-        lines.append(line.model_copy(update={"cells": cells, "runs": []}))
+        lines.append(line.model_copy(update={"cells": cells, "runs": [], "planned": 0}))
     columns = [column for column in block.columns if column.key in keys]
     return block.model_copy(update={"columns": columns, "lines": lines, "about": []})
 

@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from pipeline.reporting.claims.ledger import (
     basis,
     effect_text,
+    p_text,
     published_text,
     remark,
     tested,
@@ -28,7 +29,7 @@ def _environment(suffix: str) -> Environment:
     )
     environment.globals |= {"papers": papers(), "grid_markdown": grid_markdown}
     environment.filters["md"] = markdown
-    for function in (basis, effect_text, remark, published_text, tested, grouped, capital):
+    for function in (basis, effect_text, p_text, remark, published_text, tested, grouped, capital):
         environment.filters[function.__name__] = function
     return environment
 

@@ -31,9 +31,7 @@ def _block(study: Study, dataset: str, column: str) -> Block | None:
                 by_value.setdefault(value, []).append(stored)
         for value, seeds in by_value.items():
             questions = sum(x.questions for x in seeds) if folded else seeds[0].questions
-            line = lines.setdefault(
-                value, Line(row=value, name=value, seeds=f"{questions:,}", cells={})
-            )
+            line = lines.setdefault(value, Line(row=value, name=value, count=questions, cells={}))
             line.cells[f"by.{row}"] = _cell(seeds, not folded)
     filled = {key for line in lines.values() for key in line.cells}
     columns = [

@@ -79,9 +79,8 @@ def _held_out_columns(
         view = MAIN if users or metric in _HELD_OUT_FIRST else MORE
         yield Column(kind=HELD_OUT, metric=metric, group=group, heading=heading(metric), view=view)
         if base and metric in ("accuracy", "iou"):
-            yield Column(
-                kind=DIFFERENCE, metric=metric, group=group, heading=f"minus {study.name(base)}"
-            )
+            minus = f"{'IoU ' if metric == 'iou' else ''}minus {study.name(base)}"
+            yield Column(kind=DIFFERENCE, metric=metric, group=group, heading=minus)
     if rule != "last":
         yield Column(
             kind=LAST, metric="accuracy", group="Last epoch", heading="Accuracy", view=MORE

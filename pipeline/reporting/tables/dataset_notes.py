@@ -104,7 +104,7 @@ def _leaks(study: Study, dataset: str) -> Iterator[str]:
     if ceiling < 100 and study.datasets[dataset].pictures:  # with votes, there is no such ceiling
         yield f"Answers that no training row has cap a classifier at {ceiling:.1f}."
     if shared := max(audit.shared_patients or 0 for audit in audits):
-        yield f"{shared:,} of the test set's patients are in train too."
+        yield f"{shared:,} of the test set's patients {'are' if shared > 1 else 'is'} in train too."
 
 
 def _rows_from_files(study: Study, dataset: str) -> Iterator[str]:

@@ -33,7 +33,7 @@ def _csv_line(block: Block, line: Line, column: Column) -> dict[str, object]:
         "Seeds": cell.seeds,
     }
     if block.counted == QUESTIONS:
-        return values | {QUESTIONS: int(line.seeds.replace(",", ""))}
+        return values | {QUESTIONS: line.count}
     return values | {"Runs": " ".join(line.runs)}
 
 

@@ -215,7 +215,7 @@ class _Float:
     def _frame(self) -> pd.DataFrame:
         start = r"\raggedright " if self.wraps else ""
         rows = [
-            [start + _escaped(_name(block, line)), line.seeds]
+            [start + _escaped(_name(block, line)), f"{line.count:,}"]
             + [_cell(block, line, column) for column in self.columns]
             for block, line in self.lines
         ]

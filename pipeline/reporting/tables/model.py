@@ -52,12 +52,16 @@ class Column(BaseModel):
 
 
 class Cell(BaseModel):
-    """The mean over `seeds`, with their standard deviation or with a 95% interval."""
+    """The mean over `seeds`, with their standard deviation or with a 95% interval.
+
+    `note` says how many seeds a difference is taken on, where one of its rows has more.
+    """
 
     mean: float
     seeds: int = 1
     deviation: float | None = None
     interval: tuple[float, float] | None = None
+    note: str = ""
 
     def parts(self, column: Column) -> tuple[str, str]:
         """The figure, and its spread."""
@@ -67,26 +71,38 @@ class Cell(BaseModel):
                 return signed(value, column.digits)
             return f"{value:z,.{column.digits}f}".replace("-", "−")
 
+        spread = ""
         if self.interval:
-            return number(self.mean), f"[{number(self.interval[0])}, {number(self.interval[1])}]"
-        if self.deviation is None:
-            return number(self.mean), ""
-        return number(self.mean), f"± {self.deviation:,.{column.digits}f}"
+            spread = f"[{number(self.interval[0])}, {number(self.interval[1])}]"
+        elif self.deviation is not None:
+            spread = f"± {self.deviation:,.{column.digits}f}"
+        return number(self.mean), spread
 
 
 class Line(BaseModel):
-    """`cells` are by their columns' keys. `anchor` is of its runs, on the page that lists them."""
+    """One row of a block.
+
+    Attributes:
+        count: Its seeds, or whatever else the block counts. `planned` is how many it should have.
+        cells: By their columns' keys.
+        anchor: Of its runs, on the page that lists them.
+    """
 
     row: str
     name: str
-    seeds: str
+    count: int
+    planned: int = 0
     cells: dict[str, Cell]
     runs: list[str] = Field(default_factory=list)
     anchor: str = ""
 
+    @property
+    def seeds(self) -> str:
+        return f"{self.count} of {self.planned}" if self.count < self.planned else f"{self.count:,}"
+
     def text(self, column: Column) -> str:
         cell = self.cells.get(column.key)
-        return " ".join(cell.parts(column)).strip() if cell else "–"
+        return " ".join(filter(None, [*cell.parts(column), cell.note])) if cell else "–"
 
 
 class Block(BaseModel):
@@ -95,7 +111,7 @@ class Block(BaseModel):
     Attributes:
         lead: What a reader must know before the numbers. `about` has the rest.
         scope: The sentence of `lead` that says what its intervals hold for, if it has one.
-        counted: What its lines' `seeds` count.
+        counted: What its lines count.
         models: How many different rows it has that are no controls.
         base: The row that its differences are taken from.
     """

@@ -4,7 +4,7 @@ import pandas as pd
 
 from pipeline.features.corruptions import BLANK
 from pipeline.measurement.robustness.scores import CLEAN, SHUFFLED
-from pipeline.reporting.frame import CORRUPTED, ROBUSTNESS
+from pipeline.reporting.frame import CORRUPTED, trial_scores
 from pipeline.reporting.studies import Study, marked, size_of
 from pipeline.reporting.tables.model import Block, Column, Line, Table, mean_cells
 from pipeline.reporting.tables.scores import anchor
@@ -18,11 +18,6 @@ _HEADINGS = {
     SHUFFLED: "Shuffled",
     BLANK: "Blank",
 }
-
-
-def trial_scores(study: Study) -> pd.DataFrame:
-    scores = study.scores
-    return scores[(scores["kind"] == ROBUSTNESS) & scores["metric"].isin(["accuracy", "iou"])]
 
 
 def _block(study: Study, dataset: str, frame: pd.DataFrame) -> Block:
@@ -40,7 +35,7 @@ def _block(study: Study, dataset: str, frame: pd.DataFrame) -> Block:
             Line(
                 row=row,
                 name=study.name(row),
-                seeds=str(len(ids)),
+                count=len(ids),
                 cells=cells[row],
                 runs=ids,
                 anchor=anchor(entries[0]),
@@ -63,7 +58,7 @@ def _block(study: Study, dataset: str, frame: pd.DataFrame) -> Block:
 
 
 def robustness_table(study: Study) -> Table | None:
-    if (scores := trial_scores(study)).empty:
+    if (scores := trial_scores(study.scores)).empty:
         return None
     trial = study.plan.corruptions
     notes = [

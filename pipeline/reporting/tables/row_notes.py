@@ -13,7 +13,8 @@ from pipeline.reporting.studies import Study
 
 MEANS = (
     "Scores are in percent: the mean over seeds and, with several, ± their standard deviation. A "
-    "difference is taken on the seeds that both rows have; with several, its 95% interval follows."
+    "difference is taken on the seeds that both rows have, and their number follows it if a row "
+    "has more. With several, it has a 95% interval."
 )
 _EXTRAS = {
     "collapse": "The transport cost and the cosines are means over the last training epoch, on "

@@ -27,6 +27,7 @@ from pipeline.reporting.tables.model import (
     mean_cells,
 )
 from pipeline.reporting.tables.row_notes import changes, notes
+from pipeline.reporting.words import counted
 from pipeline.store.digests import digest
 
 
@@ -58,13 +59,19 @@ def _published_cells(study: Study, dataset: str, row: str, own: dict[str, Cell])
     return cells
 
 
+def _recorded(study: Study, dataset: str, row: str) -> int:
+    return sum(dataset in entry.scored for entry in study.by_dataset[dataset][row])
+
+
 def _difference_cells(
     study: Study, dataset: str, row: str, values: dict[tuple[str, str], float]
 ) -> dict[str, Cell]:
     """`values` are held out, by run and metric."""
     base = study.base(dataset)
+    if base is None or row == base:
+        return {}
     cells = {}
-    pairs = shared_seeds(study, dataset, row, base) if base and row != base else []
+    pairs = shared_seeds(study, dataset, row, base)
     for metric in ("accuracy", "iou"):
         if not pairs or any((x.run.id, metric) not in values for pair in pairs for x in pair):
             continue
@@ -73,6 +80,9 @@ def _difference_cells(
         score = partial(stored_score, study, dataset=dataset, metric=metric, oracle=False)
         if same_questions(pairs, dataset) and (effect := effect_of(pairs, score)):
             cell = Cell(mean=effect.mean, seeds=len(pairs), interval=effect.interval)
+        if len(pairs) < max(_recorded(study, dataset, name) for name in (row, base)):
+            unit = "fold" if study.datasets[dataset].folds else "seed"
+            cell.note = f"({counted(len(pairs), unit)})"
         cells[f"{DIFFERENCE}.{metric}"] = cell
     return cells
 
@@ -100,7 +110,8 @@ def _block(study: Study, dataset: str, frame: pd.DataFrame) -> Block:
             Line(
                 row=row,
                 name=study.name(row),
-                seeds=str(len(runs)),
+                count=len(runs),
+                planned=len(entries),
                 cells=own,
                 runs=runs,
                 anchor=anchor(entries[0]),
