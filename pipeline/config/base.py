@@ -19,6 +19,8 @@ class Group(BaseModel):
     @classmethod
     def keys_read(cls, group: "Group") -> Iterator[str]:
         """This class's keys that have an effect in `group`, which may be of a subclass."""
+        if type(group) is not cls:  # a subclass may have a switch that this class ignores
+            group = cls.model_construct(**{name: getattr(group, name) for name in cls.model_fields})
         idle = group.idle()
         for name, field in cls.model_fields.items():
             if name in idle:

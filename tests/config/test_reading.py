@@ -1,5 +1,8 @@
 """Changing a key that a run declares changes its result, and changing another does not."""
 
+from functools import cache
+from unittest.mock import patch
+
 import pytest
 from probes.lab import Lab
 from probes.runs import ALTERED, RUNS, TINY, TUNED
@@ -12,6 +15,9 @@ from pipeline.config.settings import Settings
 from pipeline.datasets.catalogue import DATASETS
 from pipeline.planning.conflicts import conflicts
 from pipeline.planning.merge import merged
+from pipeline.planning.sizes import Size, Sizes, Work
+
+pytestmark = pytest.mark.slow
 
 OTHER = {
     "positions": ("learned", "shared"),
@@ -51,15 +57,27 @@ OTHER = {
     "margin.entropy_limit": (0.0,),
     "contrastive.form": ("released", "paper"),
     "gms.others": ("joint", "all"),
+    "gms.solver": ("exact", "iterative"),
+    "gms.projected": ("question", "released"),
+    "gms.order": ("fixed", "shuffled"),
+    "gms.total": ("sum", "mean"),
+    "gms.blank_length": (3,),
+    "asam.logits": ("shared", "per_answer"),
+    "text.padding": ("skipped", "left"),
+    "text.without_vector": ("random", "zero"),
+    "answers.classes": ("train", "train_and_test"),
     "prior": ("commonest", "rarer"),
 }
 """The first value that differs is taken. Any other number is doubled, and a switch flipped."""
 CHOOSE_CODE = {"network", "losses", "update", "features.library", "features.regions"}
-CHOOSE_CODE |= {"ensemble"}
-CHOOSE_CODE |= {"made_elsewhere", "features.window"}  # these need other files, and have own tests
+# These need other files, and have tests of their own.
+CHOOSE_CODE |= {"ensemble", "made_elsewhere", "features.window", "features.levels"}
+_NO_WORK = Work(flops=0, values=0, operations=0)
+ANY_SIZE = Size(parameters=1, step=_NO_WORK, forward=_NO_WORK)  # counting them all takes long
 CASES = {
     "loop": ("slake-cp-built", {}),
     "loop: with votes": RUNS["loss/soft_answer"],
+    "loop: with vectors": RUNS["encoder/vectors: in UpDn"],
     "loop: fine-tuned": ("slake", merged(TUNED, ALTERED)),
     **{name: case for name, case in RUNS.items() if not name.startswith(("loop", "encoder"))},
 }
@@ -90,25 +108,32 @@ def _works(*layers):
     return not any(conflicts(Settings.model_validate(spelled(*layers))))
 
 
+def _declarer(settings, key):
+    """The network's settings class that declares the key, if it is one of those."""
+    group, kind = key.partition(".")[0], NETWORKS[settings.network].settings
+    if key not in kind.keys_read(kind.of(settings)):
+        return None
+    return next(x for x in kind.__mro__ if group in vars(x).get("__annotations__", ()))
+
+
 def variants():
-    """Each key once, and once more for each network that reads it; and all unread keys at once."""
+    """Each key once for each class that declares it, and each network with its unread keys."""
     read, unread, seen = {}, {}, set()
     for name, (dataset, row) in CASES.items():
         settings = Settings.model_validate(spelled(TINY, row))
         keys = read_keys(settings, DATASETS[dataset].built)
-        changes = {key: changed(settings, key) for key in set(KEYS) - CHOOSE_CODE}
-        possible = {key: x for key, x in changes.items() if _works(TINY, row, x)}
-        declared = NETWORKS[settings.network].reads
-        declared = set(declared(settings) if callable(declared) else declared)
-        for key in (key for key in keys if key in possible):
-            owner = settings.network if declared & {key, key.partition(".")[0]} else ""
-            if (owner, key) not in seen and (key != "answers.soft" or dataset == "vqa-ce"):
-                seen.add((owner, key))
-                read[name, key] = dataset, spelled(row, possible[key])
-        for key in sorted(possible.keys() - keys):  # as many as can be changed together
-            if _works(TINY, row, possible[key]):
-                row = spelled(row, possible[key])
-        unread[name] = dataset, row
+        for key in (x for x in keys if x not in CHOOSE_CODE):
+            case, change = (_declarer(settings, key), key), changed(settings, key)
+            no_votes = key == "answers.soft" and dataset != "vqa-ce"
+            no_boxes = key == "boxes" and not DATASETS[dataset].boxes
+            if case not in seen and not (no_votes or no_boxes) and _works(TINY, row, change):
+                seen.add(case)
+                read[name, key] = dataset, spelled(row, change)
+        if (
+            kind := (settings.network, settings.prior, bool(settings.features.regions))
+        ) not in seen:
+            seen.add(kind)
+            unread[name] = [key for key in KEYS if key not in {*keys, *CHOOSE_CODE}]
     return read, unread
 
 
@@ -127,13 +152,22 @@ def lab(tmp_path_factory, rows):
     (root / "vit").mkdir()
     vit = VisionTransformer(img_size=16, embed_dim=16, depth=1, num_heads=2)
     save_file(vit.state_dict(), root / "vit/model.safetensors")
-    cases = CASES | {f"{name} | {key}": case for (name, key), case in rows[0].items()}
-    return Lab(root, cases | {f"{name} | unread": case for name, case in rows[1].items()})
+    (root / "vit/config.json").write_text('{"num_attention_heads": 2}')
+    cases = {name: CASES[name] for name in (*(name for name, _ in rows[0]), *rows[1])}
+    cases |= {f"{name} | {key}": case for (name, key), case in rows[0].items()}
+    # A variant may turn off what its row goes on to set, and `plan` would refuse that.
+    with (
+        patch("pipeline.planning.rows.require_read"),
+        patch.object(Sizes, "of", lambda *_: ANY_SIZE),
+    ):
+        made = Lab(root, cases)
+        assert made.runs
+    return made
 
 
 @pytest.fixture(scope="module")
 def before(lab):
-    return {name: lab.measure(name) for name in CASES}
+    return cache(lab.measure)
 
 
 def test_every_key_is_read_by_something(rows):
@@ -141,10 +175,23 @@ def test_every_key_is_read_by_something(rows):
 
 
 def test_changing_a_declared_key_changes_the_probe(lab, before, rows):
-    assert [
-        (name, key) for name, key in rows[0] if lab.measure(f"{name} | {key}") == before[name]
-    ] == []
+    idle = [(name, x) for name, x in rows[0] if lab.measure(f"{name} | {x}") == before(name)]
+    assert not idle, str(idle)
 
 
-def test_changing_all_other_keys_changes_nothing(lab, before):
-    assert [name for name in CASES if lab.measure(f"{name} | unread") != before[name]] == []
+def test_changing_all_other_keys_changes_nothing(lab, before, rows, monkeypatch):
+    """`plan` puts those at their defaults, so here they are changed in the planned run."""
+    differing = []
+    for name, keys in rows[1].items():
+        run, expected = lab.runs[name], before(name)
+        values = run.settings.changed()
+        for key in keys:  # as many as can be changed together
+            chooses_data = key.startswith(("features.", "text.vectors", "prior"))
+            if not chooses_data and _works(values, change := changed(run.settings, key)):
+                values = spelled(values, change)
+        assert len(flat(values)) > len(flat(run.settings.changed())) + 20
+        altered = run.model_copy(update={"settings": Settings.model_validate(values)})
+        monkeypatch.setitem(lab.runs, name, altered)
+        if lab.measure(name) != expected:
+            differing.append(name)
+    assert not differing, str(differing)

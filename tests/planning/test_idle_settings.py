@@ -46,6 +46,7 @@ def test_a_key_that_the_method_does_not_read_is_refused_with_those_that_it_does(
     "study",
     [
         {"rows": {"x": {"transport": False}}},
+        {"rows": {"x": {"method": "mscd", "margin": {"scale": 8}}}},  # with `margin` turned off
         {"settings": {"glimpses": 3}, "rows": {"x": {}, "y": {"method": "san"}}},
         {"sweeps": {"width": [8, 16]}},  # it passes over the control
         {"datasets": ["slake", "slake-cp-built"], "rows": {"x": {"cp_split": {"seed": 1}}}},
