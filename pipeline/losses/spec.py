@@ -1,4 +1,4 @@
-"""When a run has each of the shared losses. Of those on the answer, it has the first that applies."""
+"""When a run has each shared loss. Of those on the answer, it has the first that applies."""
 
 from pipeline import losses
 from pipeline.config.specs import Component, MethodSpec, any_network

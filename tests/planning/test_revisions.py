@@ -23,6 +23,7 @@ from pipeline.features import encoder
 from pipeline.features import tokenizer as text
 from pipeline.methods.cedo import contrastive
 from pipeline.methods.cedo.margins import MarginLoss
+from pipeline.methods.radiology.spec import BRANCHES
 from pipeline.planning.expand import plan_studies
 from pipeline.planning.planned import Planned
 from pipeline.project import Project
@@ -69,9 +70,11 @@ def raise_revision(patch, component):
         if component in table:
             return patch.setitem(table, component, 99)
     if component == "pretraining/mevf":
-        network = registry.NETWORKS["mevf_san"]
-        raised = replace(network, pretraining=replace(network.pretraining, revision=99))
-        return patch.setitem(registry.NETWORKS, "mevf_san", raised)
+        raised = replace(BRANCHES, revision=99)
+        networks = [x for x in registry.NETWORKS.values() if x.pretraining is BRANCHES]
+        for network in networks:
+            patch.setitem(registry.NETWORKS, network.name, replace(network, pretraining=raised))
+        return None
     table = registry.COMPONENTS if component in registry.COMPONENTS else registry.NETWORKS
     name = component.removeprefix("network/")
     return patch.setitem(table, name, replace(table[name], revision=99))

@@ -145,7 +145,14 @@ class Lab:
             "encoder/vectors": self.vectors,
             "metrics": self.metrics,
             "metrics: the held-out rule": self.held_out_rule,
-            "free_text": self.free_text,
+            "free_text": partial(
+                self.free_text,
+                ["no", "left lung", "2"],
+                ["it shows no mass.", "the lung, left lung lobe", "two."],
+            ),
+            "free_text: in Chinese, and letters": partial(
+                self.free_text, ["否", "左肺", "b"], ["图中没有肿块。", "位于左肺下叶", "(b) liver"]
+            ),
             "predictions": self.partial_predictions,
             "control/file": self.file_of_predictions,
             "pretraining/mevf": self.pretraining,
@@ -322,13 +329,10 @@ class Lab:
             "without": held_out(select_epochs(without)),
         }
 
-    def free_text(self):
-        truth = pd.DataFrame({"answer": ["no", "left lung", "2"], "answer_type": "open"})
-        said = np.array(["it shows no mass.", "the lung, left lung lobe", "two."], object)
-        scores = {
-            name: added_score(code, truth, Predicted(said)) for name, code in TEXT_METRICS.items()
-        }
-        return {name: x for name, x in scores.items() if x is not None}
+    def free_text(self, answers, said):
+        truth = pd.DataFrame({"answer": answers, "answer_type": "open"})
+        predicted = Predicted(np.array(said, object))
+        return {name: added_score(code, truth, predicted) for name, code in TEXT_METRICS.items()}
 
     def outcome_of(self, predictions):
         predictions.to_csv(path := self.root / "said.csv", index=False)

@@ -76,3 +76,6 @@ class MhoSettings(Part):
 
 class GmsSettings(Part):
     gms: Gms
+
+    def idle(self) -> tuple[str, ...]:
+        return ("gms.blank_length",)  # UpDn reads that itself

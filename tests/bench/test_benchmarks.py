@@ -1,0 +1,67 @@
+"""Each benchmark at a tiny size, and its workloads against params.yaml."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from projects import shipped_params
+from tiny import WORKLOAD
+
+from pipeline.bench import gauges, scaling, steps, vqa_memory
+from pipeline.bench.suite import STEPS
+from pipeline.bench.workloads import PUBLISHED
+from pipeline.config.execution import Execution
+from pipeline.config.params import Params
+from pipeline.planning.expand import plan_studies
+from pipeline.planning.merge import with_values
+from pipeline.training import graphs
+
+CPU, EXECUTION = torch.device("cpu"), Execution(device="cpu")
+NARROW = {"width": 24, "trunk.layers": 1, "train.batch_size": 16}
+
+
+@pytest.fixture
+def tiny_sizes(monkeypatch):
+    monkeypatch.setattr(gauges, "UNIT_SIDE", 8)
+    for name, (settings, workload) in PUBLISHED.items():
+        tiny = with_values(settings, NARROW), replace(WORKLOAD, cells=workload.cells)
+        monkeypatch.setitem(PUBLISHED, name, tiny)
+
+
+@pytest.mark.parametrize("name", STEPS)
+def test_a_step_is_timed_beside_its_plain_and_its_float32_version(name, tiny_sizes, monkeypatch):
+    def only_otas(execution, device, settings):
+        return execution.bfloat16 and settings.network == "otas"
+
+    monkeypatch.setattr(graphs, "uses_bfloat16", only_otas)
+    result = steps.time_step(name, EXECUTION, CPU, 0)
+    assert result["units"] == pytest.approx(result["seconds"] / result["unit_seconds"])
+    assert ("plain_seconds" in result) == (name != "cedo_released")
+    assert ("float32_seconds" in result) == bool(result["bfloat16"]) == (name == "otas")
+
+
+@pytest.mark.slow
+def test_scaling_multiplies_the_rows(tiny_sizes, monkeypatch):
+    monkeypatch.setattr(scaling, "WIDTH", 8)
+    monkeypatch.setattr(scaling, "beside_unit", lambda *_: gauges.Times(1, 1, 1))
+    assert scaling.time_epoch(2, EXECUTION, CPU)["rows"] == 2 * sum(WORKLOAD.lengths.values())
+
+
+@pytest.mark.slow
+def test_the_memory_benchmark_goes_through_vqa_ces_stages(tiny_sizes, monkeypatch):
+    source = replace(vqa_memory.SOURCE, images=20, sizes={"train": 40, "test": 10})
+    for name, value in {"SOURCE": source, "STREAMED": 2, "QUESTIONS": 10}.items():
+        monkeypatch.setattr(vqa_memory, name, value)
+    peaks = vqa_memory.peak_memory(CPU)
+    assert peaks["mapped_gib"] * 2**30 == 20 * 36 * 2048 * 2
+    assert peaks.keys() >= {"streaming_gib", "labels_gib", "training_gib"}
+
+
+@pytest.mark.slow
+def test_the_timed_steps_are_those_of_the_paper_profile():
+    """They differ only in what a step's time does not depend on."""
+    studies = plan_studies(Params.model_validate(shipped_params() | {"profile": "paper"}))
+    shipped = {run.row: run.settings for study in studies[::-1] for run in study.runs}
+    idle = ("features.", "answers.", "text.vectors", "text.without_vector", "trunk.weights")
+    for name, (settings, _) in PUBLISHED.items():
+        assert [key for key in settings.unlike(shipped[name]) if not key.startswith(idle)] == []
