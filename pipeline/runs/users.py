@@ -1,5 +1,6 @@
 """Which projects use a store's runs, so that `clean` in one leaves the others' weights alone."""
 
+import re
 from collections.abc import Collection
 from pathlib import Path
 
@@ -36,6 +37,6 @@ def ours_alone(project: Project) -> set[str]:
     own = _path(project)
     names = set((StoreUser.find(own) or StoreUser()).ever)
     for path in own.parent.glob("*.json"):
-        if path != own:
+        if path != own and re.fullmatch("owner|[0-9a-f]{12}", path.stem):
             names.difference_update(*StoreUser.read(path).planned.values())
     return names

@@ -57,7 +57,8 @@ def test_all_that_it_writes_and_all_that_is_committed_is_known_as_its_own(finish
         and x != finished / "data/README.md"
         and x.stat().st_size
     ]
-    unknown = [x for x in made if not is_ours(x) and "generated" not in x.parts]
+    listed_elsewhere = {"generated", "cases", "cases.html"}
+    unknown = [x for x in made if not is_ours(x) and not listed_elsewhere & set(x.parts)]
     assert unknown == files(REPOSITORY, "reports/answers")  # another model's, so never replaced
     assert any(x.suffix == ".safetensors" for x in made)
 
