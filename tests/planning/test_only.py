@@ -1,9 +1,7 @@
 """Asking for one cell: `only`, a study's own seeds, and what `plan` says is left."""
 
-import json
 import re
 import shutil
-from functools import cache
 
 import pytest
 from projects import REPOSITORY, shipped_params, tiny_params, write_params
@@ -20,13 +18,8 @@ ODD = "a:b@c#1"
 STUDIES = ("otas_main", "otas_text_encoders", "cedo_cp", "cedo_modules", "cedo_learning_rates")
 
 
-@cache
-def _shipped():
-    return json.dumps(shipped_params())
-
-
 def params_with(only, profile="cpu", studies=STUDIES):
-    params = json.loads(_shipped()) | {"profile": profile, "only": only, "keep_weights": []}
+    params = shipped_params() | {"profile": profile, "only": only, "keep_weights": []}
     params["studies"] = {name: params["studies"][name] for name in studies}
     return params
 
