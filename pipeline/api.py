@@ -6,7 +6,7 @@ Every function works on the project in the current folder.
 from collections.abc import Iterable, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -18,9 +18,9 @@ from pipeline.tools.score_output import draw_risk
 from pipeline.tools.scoring import pair, score_paired
 from pipeline.user_code import add_folder
 
-File = str | PathLike[str]
-Table = File | Sequence[File] | pd.DataFrame
-Predictions = File | pd.DataFrame | Iterable[Any]
+File: TypeAlias = str | PathLike[str]
+Table: TypeAlias = File | Sequence[File] | pd.DataFrame
+Predictions: TypeAlias = File | pd.DataFrame | Iterable[Any]
 
 
 def load_dataset(name: File | Sequence[File], **options: Any) -> pd.DataFrame:

@@ -32,6 +32,11 @@ SAID = ["Yes", " NO ", "<answer>Ulna</answer>", None]
 BY_ID = pd.Series(SAID, ASKED["qid"].tolist())
 
 
+@pytest.fixture(autouse=True)
+def outside_any_project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 @pytest.mark.parametrize(
     "said",
     [
@@ -56,7 +61,7 @@ def test_a_shuffled_index_is_not_ignored():
     shuffled = pd.Series(SAID)[::-1]
     assert pipeline.score(shuffled, against=ASKED[::-1])["accuracy"] == 75
     for said in (shuffled, BY_ID[::-1]):
-        with pytest.raises(pipeline.UserError, match="prediction_columns={'id': 'frame_index'}"):
+        with pytest.raises(pipeline.UserError, match=r"prediction_columns=\{'id': 'frame_index'"):
             pipeline.score(said, against=ASKED)
         found = pipeline.score(said, against=ASKED, prediction_columns={"id": "frame_index"})
         assert found["accuracy"] == 75
@@ -166,8 +171,7 @@ def test_a_predictor_is_found_whatever_only_says_and_is_not_trained_unasked(proj
         write_params(project.root, own_params(encoder))
 
 
-def test_a_file_without_a_split_is_a_test_set(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_a_file_without_a_split_is_a_test_set():
     ASKED.to_csv("asked.csv", index=False)
     assert pipeline.load_dataset("asked.csv")["split"].tolist() == ["test"] * 4
     assert "train" in pipeline.load_dataset("asked.csv", split_by="image")["split"].tolist()
@@ -177,9 +181,8 @@ def test_a_file_without_a_split_is_a_test_set(tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_a_named_dataset_is_scored_without_decoding_images_unless_they_name_patients(
-    tmp_path, monkeypatch
+    tmp_path,
 ):
-    monkeypatch.chdir(tmp_path)
     for folder in ("broken", "ct"):
         (tmp_path / folder).mkdir()
     for number in range(6):

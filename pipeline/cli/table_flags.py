@@ -63,18 +63,18 @@ def with_flags(names: tuple[str, ...]) -> Callable[[Command], Command]:
 
 
 def _pairs(given: list[str]) -> dict[str, list[str]]:
-    found: dict[str, list[str]] = {}
+    values: dict[str, list[str]] = {}
     for text in given:
         name, sign, value = text.partition("=")
         if not sign:
             raise UserError(f"'{text}' should be NAME=VALUE, such as image=IMAGEID or q_lang=en.")
-        found.setdefault(name, []).append(value)
-    return found
+        values.setdefault(name, []).append(value)
+    return values
 
 
 def options_of(flags: dict[str, Any]) -> dict[str, Any]:
     """The flags that were given, as an entry's keys."""
-    options = {}
+    options: dict[str, Any] = {}
     for name, value in flags.items():
         if value and name.endswith("columns"):
             options[name] = {column: headers[-1] for column, headers in _pairs(value).items()}

@@ -19,6 +19,11 @@ BOXES = "answer,prediction,x1,y1,x2,y2,pred_x1,pred_y1,pred_x2,pred_y2,width,hei
 SPLITS = "answer,prediction,split\nup,up,train\nup,down,held_out\n"
 
 
+@pytest.fixture(autouse=True)
+def outside_any_project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 def scored(tmp_path, text, suffix="csv", **options):
     (path := tmp_path / f"table.{suffix}").write_text(text)
     return pipeline.score(path, **options)
@@ -73,7 +78,7 @@ def only(rows, **names):
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch):
+def run(tmp_path):
     def run(*arguments, **files):
         for name, content in files.items():
             text = content if isinstance(content, str) else json.dumps(content)
@@ -81,7 +86,6 @@ def run(tmp_path, monkeypatch):
         done = CliRunner().invoke(app, [*arguments, "--json"], catch_exceptions=False)
         return json.loads(done.stdout) | {"notices": done.stderr}
 
-    monkeypatch.chdir(tmp_path)
     return run
 
 
