@@ -83,7 +83,7 @@ def _adopt_run(sql: Sql, run: str, start: int, artifacts: Path) -> None:
 
 
 def adopt_experiment(sql: Sql, profile: str, artifacts: Path) -> str | None:
-    """The profile's experiment, if the first release made one. Its runs get the notes that they lack.
+    """The profile's experiment, if the first release made one. Its runs get their notes.
 
     A renamed one is known by its artifacts' folder. Each rename made it start another.
     """

@@ -76,9 +76,9 @@ def _recorded(found: Found) -> dict[int, Figures]:
     """Those of each of the cell's seeds."""
     figures = {}
     for run in found.study.runs:
-        if (run.row, run.dataset) == (found.run.row, found.run.dataset):
-            if record := RunFiles.of(found.project, run).finished_record():
-                figures[run.seed] = _figures(record, run.dataset)
+        same_cell = (run.row, run.dataset) == (found.run.row, found.run.dataset)
+        if same_cell and (record := RunFiles.of(found.project, run).finished_record()):
+            figures[run.seed] = _figures(record, run.dataset)
     return figures
 
 

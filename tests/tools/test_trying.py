@@ -85,8 +85,9 @@ def test_it_gives_the_records_figures_and_says_the_seeds_spread(tried, recorded)
     low, high = sorted(x.held_out_result("slake").metrics["accuracy"] for x in before.values())
     ours, deviation = trial["held_out"]["accuracy"], (high - low) / 2**0.5
     assert trial_lines(trial)[0] == (
-        f"Held out, test accuracy: {ours:.2f}; its record has {ours:.2f}; the 2 recorded seeds give "
-        f"{(low + high) / 2:.2f} ± {deviation:.2f}, from {low:.2f} to {high:.2f} (synthetic data)"
+        f"Held out, test accuracy: {ours:.2f}; its record has {ours:.2f}; "
+        f"the 2 recorded seeds give {(low + high) / 2:.2f} ± {deviation:.2f}, "
+        f"from {low:.2f} to {high:.2f} (synthetic data)"
     )
     assert records(Project("demo", recorded)) == before
 

@@ -1,15 +1,16 @@
 """MLflow's SQLite database.
 
-Its client does the writing, but takes seconds to import. So plain SQL finds what has changed. SQL
-also does what the client cannot: remove a metric or a parameter, and follow a moved project.
+MLflow's client creates it and its experiments. The runs are written in plain SQL, because the
+client takes seconds to import, is many times slower for each run, cannot remove a metric or a
+parameter, and cannot change a run in one step.
 """
 
 import logging
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -45,7 +46,10 @@ def _failures() -> tuple[type[Exception], ...]:
 
 @dataclass
 class Database:
+    """`sql` and `transaction` work inside `writing`."""
+
     path: Path
+    _connection: sqlite3.Connection = field(init=False, repr=False, compare=False)
 
     @cached_property
     def client(self) -> Any:
@@ -55,8 +59,16 @@ class Database:
         return self.path.with_name("artifacts") / profile
 
     def sql(self, statement: str, *values: object) -> list[Any]:
-        with closing(sqlite3.connect(self.path, _WAIT_SECONDS)) as connection, connection:
-            return connection.execute(statement, values).fetchall()
+        return self._connection.execute(statement, values).fetchall()
+
+    def sql_for_each(self, statement: str, rows: Iterable[Sequence[object]]) -> None:
+        self._connection.executemany(statement, rows)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        self.sql("BEGIN IMMEDIATE")
+        with self._connection:
+            yield
 
     def _create(self) -> None:
         """MLflow builds its tables in many steps, and cannot open a database that has only some."""
@@ -73,7 +85,9 @@ class Database:
             try:
                 if not self.path.exists():
                     self._create()
-                yield
+                self._connection = sqlite3.connect(self.path, _WAIT_SECONDS, isolation_level=None)
+                with closing(self._connection):
+                    yield
             except _failures() as error:  # called only once there is an error
                 raise UserError(
                     f"{self.path} could not be written ({str(error).splitlines()[0]}). If the disk "

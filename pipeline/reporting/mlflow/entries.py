@@ -4,29 +4,28 @@ A hidden tag notes what was written to each run. Whatever differs from it is the
 Our metric values are told from theirs by their timestamp, which is the run's start.
 """
 
-import json
 import time
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
 
 from pydantic import BaseModel, Field
 
 from pipeline.reporting.mlflow.experiments import NOTE, Experiment
-from pipeline.reporting.mlflow.items import Item, Point, file_digest
+from pipeline.reporting.mlflow.items import Item, file_digest
+from pipeline.reporting.mlflow.stored_run import NAME, StoredRun
 from pipeline.store.digests import digest
 
-KEY, WRITTEN, NAME = "medvqa.key", "mlflow.medvqa.written", "mlflow.runName"
-_LONGEST_TAG = 5000
+KEY, WRITTEN = "medvqa.key", "mlflow.medvqa.written"
+_LONGEST_VALUE = 5000  # that every version of MLflow takes
 
 
 class Written(BaseModel):
-    """
+    """What we last wrote to a run.
+
     Attributes:
-        content: The digest of the whole item. It is empty while a change is under way.
+        content: The digest of the whole item.
         tags: The digest of each tag's value. The name and the description are tags too.
         files: The digest of each artifact.
-        withdrawn: It was deleted by us, and not by the user.
+        withdrawn: The run was deleted by us, and not by the user.
     """
 
     content: str = ""
@@ -36,149 +35,66 @@ class Written(BaseModel):
     withdrawn: bool = False
 
 
-@dataclass
-class Logged:
-    """One of our runs, as the database has it."""
-
-    id: str
-    start: int
-    deleted: bool = False
-    written: Written = field(default_factory=Written)
-
-
 def _now() -> int:
     return round(1000 * time.time())
 
 
-class Entries:
-    """The runs that we have logged to one experiment, by their items' keys."""
+@dataclass
+class Logged:
+    """One of our runs."""
 
-    def __init__(self, experiment: Experiment, only: str | None = None) -> None:
-        self._experiment, self._database = experiment, experiment.database
-        rows = self._database.sql(
-            "SELECT keys.value, run_uuid, start_time, lifecycle_stage = 'deleted', notes.value "
-            "FROM runs JOIN tags AS keys USING (run_uuid) JOIN tags AS notes USING (run_uuid) "
-            "WHERE experiment_id = ? AND keys.key = ? AND notes.key = ? "
-            "AND keys.value = coalesce(?, keys.value) "
-            "ORDER BY lifecycle_stage = 'active', start_time",
-            experiment.id,
-            KEY,
-            WRITTEN,
-            only,
-        )
-        self.logged = {
-            key: Logged(run, start, bool(deleted), Written.model_validate_json(written))
-            for key, run, start, deleted, written in rows
-        }
-
-    def _folder(self, run: Logged) -> Path:
-        return self._database.artifacts(self._experiment.profile) / run.id / "artifacts"
-
-    def _tags(self, run: Logged) -> dict[str, str]:
-        return dict(self._database.sql("SELECT key, value FROM tags WHERE run_uuid = ?", run.id))
-
-    def _note(self, run: Logged) -> None:
-        self._database.client.set_tag(run.id, WRITTEN, run.written.model_dump_json())
-
-    def is_outdated(self, item: Item) -> bool:
-        if (run := self.logged.get(item.key)) is None:
-            return True
-        if run.deleted:
-            return run.written.withdrawn
-        lost_files = bool(item.files) and not self._folder(run).exists()
-        return run.written.content != item.content or lost_files
-
-    def lacks_record(self, item: Item) -> bool:
-        run = self.logged.get(item.key)
-        return run is None or not run.written.files
+    run: StoredRun
+    deleted: bool = False
+    written: Written = field(default_factory=Written)
 
     def update(self, item: Item) -> None:
-        """Each step can be done again, so a run that was cut short is made whole next time."""
-        from mlflow.entities import Metric, Param, RunTag
+        self._write_tags(item)
+        self._write_params(item)
+        self._write_points(item)
+        self._write_files(item)
+        for name, content in item.datasets.items():
+            self.run.set_dataset(name, content)
+        self.written.content = item.content
+        self._set_withdrawn(False)
 
-        client = self._database.client
-        run = self.logged[item.key] = self.logged.get(item.key) or self._create(item)
-        if run.deleted:
-            client.restore_run(run.id)
-            run.deleted = False
-        tags, params = self._tags_to_set(run, item), self._params_to_set(run, item)
-        points = self._points_to_log(run, item)
-        run.written.content, run.written.withdrawn = "", False
-        tags[WRITTEN] = run.written.model_dump_json()
-        client.log_batch(
-            run.id,
-            params=[Param(*pair) for pair in params.items()],
-            tags=[RunTag(*pair) for pair in tags.items()],
-        )
-        metrics = [Metric(x.metric, x.value, run.start, x.step) for x in points]
-        client.log_batch(run.id, metrics)
-        self._log_datasets(run, item)
-        self._write_files(run, item)
-        if item.status == "RUNNING":
-            query = "UPDATE runs SET status = 'RUNNING', end_time = NULL WHERE run_uuid = ?"
-            self._database.sql(query, run.id)
-        else:
-            client.set_terminated(run.id, item.status, _end(run, item))
-        run.written.content = item.content
-        self._note(run)
+    def _set_withdrawn(self, withdrawn: bool) -> None:
+        self.deleted = self.written.withdrawn = withdrawn
+        self.run.set_deleted(_now() if withdrawn else None)
+        self.run.set("tags", WRITTEN, self.written.model_dump_json())
 
-    def _create(self, item: Item) -> Logged:
-        start = item.span[0] if item.span else _now()
-        written = Written(tags={NAME: digest(item.name)})
-        tags = {KEY: item.key, WRITTEN: written.model_dump_json()}
-        created = self._database.client.create_run(self._experiment.id, start, tags, item.name)
-        return Logged(created.info.run_id, start, written=written)
-
-    def _tags_to_set(self, run: Logged, item: Item) -> dict[str, str]:
-        """Those that the user has neither changed nor removed. Ours that have no use left go."""
-        present, written, changed = self._tags(run), run.written.tags, {}
-        wanted = item.tags | {NAME: item.name, NOTE: item.description}
+    def _write_tags(self, item: Item) -> None:
+        """But for those that the user has changed or removed. Ours that have no use left go."""
+        present = {key: digest(value) for key, value in self.run.values("tags").items()}
+        wanted, written = item.tags | {NAME: item.name, NOTE: item.description}, self.written.tags
         for key in dict.fromkeys([*wanted, *written]):
-            if written.get(key) != (digest(present[key]) if key in present else None):
+            if written.get(key) != present.get(key):
                 continue
-            if key not in wanted:
-                self._database.client.delete_tag(run.id, key)
+            if key in wanted:
+                value = wanted[key][:_LONGEST_VALUE]
+                self.run.set("tags", key, value)
+                written[key] = digest(value)
+            else:
+                self.run.remove("tags", key)
                 del written[key]
-            elif (value := wanted[key][:_LONGEST_TAG]) != present.get(key):
-                changed[key], written[key] = value, digest(value)
-        return changed
 
-    def _params_to_set(self, run: Logged, item: Item) -> dict[str, str]:
-        sql = self._database.sql
-        present = dict(sql("SELECT key, value FROM params WHERE run_uuid = ?", run.id))
-        for key in run.written.params:
-            if key in present and present[key] != item.params.get(key):
-                sql("DELETE FROM params WHERE run_uuid = ? AND key = ?", run.id, key)
-                del present[key]
-        ours = [key for key in item.params if key not in present or key in run.written.params]
-        run.written.params = ours
-        return {key: item.params[key] for key in ours if key not in present}
+    def _write_params(self, item: Item) -> None:
+        for key in self.written.params:
+            self.run.remove("params", key)
+        theirs = self.run.values("params")
+        self.written.params = [key for key in item.params if key not in theirs]
+        for key in self.written.params:
+            self.run.set("params", key, item.params[key][:_LONGEST_VALUE])
 
-    def _points_to_log(self, run: Logged, item: Item) -> list[Point]:
-        """A curve that has only grown is added to. Otherwise all our values are replaced."""
-        sql, ours = self._database.sql, "WHERE run_uuid = ? AND timestamp = ?"
-        present = set(sql(f"SELECT key, step, value FROM metrics {ours}", run.id, run.start))
-        if present <= set(item.points) and (present or not item.span):
-            return [point for point in item.points if point not in present]
-        for table in ("latest_metrics", "metrics"):
-            sql(f"DELETE FROM {table} {ours}", run.id, run.start)
-        run.start = item.span[0] if item.span else _now()
-        sql("UPDATE runs SET start_time = ? WHERE run_uuid = ?", run.start, run.id)
-        return item.points
+    def _write_points(self, item: Item) -> None:
+        """With the run's times, since its start is their timestamp."""
+        earlier_start, earlier_status = self.run.state()
+        start, end = item.span or (earlier_start if earlier_status == "RUNNING" else _now(), _now())
+        self.run.set_state(start, None if item.status == "RUNNING" else end, item.status)
+        self.run.remove_points(earlier_start)
+        self.run.add_points(item.points, start)
 
-    def _log_datasets(self, run: Logged, item: Item) -> None:
-        from mlflow.entities import Dataset, DatasetInput
-
-        source = json.dumps({"tags": {}})
-        inputs: list[Any] = [
-            DatasetInput(Dataset(name, content, "code", source))
-            for name, content in item.datasets.items()
-        ]
-        if inputs:
-            self._database.client.log_inputs(run.id, inputs)
-
-    def _write_files(self, run: Logged, item: Item) -> None:
-        folder, written = self._folder(run), run.written.files
+    def _write_files(self, item: Item) -> None:
+        folder, written = self.run.folder, self.written.files
         for name in dict.fromkeys([*item.files, *written]):
             path, data = folder / name, item.files.get(name)
             ours = (written.get(name), None if data is None else file_digest(data))
@@ -194,32 +110,65 @@ class Entries:
             scratch.replace(path)
             written[name] = file_digest(data)
 
-    def _is_untouched(self, run: Logged) -> bool:
-        tags = {key: digest(x) for key, x in self._tags(run).items() if key not in (KEY, WRITTEN)}
-        files = {
-            path.name: file_digest(path.read_bytes())
-            for path in self._folder(run).rglob("*")
-            if path.is_file()
+    def _is_untouched(self) -> bool:
+        run, (start, _) = self.run, self.run.state()
+        tags = {
+            key: digest(x) for key, x in run.values("tags").items() if key not in (KEY, WRITTEN)
         }
-        own_values = self._database.sql(
-            "SELECT key FROM metrics WHERE run_uuid = ?1 AND timestamp != ?2 "
-            "UNION SELECT key FROM params WHERE run_uuid = ?1",
-            run.id,
-            run.start,
+        files = {x.name: file_digest(x.read_bytes()) for x in run.folder.rglob("*") if x.is_file()}
+        return (
+            tags == self.written.tags
+            and files.items() <= self.written.files.items()
+            and set(run.values("params")) <= set(self.written.params)
+            and set(run.timestamps()) <= {start}
         )
-        same_files = files.items() <= run.written.files.items()
-        return tags == run.written.tags and same_files and not own_values
 
-    def withdraw(self, key: str) -> None:
-        """Delete a page that the report no longer has, unless the user has added to it."""
-        run = self.logged[key]
-        if not run.deleted and self._is_untouched(run):
-            run.written.withdrawn, run.deleted = True, True
-            self._note(run)
-            self._database.client.delete_run(run.id)
+    def withdraw(self) -> None:
+        """Delete a page that the report no longer has, unless the user changed or restored it."""
+        if not self.deleted and not self.written.withdrawn and self._is_untouched():
+            with self.run.experiment.database.transaction():
+                self._set_withdrawn(True)
 
 
-def _end(run: Logged, item: Item) -> int:
-    if item.span:
-        return max(run.start, item.span[1])
-    return run.start if item.status == "FINISHED" else _now()
+class Entries:
+    """The runs that we have logged to one experiment, by their items' keys."""
+
+    def __init__(self, experiment: Experiment, only: str | None = None) -> None:
+        self._experiment = experiment
+        rows = experiment.database.sql(
+            "SELECT keys.value, run_uuid, lifecycle_stage = 'deleted', notes.value "
+            "FROM runs JOIN tags AS keys USING (run_uuid) JOIN tags AS notes USING (run_uuid) "
+            "WHERE experiment_id = ? AND keys.key = ? AND notes.key = ? "
+            "AND keys.value = coalesce(?, keys.value) "
+            "ORDER BY lifecycle_stage = 'active', start_time",  # of two with one key, the last wins
+            experiment.id,
+            KEY,
+            WRITTEN,
+            only,
+        )
+        self.logged = {
+            key: Logged(
+                StoredRun(experiment, run), bool(deleted), Written.model_validate_json(note)
+            )
+            for key, run, deleted, note in rows
+        }
+
+    def is_outdated(self, item: Item) -> bool:
+        if (logged := self.logged.get(item.key)) is None:
+            return True
+        if logged.deleted:
+            return logged.written.withdrawn
+        lost_files = bool(item.files) and not logged.run.folder.exists()
+        return logged.written.content != item.content or lost_files
+
+    def lacks_record(self, item: Item) -> bool:
+        logged = self.logged.get(item.key)
+        return logged is None or not logged.written.files
+
+    def update(self, item: Item) -> None:
+        with self._experiment.database.transaction():
+            if item.key not in self.logged:
+                run = StoredRun.create(self._experiment, _now())
+                run.set("tags", KEY, item.key)
+                self.logged[item.key] = Logged(run)
+            self.logged[item.key].update(item)

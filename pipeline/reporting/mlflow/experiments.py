@@ -40,15 +40,21 @@ class Experiment:
         tags = dict(self.database.sql(query, self.id))
         is_ours = tags.get(NOTE_DIGEST) == (digest(tags[NOTE]) if NOTE in tags else None)
         if is_ours and tags.get(NOTE) != text:
-            self.database.client.set_experiment_tag(self.id, NOTE, text)
-            self.database.client.set_experiment_tag(self.id, NOTE_DIGEST, digest(text))
+            with self.database.transaction():
+                _set_tag(self.database, self.id, NOTE, text)
+                _set_tag(self.database, self.id, NOTE_DIGEST, digest(text))
+
+
+def _set_tag(database: Database, experiment: str, key: str, value: str) -> None:
+    insert = "INSERT OR REPLACE INTO experiment_tags (key, value, experiment_id) VALUES (?, ?, ?)"
+    database.sql(insert, key, value, experiment)
 
 
 def _start(database: Database, profile: str) -> None:
-    if adopted := adopt_experiment(database.sql, profile, database.artifacts(profile)):
-        insert = "INSERT INTO experiment_tags (key, value, experiment_id) VALUES (?, ?, ?)"
-        database.sql(insert, PROFILE, profile, adopted)
-        return
+    with database.transaction():
+        if adopted := adopt_experiment(database.sql, profile, database.artifacts(profile)):
+            _set_tag(database, adopted, PROFILE, profile)
+            return
     taken = {name for (name,) in database.sql("SELECT name FROM experiments")}
     name, number = f"medvqa-{profile}", 1
     while name in taken:  # by one of the user's own

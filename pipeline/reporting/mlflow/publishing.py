@@ -61,7 +61,8 @@ def publish(project: Project, plans: list[StudyPlan]) -> Experiment:
         if experiment.deleted:
             return experiment
         logged = Entries(experiment).logged
-        follow_renamed_records(database.sql, experiment.id, logged, map(_training, records))
+        with database.transaction():
+            follow_renamed_records(database.sql, experiment.id, logged, map(_training, records))
         entries = Entries(experiment)
         outdated = [
             item
@@ -72,15 +73,15 @@ def publish(project: Project, plans: list[StudyPlan]) -> Experiment:
             _update(entries, outdated, project.profile)
         if with_pages:
             experiment.describe(_description(project))
-            for key in entries.logged:
+            for key, page in entries.logged.items():
                 if key not in items and key.startswith(("table/", "report")):
-                    entries.withdraw(key)
+                    page.withdraw()
     return experiment
 
 
 def rename_runs(root: Path, new_ids: dict[str, str]) -> None:
     """Have the MLflow runs of renamed records follow them."""
     database = Database(Project("", root).database)
-    with database.writing():
+    with database.writing(), database.transaction():
         for old, new in new_ids.items():
             database.sql("UPDATE tags SET value = ? WHERE key = ? AND value = ?", new, KEY, old)

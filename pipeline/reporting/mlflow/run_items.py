@@ -46,7 +46,8 @@ class Place:
     def name(self, outcome: str) -> str:
         """The outcome comes early, since MLflow's list cuts a long name short."""
         dataset = self.study.title(self.run.dataset)
-        name = f"{self.title}: {outcome} on {dataset}, seed {self.run.seed}"
+        fold = "" if self.run.fold is None else f", fold {self.run.fold}"
+        name = f"{self.title}: {outcome} on {dataset}{fold}, seed {self.run.seed}"
         return marked(name, self.run.synthetic)
 
     def published_figures(self, dataset: str) -> dict[str, float]:

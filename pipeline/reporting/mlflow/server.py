@@ -15,7 +15,7 @@ from pipeline.reporting.mlflow.experiments import Experiment
 from pipeline.reporting.mlflow.names import HELD_OUT, PUBLISHED, VALIDATION_SCORE, score_name
 
 _UNUSED = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}
-_NAME_WIDTH, _LETTER_WIDTH, _PADDING = 440, 8, 24  # in pixels
+_NAME_WIDTH, _LETTER_WIDTH, _PADDING = 400, 7, 24  # in pixels
 
 
 def _first_view(experiments: list[Experiment]) -> str:
@@ -30,6 +30,8 @@ def _first_view(experiments: list[Experiment]) -> str:
 
 def application(database: Database, experiments: list[Experiment]) -> Any:
     os.environ.update(NO_TELEMETRY | _UNUSED)
+    with database.writing():  # so a store that this MLflow cannot read gives a message
+        database.client.search_experiments()
     with warnings.catch_warnings(action="ignore"):  # MLflow's own use of its libraries
         from flask import request
         from mlflow import server

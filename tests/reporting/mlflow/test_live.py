@@ -93,9 +93,10 @@ def test_the_train_stage_shows_its_runs(tmp_path, encoder):
     project = prepare_project(tmp_path, params)
     train.run(project, "tiny")
     cedo = whole_plans(project)[0].runs[1]
-    logged = Database(project.database).sql(
-        "SELECT value FROM metrics JOIN runs USING (run_uuid) "
-        "WHERE key = 'curve/train/loss' AND status = 'FINISHED' ORDER BY step"
-    )
+    with (database := Database(project.database)).writing():
+        logged = database.sql(
+            "SELECT value FROM metrics JOIN runs USING (run_uuid) "
+            "WHERE key = 'curve/train/loss' AND status = 'FINISHED' ORDER BY step"
+        )
     losses = Record.read(project.record(cedo.id)).history["train/loss"]
     assert [value for (value,) in logged] == losses and len(losses) == 2

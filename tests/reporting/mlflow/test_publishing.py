@@ -12,7 +12,7 @@ from projects import REPOSITORY, environment
 
 from pipeline.errors import UserError
 from pipeline.planning.planned import plan_runs
-from pipeline.reporting.mlflow.entries import Entries
+from pipeline.reporting.mlflow.entries import Logged
 from pipeline.reporting.mlflow.publishing import rename_runs
 from pipeline.reporting.mlflow.run_items import record_items
 from pipeline.reporting.studies import load_studies
@@ -49,17 +49,28 @@ def test_pages_need_no_other_file(lab):
         assert re.findall(r'(?:href|src)="(?!data:)[^"]*"', page.read_text("utf-8")) == []
 
 
-def test_with_nothing_new_mlflow_is_not_even_imported_by_the_stage_or_by_ui(lab):
+def test_the_stage_and_ui_write_only_what_changed_and_do_not_import_mlflow(lab):
     lab.publish()
-    before = lab.project.database.read_bytes()
+    write_record(lab.project, lab.untrained)
     program = (
         "import sys, pathlib, pipeline.tools.ui as ui, pipeline.stages.publish as stage\n"
         "stage.run(ui.Project('demo'))\n"
         "ui.publish_profile(pathlib.Path(), 'demo')\n"
         "assert 'mlflow' not in sys.modules"
     )
-    subprocess.run([sys.executable, "-c", program], cwd=lab.root, env=environment(), check=True)
-    assert lab.project.database.read_bytes() == before
+    command = [sys.executable, "-c", program]
+    done = subprocess.run(command, cwd=lab.root, env=environment(), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert re.findall(r"\d+ to write", done.stderr) == ["1 to write"]
+    assert lab.untrained.id in lab.runs()
+
+
+def test_mlflow_itself_can_search_the_runs(lab):
+    experiment = lab.publish()
+    query = "metrics.`curve/test/accuracy` = 75 AND params.`gms.enabled` = 'False' "
+    query += "AND datasets.name = 'slake' AND attributes.run_name LIKE 'RMLVQA%'"
+    (run,) = lab.client.search_runs([experiment], query)
+    assert run.data.tags["medvqa.key"] == lab.with_mho.id
 
 
 def test_a_retrained_run_is_replaced_in_place_around_what_the_user_added(lab, capsys):
@@ -150,7 +161,7 @@ def test_a_table_goes_with_its_results_and_comes_back_unless_the_user_added_to_i
     assert lab.runs()["table/again"].info.run_id == before["table/again"].info.run_id
 
 
-@pytest.mark.parametrize("step", ["_points_to_log", "_log_datasets", "_write_files", "_note"])
+@pytest.mark.parametrize("step", ["_write_points", "_set_withdrawn"])
 def test_a_write_that_was_cut_short_is_made_whole(lab, monkeypatch, step):
     def interrupt(*_):
         raise KeyboardInterrupt
@@ -158,7 +169,7 @@ def test_a_write_that_was_cut_short_is_made_whole(lab, monkeypatch, step):
     for start, finished in ((50, "2026-01-01T00:00:00+00:00"), (20, LATER)):
         write_record(lab.project, lab.cedo, start, finished=finished)
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr(Entries, step, interrupt)
+            patch.setattr(Logged, step, interrupt)
             lab.publish()
         lab.publish()
         run = lab.runs()[lab.cedo.id]

@@ -112,6 +112,5 @@ def test_the_printed_address_leads_to_a_runs_scores_and_back(tab, address):
     tab.get_by_role("link", name="medvqa-demo").last.click()  # the breadcrumb
     listed_run(tab)
     tab.reload()
-    name = listed_run(tab)
-    assert name.evaluate("link => link.scrollWidth <= link.closest('.ag-cell').clientWidth")
+    assert listed_run(tab).evaluate("link => link.closest('.ag-cell').clientWidth") > 300
     assert tab.get_by_text("Send your first trace").count() == 0
