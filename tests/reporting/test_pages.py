@@ -1,86 +1,178 @@
-"""The committed pages, in a real browser."""
+"""The pages, built anew from the committed records with no dataset, in a real browser."""
 
 import re
 import shutil
 import subprocess
 from urllib.parse import unquote, urlparse
 
+import pandas as pd
 import pytest
-from projects import REPOSITORY
+from projects import REPOSITORY, git
+from reporting.made_up import browser_tab, latex_faults
 
-REPORTS = REPOSITORY / "reports"
-PAGES = [
-    REPORTS / "index.html",
-    *(x.with_name("index.html") for x in REPORTS.glob("*/findings.json")),
-]
+from pipeline.project import Project
+from pipeline.stages import plan, report
+
+pytestmark = pytest.mark.slow
+PROFILES = ("paper", "cpu")
 A4 = 718  # pixels between Chromium's default margins
+LONGEST = {1280: 30_000, 390: 45_000}  # pixels, by the screen's width
 CUT_OFF = """() => [...document.querySelectorAll("table, td, th, img, p, li")].filter(x => {
     const clipped = x.scrollWidth > x.clientWidth + 1 && x.clientWidth > 0
     return clipped || x.getBoundingClientRect().right > document.documentElement.clientWidth + 1
 }).map(x => x.textContent.slice(0, 80))"""
+BROKEN_WORDS = """() => [...document.querySelectorAll("thead th")].flatMap(cell =>
+    [...cell.childNodes].filter(node => node.nodeType === Node.TEXT_NODE).flatMap(node =>
+        [...node.data.matchAll(/\\w+/g)].filter(word => {
+            const range = new Range()
+            range.setStart(node, word.index)
+            range.setEnd(node, word.index + word[0].length)
+            return range.getClientRects().length > 1
+        }).map(word => word[0])))"""
+
+
+@pytest.fixture(scope="module")
+def reports(tmp_path_factory):
+    """No page or table is copied. Figures are, and the report draws those that are stale."""
+    root = tmp_path_factory.mktemp("pages")
+    for name in ("params.yaml", ".gitignore"):
+        shutil.copy(REPOSITORY / name, root)
+    built = ("*.html", "*.md", "*.csv", "tables", "findings.json", "contents.json", "metrics.json")
+    skipped = shutil.ignore_patterns(*built, "plots", "demo", "private", "cases")
+    shutil.copytree(REPOSITORY / "reports", root / "reports", ignore=skipped)
+    git(root, "init", "-q")
+    for profile in PROFILES:
+        plan.write_plans(root, profile, quiet=True)
+        report.run(Project(profile, root))
+    return root / "reports"
 
 
 @pytest.fixture(scope="module")
 def tab():
-    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("needs Chromium")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update"]
-        yield playwright.chromium.launch(executable_path=chromium, args=quiet).new_page()
+    with browser_tab() as tab:
+        yield tab
 
 
-@pytest.fixture(params=sorted(PAGES), ids=lambda path: path.parent.name)
-def page(request, tab):
-    tab.goto(request.param.as_uri())
-    tab.evaluate("document.querySelectorAll('details').forEach(x => x.open = true)")
-    return tab
+def show(tab, path, width=1280, height=900, media="screen"):
+    tab.emulate_media(media=media)
+    tab.set_viewport_size({"width": width, "height": height})
+    tab.goto(path.as_uri())
 
 
-def test_nothing_is_cut_off_on_a_desktop_a_tablet_a_phone_or_paper(page):
+@pytest.mark.parametrize(
+    "page",
+    [
+        "index.html",
+        "cpu/index.html",
+        "paper/index.html",
+        "cpu/tables/otas_main.html",
+        "cpu/tables/otas_solvers.html",
+        "cpu/tables/cedo_cp.html",
+        "cpu/tables/beyond.html",
+        "cpu/tables/beyond.runs.html",
+    ],
+)
+def test_nothing_is_cut_off_on_a_desktop_a_tablet_a_phone_or_paper(reports, tab, page):
     for width, media in ((1280, "screen"), (800, "screen"), (390, "screen"), (A4, "print")):
-        page.emulate_media(media=media)
-        page.set_viewport_size({"width": width, "height": 900})
-        assert page.evaluate(CUT_OFF)[:3] == [], (width, media)
+        show(tab, reports / page, width, media=media)
+        assert tab.evaluate("document.body.scrollHeight") < LONGEST.get(width, 45_000), width
+        tab.evaluate("document.querySelectorAll('details').forEach(x => x.open = true)")
+        assert tab.evaluate(CUT_OFF)[:3] == [], (width, media)
+        assert tab.evaluate(BROKEN_WORDS) == [], (width, media)
 
 
-def test_every_link_leads_to_a_place_in_a_file_that_git_has(page):
-    links = [
-        urlparse(x) for x in page.evaluate("[...new Set([...document.links].map(x => x.href))]")
-    ]
-    files = {unquote(link.path) for link in links}
-    assert len(files) > 1 and {link.scheme for link in links} == {"file"}
-    assert [file for file in files if not (REPORTS / file).is_file()] == []
-    ignored = subprocess.run(["git", "check-ignore", *files], cwd=REPOSITORY, capture_output=True)
+def test_no_page_is_over_a_megabyte(reports):
+    sizes = [path.stat().st_size for path in reports.rglob("*.html")]
+    assert len(sizes) > 30 and max(sizes) < 1e6
+
+
+def links_of(path):
+    text = path.read_text(encoding="utf-8")
+    pattern = r' (?:href|src)="(.+?)"' if path.suffix == ".html" else r"(?<!\\)\]\((.+?)\)"
+    for link in map(urlparse, set(re.findall(pattern, text))):
+        assert not link.scheme
+        yield (path.parent / unquote(link.path)).resolve() if link.path else path, link.fragment
+
+
+def test_every_link_leads_to_a_place_in_a_file_that_git_takes(reports):
+    pages = [*reports.rglob("*.html"), *reports.rglob("*.md")]
+    links = {link for path in pages for link in links_of(path)}
+    files = {file for file, _ in links}
+    assert [file for file in files if not file.is_file()] == []
+    ignored = subprocess.run(["git", "check-ignore", *files], cwd=reports, capture_output=True)
     assert ignored.stdout == b""
-    pages = {unquote(link.path) for link in links if link.fragment}
-    ids = {x: set(re.findall(r' id="(.+?)"', (REPORTS / x).read_text("utf-8"))) for x in pages}
-    assert [x for x in links if x.fragment and x.fragment not in ids[unquote(x.path)]] == []
-    assert page.evaluate(
-        "[...document.images].every(x => x.src.startsWith('data:') && x.naturalWidth)"
-    )
+    anchored = {file for file, place in links if place}
+    ids = {file: set(re.findall(r' id="(.+?)"', file.read_text("utf-8"))) for file in anchored}
+    assert [(file, place) for file, place in links if place and place not in ids[file]] == []
+    for profile in PROFILES:
+        scored = pd.read_csv(reports / profile / "results.csv", dtype=str)["run_id"]
+        assert {(reports / profile / f"runs/{run}.json").resolve() for run in scored} <= files
 
 
-def test_both_papers_answers_are_on_the_first_screen(tab):
-    tab.emulate_media(media="screen")
-    tab.set_viewport_size({"width": 1280, "height": 720})
-    tab.goto((REPORTS / "cpu/index.html").as_uri())
-    ends = tab.evaluate(
-        "[...document.querySelectorAll('.answer')].map(x => x.getBoundingClientRect().bottom)"
-    )
-    assert len(ends) == 2 and max(ends) < 720
+def test_both_papers_answers_are_on_the_first_screen(reports, tab):
+    ends = "all => all.map(x => x.getBoundingClientRect().bottom)"
+    show(tab, reports / "index.html", 1280, 720)
+    assert [end < 720 for end in tab.locator(".answer").evaluate_all(ends)] == [True, True]
+    for text in tab.locator(".answer").all_inner_texts():
+        assert re.search(r"does it reproduce\? (Yes|No|Unknown)\n+\w+'s main result, that it", text)
+        assert re.search(r"[+−]\d\.\d", text) and "Our runs differ" in text
+    show(tab, reports / "index.html", 390, 844)
+    assert max(tab.locator(".answer b").evaluate_all(ends)) < 844
 
 
-@pytest.mark.parametrize("folder", sorted(x.parent for x in PAGES), ids=lambda path: path.name)
-def test_markdown_links_lead_somewhere_and_every_record_is_reached(folder):
-    for path in (folder / "README.md", *folder.glob("tables/*.md")):
-        targets = re.findall(r"(?<!\\)\]\((.+?)\)", path.read_text(encoding="utf-8"))
-        assert [x for x in targets if not (path.parent / x).exists()] == []
-    page = (folder / "index.html").read_text(encoding="utf-8")
-    stored = [
-        x.relative_to(folder).as_posix()
-        for y in ("runs", "robustness")
-        for x in folder.glob(f"{y}/*")
-    ]
-    assert [name for name in stored if f'href="{name}"' not in page] == []
+def test_each_table_of_a_paper_is_shown_at_the_largest_size_that_compares_rows(reports):
+    sections = re.split(r"\n### ", (reports / "README.md").read_text(encoding="utf-8"))
+
+    def section(number):
+        return next(text for text in sections if text.partition("\n")[0].endswith(f"({number})"))
+
+    first = section("CEDO Table 1")
+    assert "**SLAKE-CP**, ours, published size." in first and "973 “no” to 26 “yes”" in first
+    assert "**SLAKE-CP**, ours, reduced" not in first
+    assert "[ours, reduced size](cpu/tables/cedo_cp.md)" in first
+    assert "figures/cedo_learning_rates_sweep.png" in section("CEDO Figure 4")
+    assert "|" not in section("CEDO Table 3") and "`only: [cedo_vqa_ce]`" in section("CEDO Table 3")
+    assert section("OTAS Table 1").count("SLAKE-VQLA is our own set") == 1
+
+
+def test_a_clicked_score_is_the_bold_one_among_its_runs(reports, tab):
+    weight = "x => getComputedStyle(x).fontWeight"
+    for column, bold, plain in (
+        ("oracle", "oracle", "held-out"),
+        ("held_out", "held-out", "oracle"),
+    ):
+        show(tab, reports / "index.html")
+        link = tab.locator(f"td.{column} a").first
+        assert link.evaluate("x => getComputedStyle(x).textDecorationLine") == "underline"
+        link.click()
+        group = tab.locator(".group:has(:target)")
+        assert group.locator(f".of-{bold}").first.evaluate(weight) == "700"
+        assert group.locator(f".of-{plain}").first.evaluate(weight) == "400"
+
+
+def test_every_latex_table_compiles_and_fits_its_page(reports, tmp_path):
+    texts = {path: path.read_text(encoding="utf-8") for path in reports.glob("*/tables/*.tex")}
+    assert latex_faults(texts.values(), tmp_path) == []
+    assert texts[reports / "cpu/tables/cedo_cp.tex"].count(r"\begin{table*}") == 1
+
+
+def test_every_difference_in_a_table_is_that_of_its_claim(reports):
+    compared = 0
+    for profile in PROFILES:
+        claims = pd.read_csv(reports / profile / "claims.csv").query(
+            "study == 'cedo_modules' and rule == 'held_out' and metric == 'accuracy'"
+        )
+        cells = pd.read_csv(reports / profile / "tables/cedo_modules.csv")
+        cells = cells.query("Column == 'minus RMLVQA'").set_index("Row")
+        for claim in claims.itertuples():
+            cell = cells.loc[f"RMLVQA + {claim.claim.split()[0]}"]
+            assert cell[["Mean", "Interval from", "Interval to"]].tolist() == pytest.approx(
+                [claim.effect, claim.low, claim.high], nan_ok=True
+            )
+            compared += 1
+    assert compared == 6
+
+
+def test_dvc_metrics_fit_one_line_of_a_screen(reports):
+    keys = [re.findall(r'"(.+?)"', (reports / x / "metrics.json").read_text()) for x in PROFILES]
+    assert all(keys) and len("  ".join({*keys[0], *keys[1]})) < 100

@@ -41,6 +41,8 @@ PAGE_WIDTH = 450  # points
 PAGE_HEIGHT = 420  # the caption has the rest of the page
 COLUMN_GAP = 8
 LETTER = 0.52  # ems, on average
+BOLD = 1.1  # times as wide
+SPARE = 1.05  # for what the estimate of a width misses
 HEADING_LETTERS = 11
 NAME_LETTERS = 40
 LONGEST_UNWRAPPED = 52
@@ -181,7 +183,8 @@ class _Float:
         ]
         for column in self.columns:
             texts = [_text(block, line, column) for block, line in self.lines]
-            ems.append(1.05 * max(map(_ems, texts + _heading_lines(column))))  # bold is wider
+            cells = max(map(_ems, texts)) * (BOLD if column.kind in _RANKED else 1)
+            ems.append(SPARE * max(cells, *map(_ems, _heading_lines(column))))
         return sum(ems) * font.em + COLUMN_GAP * len(ems)
 
     def height(self, font: Font) -> float:

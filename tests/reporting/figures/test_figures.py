@@ -1,34 +1,35 @@
 """Figures, extra columns and the stages behind them, in one tiny project."""
 
+import math
 import os
-import re
 import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from pipeline.reporting.figures.cases import choose_cases
-from pipeline.reporting.results import StudyResults
-from pipeline.reporting.tables.building import build_table
-from projects import prepare_project, records, tiny_params, write_params, write_text_encoder
+from projects import prepare_project, records, tiny_params, write_text_encoder
+from reporting.made_up import browser_tab, loaded, report_without_figures, text_of
 from safetensors.torch import load_file
 
 from pipeline.config.plan_files import Status, StudyPlan
 from pipeline.datasets.prepared import read_table
-from pipeline.datasets.table import BOX, part
+from pipeline.datasets.table import part
 from pipeline.errors import UserError
-from pipeline.evaluation.metrics import Predicted
 from pipeline.features.text_encoder import TextEncoder
 from pipeline.measurement.details import Details
+from pipeline.project import Project
 from pipeline.reporting.figures import distributions
 from pipeline.reporting.figures.sweep_plot import sweep
-from pipeline.runs.store import RunFiles
+from pipeline.reporting.pages.examples import write_examples
 from pipeline.runs.weights import trained_model
-from pipeline.runs.worker import carry_out, run_data, run_tables
+from pipeline.runs.worker import carry_out
 from pipeline.stages import measure, plan, pretrain, report
+from pipeline.tools.examples import make_examples
 from pipeline.training.checkpoint import load_tensors
 
+pytestmark = pytest.mark.slow
+CPU = torch.device("cpu")
 ODD = "<b>&$x$"
 COUNTED = (
     "attention",
@@ -46,7 +47,7 @@ def project(tmp_path_factory, encoder):
     root = tmp_path_factory.mktemp("figures")
     params = tiny_params(encoder)
     text = {"text": {"encoder": str(write_text_encoder(root / "bert"))}}
-    params["keep_weights"] = ["mevf", "text"]
+    params["keep_weights"] = ["mevf", "text", "cedo"]
     params["studies"] = {
         "surgery": {
             "method": "otas",
@@ -84,36 +85,67 @@ def project(tmp_path_factory, encoder):
 
 
 def planned(project, study, row):
-    found = StudyPlan.read(project.study_plan(study))
-    return next(run for run in found.runs if run.row == row), found.execution
-
-
-def text_of(project, name):
-    return (project.reports / name).read_text(encoding="utf-8")
+    return next(run for run in StudyPlan.read(project.study_plan(study)).runs if run.row == row)
 
 
 def test_every_run_finishes_and_every_figure_is_drawn(project):
     assert [record.state for record in records(project).values()] == ["finished"] * 8
-    drawn = {path.stem for path in (project.reports / "figures").iterdir()}
+    drawn = {path.stem for path in (project.reports / "figures").glob("*.png")}
     assert drawn == {f"radiology_{kind}" for kind in (*COUNTED[1:], "curves")} | {
         *("surgery_collapse", "surgery_curves", "swept_sweep", "cedo_vqa_ce_curves")
     }
 
 
-def test_dataset_images_are_in_cases_html_alone_where_names_stay_text(project):
-    cases = text_of(project, "cases.html")
-    assert "image/jpeg" in cases and "image/jpeg" not in text_of(project, "index.html")
-    assert cases.count("(synthetic data)</h2>") == 3 and "Not drawn" not in cases
-    assert ODD not in cases and "&lt;b&gt;&amp;$x$" in cases
+def test_the_examples_show_each_rows_answers_and_filter_by_who_is_right(project):
+    runs = [planned(project, "surgery", row) for row in (ODD, "plain")]
+    first, second = (records(project)[run.id].held_out_result("endovis18") for run in runs)
+    right = first.is_correct()
+    expected = {
+        "all": len(right),
+        "right": right.sum(),
+        "wrong": (~right).sum(),
+        "disagree": (first.predicted().answers != second.predicted().answers).sum(),
+        "onlySecond": (~right & second.is_correct()).sum(),
+        "maps": 6,
+    }
+    test = part(read_table(project, runs[0].data[0].table), "test")
+    with browser_tab() as tab:
+        tab.goto((project.reports / "index.html").as_uri())
+        tab.get_by_text("The page of examples").click()
+        card = tab.locator("#cases figure").first
+        assert card.inner_text().startswith(test["question"].iloc[0])
+        assert f"True answer: {test['answer'].iloc[0]}" in card.inner_text()
+        assert f"{ODD}: {first.predicted().answers[0]}" in card.inner_text()
+        assert card.locator("rect.truth, rect.first, rect.second").count() == 3
+        tab.wait_for_function("document.images[0].naturalWidth > 0")
+        for name, count in expected.items():
+            tab.select_option("#filter", name)
+            assert tab.inner_text("#count").startswith(f"{count} of {len(test)} "), name
+        assert card.locator("line").count() > 0
+        tab.select_option("#set", index=1)
+        tab.wait_for_function("document.getElementById('first').value === 'CEDO'")
+        assert card.locator("rect").count() == 3 * 3
+
+
+def test_the_page_of_examples_is_replaced_and_removed_only_while_it_is_ours(project, tmp_path):
+    copy = Project("demo", shutil.copytree(project.root, tmp_path / "copy"))
+    page, listed = copy.reports / "cases.html", text_of(copy, ".medvqa-written")
+    assert write_examples(copy, [loaded(copy, "surgery")], "")
+    assert "radiology" not in page.read_text() and "surgery" in page.read_text()
+    assert not write_examples(copy, [], "") and not page.exists()
+    assert make_examples(copy.root, None) == [page] and "radiology" in page.read_text()
+    assert text_of(copy, ".medvqa-written") == listed
+    page.write_text("mine")
+    assert not write_examples(copy, [], "") and page.read_text() == "mine"
 
 
 def test_extra_columns_hold_what_was_measured(project):
-    run, execution = planned(project, "surgery", ODD)
+    run = planned(project, "surgery", ODD)
     results = pd.read_csv(project.reports / "results.csv").query(
         "study == 'surgery' and unit != 'percent'"
     )
     values = results.pivot(index="row", columns="metric", values="value")
-    model, _ = trained_model(project, run, execution)
+    model, _ = trained_model(project, run, CPU)
     assert values.loc[ODD, "parameters"] == sum(x.numel() for x in model.parameters())
     assert (
         values.loc[ODD, "cell_similarity"]
@@ -123,15 +155,14 @@ def test_extra_columns_hold_what_was_measured(project):
     assert values["solver_ms"].isna().to_dict() == {ODD: False, "plain": True, "text": False}
 
 
-def test_a_row_that_is_not_implemented_shows_its_reason_and_the_published_figures(project):
+def test_a_row_that_is_not_implemented_is_named_with_its_reason(project):
     table = text_of(project, "tables/cedo_vqa_ce.md")
-    assert re.search(r"\| mscd \| 0 \| 58.82 \| not implemented \|", table)
-    assert "mscd: not implemented: it is undefined" in table and "Counterexamples" in table
+    assert "Not implemented: mscd (it is undefined)." in table and "Counterexamples" in table
 
 
 def test_maps_come_from_the_held_out_model_and_hold_all_the_mass(project):
     for study, row in (("surgery", ODD), ("radiology", "cedo")):
-        run, _ = planned(project, study, row)
+        run = planned(project, study, row)
         record, maps = records(project)[run.id], Details.read(project.details(run.id)).maps
         answers = (
             record.results[record.selected.get("validation", 2)][run.dataset].predicted().answers
@@ -141,44 +172,37 @@ def test_maps_come_from_the_held_out_model_and_hold_all_the_mass(project):
 
 
 def test_figure_6_draws_the_shares_of_labels_and_predictions(project):
-    run, _ = planned(project, "radiology", "cedo")
+    run = planned(project, "radiology", "cedo")
     record, test = (
         records(project)[run.id],
-        part(read_table(project.prepared, run.data[0].table), "test"),
+        part(read_table(project, run.data[0].table), "test"),
     )
     test["said"] = record.results[record.selected["validation"]][run.dataset].predicted().answers
-    axes = distributions.predicted_answers(StudyResults.load(project, "radiology")).figure.axes[1]
+    axes = distributions.predicted_answers(loaded(project, "radiology")).figure.axes[1]
     names, what = (
         [x.get_text() for x in axes.get_yticklabels()],
         test.query("question_type == 'what'"),
     )
     for bars, column in zip(axes.containers[1:], ("answer", "said"), strict=True):
-        assert list(bars.datavalues) == pytest.approx(
-            [100 * (what[column] == x).mean() for x in names]
-        )
+        shares = [100 * (what[column] == name).mean() for name in names]
+        drawn = {round(bar.get_center()[1]): bar.get_width() for bar in bars}
+        assert [drawn.get(place, 0) for place in range(len(names))] == pytest.approx(shares)
 
 
 def test_the_sweep_plot_has_each_values_own_score(project):
-    results = StudyResults.load(project, "swept")
+    results = loaded(project, "swept")
     axes = sweep(results).figure.axes[0]
     assert [x.get_text() for x in axes.get_xticklabels()] == ["4", "2"]
-    for line, rule in zip(axes.containers, ("validation", "test_best"), strict=True):
+    for line, rule in zip(axes.lines[:2], ("validation", "test_best"), strict=True):
         scores = [x.record.metrics(rule, "slake-cp-built")["accuracy"] for x in results.entries]
-        assert list(line[0].get_ydata()) == scores
-
-
-def test_cases_are_each_outcomes_median_failures_included():
-    test = pd.DataFrame([[0, 0, 1, 1]] * 6, columns=BOX).assign(answer="a")
-    boxes = np.array([[0, 0, 1, height] for height in (0.9, 0.6, 0.7, 0.1, 0.3, 0.2)])
-    chosen = choose_cases(test, Predicted(np.array(list("aaabbb"), object), boxes))
-    assert chosen == {"Right answer, good box: 3 of 6": 2, "Wrong answer, poor box: 3 of 6": 5}
+        assert list(line.get_ydata()) == scores
 
 
 def test_a_text_encoders_own_states_reach_the_network_and_stay_frozen(project):
     from transformers import AutoModel, AutoTokenizer
 
-    run, execution = planned(project, "surgery", "text")
-    model, data = trained_model(project, run, execution)
+    run = planned(project, "surgery", "text")
+    model, data = trained_model(project, run, CPU)
     bert, tokenizer = (x.from_pretrained(project.root / "bert") for x in (AutoModel, AutoTokenizer))
 
     def states(text):
@@ -216,23 +240,21 @@ def test_pytorch_model_bin_is_read_by_a_loader_that_runs_no_code(project, tmp_pa
 
 
 def test_mevf_starts_from_the_pretrained_weights_which_are_made_once(project, capfd):
-    run, execution = planned(project, "radiology", "mevf")
-    start = load_tensors(project.pretrained_weights(run.data[0].pretraining.key))[0]
-    steps = -(
-        -len(run_data(project, run, run_tables(project, run), torch.device("cpu")).train) // 32
-    )
+    run = planned(project, "radiology", "mevf")
+    start = load_tensors(run.data[0].pretraining.path(project))[0]
+    model, data = trained_model(project, run, CPU)
+    steps = math.ceil(len(data.train) / 32)
     count = "maml.layers.2.num_batches_tracked"
-    tuned = trained_model(project, run, execution)[0].network.eyes.state_dict()
+    tuned = model.network.eyes.state_dict()
     assert start[count] > 0 and tuned[count] == start[count] + steps
     pretrain.run(project)
     assert "Pre-training" not in capfd.readouterr().err
 
 
 def test_votes_become_soft_targets_and_rare_answers_no_class(project):
-    run, _ = planned(project, "cedo_vqa_ce", "cedo")
-    tables = run_tables(project, run)
-    data = run_data(project, run, tables, torch.device("cpu"))
-    counts = part(tables["vqa-ce"], "train")["answer"].value_counts()
+    run = planned(project, "cedo_vqa_ce", "cedo")
+    _, data = trained_model(project, run, CPU)
+    counts = part(read_table(project, run.data[0].table), "train")["answer"].value_counts()
     assert set(data.vocabulary.answers) == set(counts[counts >= 9].index)
     targets = data.train.batch(np.arange(64)).targets
     votes = [row.votes.split("\t").count(row.answer) for row in data.train.table[:64].itertuples()]
@@ -241,40 +263,17 @@ def test_votes_become_soft_targets_and_rare_answers_no_class(project):
     )
 
 
-def test_absent_weights_are_trained_again_and_the_record_is_left_alone(project):
-    run, _ = planned(project, "radiology", "cedo")
-    before = records(project), Details.read(project.details(run.id))
-    RunFiles.of(project, run).weights.unlink()
-    project.details(run.id).unlink()
-    measure.run(project)
-    assert (records(project), Details.read(project.details(run.id))) == before
-
-
-def test_a_clone_without_data_or_weights_rebuilds_the_same_tables_and_figures(project, tmp_path):
+def test_a_clone_without_data_or_weights_rebuilds_the_same_tables(project, tmp_path):
     shutil.copy(project.root / "params.yaml", tmp_path)
-    for folder in ("runs", "details", "timings", "audits"):
-        shutil.copytree(project.reports / folder, tmp_path / "reports/demo" / folder)
+    built = shutil.ignore_patterns("tables", "figures", "cases*", "*.html")
+    shutil.copytree(project.reports, tmp_path / "reports/demo", ignore=built)
     clone = plan.run(tmp_path)
     measure.run(clone)
-    report.run(clone)
-    assert not Status.read(clone.measured).problems and not clone.store.exists()
-    for path in [*project.reports.glob("tables/*"), *project.reports.glob("figures/*")]:
-        assert (clone.reports / path.relative_to(project.reports)).read_bytes() == path.read_bytes()
-    assert "the dataset&#39;s images are not here" in text_of(clone, "cases.html")
-
-
-def test_a_study_that_the_profile_leaves_out_still_shows_the_published_figures(tmp_path):
-    params = tiny_params() | {"profile": "cpu"}
-    params["studies"]["cedo_vqa_ce"] = {
-        "datasets": ["vqa-ce"],
-        "rows": {"cedo": {"method": "prior"}},
-    }
-    write_params(tmp_path, params)
-    lines = build_table(StudyResults.load(plan.run(tmp_path), "cedo_vqa_ce")).blocks[0].lines
-    assert [str(cell) for cell in lines[0].cells[:5]] == [
-        "60.05",
-        "not run",
-        "–",
-        "35.71",
-        "not run",
-    ]
+    report_without_figures(clone)
+    assert not Status.read(clone.status("measure")).problems
+    tables = [x for kind in ("csv", "md", "tex") for x in project.reports.glob(f"tables/*.{kind}")]
+    assert len(tables) == 3 * 4
+    for path in tables:
+        assert text_of(clone, f"tables/{path.name}") == path.read_text(encoding="utf-8")
+    page = text_of(clone, "index.html")
+    assert 'href="cases.html"' not in page and "medvqa-repro examples --profile demo" in page
