@@ -22,9 +22,9 @@ from pipeline.migrations.carrying import carry
 from pipeline.migrations.formats import CODE, FINISHED, is_unplaced
 from pipeline.migrations.placing import Placer, at_first_revisions
 from pipeline.migrations.recognising import is_first_releases
-from pipeline.planning import planned
 from pipeline.planning.fingerprint import source_hashes
 from pipeline.planning.metrics import added_metric
+from pipeline.planning.planned import timed_runs
 from pipeline.project import Project
 from pipeline.runs.record import Record
 from pipeline.store.digests import digest
@@ -126,7 +126,7 @@ def carry_timings(placer: Placer, renamed: dict[str, str]) -> None:
     for path, timing in _unplaced(placer.project, "timings", "*", Timing):
         study, _, dataset = path.stem.partition(".")
         plans = [plan for plan in placer.studies if plan.name == study]
-        runs = [x for plan in plans for x in planned.timed_runs(plan) if x.dataset == dataset]
+        runs = [x for plan in plans for x in timed_runs(plan) if x.dataset == dataset]
         same_runs = {renamed.get(x) for x in timing.milliseconds} == {run.id for run in runs}
         if runs and same_runs and timing.steps and timing.full_size == plans[0].timed_at_full_size:
             timing.made_from = at_first_revisions(timed_from(runs))

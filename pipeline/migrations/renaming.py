@@ -47,12 +47,20 @@ def unplaced_record(path: Path) -> Record | None:
 
 @dataclass
 class Renaming:
-    """The counts are of records: all renamed ones, the stale among them, and all others."""
+    """One profile's records.
+
+    Attributes:
+        placed: How many got their new names.
+        stale: How many of those are stale.
+        hidden: How many moved to the private side.
+        left: The names of those that keep them.
+    """
 
     placer: Placer
     renamed: Renamed
     placed: int = 0
     stale: int = 0
+    hidden: int = 0
     left: list[str] = field(default_factory=list)
 
     def _side(self, record: Record) -> Project:
@@ -62,7 +70,8 @@ class Renaming:
         """It keeps its name, and a later `upgrade` tries it again."""
         side = self._side(record)
         carry_measurements(self.placer, record, side)
-        carry(record, path, side.record(record.id))
+        if path != side.record(record.id) or is_first_releases(path):
+            carry(record, path, side.record(record.id))
         self.left.append(record.id)
 
     def _write_public_twin(self, run: Run, record: Record) -> None:
@@ -96,4 +105,5 @@ class Renaming:
         paths = [path for folder in folders for path in sorted(folder.glob("*.json"))]
         records = {path: record for path in paths if (record := unplaced_record(path))}
         for path in sorted(records, key=lambda x: bool(records[x].settings.get("ensemble"))):
+            self.hidden += path.parent != self._side(records[path]).records
             self._rename(path, records[path])

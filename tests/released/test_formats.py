@@ -1,4 +1,4 @@
-"""Files that commit 6e401e4 wrote, in the folder `1`, open whole."""
+"""Each folder here has a file of each kind, as it was written in that format. All open whole."""
 
 import json
 from pathlib import Path
@@ -9,21 +9,43 @@ from released.made_up_weights import predict_from
 from pipeline.config.base import flat
 from pipeline.config.own_datasets import PinnedDataset
 from pipeline.config.plan_files import DataPlan, ReportPlan, SourceStatus, StudyPlan
+from pipeline.errors import UserError
 from pipeline.evaluation.audit import Audit
 from pipeline.features.arrays import Index
+from pipeline.measurement.added_scores import AddedScores
 from pipeline.measurement.details import Details
 from pipeline.measurement.evidence import Evidence
 from pipeline.measurement.robustness.scores import RobustnessScores
 from pipeline.measurement.timings import Timing
+from pipeline.migrations.formats import is_unplaced
+from pipeline.migrations.renaming import Renamed
+from pipeline.planning.checked import Checked
+from pipeline.planning.pins import Pins
 from pipeline.reporting.contents import Contents
+from pipeline.reporting.pages.findings import Findings
 from pipeline.runs.record import Record
-from pipeline.tools.predictor import Predictor
+from pipeline.runs.users import StoreUser
+from pipeline.store import tensor_notes
 
-FIRST = Path(__file__).with_name("1")
-DOCUMENTS = (
-    *(Record, Details, Evidence, Timing, RobustnessScores, Audit, PinnedDataset, Contents),
-    *(StudyPlan, DataPlan, ReportPlan, SourceStatus, Index),
-)
+HERE = Path(__file__).parent
+RESULTS = (Record, Details, Evidence, AddedScores, Timing, RobustnessScores, Audit)
+OTHERS = (PinnedDataset, Pins, Renamed, StoreUser, Contents, Findings, SourceStatus, Index, Checked)
+SAMPLES = [
+    pytest.param(kind, version, id=f"{kind.__name__}-{version}")
+    for kind in (*RESULTS, *OTHERS)
+    for version in range(1, kind.model_fields["format"].default + 1)
+]
+RESHAPED = {
+    Record: ("own_code", "shared_code"),
+    Details: ("finished",),
+    Evidence: ("finished", "added"),
+    AddedScores: ("made_of", "scores"),
+    Timing: ("runs",),
+    RobustnessScores: ("finished", "code", "sweep"),
+}
+"""The keys of format 1 whose values are elsewhere in format 2."""
+DROPPED = {Contents: ("summary", "studies"), Index: ("weights",), Checked: ("stamp",)}
+"""The keys of format 1 that only a stage read, and that it writes anew."""
 
 
 def leaves(value):
@@ -32,17 +54,51 @@ def leaves(value):
             x = dict(enumerate(x))
         return {str(key): keyed(item) for key, item in x.items()} if isinstance(x, dict) else x
 
-    return flat(keyed(value)).items()
+    return flat(keyed(value))
 
 
-@pytest.mark.parametrize("kind", DOCUMENTS, ids=lambda kind: kind.__name__)
-def test_no_value_of_a_document_is_lost(kind):
-    path = FIRST / f"{kind.__name__}.json"
-    assert leaves(json.loads(path.read_bytes())) <= leaves(kind.read(path).model_dump(mode="json"))
+def sample(kind, version):
+    return HERE / str(version) / f"{kind.__name__}.json"
 
 
+@pytest.mark.parametrize(("kind", "version"), SAMPLES)
+def test_no_value_of_a_document_is_lost(kind, version):
+    stored = json.loads(sample(kind, version).read_bytes())
+    read = leaves(kind.read(sample(kind, version)).model_dump(mode="json"))
+    for key in ("format", "digest", *(DROPPED.get(kind, ()) if version == 1 else ())):
+        stored.pop(key, None)
+    moved = {key: stored.pop(key, {}) for key in RESHAPED.get(kind, ()) if version == 1}
+    assert leaves(stored).items() <= read.items()
+    words = {word for value in read.values() for word in str(value).split()}
+    assert {str(value) for value in leaves(moved).values()} <= words
+
+
+@pytest.mark.parametrize("kind", RESULTS, ids=lambda kind: kind.__name__)
+def test_a_result_of_format_1_is_not_fresh_before_the_upgrade(kind):
+    assert is_unplaced(kind.read(sample(kind, 1)).made_from)
+    assert kind.fresh(sample(kind, 1), {"revision/metrics": "1"}) is None
+
+
+def test_a_record_that_states_no_bert_settings_had_the_first_defaults():
+    assert "bert" not in json.loads(sample(Record, 1).read_bytes())["settings"]
+    settings = Record.read(sample(Record, 1)).settings
+    assert settings["bert"] == {"markers": False, "initial_scale": None}
+    assert settings["fusion"]["normalise"] is False
+
+
+@pytest.mark.parametrize("kind", [StudyPlan, DataPlan, ReportPlan], ids=lambda kind: kind.__name__)
+def test_a_plan_of_format_1_names_the_upgrade(kind):
+    with pytest.raises(UserError, match="medvqa-repro upgrade"):
+        kind.read(sample(kind, 1))
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["cedo", "otas"])
-def test_weights_predict_as_they_did(tmp_path, encoder, method):
-    header = json.loads((FIRST / f"weights.{method}.json").read_bytes())
+@pytest.mark.parametrize("version", range(1, tensor_notes.FORMAT + 1))
+def test_weights_predict_as_they_did(tmp_path, encoder, version, method):
+    from pipeline.tools.predictor import Predictor
+
+    header = json.loads((HERE / str(version) / f"weights.{method}.json").read_bytes())
     (tmp_path / "encoder").symlink_to(encoder)
-    assert predict_from(header, tmp_path, Predictor) == pytest.approx(header["answers"], abs=1e-4)
+    answers = predict_from(header, version, tmp_path, Predictor)
+    assert answers == pytest.approx(header["answers"], abs=1e-4)
