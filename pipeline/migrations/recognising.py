@@ -24,10 +24,11 @@ _MARKDOWN = (
     rb"\n- Test scores in percent: the mean over seeds and, with several,",
     rb" The pipeline writes this summary;",
 )
+_STYLE = rb"body \{ font: [^\n]*max-width: 100rem"
 _STARTS = {
     ".json": rb"%s|%s|\{\n \"\$schema\": .*\n.*\n.*<DVC_METRIC_DATA>" % (_DOCUMENT, _SCORES),
     ".csv": b"|".join(_CSV_HEADERS),
-    ".html": rb"(?s)<!doctype html>\n<html lang=\"en\">\n.*?</title>\n<style>\nbody \{ font: ",
+    ".html": rb"(?s)<!doctype html>\n<html lang=\"en\">\n.*?</title>\n<style>\n" + _STYLE,
     ".md": rb"(?s)# .*(%s)" % b"|".join(_MARKDOWN),
     ".tex": rb"% Needs the booktabs (package|and graphicx packages)\.\n",
     ".txt": rb".*\n\nTraceback \(most recent call last\):\n",
