@@ -3,6 +3,7 @@
 Models are always loaded from such a folder, so that what is loaded is what was hashed.
 """
 
+from collections.abc import Iterable
 from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
@@ -17,6 +18,7 @@ _SETTINGS = (
 )
 _WEIGHTS = ("model.safetensors*", "model-*.safetensors", "open_clip_model.safetensors")
 _PYTORCH_WEIGHTS = ("pytorch_model*.bin*", "open_clip_pytorch_model.bin")
+_CONFIGS = ("config.json", "open_clip_config.json")  # every model has one of them
 HUB_SECONDS = 5
 
 
@@ -24,8 +26,12 @@ def is_local(name: str, root: Path = Path()) -> bool:
     return (root / Path(name).expanduser()).is_dir()
 
 
+def _among(names: Iterable[str], patterns: tuple[str, ...]) -> list[str]:
+    return sorted(name for name in names if any(fnmatch(name, pattern) for pattern in patterns))
+
+
 def _matching(folder: Path, patterns: tuple[str, ...]) -> list[Path]:
-    return [x for x in folder.iterdir() if any(fnmatch(x.name, pattern) for pattern in patterns)]
+    return [folder / name for name in _among((path.name for path in folder.iterdir()), patterns)]
 
 
 def model_digest(folder: Path) -> str:
@@ -34,15 +40,22 @@ def model_digest(folder: Path) -> str:
     return files_digest([*_matching(folder, _SETTINGS), *weights], folder)
 
 
-def _snapshot(name: str, offline: bool) -> Path:
-    from huggingface_hub import snapshot_download
+def _download(name: str) -> Path:
+    """File by file, since mirrors of the hub do not list the tree that a snapshot needs."""
+    from huggingface_hub import hf_hub_download, model_info
 
-    for weights in (_WEIGHTS, _PYTORCH_WEIGHTS):
-        patterns = [*_SETTINGS, *weights]
-        folder = Path(snapshot_download(name, allow_patterns=patterns, local_files_only=offline))
-        if _matching(folder, weights):
+    try:
+        listed = [file.rfilename for file in model_info(name).siblings or ()]
+    except Exception:  # the hub and its HTTP client share no base class
+        if folder := cached_folder(name):
             return folder
-    raise FileNotFoundError(name)
+        raise
+    files = [file for file in listed if "/" not in file]
+    if not (weights := _among(files, _WEIGHTS) or _among(files, _PYTORCH_WEIGHTS)):
+        raise Unavailable(f"'{name}' has no weights under a usual name, such as model.safetensors")
+    # The weights come last, so that a cached folder which has them has its settings too.
+    paths = [hf_hub_download(name, file) for file in (*_among(files, _SETTINGS), *weights)]
+    return Path(paths[-1]).parent
 
 
 def fetch_model(name: str) -> Path:
@@ -51,7 +64,9 @@ def fetch_model(name: str) -> Path:
 
     disable_progress_bars()
     try:
-        return _snapshot(name, offline=False)
+        return _download(name)
+    except Unavailable:
+        raise
     except Exception as error:  # the hub and its HTTP client share no base class
         raise Unavailable(
             f"'{name}' is no folder here, and could not be fetched ({type(error).__name__}). "
@@ -60,9 +75,13 @@ def fetch_model(name: str) -> Path:
 
 
 def cached_folder(name: str) -> Path | None:
-    with suppress(Exception):  # the hub and its HTTP client share no base class
-        folder = _snapshot(name, offline=True)
-        return folder if _matching(folder, _SETTINGS) else None
+    from huggingface_hub import try_to_load_from_cache
+
+    with suppress(ValueError):  # it is no name on the hub
+        for config in _CONFIGS:
+            if isinstance(path := try_to_load_from_cache(name, config), str):
+                folder = Path(path).parent
+                return folder if _matching(folder, (*_WEIGHTS, *_PYTORCH_WEIGHTS)) else None
     return None
 
 
@@ -73,11 +92,25 @@ def model_folder(name: str) -> Path:
     return cached_folder(name) or fetch_model(name)
 
 
+def has_digest(name: str, content: str) -> bool:
+    """Another program may have left only some of a hub model's files in the cache."""
+    if model_digest(model_folder(name)) == content:
+        return True
+    return not is_local(name) and model_digest(fetch_model(name)) == content
+
+
 def newest_commit(name: str) -> str | None:
-    """On the hub or, without a network, in its cache. A cached folder is named by its commit."""
-    from huggingface_hub import model_info
+    """The one that its files are served from or, without a network, the one in the cache.
+
+    A cached folder is named by that commit. A mirror's `model_info` may name another.
+    """
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+    from huggingface_hub.errors import EntryNotFoundError
 
     with suppress(Exception):  # the hub and its HTTP client share no base class
-        return model_info(name, timeout=HUB_SECONDS).sha
+        for config in _CONFIGS:
+            with suppress(EntryNotFoundError):
+                url = hf_hub_url(name, config)
+                return get_hf_file_metadata(url, timeout=HUB_SECONDS).commit_hash
     folder = cached_folder(name)
     return folder.name if folder else None

@@ -32,8 +32,8 @@ from pipeline.planning.sweeps import sweep_rows
 from pipeline.project import Project
 from pipeline.runs.store import RunFiles
 from pipeline.store.digests import sha256
-from pipeline.store.freshness import changed_inputs
-from pipeline.store.model_files import model_digest, model_folder
+from pipeline.store.freshness import UNKNOWN
+from pipeline.store.model_files import has_digest
 from pipeline.tools.finding import Found, find_run, with_inputs
 from pipeline.training.checkpoint import load_tensors
 from pipeline.training.machine import use_device
@@ -108,12 +108,10 @@ def _require_same_encoders(weights: Path, settings: Settings, trained_with: dict
     names = {f"model/image {n}": name for n, name in enumerate(settings.features.models, 1)}
     if settings.text.encoder:
         names["model/text"] = settings.text.encoder
-    current = {
-        key: model_digest(model_folder(name)) for key, name in names.items() if key in trained_with
-    }
-    if changed := changed_inputs(trained_with, current):
-        name = names[changed[0]]
-        raise UserError(f"'{name}' has changed since {weights} was trained on its features.")
+    for key, name in names.items():
+        content = trained_with.get(key, UNKNOWN)
+        if content != UNKNOWN and not has_digest(name, content):
+            raise UserError(f"'{name}' has changed since {weights} was trained on its features.")
 
 
 class Predictor:

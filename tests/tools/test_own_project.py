@@ -254,6 +254,17 @@ def test_a_predictor_is_trained_only_when_asked(project, copy):
     assert Predictor.load("cedo@mine", root=copy, train=True).predict(*asked) == expected
 
 
+def test_weights_refuse_an_encoder_that_has_changed_since(project):
+    weights = project.store / planned_run(project, "frozen").id / "weights.safetensors"
+    content = (settings := project.root / "vit/preprocessor_config.json").read_text()
+    try:
+        settings.write_text(content.replace("0.5", "0.6"))
+        with pytest.raises(UserError, match="vit' has changed since"):
+            Predictor(weights)
+    finally:
+        settings.write_text(content)
+
+
 def test_a_question_that_the_model_would_cut_is_refused(project):
     model = Predictor.load("cedo@mine", root=project.root)
     question = "Is it " + "very " * model.settings.text.length + "left?"
