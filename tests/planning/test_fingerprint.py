@@ -8,7 +8,7 @@ from pipeline.planning.fingerprint import source_hashes
 
 FILES = {
     "lab/__init__.py": "",
-    "lab/nets/__init__.py": "from . import layers\n\ndef build():\n    'Old words.'\n    return 1\n",
+    "lab/nets/__init__.py": "from . import layers\n\ndef build():\n    'Old.'\n    return 1\n",
     "lab/nets/layers.py": "from ..sizes import WIDTH\nimport json\n",
     "lab/sizes.py": "WIDTH = 8\n",
     "lab/unused.py": "RATE = 1\n",
@@ -18,7 +18,7 @@ FILES = {
 @pytest.mark.parametrize(
     ("file", "old", "new", "changed"),
     [
-        ("lab/nets/__init__.py", "Old words.", "New words.", []),
+        ("lab/nets/__init__.py", "Old.", "New.", []),
         ("lab/nets/__init__.py", "return 1", "return (\n1)  # one", []),
         ("lab/nets/__init__.py", "return 1", "return 2", ["lab.nets"]),
         ("lab/sizes.py", "8", "16", ["lab.sizes"]),
