@@ -7,6 +7,7 @@ import pandas as pd
 
 from pipeline.config.plan_files import StudyPlan
 from pipeline.reporting.claims.ledger import Ledger
+from pipeline.reporting.frame import select
 from pipeline.reporting.studies import Study, marked
 from pipeline.store.spreadsheets import as_csv
 
@@ -53,20 +54,19 @@ def _metrics(
     scores = {study.plan.name: study.scores for study in studies}
     metrics = {}
     for study, row, dataset in _headline_cells(ledgers, chosen):
-        if (frame := scores.get(study)) is not None:
-            own = frame["held_out"] & frame["row"].eq(row) & frame["dataset"].eq(dataset)
-            if len(values := frame.loc[own & frame["metric"].eq("accuracy"), "value"]):
-                metrics[f"{row}@{dataset}"] = round(values.mean(), 2)
+        if study in scores:
+            own = select(scores[study], row=row, dataset=dataset, metric="accuracy", held_out=True)
+            if len(own):
+                metrics[f"{row}@{dataset}"] = round(own["value"].mean(), 2)
     return metrics
 
 
 def _curves(studies: list[Study]) -> pd.DataFrame:
     lines = []
     for study in studies:
-        curves = study.curves[study.curves["metric"] == "test/accuracy"]
-        for (dataset, row, epoch), value in (
-            curves.groupby(["dataset", "row", "step"], sort=False)["value"].mean().items()
-        ):
+        curves = select(study.curves, metric="test/accuracy")
+        means = curves.groupby(["dataset", "row", "step"], sort=False)["value"].mean()
+        for (dataset, row, epoch), value in means.items():
             panel = marked(f"{study.plan.name}: {study.title(dataset)}", study.generated(dataset))
             lines.append((panel, row, epoch, round(value, 2)))
     return pd.DataFrame(lines, columns=["panel", "row", "epoch", "test_accuracy"])

@@ -67,6 +67,7 @@ class Value(NamedTuple):
     unit: str = "percent"
 
 
+_OF_TRIAL = ["accuracy", "iou", "iou_published"]
 _OF_RUN = ["study", "row", "name", "run_id", "trained_on", "seed", "fold"]
 
 
@@ -124,7 +125,7 @@ def _robustness(entry: Entry) -> Iterator[Value]:
         return
     for condition, levels in trial.scores.items():
         for severity, scores in levels.items():
-            for metric in (name for name in ("accuracy", "iou", "iou_published") if name in scores):
+            for metric in (name for name in _OF_TRIAL if name in scores):
                 yield Value(
                     entry.run.dataset,
                     ROBUSTNESS,
@@ -155,7 +156,9 @@ def score_frame(
 
 
 def _curves(entry: Entry) -> Iterator[Value]:
-    for name, values in entry.record.history.items() if entry.record and entry.scored else ():
+    if not (entry.record and entry.scored):
+        return
+    for name, values in entry.record.history.items():
         for epoch, value in enumerate(values, 1):
             yield Value(entry.run.dataset, CURVE, "", False, epoch, name, value, "")
 

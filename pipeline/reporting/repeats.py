@@ -15,9 +15,11 @@ _NAMES = {
 
 def largest_change(record: Record) -> float | None:
     """In points, over all rules and metrics, from the record that this one replaced."""
+    if record.earlier is None:
+        return None
     changes = [
         abs(value - old[metric])
-        for rule, old in (record.earlier.metrics.items() if record.earlier else ())
+        for rule, old in record.earlier.metrics.items()
         for metric, value in record.metrics(rule, record.dataset).items()
         if metric in old
     ]

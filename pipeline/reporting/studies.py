@@ -133,15 +133,12 @@ class Study:
 
     def base(self, dataset: str) -> str | None:
         """The row that the others are compared with. It must have results."""
-        rows = {
-            row: x
-            for row, x in self.by_dataset[dataset].items()
-            if any(dataset in y.scored for y in x)
-        }
-        trained = [row for row, seeds in rows.items() if seeds[0].run.settings.trained]
-        if self.plan.base in self.by_dataset[dataset]:
-            return self.plan.base if self.plan.base in rows else None
-        return next(iter(trained or rows), None)
+        rows = self.by_dataset[dataset]
+        scored = [row for row, seeds in rows.items() if any(dataset in x.scored for x in seeds)]
+        if self.plan.base in rows:
+            return self.plan.base if self.plan.base in scored else None
+        trained = [row for row in scored if rows[row][0].run.settings.trained]
+        return next(iter(trained or scored), None)
 
     def details(self, rows: list[str]) -> dict[str, dict[str, Details]]:
         """Those of the first seed of each of `rows`, by dataset."""

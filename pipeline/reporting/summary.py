@@ -78,8 +78,8 @@ def summarise(project: Project, plans: list[StudyPlan], studies: list[Study]) ->
     """Of the runs in `plans`, which `only` has narrowed."""
     records = {}
     here = {}
-    notes = {}
-    problems = []
+    notes: dict[str, str] = {}
+    problems: list[tuple[str, str, bool]] = []
     for plan, study in zip(plans, studies, strict=True):
         chosen = {(run.row, run.id) for run in plan.runs}
         entries = [entry for entry in study.entries if (entry.run.row, entry.run.id) in chosen]

@@ -23,15 +23,9 @@ def make_examples(root: Path, profile: str | None) -> list[Path]:
     data = plan_data(planned.params, recorded, planned.inputs).model_copy(update={"models": {}})
     if not all_obtained(project, data) and obtain(project, data):
         planned = plan_runs(root, profile)
-        tables = {table.key for table in data.tables}
-        data.tables = list(
-            {
-                x.table.key: x.table
-                for run in planned.all_runs
-                for x in run.data
-                if x.table.key in tables
-            }.values()
-        )
+        keys = {table.key for table in data.tables}
+        tables = {x.table.key: x.table for run in planned.all_runs for x in run.data}
+        data.tables = [table for key, table in tables.items() if key in keys]
     for changed_priors in (False, True):
         make_tables(project, data, changed_priors)
     shown = sides(project, load_studies(project, planned.studies))

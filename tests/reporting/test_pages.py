@@ -153,7 +153,8 @@ def test_a_clicked_score_is_the_bold_one_among_its_runs(reports, tab):
 def test_every_latex_table_compiles_and_fits_its_page(reports, tmp_path):
     texts = {path: path.read_text(encoding="utf-8") for path in reports.glob("*/tables/*.tex")}
     assert latex_faults(texts.values(), tmp_path) == []
-    assert texts[reports / "cpu/tables/cedo_cp.tex"].count(r"\begin{table*}") == 1
+    for name in ("cedo_cp", "otas_main", "otas_main.robustness", "otas_baseline_search"):
+        assert texts[reports / f"cpu/tables/{name}.tex"].count(r"\begin{table*}") == 1, name
 
 
 def test_every_difference_in_a_table_is_that_of_its_claim(reports):

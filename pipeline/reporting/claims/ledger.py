@@ -169,7 +169,9 @@ def _claim_lines(line: Judged) -> Iterator[dict[str, object]]:
     for rule, finding in (("held_out", line.held_out), ("test_best", line.oracle)):
         effect = finding.effect
         figures = [effect.mean, *(effect.interval or ())] if effect else []
-        yield dict(zip(("effect", "low", "high"), (round(x, 4) for x in figures), strict=False)) | {
+        rounded = (round(figure, 4) for figure in figures)
+        yield {
+            **dict(zip(("effect", "low", "high"), rounded, strict=False)),
             "study": line.study,
             "claim": line.text,
             "row": claim.row,

@@ -93,23 +93,21 @@ def shared_legend(figure: Figure) -> None:
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True):
             handles.setdefault(label, handle)
         if legend := axes.get_legend():
-            for handle, text in zip(legend.legend_handles, legend.get_texts(), strict=True):
-                handles.setdefault(text.get_text(), handle)
+            for mark, text in zip(legend.legend_handles, legend.get_texts(), strict=True):
+                handles.setdefault(text.get_text(), mark)
             legend.remove()
-    if handles := {
-        name: x for name, x in handles.items() if name not in ("name", "rule", "data", "score")
-    }:
-        inches = sorted((0.7 + 0.08 * len(name) for name in handles), reverse=True)
-        lines = math.ceil(len(handles) / max(1, (np.cumsum(inches) < figure.get_figwidth()).sum()))
-        columns = math.ceil(len(handles) / lines)
-        figure.set_figheight(figure.get_figheight() + 0.2 * (lines - 1))
-        figure.legend(
-            handles.values(),
-            list(handles),
-            loc="outside lower center",
-            ncols=columns,
-            frameon=False,
-        )
+    for column in ("name", "rule", "data"):  # seaborn lists these as headings
+        handles.pop(column, None)
+    if not handles:
+        return
+    inches = sorted((0.7 + 0.08 * len(name) for name in handles), reverse=True)
+    fitting = max(1, (np.cumsum(inches) < figure.get_figwidth()).sum())
+    lines = math.ceil(len(handles) / fitting)
+    figure.set_figheight(figure.get_figheight() + 0.2 * (lines - 1))
+    columns = math.ceil(len(handles) / lines)
+    figure.legend(
+        handles.values(), list(handles), loc="outside lower center", ncols=columns, frameon=False
+    )
 
 
 def leave_empty(axes: Axes, text: str) -> None:

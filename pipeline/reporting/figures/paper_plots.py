@@ -92,19 +92,12 @@ def _effects(ledger: Ledger) -> pd.DataFrame:
             (_HELD_OUT, line.held_out.effect, 0.82),
         ):
             if effect:
-                marks.append(
-                    (
-                        place,
-                        label,
-                        place + offset,
-                        rule,
-                        effect.mean,
-                        *(effect.interval or [effect.mean] * 2),
-                    )
-                )
+                low, high = effect.interval or (effect.mean, effect.mean)
+                marks.append((place, label, place + offset, rule, effect.mean, low, high))
         if line.published is not None:
             rule = _ELSEWHERE if line.comparable is None else _PUBLISHED
-            marks.append((place, label, place + 0.56, rule, *[line.published] * 3))
+            figure = line.published
+            marks.append((place, label, place + 0.56, rule, figure, figure, figure))
     return pd.DataFrame(marks, columns=["place", "label", "height", "rule", "mean", "low", "high"])
 
 

@@ -51,7 +51,7 @@ def by_severity(study: Study) -> Drawing | None:
             frame[frame["selection"] == SHUFFLED].groupby("name")["value"].mean().items()
         ):
             axes.axhline(value, color=colours[name], linestyle=":")
-        axes.set_xticks([0, *trial.severities], ["clean", *trial.severities])
+        axes.set_xticks([0, *trial.severities], ["clean", *map(str, trial.severities)])
         axes.set(title=title, xlabel="Severity", ylabel=f"{metric} (%)")
     caption = (
         "Means over the corruptions; with several seeds, bands span them. "

@@ -46,9 +46,9 @@ def _firsts(study: Study, dataset: str) -> list[Entry]:
 def _thumbnails(folder: Path, table: TableRef, images: Path, names: list[str]) -> dict[str, str]:
     """They are named by the digest of the source, so one that is there is fresh."""
     own = table.own
-    content = [x for key, x in table.made_from.items() if key.startswith("source/")][:1]
+    sources = [content for key, content in table.made_from.items() if key.startswith("source/")]
     shades = (own.entry.window, own.levels) if own else (None, None)
-    inner = digest([own.pictures if own else content, shades])
+    inner = digest([own.pictures if own else sources[:1], shades])
     files = {name: f"{inner}/{digest(name)}.jpg" for name in names}
     for name, file in files.items():
         if not (folder / file).exists():
@@ -64,6 +64,7 @@ def _row(study: Study, entry: Entry, kept: np.ndarray) -> dict[str, Any]:
     result = entry.record.held_out_result(entry.run.dataset)
     predicted = result.predicted().take(kept)
     places = {int(row): place for place, row in enumerate(kept)}
+    maps = entry.details.maps if entry.details else []
     choices, answers = pd.factorize(predicted.answers)
     return {
         "name": study.name(entry.run.row),
@@ -72,9 +73,7 @@ def _row(study: Study, entry: Entry, kept: np.ndarray) -> dict[str, Any]:
         "choices": choices.tolist(),
         "right": result.is_correct()[kept].astype(int).tolist(),
         "boxes": None if predicted.boxes is None else predicted.boxes.round(3).tolist(),
-        "maps": {
-            places[x.row]: x.model_dump() for x in (entry.details.maps if entry.details else ())
-        },
+        "maps": {places[each.row]: each.model_dump() for each in maps},
     }
 
 
@@ -83,9 +82,8 @@ def _questions(study: Study, entries: list[Entry], folder: Path, images: Path) -
     table = entries[0].run.data[0].table
     test = part(read_table(study.project, table), "test")
     mapped = [each.row for entry in entries if entry.details for each in entry.details.maps]
-    kept = np.union1d(
-        np.linspace(0, len(test) - 1, min(len(test), MOST_QUESTIONS)).round(), mapped
-    ).astype(int)
+    spaced = np.linspace(0, len(test) - 1, min(len(test), MOST_QUESTIONS)).round()
+    kept = np.union1d(spaced, mapped).astype(int)
     shown = test.iloc[kept]
     figures = study.plan.figures
     files = _thumbnails(folder, table, images, sorted(set(shown["image"])))
@@ -169,8 +167,9 @@ def _replace_page(page: Path, text: str | None) -> None:
 def write_examples(project: Project, studies: list[Study], code: str) -> bool:
     """Of the datasets that are prepared here. Says whether there is such a page."""
     folder = project.reports / FOLDER
-    titles = {}
-    for study, entries, images in _showable(project, studies):
+    titles: dict[str, str] = {}
+    single_rows_last = sorted(_showable(project, studies), key=lambda shown: len(shown[1]) == 1)
+    for study, entries, images in single_rows_last:
         if not titles:
             write_text(folder / ".gitignore", "*\n", listed=False)
         script = _script(study, entries, folder, images, code)

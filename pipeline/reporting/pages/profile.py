@@ -40,8 +40,9 @@ class Part:
 
 def _remove_listed(project: Project, kept: set[str]) -> None:
     """Delete the tables and figures of the last report, but for `kept`."""
-    last = Contents.find(project.contents)
-    for file in last.files - kept if last else ():
+    if (last := Contents.find(project.contents)) is None:
+        return
+    for file in last.files - kept:
         if not Path(file).is_absolute() and ".." not in Path(file).parts:
             remove(project.reports / file)
 

@@ -45,7 +45,6 @@ BOLD = 1.1  # times as wide
 SPARE = 1.05  # for what the estimate of a width misses
 HEADING_LETTERS = 11
 NAME_LETTERS = 40
-LONGEST_UNWRAPPED = 52
 _DEFAULT_COLUMNS = (
     "published.accuracy",
     "oracle.accuracy",
@@ -136,7 +135,9 @@ def _name(block: Block, line: Line) -> str:
 
 def _text(block: Block, line: Line, column: Column) -> str:
     """A line may have a cell that its block does not show, such as a gap from other data."""
-    return line.text(column) if any(x.key == column.key for x in block.columns) else "–"
+    if column.key not in line.cells or all(x.key != column.key for x in block.columns):
+        return "–"
+    return " ".join(line.cells[column.key].parts(column)).strip()
 
 
 def _is_best(block: Block, line: Line, column: Column) -> bool:
@@ -156,9 +157,12 @@ def _cell(block: Block, line: Line, column: Column) -> str:
 
 @dataclass(frozen=True)
 class _Float:
+    """`wraps` says that long names take several lines."""
+
     table: Table
     columns: list[Column]
     lines: list[tuple[Block, Line]]
+    wraps: bool = False
 
     @property
     def names(self) -> list[str]:
@@ -171,10 +175,6 @@ class _Float:
     @property
     def counted(self) -> str:
         return " or ".join(dict.fromkeys(block.counted for block in self.blocks)).capitalize()
-
-    @property
-    def wraps(self) -> bool:
-        return any(len(name) > LONGEST_UNWRAPPED for name in self.names)
 
     def width(self, font: Font) -> float:
         ems = [
@@ -209,6 +209,10 @@ class _Float:
             if self.width(font) <= PAGE_WIDTH and self.height(font) <= PAGE_HEIGHT:
                 yield self, font
                 return
+        has_long_names = max(map(len, self.names)) > NAME_LETTERS
+        if has_long_names and not self.wraps and self.width(FONTS[-1]) > PAGE_WIDTH:
+            yield from replace(self, wraps=True).fitting()
+            return
         halves = self._halves()
         if not halves:
             yield self, FONTS[-1]
@@ -269,7 +273,7 @@ def table_latex(table: Table) -> str:
             r"\begin{table*}",
             rf"\caption{{{part.caption()}}}",
             rf"\label{{tab:{label}}}",
-            rf"\centering\{font.name}\setlength{{\tabcolsep}}{{{COLUMN_GAP // 2}pt}}",
+            rf"\smallskip\centering\{font.name}\setlength{{\tabcolsep}}{{{COLUMN_GAP // 2}pt}}",
             part.tabular(),
             r"\end{table*}",
         ]

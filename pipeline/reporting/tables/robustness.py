@@ -11,6 +11,7 @@ from pipeline.reporting.tables.scores import anchor
 from pipeline.reporting.words import heading
 
 DROP = "drop"
+_IN_LATEX = (CLEAN, CORRUPTED, SHUFFLED)  # all five, for two metrics, would not fit a page
 _HEADINGS = {
     CLEAN: "Clean",
     CORRUPTED: "Corrupted",
@@ -82,4 +83,7 @@ def robustness_table(study: Study) -> Table | None:
             for dataset, frame in scores.groupby("dataset", sort=False)
         ],
         notes=notes,
+        latex_columns=[
+            f"{kind}.{metric}" for metric in scores["metric"].unique() for kind in _IN_LATEX
+        ],
     )

@@ -50,9 +50,10 @@ def _keyed(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _published_cells(study: Study, dataset: str, row: str, own: dict[str, Cell]) -> dict[str, Cell]:
+    if (paper := published().get(study.plan.name)) is None:
+        return {}
     cells = {}
-    paper = published().get(study.plan.name)
-    for metric, figure in paper.figures(paper.nearest(dataset), row).items() if paper else ():
+    for metric, figure in paper.figures(paper.nearest(dataset), row).items():
         cells[f"{PUBLISHED}.{metric}"] = Cell(mean=figure)
         if ours := own.get(f"{ORACLE}.{metric}"):
             cells[f"{GAP}.{metric}"] = Cell(mean=ours.mean - figure, seeds=ours.seeds)
