@@ -19,6 +19,7 @@ def table_of(dataset, folder, **rule):
     return make_table(ref, {name: str(folder / name) for name in SOURCES})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("dataset", "rule", "expected"),
     [

@@ -69,6 +69,7 @@ def test_a_bad_file_is_named(tmp_path, text, encoding, message):
         read(tmp_path, text, encoding=encoding)
 
 
+@pytest.mark.slow
 def test_a_file_is_streamed_and_only_leading_and_wanted_words_are_kept(tmp_path, monkeypatch):
     monkeypatch.setattr(word_vectors, "LEADING_WORDS", 2)
     (path := tmp_path / "large.txt").write_text(
