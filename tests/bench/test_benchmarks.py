@@ -16,6 +16,7 @@ from pipeline.planning.expand import plan_studies
 from pipeline.planning.merge import with_values
 from pipeline.training import graphs
 
+pytestmark = pytest.mark.slow
 CPU, EXECUTION = torch.device("cpu"), Execution(device="cpu")
 NARROW = {"width": 24, "trunk.layers": 1, "train.batch_size": 16}
 
@@ -40,14 +41,12 @@ def test_a_step_is_timed_beside_its_plain_and_its_float32_version(name, tiny_siz
     assert ("float32_seconds" in result) == bool(result["bfloat16"]) == (name == "otas")
 
 
-@pytest.mark.slow
 def test_scaling_multiplies_the_rows(tiny_sizes, monkeypatch):
     monkeypatch.setattr(scaling, "WIDTH", 8)
     monkeypatch.setattr(scaling, "beside_unit", lambda *_: gauges.Times(1, 1, 1))
     assert scaling.time_epoch(2, EXECUTION, CPU)["rows"] == 2 * sum(WORKLOAD.lengths.values())
 
 
-@pytest.mark.slow
 def test_the_memory_benchmark_goes_through_vqa_ces_stages(tiny_sizes, monkeypatch):
     source = replace(vqa_memory.SOURCE, images=20, sizes={"train": 40, "test": 10})
     for name, value in {"SOURCE": source, "STREAMED": 2, "QUESTIONS": 10}.items():
@@ -57,7 +56,6 @@ def test_the_memory_benchmark_goes_through_vqa_ces_stages(tiny_sizes, monkeypatc
     assert peaks.keys() >= {"streaming_gib", "labels_gib", "training_gib"}
 
 
-@pytest.mark.slow
 def test_the_timed_steps_are_those_of_the_paper_profile():
     """They differ only in what a step's time does not depend on."""
     studies = plan_studies(Params.model_validate(shipped_params() | {"profile": "paper"}))

@@ -17,6 +17,7 @@ def test_a_samples_output_does_not_depend_on_its_batch(name):
 
 
 @pytest.mark.parametrize("name", EVERY_NETWORK)
+@pytest.mark.slow
 def test_every_network_learns_and_its_step_reads_nothing_back_from_the_device(name):
     settings, data, model = build(EVERY_NETWORK[name])
     stepper, batch = Stepper(model, settings, data.vocabulary.counts), data.train.batch(ROWS)
@@ -28,6 +29,7 @@ def test_every_network_learns_and_its_step_reads_nothing_back_from_the_device(na
 
 
 @pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.slow
 def test_a_network_trains_the_same_under_the_name_of_its_class(name):
     values = EVERY_NETWORK[name] | {"gms": NETWORKS[name].modalities}
     code, found = NETWORKS[name].code(), []

@@ -84,6 +84,7 @@ def bfloat16():
 
 
 @pytest.mark.parametrize("name", EVERY_NETWORK)
+@pytest.mark.slow
 def test_every_network_keeps_to_one_device_and_its_box_to_float32(name, monkeypatch):
     """Fake tensors have a device and a type, and no values. Their backward pass needs a driver."""
     settings, data, _ = build(EVERY_NETWORK[name])

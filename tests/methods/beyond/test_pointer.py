@@ -29,6 +29,7 @@ def test_cells_are_listed_row_by_row():
     assert cell_centres(4).tolist() == [[0.25, 0.25], [0.75, 0.25], [0.25, 0.75], [0.75, 0.75]]
 
 
+@pytest.mark.slow
 def test_the_pointer_learns_to_put_its_box_on_a_marked_cell():
     settings, data, model = build(POINTER | {"train": {"learning_rate": 0.01}})
     stepper, batch = Stepper(model, settings, data.vocabulary.counts), data.train.batch(ROWS)

@@ -43,6 +43,7 @@ def test_sinkhorn_agrees_with_pot(epsilon, dtype, seed):
 @pytest.mark.parametrize("beta", [0.5, 0.05])
 @settings(max_examples=4)
 @given(SEEDS)
+@pytest.mark.slow
 def test_ipot_reaches_pots_exact_cost(beta, seed):
     cost, words = padded_costs(seed, torch.float32)
     plans = ipot(cost, words, beta, 1500)
