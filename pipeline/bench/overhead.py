@@ -25,6 +25,7 @@ from pipeline.console import say
 from pipeline.errors import UserError
 
 STUDY = "cedo_modules"
+_RECORDS = "reports/demo/runs/*.json"
 _HOST = "127.0.0.1"
 _SET_CHILD_SUBREAPER = 36
 
@@ -123,8 +124,11 @@ def time_project(root: Path, code: Path) -> dict[str, float]:
     watch = Stopwatch(root, code)
     watch.time("first_repro_seconds", "dvc", "repro")
     watch.time("unchanged_repro_seconds", "dvc", "repro")
+    records = set(root.glob(_RECORDS))
     _add_row(root / "params.yaml")
     watch.time("one_more_row_seconds", "dvc", "repro")
+    if len(set(root.glob(_RECORDS)) - records) != 1:
+        raise UserError(f"The row that was added to {STUDY} should have been one new run.")
     shutil.rmtree(root / "mlruns")
     watch.time_ui("first_ui_seconds")
     return watch.seconds

@@ -6,7 +6,7 @@ had written. So that is worked out here, from how it named things and when it lo
 
 import json
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -111,28 +111,35 @@ def adopt_experiment(sql: Sql, profile: str, artifacts: Path) -> str | None:
 
 
 class Training(NamedTuple):
-    """What stays the same when a record is renamed. `rows` are spelt `study:row`."""
+    """A record's id, and what stays the same when the record or its row is renamed."""
 
     id: str
     start: int
     dataset: str
     seed: str
-    rows: str
+    held_out_accuracy: float | None
+
+
+def _is_run_of(sql: Sql, run: str, training: Training) -> bool:
+    params = dict(sql("SELECT key, value FROM params WHERE run_uuid = ?", run))
+    metrics = dict(sql("SELECT key, value FROM latest_metrics WHERE run_uuid = ?", run))
+    logged = params.get("dataset"), params.get("seed"), metrics.get("held_out/accuracy")
+    return logged == (training.dataset, training.seed, training.held_out_accuracy)
 
 
 def follow_renamed_records(
-    sql: Sql, experiment: str, logged: Collection[str], trainings: Iterable[Training]
+    sql: Sql, experiment: str, logged: Collection[str], trainings: list[Training]
 ) -> None:
     """Someone who pulls the renamed records with git has no list of their former names."""
+    ids = {training.id for training in trainings}
     query = (
         "SELECT run_uuid FROM runs JOIN tags USING (run_uuid) "
-        "WHERE experiment_id = ? AND key = ? AND start_time = ?"
+        "WHERE experiment_id = ? AND key = ? AND start_time = ? "
+        "ORDER BY lifecycle_stage = 'active' DESC"
     )
     for training in (each for each in trainings if each.id not in logged):
         for (run,) in sql(query, experiment, _CONTENT, training.start):
-            params = dict(sql("SELECT key, value FROM params WHERE run_uuid = ?", run))
-            rows = set(_tags(sql, run).get("rows", "").split(", "))
-            same = (params.get("dataset"), params.get("seed")) == (training.dataset, training.seed)
-            if same and rows & set(training.rows.split(", ")):
+            if _tags(sql, run)[_KEY] not in ids and _is_run_of(sql, run, training):
                 update = "UPDATE tags SET value = ? WHERE run_uuid = ? AND key = ?"
                 sql(update, training.id, run, _KEY)
+                break

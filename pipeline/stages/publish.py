@@ -17,6 +17,7 @@ def run(project: Project) -> None:
     say(f"The report is {summary.page}. `medvqa-repro ui` opens MLflow.")
     if summary.failed:
         raise UserError(
-            "Some of the work failed, as said above. `medvqa-repro try CELL` shows a run's whole error."
+            "Some of the work failed, as said above. "
+            "`medvqa-repro try CELL` shows a run's whole error."
         )
     Status(ready={"database": str(project.database)}).write(project.published)

@@ -50,10 +50,10 @@ class LiveRuns:
         self._show(run, partial(training_item, place, history))
 
     def ends(self, run: Run, record: Record | None) -> None:
-        """A run that was never seen training, such as a control, is left to `publish`."""
-        if run.id not in self._training:
+        """A short run may end before it was seen training. A control is left to `publish`."""
+        place, history = self._training.pop(run.id, (Place(self._study, run), {}))
+        if not run.settings.trained:
             return
-        place, history = self._training.pop(run.id)
         if record:
             self._show(run, partial(self._record_item, run, record))
         else:

@@ -12,6 +12,7 @@ from pipeline.reporting.mlflow.database import Database
 from pipeline.reporting.mlflow.entries import KEY, Entries
 from pipeline.reporting.mlflow.experiments import Experiment
 from pipeline.reporting.mlflow.items import Item
+from pipeline.reporting.mlflow.names import HELD_OUT, score_name
 from pipeline.reporting.mlflow.page_items import page_items
 from pipeline.reporting.mlflow.run_items import record_items
 from pipeline.reporting.sides import sides
@@ -32,8 +33,9 @@ def _description(project: Project) -> str:
 
 def _training(item: Item) -> Training:
     assert item.span is not None
-    params = item.params
-    return Training(item.key, item.span[0], params["dataset"], params["seed"], item.tags["rows"])
+    names = [score_name(HELD_OUT, "accuracy", split) for split in ("test", "validation")]
+    accuracy = next((point.value for point in item.points if point.metric in names), None)
+    return Training(item.key, item.span[0], item.params["dataset"], item.params["seed"], accuracy)
 
 
 def _update(entries: Entries, items: list[Item], profile: str) -> None:
@@ -60,9 +62,9 @@ def publish(project: Project, plans: list[StudyPlan]) -> Experiment:
         experiment = Experiment.of(database, project.profile)
         if experiment.deleted:
             return experiment
-        logged = Entries(experiment).logged
+        logged, trainings = Entries(experiment).logged, [_training(item) for item in records]
         with database.transaction():
-            follow_renamed_records(database.sql, experiment.id, logged, map(_training, records))
+            follow_renamed_records(database.sql, experiment.id, logged, trainings)
         entries = Entries(experiment)
         outdated = [
             item

@@ -201,7 +201,7 @@ def _record_item(places: list[Place], entry: Entry, record: Record, lines: list[
     first = places[0]
     points = curve_points(record.history, first.split)
     if record.state == DIVERGED:
-        outcome, summary = DIVERGED, "Its loss stopped being finite, so it has no scores."
+        outcome, summary = "diverged", "Its loss stopped being finite, so it has no scores."
     else:
         scores = _Scores.of(places, record, lines)
         points = [*scores.points(), *points]

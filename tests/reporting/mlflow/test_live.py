@@ -4,9 +4,10 @@ import time
 
 import pytest
 from mlflow_lab import write_record
-from projects import prepare_project, tiny_params
+from projects import prepare_project, tiny_params, write_params
 
 from pipeline.config.plan_files import whole_plans
+from pipeline.planning.planned import plan_runs
 from pipeline.reporting.mlflow.database import Database
 from pipeline.reporting.mlflow.live import LiveRuns
 from pipeline.runs.record import Record
@@ -80,11 +81,19 @@ def test_a_broken_store_is_mentioned_once_and_stops_nothing(lab, capsys):
     assert capsys.readouterr().err.count("MLflow will not show") == 1
 
 
-def test_no_store_is_opened_unless_a_run_trains(lab):
-    lab.project.database.unlink()
-    with LiveRuns(lab.project, lab.plans[0]) as live:
-        live.ends(lab.cedo, Record.read(lab.project.record(lab.cedo.id)))
-    assert not lab.project.database.exists()
+def test_a_run_that_ends_before_it_was_seen_is_shown_too(lab):
+    with LiveRuns(lab.project, lab.plans[2]) as live:
+        live.ends(lab.untrained, write_record(lab.project, lab.untrained))
+    assert lab.runs()[lab.untrained.id].data.metrics["test_held_out/accuracy"] == 50
+
+
+def test_no_store_is_opened_unless_a_run_trains(tmp_path):
+    write_params(tmp_path, tiny_params())
+    planned = plan_runs(tmp_path)
+    control = planned.studies[0].runs[0]
+    with LiveRuns(planned.project, planned.studies[0]) as live:
+        live.ends(control, write_record(planned.project, control))
+    assert not (tmp_path / "mlruns").exists()
 
 
 def test_the_train_stage_shows_its_runs(tmp_path, encoder):

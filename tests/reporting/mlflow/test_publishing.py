@@ -5,10 +5,9 @@ import shutil
 import subprocess
 import sys
 
-import pandas as pd
 import pytest
 from mlflow_lab import NOTE, ODD, Lab, write_record
-from projects import REPOSITORY, environment
+from projects import REPOSITORY, environment, records
 
 from pipeline.errors import UserError
 from pipeline.planning.planned import plan_runs
@@ -229,19 +228,17 @@ def test_a_damaged_store_gives_a_message_and_is_left_as_it_is(lab):
     assert lab.project.database.read_text() == "not a database"
 
 
-def test_the_committed_scores_reach_mlflow_as_results_csv_has_them(tmp_path):
+def test_the_committed_scores_reach_mlflow_as_their_records_have_them(tmp_path):
     shutil.copy(REPOSITORY / "params.yaml", tmp_path)
     for name in ("cpu", "answers"):
         shutil.copytree(REPOSITORY / "reports" / name, tmp_path / "reports" / name)
     planned = plan_runs(tmp_path, "cpu")
     items = {x.key: x for x in record_items(load_studies(planned.project, planned.studies))}
-    results = pd.read_csv(planned.project.reports / "results.csv", dtype={"run_id": str})
-    last = results.query("selection == 'last' and metric == 'accuracy' and dataset == trained_on")
-    logged = {
-        key: point.value
-        for key, item in items.items()
-        for point in item.points
-        if re.fullmatch(r"\w+_at_last_epoch/accuracy", point.metric)
-    }
-    assert logged and logged == dict(zip(last["run_id"], last["value"], strict=True))
+    stored = records(planned.project)
+    assert len(items) > 300
+    for key, item in items.items():
+        logged = {point.metric: point.value for point in item.points}
+        split = "validation" if "-dev" in stored[key].dataset else "test"
+        held_out = stored[key].held_out_result(stored[key].dataset).metrics["accuracy"]
+        assert logged[f"{split}_held_out/accuracy"] == held_out
     assert max(len({point.metric for point in item.points}) for item in items.values()) <= 40

@@ -11,7 +11,8 @@ END = 1767225600_000  # when the made-up records finished
 START = END - 6000
 RECORD = '{\n"format": 1,\n"settings": {"transport": {"weight": 0.5}}\n}'
 PAGE = (
-    '<!doctype html>\n<html lang="en">\n<title>Old</title>\n<style>\nbody { font: serif }</style>'
+    '<!doctype html>\n<html lang="en">\n<title>Old</title>\n'
+    "<style>\nbody { font: 15px sans-serif; max-width: 100rem }</style>"
 )
 
 
@@ -31,14 +32,14 @@ def log(lab, experiment, key, name, tags, metrics=(), params=(), files=(), start
     return run
 
 
-def log_record(lab, experiment, key, row):
+def log_record(lab, experiment, key, accuracy):
     return log(
         lab,
         experiment,
         key,
         "cedo (gms.enabled=false) on slake, seed 0",
-        {"kind": "run", "method": "cedo", "rows": f"modules:{row}", "torch": "2"},
-        {"held_out/accuracy": 1, "test_held_out/accuracy": 1},
+        {"kind": "run", "method": "cedo", "rows": "modules:since_renamed", "torch": "2"},
+        {"held_out/accuracy": accuracy, "test_held_out/accuracy": 1},
         {"dataset": "slake", "seed": "0", "transport.weight": "0.5"},
         {f"{key}.json": RECORD},
         START,
@@ -60,10 +61,10 @@ def experiment(lab):
 @pytest.mark.parametrize("told", [True, False], ids=["upgraded", "pulled with git"])
 def test_its_runs_are_taken_over_with_the_users_edits(lab, experiment, told):
     client = lab.client
-    client.delete_run(log_record(lab, experiment, "old1", "cedo"))  # as a replaced one was
-    cedo = log_record(lab, experiment, "old1", "cedo")
-    with_mho = log_record(lab, experiment, "old2", "with_mho")
-    gone = log_record(lab, experiment, "old3", "no_longer_planned")
+    client.delete_run(log_record(lab, experiment, "old1", 50))  # as a replaced one was
+    cedo = log_record(lab, experiment, "old1", 50)
+    with_mho = log_record(lab, experiment, "old2", 70)
+    gone = log_record(lab, experiment, "old3", 1)
     client.update_run(with_mho, name="my favourite")
     client.set_tag(with_mho, NOTE, "my note")
     client.log_metric(with_mho, "mine", 3)
