@@ -43,6 +43,7 @@ COLUMN_GAP = 8
 LETTER = 0.52  # ems, on average
 BOLD = 1.1  # times as wide
 SPARE = 1.05  # for what the estimate of a width misses
+RAGGED = 1.15  # a name that wraps does not fill its lines
 HEADING_LETTERS = 11
 NAME_LETTERS = 40
 _DEFAULT_COLUMNS = (
@@ -176,29 +177,37 @@ class _Float:
     def counted(self) -> str:
         return " or ".join(dict.fromkeys(block.counted for block in self.blocks)).capitalize()
 
-    def width(self, font: Font) -> float:
-        ems = [
-            LETTER * NAME_LETTERS if self.wraps else max(map(_ems, self.names)),
-            max(map(_ems, self.counted.split())),
-        ]
+    def _figures_width(self, font: Font) -> float:
+        """Of all but the names."""
+        ems = [max(map(_ems, self.counted.split()))]
         for column in self.columns:
             texts = [_text(block, line, column) for block, line in self.lines]
             cells = max(map(_ems, texts)) * (BOLD if column.kind in _RANKED else 1)
             ems.append(SPARE * max(cells, *map(_ems, _heading_lines(column))))
-        return sum(ems) * font.em + COLUMN_GAP * len(ems)
+        return sum(ems) * font.em + COLUMN_GAP * (len(ems) + 1)
 
-    def height(self, font: Font) -> float:
+    def _names_width(self, font: Font) -> float:
+        """Names that wrap get all the room that is left."""
+        if self.wraps:
+            return max(PAGE_WIDTH - self._figures_width(font), LETTER * NAME_LETTERS * font.em)
+        return max(map(_ems, self.names)) * font.em
+
+    def is_too_wide(self, font: Font) -> bool:
+        return self._names_width(font) > PAGE_WIDTH - self._figures_width(font)
+
+    def is_too_high(self, font: Font) -> bool:
         lines = len(self.lines)
         if self.wraps:
-            lines = sum(math.ceil(1.2 * len(name) / NAME_LETTERS) for name in self.names)
-        return (lines + 2 * len(self.blocks)) * font.line
+            room = self._names_width(font) / font.em
+            lines = sum(math.ceil(RAGGED * _ems(name) / room) for name in self.names)
+        return (lines + 2 * len(self.blocks)) * font.line > PAGE_HEIGHT
 
     def _halves(self) -> list["_Float"]:
         """None where it cannot be made smaller."""
-        if self.width(FONTS[-1]) > PAGE_WIDTH and len(self.columns) > 1:
+        if self.is_too_wide(FONTS[-1]) and len(self.columns) > 1:
             half = len(self.columns) // 2
             return [replace(self, columns=x) for x in (self.columns[:half], self.columns[half:])]
-        if self.height(FONTS[-1]) > PAGE_HEIGHT and len(self.lines) > 1:
+        if self.is_too_high(FONTS[-1]) and len(self.lines) > 1:
             half = len(self.lines) // 2
             return [replace(self, lines=x) for x in (self.lines[:half], self.lines[half:])]
         return []
@@ -206,11 +215,11 @@ class _Float:
     def fitting(self) -> Iterator[tuple["_Float", Font]]:
         """Itself with the largest font that fits, or else its parts."""
         for font in FONTS:
-            if self.width(font) <= PAGE_WIDTH and self.height(font) <= PAGE_HEIGHT:
+            if not (self.is_too_wide(font) or self.is_too_high(font)):
                 yield self, font
                 return
         has_long_names = max(map(len, self.names)) > NAME_LETTERS
-        if has_long_names and not self.wraps and self.width(FONTS[-1]) > PAGE_WIDTH:
+        if has_long_names and not self.wraps and self.is_too_wide(FONTS[-1]):
             yield from replace(self, wraps=True).fitting()
             return
         halves = self._halves()
@@ -230,10 +239,10 @@ class _Float:
         headings = ["", rf"\shortstack[r]{{{counted}}}", *map(_heading, self.columns)]
         return pd.DataFrame(rows, columns=headings)
 
-    def tabular(self) -> str:
+    def tabular(self, font: Font) -> str:
         """pandas writes it, and each dataset's title is then put above its lines."""
         frame = self._frame()
-        names = f"p{{{LETTER * NAME_LETTERS:.0f}em}}" if self.wraps else "l"
+        names = f"p{{{self._names_width(font):.0f}pt}}" if self.wraps else "l"
         layout = names + "r" * (len(frame.columns) - 1)
         text = frame.style.hide().to_latex(column_format=layout, hrules=True)
         head, _, body = text.partition("\\midrule\n")
@@ -274,7 +283,7 @@ def table_latex(table: Table) -> str:
             rf"\caption{{{part.caption()}}}",
             rf"\label{{tab:{label}}}",
             rf"\smallskip\centering\{font.name}\setlength{{\tabcolsep}}{{{COLUMN_GAP // 2}pt}}",
-            part.tabular(),
+            part.tabular(font),
             r"\end{table*}",
         ]
     return "\n".join(lines) + "\n"
