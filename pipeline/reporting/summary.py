@@ -10,6 +10,7 @@ from pipeline.project import Project
 from pipeline.reporting.measured import DIVERGED, Entry
 from pipeline.reporting.repeats import change_note, largest_change
 from pipeline.reporting.studies import Study
+from pipeline.reporting.words import counted
 from pipeline.runs.record import NOT_DETERMINISTIC, Record
 from pipeline.runs.store import RunFiles
 from pipeline.store.documents import Document
@@ -92,7 +93,7 @@ def summarise(project: Project, plans: list[StudyPlan], studies: list[Study]) ->
                 if note := change_note(study, entry):
                     notes.setdefault(entry.run.id, f"{entry.run.label}: {note}")
     read = len(records) - len(here)
-    lines = [f"{len(records)} runs: {len(here)} trained here, {read} read from records."]
+    lines = [f"{counted(len(records), 'run')}: {len(here)} trained here, {read} read from records."]
     if retrained := [record for record in here.values() if largest_change(record) is not None]:
         lines.append(_retrained_line(retrained))
     lines += [*notes.values(), *_problem_lines(problems)]

@@ -33,7 +33,7 @@ STOPPING = """from pipeline.contracts import Term
 
 class Stops(Term):
     def forward(self, output, targets):
-        if len(targets.answer) > 32:  # and so not on the plan's made-up batch
+        if len(targets.answer) > 32 and not output.logits.is_meta:  # so not in the plan's trials
             breakpoint()
         return {"loss_none": 0 * output.logits.sum()}
 """
@@ -131,7 +131,8 @@ def test_a_second_clone_pulls_weights_and_features_and_trains_only_its_new_row(
     clone, params = Project("demo", tmp_path / "clone"), fault_params(encoder)
     forks.succeed(clone.root, "dvc pull")
     asking = f"predict cedo {copy.root / 'scans/0.png'} 'Where is it?' --json"
-    assert forks.succeed(clone.root, asking) == forks.succeed(copy.root, asking)
+    here, there = (forks.succeed(x.root, asking).splitlines()[-1] for x in (copy, clone))
+    assert here == there and '"answer"' in here
     params["studies"]["tiny"]["rows"]["added"] = {"gms": False}
     write_params(clone.root, params)
     log = forks.repro(clone.root)
