@@ -778,6 +778,16 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       mho.image: [0.001, 0.002, 0.003, 0.004]  # 0.003
       mho.classifier: [0.002, 0.003, 0.004]  # 0.003
 
+  lpf_settings:  # nothing is chosen from it; docs/baselines.md says what it shows
+    title: LPF with its authors' other settings (beyond the paper)
+    method: lpf
+    datasets: [slake-cp, vqa-rad-cp]
+    columns: [flips]
+    rows:
+      lpf: {profiles: [cpu]}
+      gamma_2: {title: "γ = 2, as for a standard split", debias: {gamma: 2}, profiles: [cpu]}
+      slow: {title: "Their rate, 0.0003", train: {learning_rate: 3.0e-4}, profiles: [cpu]}
+
   cedo_built_splits:  # how much of a result belongs to one split
     title: CP splits built anew by the paper's 3:1 rule (beyond the paper)
     datasets: [slake-cp-built, vqa-rad-cp-built]  # from our builder
