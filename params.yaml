@@ -342,6 +342,7 @@ profiles:  # each lists its datasets and seeds, and scales the methods
       seed: 0
     datasets: [endovis18, endovis17, slake, slake-cp, slake-cp-built, vqa-rad, vqa-rad-cp, vqa-ce]  # studies leave out any others
     leaves_out:  # studies, and rows as study:row, that add no new kind of table; `only` brings one back
+      - otas_main:question_only
       - otas_main:mutan
       - otas_main:mfh
       - otas_main:visualbert
@@ -349,6 +350,7 @@ profiles:  # each lists its datasets and seeds, and scales the methods
       - otas_main:block_tucker
       - otas_main:vqa_deit
       - otas_main:visualbert_resmlp
+      - otas_modules:without_otam_more_parameters
       - otas_order
       - otas_text_encoders
       - cedo_cp:san
@@ -362,8 +364,15 @@ profiles:  # each lists its datasets and seeds, and scales the methods
       - cedo_standard
       - cedo_vqa_ce:san
       - cedo_vqa_ce:mscd
+      - cedo_modules:without_mho
+      - cedo_modules:without_gms
+      - cedo_modules:without_dlr
       - cedo_learning_rates
       - cedo_built_splits
+      - beyond:best_without_mismatch
+      - beyond:best_question_only
+      - beyond:cedo_with_otas
+      - beyond:otas_with_cedo
     seeds: [0]
     robustness: {images: 4}  # of each test set; other profiles take them all
     methods:  # the keys are those under `methods`; a change reaches the methods that extend it
