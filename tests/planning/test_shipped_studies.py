@@ -34,7 +34,9 @@ def on_meta(settings):
 
 
 def test_every_paper_row_builds_and_predicts_at_full_size(paper):
-    studies = [x for name, x in paper.items() if not name.endswith(("_search", "_tiny", "_settings"))]
+    studies = [
+        x for name, x in paper.items() if not name.endswith(("_search", "_tiny", "_settings"))
+    ]
     assert {row for study in studies for row in study.absent} == {"without_glove"}
     trained = {run.settings for x in studies for run in x.runs if run.settings.trained}
     for settings in {(x.network, x.width, x.text.encoder): x for x in trained}.values():
