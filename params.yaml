@@ -609,7 +609,7 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       cat_vil: {title: "CAT-ViL, cycle to 0.0003", method: cat_vil_tiny}
       cat_vil_fast: {title: "CAT-ViL, cycle to 0.0006", method: cat_vil_tiny, train: {learning_rate: 6.0e-4}}
 
-  otas_tiny:  # each row has its best settings from the two searches above
+  otas_tiny:  # before it runs, give each rival its best settings from the search above
     title: OTAS on a pretrained DeiT-Tiny, on five folds of surgical videos (beyond the paper)
     method: otas_tiny
     datasets: [m2cai-vqla-cv]
