@@ -18,6 +18,8 @@ CEDO = {
     "VQA-RAD-CP": ("cedo_cp", "cedo", "vqa-rad-cp"),
 }
 OTAS = {
+    "Surgery: accuracy": ("m2cai-vqla-cv", "accuracy", "gvle_lvit"),
+    "Surgery: IoU": ("m2cai-vqla-cv", "iou", "cat_vil"),
     "Radiology: accuracy": ("slake-vqla-cv", "accuracy", "gvle_lvit"),
     "Radiology: IoU": ("slake-vqla-cv", "iou", "cat_vil"),
 }
