@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import pandas as pd
+from pylatexenc.latexencode import get_builtin_uni2latex_dict
 
 from pipeline.reporting.tables.model import (
     DIFFERENCE,
@@ -70,7 +71,14 @@ _MEANINGS = {
     HELD_OUT: "A held-out score picks the epoch without the scored questions.",
     DIFFERENCE: "A difference is held out, from the row marked †, on the seeds that both have.",
 }
-_ESCAPES = str.maketrans(
+_GREEK = range(ord("Α"), ord("ω") + 1)
+# The library's commands for other alphabets need packages, so those letters stay as they are.
+_MATHEMATICS = {
+    code: command
+    for code, command in get_builtin_uni2latex_dict().items()
+    if code in _GREEK or command.startswith(r"\ensuremath")
+}
+_ESCAPES = _MATHEMATICS | str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {
         "\\": r"\textbackslash{}",

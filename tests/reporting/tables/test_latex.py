@@ -42,6 +42,16 @@ def test_a_study_chooses_its_columns():
     assert "Held-out" in text and "Oracle" not in text and "Brackets" not in text
 
 
+def test_greek_letters_and_mathematical_signs_compile(tmp_path):
+    text = table_latex(table(name="γ = 2, Δ ≤ λ², ε ≈ 0 → ∞"))
+    assert r"\ensuremath{\gamma} = 2" in text
+    assert latex_faults([text], tmp_path) == []
+
+
+def test_a_name_in_another_script_is_kept():
+    assert "Печень 肝脏" in table_latex(table(name="Печень 肝脏"))
+
+
 @pytest.mark.slow
 def test_what_is_too_long_or_wide_for_a_page_is_split_and_loses_no_row(tmp_path):
     wide = [f"held_out.metric{number}" for number in range(14)]
