@@ -67,7 +67,10 @@ def hardware(
 ) -> dict[str, str]:
     """`settings` are those of a network that is trained, which may decide its precision."""
     info = _cpu_info()
-    kernels = "deterministic" if execution.deterministic else NOT_DETERMINISTIC
+    on_gpu = {
+        "kernels": "deterministic" if execution.deterministic else NOT_DETERMINISTIC,
+        "graphs": "on" if execution.cuda_graphs else "off",
+    }
     name = info.get("model name") or platform.processor() or platform.machine()
     # A virtual machine may call every generation by one name.
     numbers = [f"{key} {info[key]}" for key in _MODEL_NUMBERS if key in info]
@@ -79,7 +82,7 @@ def hardware(
         "threads": str(torch.get_num_threads()),
         "torch": str(torch.__version__),
         "python": platform.python_version(),
-    } | ({"kernels": kernels} if device.type == "cuda" else {})
+    } | (on_gpu if device.type == "cuda" else {})
 
 
 def commit() -> str:

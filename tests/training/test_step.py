@@ -74,12 +74,26 @@ def test_a_bfloat16_step_is_close_to_float32_and_never_waits_for_the_host(name):
     torch.testing.assert_close(mixed["loss"], exact["loss"], rtol=0.03, atol=0)
 
 
+GRAPHED = EVERY_NETWORK | {name: VARIANTS[name] for name in ("rmlvqa", "otam_first", "no_cam")}
+GRAPHED |= {
+    "plain updn": UPDN,
+    "adamax": UPDN | {"train": {"batch_size": 16, "optimizer": "adamax"}},
+    "ipot": OTAS | {"transport": {"enabled": True, "solver": "ipot"}},
+    "sinkhorn": OTAS | {"transport": {"enabled": True, "solver": "sinkhorn"}},
+    "left padding": RMLVQA | {"text": {"embedding": 8, "length": 8, "padding": "left"}},
+}
+GRAPHED |= {
+    method: UPDN | {"network": "updn_with_branch", "debias": {"method": method}}
+    for method in ("rubi", "lpf", "gge_iter")
+}
+
+
 @cuda
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", GRAPHED)
 def test_a_cuda_graph_trains_like_the_ordinary_step(name):
     losses = []
     for kind in (Stepper, GraphedStepper):
-        settings, data, model = build(VARIANTS[name], "cuda", fixed_shapes=True)
+        settings, data, model = build(GRAPHED[name], "cuda", fixed_shapes=True)
         stepper = kind(model, settings, data.vocabulary.counts, False)
         losses.append([])
         for epoch in (0, 31):  # each ends on a smaller batch
