@@ -3,6 +3,7 @@
 import json
 import os
 import socket
+import sys
 import warnings
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,9 @@ def application(database: Database, experiments: list[Experiment]) -> Any:
         from mlflow import server
         from mlflow.server.fastapi_app import app
 
+    # Each search tries to import MLflow's sign-in, which is not used here. Without its extra that
+    # fails part-way, and a search in another thread meets the half-made module.
+    sys.modules["mlflow.server.auth"] = None  # type: ignore[assignment]
     os.environ[server.BACKEND_STORE_URI_ENV_VAR] = tracking_uri(database.path)
     os.environ[server.ARTIFACT_ROOT_ENV_VAR] = str(database.path.parent)
     page = Path(server.app.static_folder, "index.html").read_text("utf-8")

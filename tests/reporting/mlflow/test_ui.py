@@ -46,6 +46,28 @@ def test_a_profile_that_cannot_be_planned_is_shown_as_it_was(lab, capsys):
     assert set(lab.runs()) == before and "slaek" in capsys.readouterr().err
 
 
+SEARCH = """
+from pathlib import Path
+from pipeline.reporting.mlflow.database import Database
+from pipeline.reporting.mlflow.server import application
+
+application(Database(Path("mlflow.db").resolve()), [])
+from mlflow.server import app
+
+found = app.test_client().post("/api/2.0/mlflow/runs/search", json={"experiment_ids": ["0"]})
+assert found.status_code == 200
+"""
+
+
+@pytest.mark.slow
+def test_a_search_does_not_start_to_load_the_sign_in_that_threads_would_race_for(tmp_path):
+    command = [sys.executable, "-X", "importtime", "-c", SEARCH]
+    done = subprocess.run(command, cwd=tmp_path, env=environment(), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-2000:]
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "mlflow.server.handlers" in imported and "mlflow.server.auth.config" not in imported
+
+
 @pytest.fixture(scope="module")
 def address(reported_project, tmp_path_factory):
     """The one that the command prints."""
