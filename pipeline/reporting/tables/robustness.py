@@ -6,6 +6,7 @@ from pipeline.features.corruptions import BLANK
 from pipeline.measurement.robustness.scores import CLEAN, SHUFFLED
 from pipeline.reporting.frame import CORRUPTED, trial_scores
 from pipeline.reporting.studies import Study, marked, size_of
+from pipeline.reporting.tables.dataset_notes import scope
 from pipeline.reporting.tables.model import Block, Column, Line, Table, mean_cells
 from pipeline.reporting.tables.scores import anchor
 from pipeline.reporting.words import heading
@@ -42,6 +43,7 @@ def _block(study: Study, dataset: str, frame: pd.DataFrame) -> Block:
                 anchor=anchor(entries[0]),
             )
         )
+    holds_for = scope(study, dataset)
     return Block(
         dataset=dataset,
         title=marked(f"Robustness on {study.title(dataset)}", study.generated(dataset)),
@@ -51,6 +53,8 @@ def _block(study: Study, dataset: str, frame: pd.DataFrame) -> Block:
             for kind, text in _HEADINGS.items()
         ],
         lines=lines,
+        lead=[holds_for] if holds_for else [],
+        scope=holds_for,
         about=[
             f"{questions:,} test questions on {images:,} images."
             for questions, images in sorted(sizes)

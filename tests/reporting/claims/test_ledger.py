@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from reporting.made_up import (
     ODD,
+    TEST,
     ledger_of,
     loaded,
     planned,
@@ -18,11 +19,16 @@ from reporting.made_up import (
 )
 
 from pipeline.config.plan_files import StudyPlan
+from pipeline.evaluation.clusters import clustered_score
+from pipeline.evaluation.metrics import Predicted
+from pipeline.measurement.evidence import StoredScore
+from pipeline.measurement.robustness.scores import RobustnessScores, trial_inputs
 from pipeline.measurement.timings import Timing, timed_from
 from pipeline.project import Project
 from pipeline.reporting.claims.ledger import basis, claims_frame
 from pipeline.reporting.claims.verdicts import judge
 from pipeline.reporting.tables.latex import table_latex
+from pipeline.reporting.tables.robustness import robustness_table
 from pipeline.reporting.tables.scores import score_table
 
 pytestmark = pytest.mark.slow
@@ -189,6 +195,28 @@ def test_elsewhere_an_interval_is_said_to_hold_for_those_videos_only(tmp_path):
     scope = "hold only for the 3 videos that it tests on"
     assert scope in " ".join(table.blocks[0].lead) and scope in table_latex(table)
     assert basis(ledger_of(project).ran[0]) == "3 seeds, for its 3 videos only"
+
+
+def test_so_is_a_score_on_their_corrupted_frames(tmp_path):
+    study = {"method": "otas", "datasets": ["m2cai-vqla"], "rows": {"otas": {}}}
+    project = planned(tmp_path, "cpu", {"trial": study | {"robustness": {"rows": ["otas"]}}})
+    plan = StudyPlan.read(project.study_plan("trial"))
+    (run,), trial = plan.runs, plan.corruptions
+    conditions = [*trial.corruptions, "clean", "shuffled", "blank"]
+    said = Predicted(TEST["answer"].to_numpy())
+    RobustnessScores(
+        made_from=trial_inputs(run, write_run(project, run, 50, 50, patients=3), trial),
+        corruptions=trial,
+        images=100,
+        questions=400,
+        commit="unknown",
+        hardware={},
+        scores={name: {level: {"accuracy": 50} for level in range(6)} for name in conditions},
+        corrupted={"accuracy": StoredScore.of(clustered_score(TEST, said, "accuracy"))},
+    ).write(project.robustness(run.id))
+    table = robustness_table(loaded(project, "trial"))
+    scope = "hold only for the 3 videos that it tests on"
+    assert scope in " ".join(table.blocks[0].lead) and scope in table_latex(table)
 
 
 @pytest.fixture(scope="module")
