@@ -609,7 +609,7 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       cat_vil: {title: "CAT-ViL, cycle to 0.0003", method: cat_vil_tiny}
       cat_vil_fast: {title: "CAT-ViL, cycle to 0.0006", method: cat_vil_tiny, train: {learning_rate: 6.0e-4}}
 
-  otas_tiny:  # before it runs, give each rival its best settings from the search above
+  otas_tiny:  # each rival has its best settings from the search above
     title: OTAS on a pretrained DeiT-Tiny, on five folds of surgical videos (beyond the paper)
     method: otas_tiny
     datasets: [m2cai-vqla-cv]
@@ -624,10 +624,10 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       On DeiT-Tiny, ASAM improves answers: {row: otas_tiny, against: without_asam}
     rows:
       prior: {method: prior, profiles: [cpu]}
-      cat_vil_tiny: {method: cat_vil_tiny, profiles: [cpu]}
+      cat_vil_tiny: {method: cat_vil_tiny, train: {learning_rate: 6.0e-4}, profiles: [cpu]}
       otas_tiny: {profiles: [cpu]}
-      without_otam: {title: Without OTAM, transport: false, profiles: [cpu]}
-      without_asam: {title: Without ASAM, asam: false, profiles: [cpu]}
+      without_otam: {title: Without OTAM, transport: false, trunk: {entry_scale: 1}, train: {learning_rate: 1.0e-4, schedule: plateau}, profiles: [cpu]}
+      without_asam: {title: Without ASAM, asam: false, train: {learning_rate: 6.0e-4}, profiles: [cpu]}
 
   otas_first_epochs:  # what a CPU can afford at published size; otas_main has all 80 epochs
     title: OTAS at published size, for the first 20 of its 80 epochs (beyond the paper)
