@@ -24,6 +24,11 @@ OTAS = {
     "Radiology: IoU": ("slake-vqla-cv", "iou", "cat_vil"),
 }
 
+PRETRAINED = {
+    "DeiT-Tiny": ("cpu", "otas_tiny", "otas_tiny"),
+    "Published size": ("paper", "otas_first_epochs", "otas_20"),
+}
+
 
 def rows(profile, name, **wanted):
     table = pd.read_csv(REPOSITORY / "reports" / profile / f"{name}.csv")
@@ -53,6 +58,12 @@ def otas_cells(dataset, metric, rival):
     return [*scores, effect(claims)]
 
 
+def pretrained_cells(profile, study, row):
+    scores = rows(profile, "results", study=study, selection="validation")
+    means = scores.groupby(["metric", "row"])["value"].mean()
+    return [f"{means[metric, x]:.1f}" for metric in ("accuracy", "iou") for x in (row, "prior")]
+
+
 def cells_of(label):
     (line,) = re.findall(rf"^\| {label} \| (.*) \|$", README, re.M)
     return line.split(" | ")
@@ -66,6 +77,11 @@ def test_cedos_table(label):
 @pytest.mark.parametrize("label", OTAS)
 def test_otass_table(label):
     assert cells_of(label) == otas_cells(*OTAS[label])
+
+
+@pytest.mark.parametrize("label", PRETRAINED)
+def test_the_table_of_pretrained_trunks(label):
+    assert cells_of(rf"\[{label}\][^|]*") == pretrained_cells(*PRETRAINED[label])
 
 
 @pytest.mark.parametrize(("paper", "profile"), [("CEDO", "paper"), ("OTAS", "cpu")])
