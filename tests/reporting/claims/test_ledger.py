@@ -197,7 +197,7 @@ def test_elsewhere_an_interval_is_said_to_hold_for_those_videos_only(tmp_path):
     assert basis(ledger_of(project).ran[0]) == "3 seeds, for its 3 videos only"
 
 
-def test_so_is_a_score_on_their_corrupted_frames(tmp_path):
+def test_the_robustness_table_is_said_to_hold_for_its_videos_only(tmp_path):
     study = {"method": "otas", "datasets": ["m2cai-vqla"], "rows": {"otas": {}}}
     project = planned(tmp_path, "cpu", {"trial": study | {"robustness": {"rows": ["otas"]}}})
     plan = StudyPlan.read(project.study_plan("trial"))
