@@ -628,6 +628,7 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       otas_tiny: {profiles: [cpu]}
       without_otam: {title: Without OTAM, transport: false, trunk: {entry_scale: 1}, train: {learning_rate: 1.0e-4, schedule: plateau}, profiles: [cpu]}
       without_asam: {title: Without ASAM, asam: false, train: {learning_rate: 6.0e-4}, profiles: [cpu]}
+      otas_fast: {title: "OTAS at the rate of CAT-ViL", train: {learning_rate: 6.0e-4}, profiles: [cpu]}  # a check; nothing is chosen by it
 
   otas_first_epochs:  # what a CPU can afford at published size; otas_main has all 80 epochs
     title: OTAS at published size, for the first 20 of its 80 epochs (beyond the paper)
