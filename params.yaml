@@ -620,6 +620,7 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       On DeiT-Tiny, OTAS answers better than CAT-ViL: {row: otas_tiny, against: cat_vil_tiny}
       On DeiT-Tiny, OTAS localises better than CAT-ViL: {row: otas_tiny, against: cat_vil_tiny, metric: iou}
       On DeiT-Tiny, OTAM improves answers: {row: otas_tiny, against: without_otam}
+      On DeiT-Tiny, OTAM improves answers with nothing else changed: {row: otas_tiny, against: without_otam_alike}
       On DeiT-Tiny, OTAM improves localisation: {row: otas_tiny, against: without_otam, metric: iou}
       On DeiT-Tiny, ASAM improves answers: {row: otas_tiny, against: without_asam}
     rows:
@@ -628,7 +629,9 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       otas_tiny: {profiles: [cpu]}
       without_otam: {title: Without OTAM, transport: false, trunk: {entry_scale: 1}, train: {learning_rate: 1.0e-4, schedule: plateau}, profiles: [cpu]}
       without_asam: {title: Without ASAM, asam: false, train: {learning_rate: 6.0e-4}, profiles: [cpu]}
-      otas_fast: {title: "OTAS at the rate of CAT-ViL", train: {learning_rate: 6.0e-4}, profiles: [cpu]}  # a check; nothing is chosen by it
+      # Two checks that a difference is not due to those settings. Nothing is chosen by them.
+      otas_fast: {title: OTAS at the rate of CAT-ViL, train: {learning_rate: 6.0e-4}, profiles: [cpu]}
+      without_otam_alike: {title: "Without OTAM, trained as OTAS is", transport: false, profiles: [cpu]}
 
   otas_first_epochs:  # what a CPU can afford at published size; otas_main has all 80 epochs
     title: OTAS at published size, for the first 20 of its 80 epochs (beyond the paper)
