@@ -28,6 +28,14 @@ PRETRAINED = {
     "DeiT-Tiny": ("cpu", "otas_tiny", "otas_tiny"),
     "Published size": ("paper", "otas_first_epochs", "otas_20"),
 }
+HELD_OUT_EFFECTS = {
+    "{} at published size": ("paper", "cedo_released", "rmlvqa_released", "accuracy"),
+    "it is {}, in its favour": ("cpu", "cedo_released", "rmlvqa_released", "accuracy"),
+    "{} points of IoU": ("cpu", "otas_tiny", "cat_vil_tiny", "iou"),
+    "It answers no better: {}": ("cpu", "otas_tiny", "cat_vil_tiny", "accuracy"),
+    "{} points when each side": ("cpu", "otas_tiny", "without_otam", "accuracy"),
+    "{} when nothing else changes": ("cpu", "otas_tiny", "without_otam_alike", "accuracy"),
+}
 
 
 def rows(profile, name, **wanted):
@@ -82,6 +90,13 @@ def test_otass_table(label):
 @pytest.mark.parametrize("label", PRETRAINED)
 def test_the_table_of_pretrained_trunks(label):
     assert cells_of(rf"\[{label}\][^|]*") == pretrained_cells(*PRETRAINED[label])
+
+
+@pytest.mark.parametrize("phrase", HELD_OUT_EFFECTS)
+def test_the_effects_in_the_text(phrase):
+    profile, study, against, metric = HELD_OUT_EFFECTS[phrase]
+    claims = rows(profile, "claims", rule="held_out", study=study, against=against, metric=metric)
+    assert phrase.format(effect(claims)) in " ".join(README.split())
 
 
 @pytest.mark.parametrize(("paper", "profile"), [("CEDO", "paper"), ("OTAS", "cpu")])
