@@ -620,7 +620,7 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       On DeiT-Tiny, OTAS answers better than CAT-ViL: {row: otas_tiny, against: cat_vil_tiny}
       On DeiT-Tiny, OTAS localises better than CAT-ViL: {row: otas_tiny, against: cat_vil_tiny, metric: iou}
       On DeiT-Tiny, OTAM improves answers: {row: otas_tiny, against: without_otam}
-      On DeiT-Tiny, OTAM improves answers with nothing else changed: {row: otas_tiny, against: without_otam_alike}
+      On DeiT-Tiny, OTAM helps answers, all else equal: {row: otas_tiny, against: without_otam_alike}
       On DeiT-Tiny, OTAM improves localisation: {row: otas_tiny, against: without_otam, metric: iou}
       On DeiT-Tiny, ASAM improves answers: {row: otas_tiny, against: without_asam}
     rows:
