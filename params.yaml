@@ -629,7 +629,7 @@ studies:  # each is one table and one DVC stage, and runs rows × datasets × se
       otas_tiny: {profiles: [cpu]}
       without_otam: {title: Without OTAM, transport: false, trunk: {entry_scale: 1}, train: {learning_rate: 1.0e-4, schedule: plateau}, profiles: [cpu]}
       without_asam: {title: Without ASAM, asam: false, train: {learning_rate: 6.0e-4}, profiles: [cpu]}
-      # Two checks that a difference is not due to those settings. Nothing is chosen by them.
+      # Two checks of how much the rows' different training settings matter. Nothing is chosen by them.
       otas_fast: {title: OTAS at the rate of CAT-ViL, train: {learning_rate: 6.0e-4}, profiles: [cpu]}
       without_otam_alike: {title: "Without OTAM, trained as OTAS is", transport: false, profiles: [cpu]}
 
