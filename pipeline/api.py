@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from pipeline.config.own_datasets import OwnDataset
+from pipeline.config.user_datasets import UserDataset
 from pipeline.datasets.table import PIXELS
 from pipeline.tools.arguments import scored_files, table_file
 from pipeline.tools.named_datasets import file_samples, named_samples
@@ -29,7 +29,7 @@ def load_dataset(name: File | Sequence[File], **options: Any) -> pd.DataFrame:
     `name` is a built-in dataset, one under `datasets`, or files; `options` are an entry's keys.
     """
     add_folder(Path())
-    file = table_file(OwnDataset, name, options)
+    file = table_file(UserDataset, name, options)
     # As in `score`, files that state no split are all a test set.
     samples = named_samples(file) or file_samples(file.model_copy(update={"test_for": ["any"]}))
     table = samples.table.drop(columns=PIXELS, errors="ignore")
@@ -43,7 +43,7 @@ def load_dataset(name: File | Sequence[File], **options: Any) -> pd.DataFrame:
 
 def results(profile: str | None = None) -> pd.DataFrame:
     """Every score of a profile's records, with the columns of results.csv."""
-    from pipeline.planning.planned import plan_runs
+    from pipeline.planning.plan import plan_runs
     from pipeline.reporting.frame import results_frame
     from pipeline.reporting.studies import load_studies
 

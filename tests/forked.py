@@ -22,8 +22,8 @@ from typing import NamedTuple
 
 SLOW_IMPORTS = (
     *("timm", "torch._dynamo", "mlflow", "mlflow.store.tracking.sqlalchemy_store"),
-    *("imagecorruptions", "dvc.cli", "dvc.repo", "pipeline.cli", "pipeline.stages.plan"),
-    *("pipeline.runs.worker", "pipeline.stages.measure", "pipeline.stages.report"),
+    *("imagecorruptions", "dvc.cli", "dvc.repo", "pipeline.cli", "pipeline.workflow.plan"),
+    *("pipeline.runs.worker", "pipeline.workflow.measuring", "pipeline.workflow.stages"),
 )
 
 
@@ -69,8 +69,8 @@ def die_at_a_checkpoint():
 
 def run_product(arguments, fault=None):
     from pipeline import cli
-    from pipeline.measurement.robustness import corrupted_images as images
-    from pipeline.runs import local
+    from pipeline.workflow import corrupted_images as images
+    from pipeline.workflow import executors as local
 
     # Plain forks, since a fork server would import PyTorch again in every stage.
     local.process_context = images.process_context = lambda: multiprocessing.get_context("fork")

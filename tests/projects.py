@@ -16,7 +16,7 @@ from PIL import Image
 from ruamel.yaml import YAML
 
 from pipeline.runs.record import Record
-from pipeline.stages import cp_splits, download, features, plan, prepare, pretrain
+from pipeline.workflow import plan, stages
 
 REPOSITORY = Path(__file__).parents[1]
 PIXEL_MEAN, PIXEL_SPREAD = [0.5, 0.4, 0.3], [0.2, 0.3, 0.4]
@@ -175,8 +175,14 @@ def prepare_project(root, params):
     """Run the stages before `train`, in this process."""
     write_params(root, params)
     project = plan.run(root)
-    for stage in (download, prepare, cp_splits, features, pretrain):
-        stage.run(project)
+    for stage in (
+        stages.download,
+        stages.prepare,
+        stages.cp_splits,
+        stages.features,
+        stages.pretrain,
+    ):
+        stage(project)
     return project
 
 
@@ -229,7 +235,7 @@ def made_up_record(project, run, questions, results):
         selected={"validation": 1, "last": 2, "test_best": 2},
         results={epoch: {run.dataset: x} for epoch, x in enumerate(results, 1)},
     )
-    record.write(project.side(run.private).record(run.id))
+    record.write(project.with_visibility(run.private).record(run.id))
     return record
 
 

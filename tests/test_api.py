@@ -18,7 +18,7 @@ from projects import (
 import pipeline
 from pipeline.config.plan_files import StudyPlan
 from pipeline.runs.worker import carry_out
-from pipeline.stages import measure, report, train
+from pipeline.workflow import stages
 
 ASKED = pd.DataFrame(
     {
@@ -125,9 +125,9 @@ def trained(tmp_path_factory, encoder):
     study = StudyPlan.read(project.study_plan("mine"))
     for run in study.runs:
         carry_out(project, run, study.execution, True)
-    train.run(project, "mine")
-    measure.run(project)
-    report.run(project)
+    stages.train(project, "mine")
+    stages.measure(project)
+    stages.report(project)
     return project
 
 

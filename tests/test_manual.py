@@ -11,10 +11,9 @@ from projects import REPOSITORY, environment, tiny_params, write_params
 from ruamel.yaml import YAML
 
 from pipeline.config.base import flat
-from pipeline.config.execution import Execution
-from pipeline.config.params import Params, Profile
+from pipeline.config.params import Execution, Params, Profile
 from pipeline.config.settings import Settings
-from pipeline.config.studies import Extra, Figures, Row, Study
+from pipeline.config.studies import Extra, FigureRows, Row, Study
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 
@@ -38,7 +37,7 @@ def test_links_lead_to_a_file_and_a_heading(page):
 def test_the_manual_lists_every_key():
     manual = (REPOSITORY / "docs/settings.md").read_text(encoding="utf-8")
     names = [*flat(Settings().model_dump()), *flat(Execution().model_dump()), "slurm.extra"]
-    for model in (Params, Profile, Study, Figures):
+    for model in (Params, Profile, Study, FigureRows):
         names += model.model_fields
     names += [*get_args(Extra), *(Row.model_fields.keys() - Settings.model_fields.keys())]
     assert [name for name in names if not re.search(f"`{name}[`:]", manual)] == []

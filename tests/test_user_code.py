@@ -21,12 +21,12 @@ from safetensors.torch import save_file
 
 from pipeline.config.plan_files import StudyPlan
 from pipeline.errors import UserError
-from pipeline.runs.slurm import run_on_slurm
-from pipeline.runs.store import RunFiles
+from pipeline.runs.files import RunFiles
 from pipeline.runs.worker import train_run
-from pipeline.stages import measure, plan, report
 from pipeline.tools.predictor import Predictor
 from pipeline.tools.scaffold import init_project
+from pipeline.workflow import plan, stages
+from pipeline.workflow.executors import run_on_slurm
 
 pytestmark = pytest.mark.slow
 
@@ -245,8 +245,8 @@ def test_a_claim_may_use_any_metric_and_follows_its_code(tmp_path, lab):
 
     def effects():
         forget()
-        measure.run(plan.run(tmp_path))
-        report.run(project)
+        stages.measure(plan.run(tmp_path))
+        stages.report(project)
         claimed = pd.read_csv(project.reports / "claims.csv").query("rule == 'held_out'")
         assert (claimed["low"] < claimed["effect"]).all()
         scores = pd.read_csv(project.reports / "results.csv").query("selection == 'validation'")

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pipeline.config.registry import NETWORKS, network_of
 from pipeline.config.settings import Settings
 from pipeline.layers.dropout import Dropout
-from pipeline.training.made_up import Workload, make_data
+from pipeline.training.dummy_data import Workload, make_data
 from pipeline.training.model import Model
 from pipeline.training.step import Stepper
 

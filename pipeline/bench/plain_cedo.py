@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 from pipeline.config.settings import Settings
 from pipeline.contracts.term import Batch
-from pipeline.methods.cedo.settings import (
+from pipeline.methods.cedo.spec import (
     ContrastiveSettings,
     Gms,
     GmsSettings,

@@ -13,7 +13,7 @@ from torchvision.ops import box_convert, generalized_box_iou_loss
 
 from pipeline.config.settings import Settings
 from pipeline.contracts.term import Batch
-from pipeline.methods.otas.settings import OtasSettings
+from pipeline.methods.otas.spec import OtasSettings
 
 
 def _attention(heads: int, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None) -> Tensor:

@@ -1,9 +1,14 @@
-"""Timing one training step, or feature extraction, beside its plain version."""
+"""Timing a training step, or feature extraction, beside its plain version and a matrix product."""
 
 import itertools
+import resource
+import statistics
+import sys
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -12,16 +17,100 @@ from torch.nn import functional as F
 from torch.utils.flop_counter import FlopCounterMode
 
 from pipeline.bench import plain_cedo, plain_otas
-from pipeline.bench.gauges import UNIT_FLOP, beside_unit, peak_gib
-from pipeline.bench.workloads import PUBLISHED
 from pipeline.config.common import Features
-from pipeline.config.execution import Execution
+from pipeline.config.params import Execution
+from pipeline.config.settings import Settings
 from pipeline.contracts.term import Batch
-from pipeline.training.graphs import make_stepper
+from pipeline.training.dummy_data import Workload, make_data
 from pipeline.training.machine import uses_graphs
-from pipeline.training.made_up import make_data
 from pipeline.training.model import Model
-from pipeline.training.step import Stepper, parameter_groups
+from pipeline.training.step import Stepper, make_stepper, parameter_groups
+from pipeline.workflow.inspecting import clock
+
+_SLAKE_CP_ROWS = (128, 693, 328, 452, 815, 177, 530, 208, 149, 206, 45, 11, 37, 22, 28, 1, 8, 5)
+SLAKE_CP = Workload(dict(enumerate(_SLAKE_CP_ROWS, 4)), 526, 268, 168, images=642, cells=36)
+ENDOVIS = Workload({5: 285, 6: 1560, 7: 2514, 9: 3442, 11: 1213}, 17, 40, 18, images=1560, cells=25)
+
+_RMLVQA: dict[str, Any] = {"margin": True, "contrastive": True, "train": {"clip": 0.25}}
+_CEDO = _RMLVQA | {"mho": True, "gms": True, "dlr": True}
+_AS_RELEASED: dict[str, Any] = {
+    "text": {"padding": "left"},
+    "gms": {
+        "enabled": True,
+        "solver": "iterative",
+        "projected": "released",
+        "order": "shuffled",
+        "total": "mean",
+    },
+}
+_OTAS: dict[str, Any] = {
+    "network": "otas",
+    "width": 768,
+    "text": {"tokenizer": "wordpiece", "length": 25},
+    "transport": True,
+    "trunk": {"entry_scale": 10},
+    "asam": {"enabled": True, "logits": "per_answer"},
+    "train": {"epochs": 80, "learning_rate": 1e-5, "schedule": "plateau"},
+}
+PUBLISHED = {
+    "rmlvqa": (Settings.model_validate(_RMLVQA), SLAKE_CP),
+    "cedo": (Settings.model_validate(_CEDO), SLAKE_CP),
+    "cedo_released": (Settings.model_validate(_CEDO | _AS_RELEASED), SLAKE_CP),
+    "otas": (Settings.model_validate(_OTAS), ENDOVIS),
+}
+
+
+UNIT_SIDE = 2048
+UNIT_FLOP = 2 * UNIT_SIDE**3
+
+
+class Times(NamedTuple):
+    """Medians. `cpu_seconds` leaves out the time that a busy machine gave to others."""
+
+    seconds: float
+    cpu_seconds: float
+    unit_seconds: float
+
+    def named(self, prefix: str = "") -> dict[str, float]:
+        units = self.seconds / self.unit_seconds
+        values = {"seconds": self.seconds, "cpu_seconds": self.cpu_seconds, "units": units}
+        return {prefix + name: value for name, value in values.items()}
+
+
+def beside_unit(work: Callable[[], object], device: torch.device, seconds: float) -> Times:
+    """The time of `work`, and of one unit: a 2048 × 2048 float32 matrix product.
+
+    They take turns for about `seconds`, after one untimed round, so that a machine whose speed
+    drifts slows both alike.
+    """
+    matrix = torch.randn(UNIT_SIDE, UNIT_SIDE, device=device)
+    works: list[float] = []
+    cpu_times: list[float] = []
+
+    def unit() -> float:
+        return clock(lambda: matrix @ matrix, device)
+
+    def with_cpu_time() -> None:
+        started = time.process_time()
+        work()
+        cpu_times.append(time.process_time() - started)
+
+    clock(work, device)
+    unit()
+    units, end = [unit()], time.perf_counter() + seconds
+    while not works or time.perf_counter() < end:
+        works.append(clock(with_cpu_time, device))
+        units.append(unit())
+    return Times(*map(statistics.median, (works, cpu_times, units)))
+
+
+def peak_gib(device: torch.device) -> float:
+    """The most memory that this process has held: on a GPU its tensors, else all of it."""
+    if device.type == "cuda":
+        return torch.cuda.max_memory_allocated(device) / 2**30
+    per_gib = 2**30 if sys.platform == "darwin" else 2**20
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / per_gib
+
 
 IMAGES = 16
 PLAIN = {"rmlvqa": plain_cedo, "cedo": plain_cedo, "otas": plain_otas}

@@ -7,7 +7,7 @@ from typing import Any
 from rich.console import Console
 from rich.table import Table
 
-from pipeline.config.execution import Execution
+from pipeline.config.params import Execution
 from pipeline.console import say
 from pipeline.errors import UserError, unknown
 
@@ -34,7 +34,7 @@ def _measure(
 
         result = time_epoch(int(name.removesuffix("x")), execution, device)
     elif name == "vqa_memory":
-        from pipeline.bench.vqa_memory import peak_memory
+        from pipeline.bench.scaling import peak_memory
 
         result = peak_memory(device)
     elif name == "scoring":

@@ -92,7 +92,7 @@ def bench(
 ) -> None:
     """Time the training steps at published size, beside plain versions and a matrix product."""
     from pipeline.bench.suite import run_bench, show
-    from pipeline.config.execution import Execution
+    from pipeline.config.params import Execution
 
     results = run_bench(only, Execution(device=device, cuda_graphs=cuda_graphs), seconds)
     if as_json:

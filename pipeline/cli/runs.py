@@ -7,9 +7,17 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from pipeline.cli.options import OWN, AsJson, Profile
-from pipeline.cli.output import Output, check_target, print_table
-from pipeline.cli.table_flags import OF_A_FILE, options_of, with_flags
+from pipeline.cli.options import (
+    OF_A_FILE,
+    OWN,
+    AsJson,
+    Output,
+    Profile,
+    check_target,
+    options_of,
+    print_table,
+    with_flags,
+)
 from pipeline.errors import UserError
 
 app = typer.Typer()
@@ -68,15 +76,14 @@ def predict(
     check_target(picture, ".png", source)
     import pandas as pd
 
-    from pipeline.config.own_datasets import OwnDataset
+    from pipeline.config.user_datasets import UserDataset
     from pipeline.tools.arguments import table_file
-    from pipeline.tools.picture import write_picture
     from pipeline.tools.prediction_tables import predict_table
-    from pipeline.tools.predictor import Predictor
+    from pipeline.tools.predictor import Predictor, write_picture
 
     predictor = Predictor.load(run, profile, trust=trust or (), train=True)
     if question is None:
-        lines = predict_table(predictor, table_file(OwnDataset, source, options_of(flags)))
+        lines = predict_table(predictor, table_file(UserDataset, source, options_of(flags)))
         print_table(pd.DataFrame(lines), output, as_json)
         return
     found = predictor.predict(source, question, top)

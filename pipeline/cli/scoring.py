@@ -6,9 +6,18 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from pipeline.cli.options import OWN, AsJson, Profile
-from pipeline.cli.output import check_target, print_table, write_csv
-from pipeline.cli.table_flags import OF_A_DATASET, OF_SCORING, options_of, with_flags
+from pipeline.cli.options import (
+    OF_A_DATASET,
+    OF_SCORING,
+    OWN,
+    AsJson,
+    Profile,
+    check_target,
+    options_of,
+    print_table,
+    with_flags,
+    write_csv,
+)
 
 app = typer.Typer()
 _DATASET = "A dataset's name, a file, a file a split, a folder, or a name on the hub."
@@ -21,11 +30,11 @@ Model = Annotated[str, typer.Argument(help="A file of predictions, or a run such
 @with_flags(OF_A_DATASET)
 def audit(table: Dataset, as_json: AsJson = False, **flags: Any) -> None:
     """Sizes, leaks between splits, unseen answers and blind scores. Needs no images."""
-    from pipeline.config.own_datasets import OwnDataset
+    from pipeline.config.user_datasets import UserDataset
     from pipeline.tools.arguments import table_file
     from pipeline.tools.auditing import audit_dataset, audit_lines
 
-    counts = audit_dataset(table_file(OwnDataset, table, options_of(flags)))
+    counts = audit_dataset(table_file(UserDataset, table, options_of(flags)))
     hidden = {"made_from"} if counts.patients else {"made_from", "patients", "shared_patients"}
     print(counts.model_dump_json(exclude=hidden) if as_json else "\n".join(audit_lines(counts)))
 
@@ -44,12 +53,12 @@ def questions(
     **flags: Any,
 ) -> None:
     """A dataset's test questions, with ids and image paths, to feed to any model."""
-    from pipeline.config.own_datasets import OwnDataset
+    from pipeline.config.user_datasets import UserDataset
     from pipeline.tools.arguments import table_file
     from pipeline.tools.questions import asked
 
     check_target(output, "", *dataset)
-    table = asked(table_file(OwnDataset, dataset, options_of(flags)), blind)
+    table = asked(table_file(UserDataset, dataset, options_of(flags)), blind)
     llava = form == "llava" if form else bool(output and output.suffix.lower() == ".jsonl")
     print_table(
         table.rename(columns={"question": "text"}) if llava else table, output, as_json, llava

@@ -1,17 +1,41 @@
-"""The top level of params.yaml."""
+"""The top level of params.yaml: execution, methods and profiles."""
 
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, NonNegativeInt
+from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from pipeline.config.base import Strict
-from pipeline.config.execution import Execution
 from pipeline.config.fields import Name, Names, Numbers, Prose, Seeds
-from pipeline.config.own_datasets import OwnDataset
-from pipeline.config.review import Corruptions
 from pipeline.config.settings import Settings
-from pipeline.config.studies import Metrics, Study
+from pipeline.config.studies import Corruptions, Metrics, Study
+from pipeline.config.user_datasets import UserDataset
+
+
+class Slurm(Strict):
+    partition: str | None = None
+    minutes: PositiveInt = 240
+    gpus: NonNegativeInt = 1
+    memory_gb: PositiveInt = 16
+    jobs: PositiveInt = 64
+    requeues: NonNegativeInt = 10
+    extra: dict[str, str] = Field(default_factory=dict)
+
+
+class Execution(Strict):
+    """Where and how runs are trained. None of this is part of a run's name."""
+
+    executor: Literal["local", "slurm"] = "local"
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    workers: PositiveInt | None = None
+    threads: PositiveInt = 1
+    runs_per_gpu: PositiveInt = 1
+    bfloat16: bool = True
+    cuda_graphs: bool = False
+    deterministic: bool = False
+    live: bool = True
+    checkpoint_seconds: NonNegativeFloat = 120
+    slurm: Slurm = Slurm()
 
 
 class Method(Settings):
@@ -49,7 +73,7 @@ class Params(Strict):
     keep_weights: Names = Field(default_factory=list)
     metrics: Metrics = Field(default_factory=dict)
     execution: Execution = Execution()
-    datasets: Annotated[dict[Name, OwnDataset], BeforeValidator(lambda x: x or {})] = Field(
+    datasets: Annotated[dict[Name, UserDataset], BeforeValidator(lambda x: x or {})] = Field(
         default_factory=dict
     )
     methods: dict[str, Method]

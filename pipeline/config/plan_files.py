@@ -6,17 +6,15 @@ from typing import Any, Self
 
 from pydantic import BaseModel, Field
 
-from pipeline.config.execution import Execution
-from pipeline.config.own_datasets import PinnedDataset, TableFile
-from pipeline.config.params import Synthetic
+from pipeline.config.params import Execution, Synthetic
 from pipeline.config.refs import DataRef, GridRef, PretrainRef, Ref, TableRef, TextRef, VectorsRef
-from pipeline.config.review import Claim, Corruptions
 from pipeline.config.settings import Settings
-from pipeline.config.studies import Extra, Figures
+from pipeline.config.studies import Claim, Corruptions, Extra, FigureRows
+from pipeline.config.user_datasets import PinnedDataset, TableFile
 from pipeline.errors import Unavailable, UserError
-from pipeline.project import Project
+from pipeline.store.digests import MadeFrom
 from pipeline.store.documents import Document
-from pipeline.store.freshness import MadeFrom
+from pipeline.store.project import Project
 
 
 class SweepPoint(BaseModel):
@@ -146,14 +144,14 @@ class StudyPlan(Document):
     columns: list[Extra] = Field(default_factory=list)
     latex_columns: list[str] = Field(default_factory=list)
     by: list[str] = Field(default_factory=list)
-    figures: Figures = Figures()
+    figures: FigureRows = FigureRows()
     warnings: list[str] = Field(default_factory=list)
     claims: dict[str, Claim] = Field(default_factory=dict)
     corrupted: list[str] = Field(default_factory=list)
     corruptions: Corruptions = Corruptions()
     pushed: list[str] = Field(default_factory=list)
     scaled: dict[str, dict[str, Any]] = Field(default_factory=dict)
-    own: dict[str, PinnedDataset] = Field(default_factory=dict)
+    user_datasets: dict[str, PinnedDataset] = Field(default_factory=dict)
     all_runs: list[Run] | None = None
     metrics: dict[str, AddedMetric] = Field(default_factory=dict)
     titles: dict[str, str] = Field(default_factory=dict)
@@ -219,7 +217,7 @@ class DataPlan(Document):
     generator: str = ""
     models: dict[str, list[str]] = Field(default_factory=dict)
     execution: Execution = Execution()
-    own: dict[str, PinnedDataset] = Field(default_factory=dict)
+    user_datasets: dict[str, PinnedDataset] = Field(default_factory=dict)
 
     @property
     def refs(self) -> list[Ref]:

@@ -9,12 +9,12 @@ from typing import ClassVar
 from pydantic import BaseModel, Field
 
 from pipeline.config.common import CpSplit, Features
-from pipeline.config.own_datasets import PinnedDataset
 from pipeline.config.settings import Settings
-from pipeline.project import Project
+from pipeline.config.user_datasets import PinnedDataset
+from pipeline.store.digests import MadeFrom
 from pipeline.store.documents import Made
-from pipeline.store.freshness import MadeFrom
-from pipeline.store.ownership import make_way
+from pipeline.store.files import make_way
+from pipeline.store.project import Project
 
 
 class Ref(BaseModel):
@@ -34,7 +34,7 @@ class Ref(BaseModel):
         return self.made_from
 
     def folder(self, project: Project) -> Path:
-        return project.side(self.private).features
+        return project.with_visibility(self.private).features
 
     def path(self, project: Project) -> Path:
         return self.folder(project) / f"{self.key}{self.suffix}"
@@ -63,7 +63,7 @@ class TableRef(Ref):
     suffix: ClassVar[str] = ".parquet"
     dataset: str
     cp_split: CpSplit = CpSplit()
-    own: PinnedDataset | None = None
+    user_dataset: PinnedDataset | None = None
     fold: int | None = None
     changed_priors: bool = False
     labels: MadeFrom = Field(default_factory=dict)
@@ -77,7 +77,7 @@ class TableRef(Ref):
         return self.made_from | self.labels
 
     def folder(self, project: Project) -> Path:
-        side = project.side(self.private)
+        side = project.with_visibility(self.private)
         return side.cp_splits if self.changed_priors else side.prepared
 
 
@@ -117,7 +117,7 @@ class PretrainRef(Ref):
         return "pretrain"
 
     def folder(self, project: Project) -> Path:
-        return project.side(self.private).pretrained
+        return project.with_visibility(self.private).pretrained
 
 
 class DataRef(BaseModel):

@@ -134,7 +134,7 @@ class Network(nn.Module):
     def load_pretrained(self) -> None:
         """Load the pretrained weights that the settings name, if any."""
 
-    def start_from(self, made: dict[str, Tensor]) -> None:
+    def start_from(self, pretrained: dict[str, Tensor]) -> None:
         """Take what earlier stages made for this run: `answer_states`, or pre-trained weights."""
 
     def modalities(self) -> dict[str, list[nn.Parameter]]:

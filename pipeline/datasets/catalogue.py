@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from pipeline.config.own_datasets import PinnedDataset
 from pipeline.config.refs import TableRef
+from pipeline.config.user_datasets import PinnedDataset
 
 BUILT = "-cp-built"
 M2CAI_FOLDS = (("v02", "v04"), ("v03",), ("v06",), ("v08",), ("v01", "v05", "v10"))
@@ -25,7 +25,7 @@ class Dataset:
         test_only: It has no training rows.
         also_scored: Test sets on which models trained on this dataset are scored too.
         pictures: False if the source has only region features.
-        own: What `plan` found, if the dataset is the user's.
+        user_dataset: What `plan` found, if the dataset is the user's.
         folds: If it is cross-validated. A run's seed then chooses its fold.
         fold_patients: The patients that each fold tests on. Without them, folds are dealt by image.
     """
@@ -38,7 +38,7 @@ class Dataset:
     test_only: bool = False
     also_scored: tuple[str, ...] = ()
     pictures: bool = True
-    own: PinnedDataset | None = None
+    user_dataset: PinnedDataset | None = None
     folds: int = 0
     fold_patients: tuple[tuple[str, ...], ...] = ()
     changed_priors: bool = False
@@ -47,7 +47,7 @@ class Dataset:
 
     @property
     def private(self) -> bool:
-        return self.own is not None and not self.own.entry.share
+        return self.user_dataset is not None and not self.user_dataset.entry.share
 
 
 _SLAKE = "pipeline.datasets.readers.slake:read"
@@ -136,22 +136,22 @@ DATASETS = {
 Catalogue = Mapping[str, Dataset]
 
 
-def catalogue(own: Mapping[str, PinnedDataset]) -> Catalogue:
+def catalogue(user_datasets: Mapping[str, PinnedDataset]) -> Catalogue:
     """`DATASETS`, and each of the user's datasets with its CP split."""
     found = dict(DATASETS)
-    for name, pinned in own.items():
+    for name, pinned in user_datasets.items():
         title = pinned.entry.title or name
         found[name] = Dataset(
             title,
             "pipeline.datasets.user.own:read",
             (name,),
             pinned.boxes,
-            own=pinned,
+            user_dataset=pinned,
             test_only=bool(pinned.entry.test_for),
             also_scored=tuple(pinned.entry.also_scored),
         )
         found[name + BUILT] = _built(found[name], f"{title} (CP split)")
-    for name, pinned in own.items():
+    for name, pinned in user_datasets.items():
         for trained in (x for x in pinned.entry.test_for if x in found):
             scored = (*dict.fromkeys([*found[trained].also_scored, name]),)
             found[trained] = replace(found[trained], also_scored=scored)
@@ -159,4 +159,6 @@ def catalogue(own: Mapping[str, PinnedDataset]) -> Catalogue:
 
 
 def dataset_of(ref: TableRef) -> Dataset:
-    return catalogue({ref.dataset.removesuffix(BUILT): ref.own} if ref.own else {})[ref.dataset]
+    return catalogue(
+        {ref.dataset.removesuffix(BUILT): ref.user_dataset} if ref.user_dataset else {}
+    )[ref.dataset]

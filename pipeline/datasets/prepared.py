@@ -8,13 +8,12 @@ import pandas as pd
 
 from pipeline.config.refs import TableRef
 from pipeline.datasets.catalogue import dataset_of
-from pipeline.datasets.cp import build_cp
-from pipeline.datasets.folds import fold_table, patient_fold
+from pipeline.datasets.splits import build_cp, fold_table, patient_fold
 from pipeline.datasets.table import sizes, table_hash
 from pipeline.errors import UserError
-from pipeline.project import Project
 from pipeline.store.documents import Made
 from pipeline.store.files import atomic
+from pipeline.store.project import Project
 
 FORMAT = 1
 
@@ -27,7 +26,11 @@ class TableNote(Made):
 
 def make_table(ref: TableRef, folders: Mapping[str, str]) -> pd.DataFrame:
     dataset = dataset_of(ref)
-    inputs = [ref.own.entry] if ref.own else [Path(folders[source]) for source in dataset.sources]
+    inputs = (
+        [ref.user_dataset.entry]
+        if ref.user_dataset
+        else [Path(folders[source]) for source in dataset.sources]
+    )
     table = resolve_name(dataset.reader)(*inputs)
     if dataset.built:
         table = build_cp(table, ref.cp_split)

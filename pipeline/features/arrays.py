@@ -10,11 +10,10 @@ import numpy as np
 
 from pipeline.config.refs import Ref
 from pipeline.errors import UserError
-from pipeline.project import Project
+from pipeline.store.digests import MadeFrom
 from pipeline.store.documents import Made
-from pipeline.store.files import atomic
-from pipeline.store.freshness import MadeFrom
-from pipeline.store.ownership import make_way
+from pipeline.store.files import atomic, make_way
+from pipeline.store.project import Project
 
 
 class Index(Made):

@@ -1,8 +1,8 @@
 """Pretrained encoders that turn images into grids of features."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property, partial
 from pathlib import Path
 from pkgutil import resolve_name
@@ -15,11 +15,76 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pipeline.config.common import Features
+from pipeline.config.refs import GridRef
+from pipeline.console import progress_bar
 from pipeline.datasets.images import open_image
 from pipeline.errors import UserError
-from pipeline.features.blocks import find_blocks, input_of, output_of
+from pipeline.features.arrays import row_writer
 from pipeline.features.libraries import load_problem, require_none_random
+from pipeline.features.pixels import Alteration, copy_name
 from pipeline.store.model_files import model_folder
+from pipeline.store.project import Project
+
+_LISTS = (nn.Sequential, nn.ModuleList)
+
+
+def find_blocks(module: nn.Module) -> Iterator[nn.Module]:
+    """The outermost listed modules that are neither single layers nor stages of further blocks."""
+    for child in module.children():
+        listed = isinstance(module, _LISTS) and not isinstance(child, _LISTS)
+        if listed and "Stage" not in type(child).__name__ and len([*child.parameters()]) > 2:
+            yield child
+        else:
+            yield from find_blocks(child)
+
+
+class _Reached(Exception):
+    pass
+
+
+def _stopping(
+    register: Callable[..., Any], pick: Callable[..., Any], run: Callable[[], Any]
+) -> Any:
+    found = []
+
+    def stop(_: nn.Module, *seen: Any) -> None:
+        found.append(pick(*seen))
+        raise _Reached
+
+    with register(stop, with_kwargs=True), suppress(_Reached):
+        run()
+    return found[0][0] if isinstance(found[0], tuple) else found[0]
+
+
+def input_of(block: nn.Module, run: Callable[[], Any]) -> Tensor:
+    """What `run` gives to `block`. Nothing after that is computed."""
+    return _stopping(block.register_forward_pre_hook, lambda args, _: args[0], run)
+
+
+def output_of(block: nn.Module, run: Callable[[], Any]) -> Tensor:
+    """What `block` gives within `run`. Nothing after that is computed."""
+    return _stopping(block.register_forward_hook, lambda *seen: seen[-1], run)
+
+
+def skip(blocks: list[nn.Module], run: Callable[[], Any]) -> None:
+    """From now on these blocks compute nothing, and repeat what they give within `run`."""
+
+    def keep(block: nn.Module, _: Any, output: Any) -> None:
+        block.forward = lambda *_, **__: output
+
+    for block in blocks:
+        vars(block).pop("forward", None)
+    hooks = [block.register_forward_hook(keep) for block in blocks]
+    run()
+    for hook in hooks:
+        hook.remove()
+
+
+def fed(block: nn.Module, given: Tensor, run: Callable[[], Tensor]) -> Tensor:
+    """The result of `run` when `block` gets `given` in place of its input."""
+    with block.register_forward_pre_hook(lambda _, args: (given, *args[1:])):
+        return run()
+
 
 IMAGE_ENCODERS = {
     "timm": "pipeline.features.encoder:ImageEncoder",
@@ -243,3 +308,37 @@ def open_encoder(settings: Features, device: torch.device) -> Encoder:
     if not isinstance(settings.encoder, str):
         return JoinedEncoder(settings, device)
     return resolve_name(IMAGE_ENCODERS[settings.library])(settings, device)
+
+
+def _pictures(
+    encoder: Encoder, source: Path, images: Sequence[str]
+) -> Iterator[tuple[int, np.ndarray]]:
+    """Batches, each with its first place. All images come before their first copies, and so on."""
+    start, features = 0, encoder.settings
+    for batch in encoder.read_files([source / name for name in images]):
+        yield start, batch
+        for copy in range(1, features.augment.copies + 1):
+            changes = (Alteration.of(x, copy, features) for x in images[start : start + len(batch)])
+            altered = [x.picture(pixels) for x, pixels in zip(changes, batch, strict=True)]
+            yield copy * len(images) + start, np.stack(altered)
+        start += len(batch)
+
+
+def write_grids(
+    encoder: Encoder, source: Path, images: Sequence[str], project: Project, grids: list[GridRef]
+) -> None:
+    """`grids` differ only in their side."""
+    copies = range(encoder.settings.augment.copies + 1)
+    names = [copy_name(image, copy) for copy in copies for image in images]
+    sides = [grid.features.grid for grid in grids]
+    with ExitStack() as files, progress_bar() as bar:
+        writers = [
+            files.enter_context(row_writer(grid.folder(project), grid.key, names, grid.made_from))
+            for grid in grids
+        ]
+        task = bar.add_task(source.name, total=len(names))
+        for start, batch in _pictures(encoder, source, images):
+            for write, cells in zip(writers, encoder.grids(batch, sides), strict=True):
+                for place, features in enumerate(cells, start):
+                    write(place, features)
+            bar.advance(task, len(batch))

@@ -10,8 +10,7 @@ from torch.nn import functional as F
 
 from pipeline.config.common import Features
 from pipeline.errors import UserError
-from pipeline.features.blocks import fed, skip
-from pipeline.features.encoder import ImageEncoder, open_encoder
+from pipeline.features.encoder import ImageEncoder, fed, open_encoder, skip
 
 
 class _Above(nn.Module):

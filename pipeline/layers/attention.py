@@ -1,4 +1,4 @@
-"""Multi-head attention, and the residual sub-layers `LayerNorm(x + dropout(f(x)))` built on it.
+"""Multi-head attention, residual sub-layers, and the co-attention that OTAS calls CAM.
 
 They are not Transformers' BERT layers, which take no packed words and lack stored weights' names.
 """
@@ -94,3 +94,40 @@ class FeedForward(_SubLayer):
 
     def forward(self, x: Tensor) -> Tensor:
         return self.finish(x, self.activation(self.inner(x)))
+
+
+class _TextLayer(nn.Module):
+    def __init__(self, width: int, heads: int, inner: int, dropout: float) -> None:
+        super().__init__()
+        self.attention = SelfAttention(width, heads, dropout)
+        self.feed_forward = FeedForward(width, inner, dropout)
+
+    def forward(self, words: Tensor, questions: Questions) -> Tensor:
+        return self.feed_forward(self.attention(words, questions))
+
+
+class _ImageLayer(nn.Module):
+    def __init__(self, width: int, heads: int, inner: int, dropout: float) -> None:
+        super().__init__()
+        self.attention = SelfAttention(width, heads, dropout)
+        self.guide = CrossAttention(width, width, heads, dropout)
+        self.feed_forward = FeedForward(width, inner, dropout)
+
+    def forward(self, cells: Tensor, words: Tensor, questions: Questions) -> Tensor:
+        return self.feed_forward(self.guide(self.attention(cells), words, questions))
+
+
+class Coattention(nn.Module):
+    """Words attend to each other; then cells attend to each other and to the final words."""
+
+    def __init__(self, layers: int, width: int, heads: int, inner: int, dropout: float) -> None:
+        super().__init__()
+        self.text = nn.ModuleList(_TextLayer(width, heads, inner, dropout) for _ in range(layers))
+        self.image = nn.ModuleList(_ImageLayer(width, heads, inner, dropout) for _ in range(layers))
+
+    def forward(self, cells: Tensor, words: Tensor, questions: Questions) -> tuple[Tensor, Tensor]:
+        for layer in self.text:
+            words = layer(words, questions)
+        for layer in self.image:
+            cells = layer(cells, words, questions)
+        return cells, words

@@ -1,11 +1,11 @@
-"""Cross-entropy on the answer: plain, with label smoothing, and on soft targets."""
+"""Losses on the answer: cross-entropy with plain, smoothed or soft targets, and the binary one."""
 
 from torch import Tensor
 from torch.nn import functional as F
 
 from pipeline.contracts.network import Output
 from pipeline.contracts.term import Targets, Term
-from pipeline.losses.settings import AnswerSettings
+from pipeline.losses.spec import AnswerSettings
 
 
 class AnswerLoss(Term):
@@ -30,3 +30,14 @@ class SoftAnswerLoss(Term):
     def forward(self, output: Output, targets: Targets) -> dict[str, Tensor]:
         logits = output.logits.float()
         return {"loss_answer": F.cross_entropy(logits, targets.scores(logits))}
+
+
+def binary_loss(logits: Tensor, scores: Tensor) -> Tensor:
+    """Summed over the answers, and averaged over the batch."""
+    return F.binary_cross_entropy_with_logits(logits, scores, reduction="sum") / len(logits)
+
+
+class BinaryLoss(Term):
+    def forward(self, output: Output, targets: Targets) -> dict[str, Tensor]:
+        logits = output.logits.float()
+        return {"loss_answer": binary_loss(logits, targets.scores(logits))}

@@ -1,8 +1,29 @@
-"""When a run has each shared loss. Of those on the answer, it has the first that applies."""
+"""The shared losses' settings, and when a run has each. It has one loss on the answer."""
+
+from collections.abc import Iterator
+from typing import Literal
 
 from pipeline import losses
-from pipeline.config.specs import Component, MethodSpec, any_network
-from pipeline.losses.settings import AnswerSettings, BoxSettings
+from pipeline.config.specs import Component, MethodSpec, Part, any_network
+
+
+class AnswerChoice(Part):
+    loss: Literal["cross_entropy", "binary"]
+    soft: bool
+    smoothing: float
+
+
+class AnswerSettings(Part):
+    answers: AnswerChoice
+
+    def problems(self) -> Iterator[str]:
+        if self.answers.smoothing and (self.answers.soft or self.answers.loss == "binary"):
+            yield "answers.smoothing goes only with the plain cross-entropy"
+
+
+class BoxSettings(Part):
+    boxes: bool
+
 
 SPEC = MethodSpec(
     components=(

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from pipeline.errors import UserError
-from pipeline.migrations.recognising import is_first_releases
+from pipeline.migrations.first_release import is_first_releases
 
 _TELLING = ("data/*/plan/report.json", "reports/*/contents.json", "reports/*/runs/*.json")
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pipeline.migrations.recognising import is_first_releases
+from pipeline.migrations.first_release import is_first_releases
 from pipeline.store.digests import digest, sha256
 
 Sql = Callable[..., list[Any]]

@@ -4,23 +4,215 @@ Each step writes a new file before it removes the old one, and finds its work in
 themselves. So a second run completes one that was killed, and otherwise changes nothing.
 """
 
-from contextlib import chdir
+import json
+import re
+from contextlib import chdir, suppress
+from itertools import count
 from pathlib import Path
 
 from pipeline.config.loading import load_params
+from pipeline.config.plan_files import SourceStatus
+from pipeline.config.user_datasets import PinnedDataset
 from pipeline.console import say
-from pipeline.migrations.caches import carry_caches, discard_checks
-from pipeline.migrations.detecting import unfinished_mark
-from pipeline.migrations.measurements import carry_audits, carry_timings
-from pipeline.migrations.pages import carry_pages, rebuild_report
-from pipeline.migrations.pinning import carry_pins
+from pipeline.datasets.download.checks import check
+from pipeline.datasets.download.sources import SOURCES
+from pipeline.datasets.synthetic.generate import Generated
+from pipeline.errors import UserError
+from pipeline.migrations.detecting import has_first_stages, unfinished_mark
+from pipeline.migrations.first_release import (
+    adopt,
+    carry,
+    discard,
+    is_first_releases,
+    move,
+    replace_text,
+)
 from pipeline.migrations.placing import Placer
-from pipeline.migrations.project_files import upgrade_project_files
-from pipeline.migrations.renaming import Renamed, Renaming
-from pipeline.migrations.run_folders import adopt_store, carry_run_folders
-from pipeline.project import Project
+from pipeline.migrations.renaming import (
+    Renamed,
+    Renaming,
+    adopt_store,
+    carry_audits,
+    carry_run_folders,
+    carry_timings,
+)
+from pipeline.reporting.contents import Contents
 from pipeline.reporting.mlflow.publishing import rename_runs
+from pipeline.reporting.pages.findings import FINDINGS
+from pipeline.store.digests import digest
+from pipeline.store.project import Project
+from pipeline.tools.scaffold import shipped_texts
 from pipeline.user_code import add_folder
+from pipeline.workflow import stages
+from pipeline.workflow.plan import write_plans
+
+
+def _pin_files(placer: Placer, paths: list[Path]) -> None:
+    """Each is `predictions.KEY.json` or `vectors.KEY.json`."""
+    private = {
+        file.label
+        for study in placer.params.studies.values()
+        for row in study.rows.values()
+        for dataset, files in row.predictions.items()
+        for file in files
+        if placer.is_private(dataset)
+    }
+    for path in paths:
+        (kind, key), pinned = path.stem.split("."), json.loads(path.read_bytes())
+        name = f"vectors/{pinned['file']}" if kind == "vectors" else f"predictions/{key}"
+        if not placer.inputs.pinned(name):
+            placer.inputs.pin(name, pinned["content"], pinned["file"] in private)
+
+
+def _pin_sources(placer: Placer) -> None:
+    """From the folders in which `download` last found them."""
+    project = placer.project
+    if not is_first_releases(project.sources):
+        return
+    for name, place in SourceStatus.read(project.sources).folders.items():
+        if name in SOURCES and not placer.inputs.source(name):
+            folder = project.root / place
+            genuine = not folder.is_relative_to(project.generated)
+            with suppress(UserError):
+                placer.inputs.pin(f"source/{name}", check(SOURCES[name], folder, genuine=genuine))
+
+
+def carry_pins(placer: Placer) -> None:
+    project = placer.project
+    paths = sorted(filter(is_first_releases, project.pinned("*").parent.glob("*.json")))
+    of_files = [path for path in paths if path.name.startswith(("predictions.", "vectors."))]
+    of_files = [path for path in of_files if "." in path.stem]
+    _pin_files(placer, of_files)
+    _pin_sources(placer)
+    placer.inputs.save()
+    for path in paths:
+        if path in of_files:
+            discard(path)
+        else:
+            side = project.with_visibility(placer.is_private(path.stem))
+            carry(PinnedDataset.read(path), path, side.pinned(path.stem))
+
+
+_FIRST_STAGES = "f555451587e4"
+"""The digest of the first release's dvc.yaml."""
+_HID_THE_README = "/data/"
+
+
+def _add_lines(path: Path, shipped: str) -> None:
+    lines = path.read_text("utf-8").splitlines() if path.exists() else []
+    if path.name == ".gitignore":
+        lines = ["/data/*" if line == _HID_THE_README else line for line in lines]
+    lines += [line for line in shipped.splitlines() if line not in lines]
+    replace_text(path, "\n".join(lines) + "\n")
+
+
+def _keep_copy(path: Path, text: str) -> None:
+    for number in count(1):
+        copy = path.with_name(f"{path.name}.before-upgrade-{number}")
+        if not copy.exists() or copy.read_text("utf-8") == text:
+            replace_text(copy, text)
+            say(f"Your edited {path.name} is kept as {copy.name}. Make your edits in the new one.")
+            return
+
+
+def upgrade_project_files(root: Path) -> None:
+    """dvc.yaml comes last, since it shows that this is still to be done."""
+    if not has_first_stages(root):
+        return
+    shipped, stages = shipped_texts(), root / "dvc.yaml"
+    for name in (".gitignore", ".dvcignore", ".gitattributes"):
+        _add_lines(root / name, shipped[name])
+    if not (readme := root / "data" / "README.md").exists():
+        replace_text(readme, shipped["data/README.md"])
+    if digest(text := stages.read_text("utf-8")) != _FIRST_STAGES:
+        _keep_copy(stages, text)
+    replace_text(stages, shipped["dvc.yaml"])
+
+
+_STATUS_FILES = (
+    *("measured.json", "robustness.json", "trained/*.json"),
+    *("prepared/status.json", "features/status.json", "pretrained/status.json"),
+    *("plan/studies/*.json", "plan/data.json", "plan/report.json"),
+)
+
+
+def _side(placer: Placer, path: Path) -> Project:
+    """A file is named by its dataset, or by the source of its images."""
+    name = re.sub(r"(-text|-words)?-[0-9a-f]{12}$", "", path.stem)
+    return placer.project.with_visibility(name not in SOURCES and placer.is_private(name))
+
+
+def _carry_made(placer: Placer) -> None:
+    """They stay until a stage replaces them, and private ones leave what `dvc push` sends."""
+    project = placer.project
+    for path in filter(is_first_releases, sorted(project.data.glob("prepared/*.parquet"))):
+        move(path, _side(placer, path).prepared / path.name)
+    arrays_first = [*project.features.glob("*.npy"), *project.features.glob("*-*.json")]
+    for path in [*arrays_first, *project.pretrained.glob("*.safetensors")]:
+        if is_first_releases(path):
+            adopt(path)
+            move(path, _side(placer, path).derived / path.parent.name / path.name)
+
+
+def carry_caches(placer: Placer) -> None:
+    project = placer.project
+    _carry_made(placer)
+    for path, kind in ((project.sources, SourceStatus), (project.generated_list, Generated)):
+        if is_first_releases(path):
+            carry(kind.read(path), path, path)
+    outdated = [path for pattern in _STATUS_FILES for path in project.data.glob(pattern)]
+    for path in filter(is_first_releases, outdated):
+        discard(path)
+
+
+def discard_checks(project: Project) -> None:
+    """What was found in the user's files is found again, for all profiles."""
+    for path in filter(is_first_releases, sorted(project.checked.glob("*.json"))):
+        discard(path)
+
+
+_PAGES = (
+    *("index.html", "README.md", "metrics.json", FINDINGS),
+    *("results.csv", "robustness.csv", "claims.csv", "numbers.csv"),
+    *("tables/*", "figures/*", "plots/*"),
+)
+_OVERVIEW = ("index.html", "README.md")
+
+
+def carry_pages(project: Project) -> None:
+    """The next report replaces them. Any that may show private results goes at once."""
+    if is_first_releases(cases := project.reports / "cases.html"):  # `git pull` leaves it behind
+        discard(cases)
+    if not is_first_releases(project.contents):
+        return
+    has_private = not project.is_ignored and any(
+        project.with_visibility(private=True).records.glob("*.json")
+    )
+    pages = [path for pattern in _PAGES for path in sorted(project.reports.glob(pattern))]
+    pages += [project.reports.parent / name for name in _OVERVIEW]
+    for path in filter(is_first_releases, pages):
+        if has_private or path.name == FINDINGS:
+            discard(path)
+        else:
+            adopt(path)
+    contents = Contents.read(project.contents)
+    if has_private:
+        contents = Contents(synthetic=contents.synthetic, studies={})
+    carry(contents, project.contents, project.contents)
+
+
+def rebuild_report(root: Path, profile: str) -> None:
+    """A report that cannot be built now is built by the next `dvc repro`."""
+    project = Project(profile, root)
+    if not any(any(project.with_visibility(x).records.glob("*.json")) for x in (False, True)):
+        return
+    say(f"Building the report of the {profile} profile")
+    try:
+        write_plans(root, profile, quiet=True)
+        stages.report(project)
+    except UserError as error:
+        say(f"{error}\nSo the report of the {profile} profile waits for `dvc repro`.")
+
 
 _OF_A_PROFILE = ("reports/*/runs", "reports/*/datasets", "reports/*/contents.json", "data/*/plan")
 
@@ -35,11 +227,11 @@ def _say_outcome(project: Project, renaming: Renaming) -> None:
         "Records with new names": renaming.placed,
         "Of those, stale ones, which `dvc repro` makes again": renaming.stale,
         "Records that keep their names, and are in no report": len(renaming.left),
-        f"Records moved to {project.side(True).reports}, which git ignores": renaming.hidden,
+        "Records moved to the private/ folder, which git ignores": renaming.hidden,
     }
-    for what, count in counts.items():
-        if count:
-            say(f"{project.profile}: {what}: {count:,}")
+    for what, number in counts.items():
+        if number:
+            say(f"{project.profile}: {what}: {number:,}")
     if renaming.left:
         say(
             f"Today's data, code and models do not give a run such as {renaming.left[0]}. If you "
@@ -65,7 +257,10 @@ def _upgrade_profile(placer: Placer) -> None:
         rename_runs(project.root, renamed.runs)
     carry_pages(project)
     carry_caches(placer)
-    if project.side(True).made.exists() or (project.reports / "private").exists():
+    if (
+        project.with_visibility(private=True).derived.exists()
+        or (project.reports / "private").exists()
+    ):
         project.hide_from_git()
     _say_outcome(project, renaming)
 

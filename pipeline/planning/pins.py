@@ -6,15 +6,14 @@ from pathlib import Path
 from pydantic import Field
 
 from pipeline.config.common import CEDO_REGIONS, GLOVE
-from pipeline.config.own_datasets import READERS, TableFile
 from pipeline.config.plan_files import SourceStatus
+from pipeline.config.user_datasets import READERS, TableFile
 from pipeline.datasets.download.sources import REGIONS, SOURCES, WORDS
-from pipeline.planning.fingerprint import source_hashes
-from pipeline.project import Project
-from pipeline.store.digests import digest, files_digest, sha256
+from pipeline.store.digests import UNKNOWN, digest, files_digest, sha256
 from pipeline.store.documents import Document
-from pipeline.store.freshness import UNKNOWN
+from pipeline.store.fingerprints import source_hashes
 from pipeline.store.model_files import is_local, model_digest
+from pipeline.store.project import Project
 
 
 class Pins(Document):
@@ -32,16 +31,18 @@ class Inputs:
         self.hashed: set[str] = set()
 
     def _read(self, private: bool) -> dict[str, str]:
-        pins = self.project and Pins.find(self.project.side(private).pins)
+        pins = self.project and Pins.find(self.project.with_visibility(private).pins)
         return pins.digests if pins else {}
 
     def save(self) -> None:
         assert self.project is not None
-        if self.project.side(True).pins == self.project.pins:
+        if self.project.with_visibility(private=True).pins == self.project.pins:
             self.pins = dict.fromkeys(self.pins, self.pins[True] | self.pins[False])
         for private, digests in self.pins.items():
             if digests != self._read(private):
-                Pins(digests=dict(sorted(digests.items()))).write(self.project.side(private).pins)
+                Pins(digests=dict(sorted(digests.items()))).write(
+                    self.project.with_visibility(private).pins
+                )
 
     def pin(self, key: str, content: str, private: bool = False) -> None:
         self.pins[private][key] = content

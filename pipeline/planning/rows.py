@@ -1,24 +1,180 @@
-"""One study's rows as runs."""
+"""One row as runs: its settings on each dataset, and its seeds."""
 
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import count, islice
 from typing import Any
 
+from pipeline.config.common import GLOVE, Text
+from pipeline.config.layers import layered_settings, method_of, row_layers, with_values
 from pipeline.config.params import Params, Profile
-from pipeline.config.plan_files import Run
-from pipeline.config.reading import read_keys, without_unread
+from pipeline.config.plan_files import Run, StudyPlan, SweepPoint
+from pipeline.config.registry import network_of, users_classes
 from pipeline.config.settings import Settings
 from pipeline.config.studies import Row, Study
+from pipeline.config.used_settings import read_keys, supported_keys, without_unread
+from pipeline.datasets.catalogue import Catalogue
 from pipeline.errors import UserError
-from pipeline.planning.conflicts import conflicts, dataset_conflict
-from pipeline.planning.data_refs import DataRefs
-from pipeline.planning.ensembles import Members
-from pipeline.planning.fitting import Longest, fitted
-from pipeline.planning.identity import make_ensemble, make_run
-from pipeline.planning.idle_settings import require_read, stated
-from pipeline.planning.labels import method_settings, recipe
-from pipeline.planning.merge import layered_settings, method_of, row_layers
+from pipeline.planning.checks import conflicts, dataset_conflict, require_read, stated
+from pipeline.planning.naming import DataRefs, make_ensemble, make_run
+from pipeline.runs.ensembles import Members
 from pipeline.user_code import is_code_name
+
+MOST_TOKENS = 512
+Longest = Callable[[str, Text], int]
+"""Gives the most tokens that a question of an own dataset has, with a tokeniser's settings."""
+
+
+def _as_read(settings: Settings) -> Text:
+    vectors = settings.text.vectors if "text.vectors" in supported_keys(settings) else None
+    return settings.text.model_copy(update={"vectors": vectors})
+
+
+def fitted(
+    settings: Settings,
+    name: str,
+    datasets: Catalogue,
+    stated: Collection[str],
+    longest: Longest,
+    chosen: bool = True,
+) -> Settings:
+    """`stated` are the keys that the study or the row spells out, which always stand.
+
+    A study that is not `chosen` by `only` is never refused for a question that it would cut.
+    """
+    dataset, single = datasets[name], settings.single
+    if not single.trained:
+        return settings
+    changes: dict[str, Any] = {}
+    if own := dataset.user_dataset:
+        if network_of(single).boxes and not dataset.boxes:
+            changes["boxes"] = False
+        if own.entry.window and not settings.features.window:
+            changes["features.window"] = own.entry.window
+        if own.levels and not settings.features.levels:
+            changes["features.levels"] = own.levels
+        if settings.text.vectors == GLOVE and "text.vectors" not in stated:
+            changes["text.vectors"] = None  # it has only SLAKE's and VQA-RAD's words
+    if changes:
+        settings = with_values(settings, changes)
+    scored = [datasets[x] for x in (name, *dataset.also_scored) if datasets[x].user_dataset]
+    if not scored or "text.length" in stated:
+        return settings
+    needed = max(longest(each.sources[0], _as_read(settings.single)) for each in scored)
+    if dataset.user_dataset and settings.text.length <= needed < MOST_TOKENS:
+        # The spare place tells `predict` that no training question was cut.
+        return with_values(settings, {"text.length": needed + 1})
+    if needed > settings.text.length and chosen:
+        raise UserError(
+            f"a question of {' or '.join(x.title for x in scored)} has {needed} tokens, and the "
+            f"row reads {settings.text.length}. Set text.length in the row or its study, to at "
+            f"most {MOST_TOKENS}"
+        )
+    return settings
+
+
+def lacking_file(row: Row, refs: DataRefs) -> str | None:
+    for dataset, files in row.predictions.items():
+        for file in files:
+            if not refs.inputs.predictions(file, refs.datasets[dataset].private):
+                return f"not run: {file.label} is not here"
+    return None
+
+
+def file_runs(name: str, row: Row, left_out: list[str], refs: DataRefs) -> list[Run]:
+    """A dataset's files are its seeds, in order. They cover no further test set."""
+    runs = []
+    for dataset, files in row.predictions.items():
+        if dataset in left_out:
+            continue
+        for seed, file in enumerate(files):
+            content = refs.inputs.predictions(file, refs.datasets[dataset].private)
+            settings = Settings(made_elsewhere=content)
+            run = make_run(name, settings, dataset, seed, refs).scored_on([])
+            run.predictions, run.method = file, name
+            runs.append(run)
+    return runs
+
+
+RESERVED = ("cedo", "rmlvqa", "updn", "otas", "cat_vil", "gvle_lvit", "prior", "rarer_prior")
+"""Each of these methods has a look that nothing else gets."""
+OTHER_LOOKS = 20
+
+
+def method_settings(params: Params) -> dict[str, Settings]:
+    """Each method as the profile scales it, apart from those that are only there to be extended."""
+    found, profile = {}, params.profiles[params.profile]
+    for name in params.methods:
+        study = Study(datasets=[""], rows={name: (row := Row(method=name))})
+        try:
+            settings = layered_settings(params, profile, study, row)
+            if not users_classes(settings):  # importing those waits until a row has them
+                settings = without_unread(settings)
+            found[name] = settings
+        except UserError:
+            continue
+    return found
+
+
+def changed_values(settings: Settings, base: Settings) -> dict[str, Any]:
+    """Those that differ from `base`'s. A group that is turned off differs only in its switch."""
+    read = read_keys(settings, built=True)
+    changes = settings.unlike(base).items()
+    return {key: value for key, value in changes if key in read or key.startswith("options.")}
+
+
+def recipe(
+    settings: Settings, declared: str, methods: dict[str, Settings]
+) -> tuple[str, dict[str, Any]]:
+    """A run's method and its changes. CEDO without its three modules is plain RMLVQA."""
+    equal = (name for name in (declared, *methods) if methods.get(name) == settings)
+    method = next(equal, declared)
+    return method, changed_values(settings, methods.get(method, Settings()))
+
+
+def row_titles(params: Params, study: Study, points: dict[str, SweepPoint]) -> dict[str, str]:
+    """Also of the rows that a sweep varies. A row that is named for its method takes its title."""
+
+    def title(name: str, row: Row) -> str:
+        method = params.methods.get(name) if name == (row.method or study.method) else None
+        return row.title or (method.title if method else "") or name
+
+    titles = {
+        name: title(name, row) for name, row in (study.rows or {study.method or "": Row()}).items()
+    }
+    for name, point in points.items():
+        value = f"{point.key} = {point.value}"
+        titles[name] = f"{titles[point.row]}, {value}" if study.rows else value
+    return titles
+
+
+def base_row(study: Study, plan: StudyPlan) -> str | None:
+    """The study's `base`, or else the row that is its method unchanged."""
+    plain = (x.row for x in plan.runs if x.method == study.method and not x.changes)
+    return study.base or next(plain, None)
+
+
+def _identity(plan: StudyPlan, row: str) -> str:
+    """Rows of one identity are one thing to a reader, whatever their studies call them."""
+    runs = [run for run in plan.runs if run.row == row]
+    plain = len({x.method for x in runs}) == 1 and not any(x.changes or x.predictions for x in runs)
+    name = runs[0].method if plain else row
+    return name if name in RESERVED else plan.titles[row]
+
+
+def assign_looks(plans: list[StudyPlan]) -> None:
+    """An identity keeps its look in every study. New ones avoid those that their study has."""
+    looks = {name: number for number, name in enumerate(RESERVED)}
+    turns = (len(RESERVED) + number % OTHER_LOOKS for number in count())
+    for plan in plans:
+        identities = {row: _identity(plan, row) for row in plan.titles}
+        for name in identities.values():
+            if name not in looks:
+                taken = {looks.get(other) for other in identities.values()}
+                free = (look for look in islice(turns, OTHER_LOOKS) if look not in taken)
+                looks[name] = next(free, None) or next(turns)
+        plan.looks = {row: looks[name] for row, name in identities.items()}
 
 
 @dataclass
@@ -39,7 +195,7 @@ class Planner:
         return method_settings(self.params)
 
     def leaves_out(self, dataset: str) -> bool:
-        return dataset not in self.profile.datasets and not self.refs.datasets[dataset].own
+        return dataset not in self.profile.datasets and not self.refs.datasets[dataset].user_dataset
 
 
 @dataclass

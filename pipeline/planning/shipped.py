@@ -10,10 +10,11 @@ from tempfile import TemporaryDirectory
 
 from pipeline.config.loading import load_params
 from pipeline.config.params import Params
-from pipeline.planning import idle_settings, sizes
-from pipeline.planning.idle_settings import ShippedValues, stated
-from pipeline.planning.planned import Planned, estimate_study
-from pipeline.planning.sizes import Sizes
+from pipeline.planning import checks as idle_settings
+from pipeline.planning import estimates as sizes
+from pipeline.planning.checks import ShippedValues, stated
+from pipeline.planning.estimates import Sizes
+from pipeline.planning.plan import ProjectPlan, estimate_study
 
 
 def _one_a_line(values: Mapping[str, object]) -> str:
@@ -49,7 +50,7 @@ def count_all(params: Params, known: Sizes) -> None:
     for name in profiles:
         whole = params.model_copy(update={"profile": name, "profiles": profiles, "only": []})
         with TemporaryDirectory() as empty:
-            planned = Planned.of(whole, Path(empty))
+            planned = ProjectPlan.of(whole, Path(empty))
         planned.sizes = known
         for study in planned.studies:
             estimate_study(planned, study)

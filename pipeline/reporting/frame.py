@@ -21,11 +21,11 @@ import numpy as np
 import pandas as pd
 
 from pipeline.config.plan_files import StudyPlan
-from pipeline.evaluation.calibration import CALIBRATION
-from pipeline.evaluation.selection import flips, held_out
-from pipeline.measurement.timings import Timing
 from pipeline.reporting.measured import Entry
+from pipeline.runs.measurements import Timing
 from pipeline.runs.record import Record
+from pipeline.scoring.metrics import CALIBRATION
+from pipeline.scoring.selection import flips, held_out
 
 SCORE = "score"
 EXTRA = "extra"

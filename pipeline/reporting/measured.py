@@ -4,12 +4,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pipeline.config.plan_files import Run
-from pipeline.evaluation.clusters import LEAST_PATIENTS
-from pipeline.measurement.details import Details
-from pipeline.measurement.evidence import Evidence
-from pipeline.measurement.robustness.scores import RobustnessScores
 from pipeline.reporting.words import counted
+from pipeline.runs.measurements import Details, Evidence, RobustnessScores
 from pipeline.runs.record import Record
+from pipeline.scoring.intervals import LEAST_PATIENTS
 
 DIVERGED = "diverged"
 
@@ -47,6 +45,6 @@ def few_patients(entries: list[Entry], dataset: str) -> str:
     for entry in entries:
         count = entry.evidence.patients.get(dataset, 0)
         if entry.run.fold is None and 0 < count < LEAST_PATIENTS:
-            is_users = entry.run.data[entry.run.scored.index(dataset)].table.own
+            is_users = entry.run.data[entry.run.scored.index(dataset)].table.user_dataset
             return counted(count, "patient" if is_users else "video")
     return ""

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable
 
-from pipeline.evaluation.clusters import Score
-from pipeline.evaluation.intervals import (
+from pipeline.reporting.measured import Entry
+from pipeline.reporting.studies import Study
+from pipeline.runs.measurements import under_rule
+from pipeline.scoring.intervals import (
     Effect,
+    Score,
     difference,
     fold_effect,
     mean_effect,
     paired_effect,
 )
-from pipeline.measurement.evidence import under_rule
-from pipeline.reporting.measured import Entry
-from pipeline.reporting.studies import Study
 
 Pair = tuple[Entry, Entry]
 

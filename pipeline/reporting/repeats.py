@@ -1,9 +1,9 @@
 """Why a retrained run's scores may differ from its earlier record's, and whether that matters."""
 
-from pipeline.evaluation.selection import ORACLE, held_out
 from pipeline.reporting.measured import Entry
 from pipeline.reporting.studies import Study
 from pipeline.runs.record import Earlier, Record
+from pipeline.scoring.selection import ORACLE, held_out
 
 _NAMES = {
     "cpu": "CPU model",

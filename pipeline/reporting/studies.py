@@ -7,19 +7,21 @@ import pandas as pd
 
 from pipeline.config.plan_files import Run, Status, StudyPlan
 from pipeline.datasets.catalogue import Catalogue, catalogue
-from pipeline.evaluation.audit import Audit
-from pipeline.measurement.added_scores import AddedScores
-from pipeline.measurement.details import Details
-from pipeline.measurement.evidence import Evidence
-from pipeline.measurement.made_from import audited_from
-from pipeline.measurement.robustness.scores import RobustnessScores
-from pipeline.measurement.timings import Timing
-from pipeline.project import Project
 from pipeline.reporting.frame import curve_frame, score_frame
 from pipeline.reporting.measured import Entry
 from pipeline.reporting.published import paper_of, papers
+from pipeline.runs.files import RunFiles
+from pipeline.runs.measurements import (
+    AddedScores,
+    Details,
+    Evidence,
+    RobustnessScores,
+    Timing,
+    audited_from,
+)
 from pipeline.runs.privacy import public_twin
-from pipeline.runs.store import RunFiles
+from pipeline.scoring.audit import Audit
+from pipeline.store.project import Project
 
 SYNTHETIC = "synthetic data"
 
@@ -73,7 +75,7 @@ class Study:
             if timing := Timing.of(project, plan, dataset):
                 study.timings[dataset] = timing
         for table in {run.data[0].table.key: run.data[0].table for run in plan.runs}.values():
-            path = project.side(table.private).audit(table.key)
+            path = project.with_visibility(table.private).audit(table.key)
             if audit := Audit.fresh(path, audited_from(table)):
                 study.audits[table.key] = audit
         return study
@@ -88,7 +90,7 @@ class Study:
 
     @cached_property
     def datasets(self) -> Catalogue:
-        return catalogue(self.plan.own)
+        return catalogue(self.plan.user_datasets)
 
     @cached_property
     def by_dataset(self) -> dict[str, dict[str, list[Entry]]]:

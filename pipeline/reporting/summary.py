@@ -6,14 +6,14 @@ A cause may quote a user's files, so it is said here and never in a page.
 from collections.abc import Iterator
 
 from pipeline.config.plan_files import Status, StudyPlan
-from pipeline.project import Project
 from pipeline.reporting.measured import DIVERGED, Entry
 from pipeline.reporting.repeats import change_note, largest_change
 from pipeline.reporting.studies import Study
 from pipeline.reporting.words import counted
+from pipeline.runs.files import RunFiles
 from pipeline.runs.record import NOT_DETERMINISTIC, Record
-from pipeline.runs.store import RunFiles
 from pipeline.store.documents import Document
+from pipeline.store.project import Project
 
 SHOWN = 3
 

@@ -1,1 +1,1 @@
-"""Records, the store, and the executors that bring a run to its record."""
+"""One run: its worker, its record, its weights and what is measured on it."""

@@ -8,15 +8,15 @@ from pathlib import Path
 
 import torch
 
-from pipeline.config.execution import Execution
+from pipeline.config.params import Execution
 from pipeline.config.plan_files import Run
 from pipeline.config.settings import Settings
-from pipeline.project import Project
 from pipeline.runs.record import NOT_DETERMINISTIC
 from pipeline.store.digests import digest, sha256
+from pipeline.store.project import Project
 from pipeline.training.machine import uses_bfloat16
 
-_AFTER_TRAINING = ("bench", "cli", "measurement", "migrations", "reporting", "tools")
+_AFTER_TRAINING = ("bench", "cli", "migrations", "report", "results", "tools")
 
 
 def source_hash() -> str:

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from pipeline.config.plan_files import Run, StudyPlan, with_members
 from pipeline.console import say
-from pipeline.project import Project
 from pipeline.runs.record import Record
-from pipeline.store.ownership import move
+from pipeline.store.files import move
+from pipeline.store.project import Project
 
 
 def public_twin(run: Run) -> Run | None:
@@ -30,7 +30,9 @@ def public_view(plan: StudyPlan) -> StudyPlan:
         "runs": _public_runs(plan.runs),
         "all_runs": None if plan.all_runs is None else _public_runs(plan.all_runs),
         "timed_runs": _public_runs(plan.timed_runs),
-        "own": {name: pinned for name, pinned in plan.own.items() if pinned.entry.share},
+        "user_datasets": {
+            name: pinned for name, pinned in plan.user_datasets.items() if pinned.entry.share
+        },
     }
     return plan.model_copy(update=shown)
 
@@ -44,8 +46,11 @@ def _data_files(project: Project, run: Run) -> list[tuple[Path, Path]]:
     """For each file of the run's own datasets, its path on the wrong side and on the right one."""
     pairs = []
     for data in run.data:
-        if data.table.own:
-            here, other = project.side(data.table.private), project.side(not data.table.private)
+        if data.table.user_dataset:
+            here, other = (
+                project.with_visibility(data.table.private),
+                project.with_visibility(not data.table.private),
+            )
             pairs.append((other.audit(data.table.key), here.audit(data.table.key)))
             for ref in data.refs:
                 twin = ref.model_copy(update={"private": not ref.private})
@@ -56,7 +61,7 @@ def _data_files(project: Project, run: Run) -> list[tuple[Path, Path]]:
 
 def _is_misplaced(project: Project, run: Run) -> bool:
     """A run on public data rightly has a record on each side, if it has a private test set."""
-    record = Record.find(project.side(not run.private).record(run.id))
+    record = Record.find(project.with_visibility(not run.private).record(run.id))
     if record is None:
         return False
     if run.private:
@@ -68,16 +73,22 @@ def move_private_results(project: Project, plans: list[StudyPlan]) -> None:
     """Once a dataset's `share` has changed, its results and features change sides."""
     pairs = []
     for plan in plans:
-        for name, pinned in plan.own.items():
+        for name, pinned in plan.user_datasets.items():
             private = not pinned.entry.share
             pairs.append(
-                (project.side(not private).pinned(name), project.side(private).pinned(name))
+                (
+                    project.with_visibility(not private).pinned(name),
+                    project.with_visibility(private).pinned(name),
+                )
             )
-        runs = with_members(plan.whole().runs) if plan.own else []
+        runs = with_members(plan.whole().runs) if plan.user_datasets else []
         for run in runs:
             pairs += _data_files(project, run)
             if _is_misplaced(project, run):
-                other, here = project.side(not run.private), project.side(run.private)
+                other, here = (
+                    project.with_visibility(not run.private),
+                    project.with_visibility(run.private),
+                )
                 pairs += zip(_results(other, run), _results(here, run), strict=True)
                 if run.private:
                     pairs.append(

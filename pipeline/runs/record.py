@@ -5,9 +5,8 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from pipeline.config.plan_files import Run
-from pipeline.store.digests import digest
+from pipeline.store.digests import MadeFrom, digest
 from pipeline.store.documents import Made
-from pipeline.store.freshness import MadeFrom
 from pipeline.training.outcome import Outcome
 
 NOT_DETERMINISTIC = "not deterministic"  # a GPU's `kernels`, in `hardware`

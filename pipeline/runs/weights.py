@@ -6,11 +6,10 @@ from tokenizers import Tokenizer
 from pipeline.config.plan_files import Run
 from pipeline.contracts.network import Shapes
 from pipeline.errors import Unavailable
-from pipeline.project import Project
-from pipeline.runs.inputs import run_tables
+from pipeline.runs.files import RunFiles, run_tables
 from pipeline.runs.record import Record
-from pipeline.runs.store import RunFiles
-from pipeline.store.ownership import make_way
+from pipeline.store.files import make_way
+from pipeline.store.project import Project
 from pipeline.training.checkpoint import Weights, load_tensors, save_tensors
 from pipeline.training.data import RunData, load_data
 from pipeline.training.model import Model

@@ -3,34 +3,60 @@
 import traceback
 from bdb import BdbQuit
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pandas as pd
 import torch
 from filelock import FileLock
 
-from pipeline.config.execution import Execution
-from pipeline.config.plan_files import Run
+from pipeline.config.params import Execution
+from pipeline.config.plan_files import Run, SourceStatus
 from pipeline.console import say
+from pipeline.datasets.catalogue import dataset_of
 from pipeline.datasets.table import part, sizes, table_hash
 from pipeline.errors import FULL_DISK, UserError, out_of_space
-from pipeline.evaluation.metrics import question_counts
-from pipeline.evaluation.priors import predict_prior
-from pipeline.project import Project
-from pipeline.runs.ensemble import average_members
-from pipeline.runs.inputs import run_tables
-from pipeline.runs.made_elsewhere import read_outcome
+from pipeline.runs.ensembles import average_members
+from pipeline.runs.files import Progress, RunFiles, run_tables
 from pipeline.runs.origin import commit, hardware, input_hashes
 from pipeline.runs.record import DataSummary, Record
-from pipeline.runs.store import Progress, RunFiles
 from pipeline.runs.weights import save_weights
-from pipeline.store.files import write_text
-from pipeline.store.ownership import make_way, remove
+from pipeline.scoring.audit import predict_prior
+from pipeline.scoring.metrics import question_counts
+from pipeline.scoring.prediction_files import answers_to, image_sides
+from pipeline.store.files import make_way, remove, write_text
+from pipeline.store.project import Project
 from pipeline.training.data import load_data
 from pipeline.training.loop import fit
 from pipeline.training.machine import use_deterministic_kernels, use_device, uses_graphs
 from pipeline.training.outcome import Outcome, Result
 from pipeline.user_code import add_folder
+
+MOST_ANSWERS = 2**16  # that a record can tell apart
+
+
+def read_outcome(project: Project, run: Run, table: pd.DataFrame) -> Outcome:
+    if run.predictions is None:
+        raise UserError("`made_elsewhere` is set by `plan`; name the file under `predictions`")
+    file = run.predictions.with_paths(lambda path: str(project.root / Path(path).expanduser()))
+    test, dataset = part(table, "test"), dataset_of(run.data[0].table)
+    if dataset.user_dataset:
+        file = file.model_copy(update={"labels": dataset.user_dataset.entry.labels})
+    answers = answers_to(test, file)
+    answers.tell()
+    folder = SourceStatus.so_far(project.sources).folders.get(dataset.sources[0])
+    predicted = answers.predicted(image_sides(test, answers, Path(folder) if folder else None))
+    if len(set(predicted.answers)) > MOST_ANSWERS:
+        raise UserError(
+            f"{file.label} has over {MOST_ANSWERS:,} distinct answers; use `score` for it"
+        )
+    if predicted.boxes is not None:
+        predicted = replace(predicted, boxes=predicted.boxes.clip(0, 1))
+    outcome = Outcome.untrained(sizes(table), {run.dataset: Result.of(test, predicted)})
+    outcome.facts["unanswered"] = answers.unanswered
+    return outcome
+
 
 Tables = dict[str, pd.DataFrame]
 
@@ -116,7 +142,7 @@ def bring_to_record(
                 if record is not None:
                     say(f"{run.label}: its new weights predict otherwise, so it has a new record.")
                 record = new
-                record.write(files.own_record)
+                record.write(files.local_record)
         files.adopt(record)
         remove(files.checkpoint)
         remove(files.progress)

@@ -1,8 +1,12 @@
-"""Digests of values and of files, always by their content."""
+"""Digests of values and files, and the one test of whether a stored thing is up to date.
+
+Each table, array of features, record, measurement and figure keeps `made_from`: a digest of each
+of its inputs. Whatever fails the test is made again, or shown as missing.
+"""
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,3 +24,23 @@ def sha256(path: Path) -> str:
 def files_digest(files: Iterable[Path], folder: Path) -> str:
     """Of the files' content, and of their paths inside `folder`."""
     return digest(sorted((path.relative_to(folder).as_posix(), sha256(path)) for path in files))
+
+
+MadeFrom = dict[str, str]
+UNKNOWN = ""
+"""The digest of an input that is not on this machine, and has never been pinned."""
+
+
+def changed_inputs(made_from: Mapping[str, str], inputs: Mapping[str, str]) -> list[str]:
+    """Those of today's `inputs` that the stored thing was not made from. None means fresh."""
+    changed = []
+    for name, current in inputs.items():
+        stored = made_from.get(name)
+        comparable = UNKNOWN not in (stored, current)
+        if stored is None or (comparable and stored != current):
+            changed.append(name)
+    return changed
+
+
+def is_fresh(made_from: Mapping[str, str], inputs: Mapping[str, str]) -> bool:
+    return not changed_inputs(made_from, inputs)

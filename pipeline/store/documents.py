@@ -1,16 +1,16 @@
-"""JSON files with a format version."""
+"""Files with a format version: JSON documents, and the JSON header of a safetensors file."""
 
 import json
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from safetensors import safe_open
 
 from pipeline.errors import UserError
-from pipeline.migrations.formats import upgraded
-from pipeline.store.files import write_text
-from pipeline.store.freshness import MadeFrom, is_fresh
-from pipeline.store.ownership import sealed
+from pipeline.migrations.formats import upgraded, upgraded_notes
+from pipeline.store.digests import MadeFrom, is_fresh
+from pipeline.store.files import sealed, write_text
 
 
 class Document(BaseModel):
@@ -60,3 +60,20 @@ class Made(Document):
         """The document, unless it is missing or stale."""
         found = cls.find(path)
         return found if found and is_fresh(found.made_from, inputs) else None
+
+
+FORMAT = 2
+
+
+def metadata_of(notes: dict[str, Any]) -> dict[str, str]:
+    return {"format": str(FORMAT), "notes": json.dumps(notes)}
+
+
+def read_notes(path: Path) -> dict[str, Any]:
+    """Raises `SafetensorError` if the file is cut short."""
+    with safe_open(path, "numpy") as file:
+        metadata = file.metadata()
+    version, notes = int(metadata["format"]), json.loads(metadata["notes"])
+    if version > FORMAT:
+        raise UserError(f"{path} was written by a newer medvqa-repro; upgrade to read it.")
+    return notes if version == FORMAT else upgraded_notes(notes)

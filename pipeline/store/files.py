@@ -1,12 +1,147 @@
-"""Atomic writes, which replace only what the product wrote."""
+"""Atomic writes, which replace or delete only files that the product wrote.
 
+The proof is a digest, noted when the file was written. A JSON document carries it in its last line,
+so that the proof goes wherever the file does. For any other file, it is in a list in its folder.
+"""
+
+import fcntl
+import hashlib
+import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from itertools import count
 from pathlib import Path
 
+from pipeline.errors import UserError
 from pipeline.store.digests import sha256
-from pipeline.store.ownership import noting, require_replaceable, scratch_path
+
+LIST = ".medvqa-written"
+SCRATCH = ".medvqa.tmp"
+_DIGITS = 16
+_SEAL = re.compile(rb'"digest": "([0-9a-f]+)"\n\}\n')
+
+
+def sealed(lines: str) -> str:
+    """The lines of an open JSON object, each ending in a comma, closed by their digest."""
+    return f'{lines}"digest": "{hashlib.sha256(lines.encode()).hexdigest()[:_DIGITS]}"\n}}\n'
+
+
+def _has_seal(path: Path) -> bool:
+    content = path.read_bytes()
+    start = content.rfind(b'"digest": ')
+    seal = _SEAL.fullmatch(content, max(start, 0))
+    return bool(seal and hashlib.sha256(content[:start]).hexdigest()[:_DIGITS] == seal[1].decode())
+
+
+def scratch_path(path: Path) -> Path:
+    return path.with_name(f".{path.name}.{os.getpid()}{SCRATCH}")
+
+
+def scratch_writer(path: Path) -> int | None:
+    """The process that made a scratch file. Half a file has no digest, only this name."""
+    found = re.fullmatch(rf"\..+\.(\d{{1,9}}){re.escape(SCRATCH)}", path.name)
+    return int(found[1]) if found else None
+
+
+def _listed(folder: Path) -> set[tuple[str, str]]:
+    """Each file's name with its digest. The list has one a line, so that git can merge it."""
+    try:
+        lines = (folder / LIST).read_text("utf-8").splitlines()
+    except FileNotFoundError:
+        return set()
+    entries = (re.fullmatch(r'([0-9a-f]+) (".*")', line) for line in lines)
+    return {(json.loads(entry[2]), entry[1]) for entry in entries if entry}
+
+
+@contextmanager
+def _editing(folder: Path) -> Iterator[set[tuple[str, str]]]:
+    """The folder's list, which no other process changes meanwhile."""
+    handle = os.open(folder, os.O_RDONLY)
+    scratch = scratch_path(folder / LIST)
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX)
+        entries = _listed(folder)
+        before = set(entries)
+        yield entries
+        if not entries:
+            (folder / LIST).unlink(missing_ok=True)
+        elif entries != before:
+            lines = (f"{content} {json.dumps(name)}\n" for name, content in sorted(entries))
+            scratch.write_text("".join(lines), "utf-8")
+            scratch.replace(folder / LIST)
+    finally:
+        scratch.unlink(missing_ok=True)
+        os.close(handle)
+
+
+@contextmanager
+def noting(path: Path, content: str) -> Iterator[None]:
+    """While `path` gets the SHA-256 `content`, both its old and its new digest are listed."""
+    entry = path.name, content[:_DIGITS]
+    with _editing(path.parent) as entries:
+        entries.add(entry)
+    yield
+    with _editing(path.parent) as entries:
+        entries -= {other for other in entries if other[0] == path.name and other != entry}
+
+
+def is_ours(path: Path) -> bool:
+    if not path.is_file() or path.is_symlink():
+        return False
+    if scratch_writer(path) is not None:
+        return True
+    if path.suffix == ".json" and _has_seal(path):
+        return True
+    digests = {content for name, content in _listed(path.parent) if name == path.name}
+    return bool(digests) and sha256(path)[:_DIGITS] in digests
+
+
+def require_replaceable(path: Path) -> None:
+    if os.path.lexists(path) and not is_ours(path):
+        raise UserError(
+            f"{path} is in the way: medvqa-repro did not write it, or it has been edited since. "
+            "Move or delete it."
+        )
+
+
+def _forget(path: Path) -> None:
+    with _editing(path.parent) as entries:
+        entries -= {entry for entry in entries if entry[0] == path.name}
+
+
+def remove(path: Path) -> bool:
+    """Delete the file if it is ours, and say whether it was."""
+    if not is_ours(path):
+        return False
+    path.unlink(missing_ok=True)
+    _forget(path)
+    return True
+
+
+def make_way(path: Path) -> None:
+    """For a cache that is made again. A file that is not as we wrote it is renamed, and so kept."""
+    if os.path.lexists(path) and not remove(path):
+        names = (path.with_name(f"{path.name}.damaged-{number}") for number in count(1))
+        path.rename(next(name for name in names if not name.exists()))
+
+
+def move(old: Path, new: Path) -> bool:
+    """Move the file if it is ours, and say whether it was. One of ours at `new` stays."""
+    if not is_ours(old):
+        return False
+    if is_ours(new):
+        return remove(old)
+    require_replaceable(new)
+    new.parent.mkdir(parents=True, exist_ok=True)
+    if old.suffix == ".json" and _has_seal(old):
+        old.replace(new)
+        return True
+    with noting(new, sha256(old)):
+        old.replace(new)
+    _forget(old)
+    return True
 
 
 @contextmanager

@@ -11,13 +11,13 @@ import pandas as pd
 from pydantic import ValidationError
 
 from pipeline.config.loading import explain
-from pipeline.config.own_datasets import (
+from pipeline.config.user_datasets import (
     HELD_PREDICTIONS,
     OF_EACH_FILE,
     HeldRows,
-    OwnDataset,
     PredictionFile,
     TableFile,
+    UserDataset,
 )
 from pipeline.datasets.table import ACCEPTED, BOX, ID
 from pipeline.datasets.user.answers import ALL_ANSWERS
@@ -118,7 +118,7 @@ def _questions(against: Any, options: Options) -> TableFile | Samples:
     if isinstance(against, pd.DataFrame):
         rows = _frame_rows(against)
     elif _is_path(against) or all(map(_is_path, against)):
-        return table_file(OwnDataset, against, options)
+        return table_file(UserDataset, against, options)
     else:
         rows = list(against)
     return table_file(HeldRows, "the questions", {**options, "rows": rows})

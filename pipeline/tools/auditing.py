@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from tempfile import TemporaryDirectory
 
-from pipeline.config.own_datasets import OwnDataset
+from pipeline.config.user_datasets import UserDataset
 from pipeline.datasets.images import pixel_digests
 from pipeline.datasets.table import PIXELS, sizes
 from pipeline.errors import UserError
-from pipeline.evaluation.audit import Audit, audit
+from pipeline.scoring.audit import Audit, audit
 from pipeline.tools.named_datasets import file_samples, named_samples
 
 SHOWN = 20
 
 
-def audit_dataset(file: OwnDataset) -> Audit:
+def audit_dataset(file: UserDataset) -> Audit:
     samples = named_samples(file)
     if samples is None:
         with TemporaryDirectory() as unpacked:  # the table keeps a digest of each image's pixels

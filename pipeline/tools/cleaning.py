@@ -17,11 +17,11 @@ from pipeline.config.registry import pretrained_models
 from pipeline.console import say
 from pipeline.errors import UserError
 from pipeline.migrations.detecting import require_upgraded
-from pipeline.planning.expand import NothingToRun
-from pipeline.planning.planned import Planned
-from pipeline.project import Project
-from pipeline.runs.users import ours_alone
-from pipeline.store.ownership import is_ours, remove, scratch_writer
+from pipeline.planning.plan import ProjectPlan
+from pipeline.planning.studies import NothingToRun
+from pipeline.runs.files import ours_alone
+from pipeline.store.files import is_ours, remove, scratch_writer
+from pipeline.store.project import Project
 
 _KEY = "[0-9a-f]{12}"
 
@@ -37,9 +37,9 @@ class Usage:
         return sum(path.stat().st_size for path in self.files if path.exists())
 
 
-def _names(planned: Planned) -> set[str]:
+def _names(planned: ProjectPlan) -> set[str]:
     """A run is named by its dataset's and its model folders' content, so those must be known."""
-    for name in planned.own.unread:
+    for name in planned.user_datasets.unread:
         raise UserError(f"the dataset {name} cannot be read")
     for model in {name for run in planned.all_runs for name in pretrained_models(run.settings)}:
         is_path = model.startswith((".", "/", "~")) or model.count("/") != 1
@@ -56,7 +56,9 @@ def _needed(params: Params, root: Path) -> set[str] | None:
         try:
             with suppress(NothingToRun):
                 names |= _names(
-                    Planned.of(params.model_copy(update={"profile": profile, "only": only}), root)
+                    ProjectPlan.of(
+                        params.model_copy(update={"profile": profile, "only": only}), root
+                    )
                 )
         except UserError as error:
             say(f"Which runs are needed cannot be told, so all their files stay: {error}")

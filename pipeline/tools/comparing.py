@@ -6,18 +6,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.config.own_datasets import TableFile
+from pipeline.config.user_datasets import TableFile
 from pipeline.datasets.catalogue import dataset_of
 from pipeline.datasets.table import fold, table_hash
 from pipeline.datasets.user.answers import ALL_ANSWERS, answer_columns
 from pipeline.datasets.user.file_formats import FORMATS
 from pipeline.datasets.user.headers import OF_PREDICTIONS
 from pipeline.errors import UserError
-from pipeline.evaluation.breakdown import column_named
-from pipeline.evaluation.clusters import cluster_unit, few_patients_note
-from pipeline.evaluation.intervals import sampled_difference
-from pipeline.evaluation.metrics import Predicted
-from pipeline.evaluation.scores import Scoring
+from pipeline.scoring.intervals import (
+    cluster_unit,
+    column_named,
+    few_patients_note,
+    sampled_difference,
+)
+from pipeline.scoring.metrics import Predicted
+from pipeline.scoring.scores import Scoring
 from pipeline.tools.arguments import held_predictions
 from pipeline.tools.named_datasets import PARAMS, Samples
 from pipeline.tools.recorded import Recorded
@@ -75,7 +78,7 @@ def _two_files(first: TableFile, second: TableFile) -> list[Beside]:
 
 
 def _test_set(recorded: Recorded) -> Samples:
-    own = dataset_of(recorded.run.data[0].table).own
+    own = dataset_of(recorded.run.data[0].table).user_dataset
     return Samples(recorded.test, labels=own.entry.labels if own else None)
 
 

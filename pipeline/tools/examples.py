@@ -3,14 +3,14 @@
 from pathlib import Path
 
 from pipeline.errors import UserError
-from pipeline.inputs.sources import all_obtained, obtain
-from pipeline.inputs.tables import make_tables
-from pipeline.planning.expand import plan_data
-from pipeline.planning.fingerprint import code_digest
-from pipeline.planning.planned import plan_runs
+from pipeline.planning.plan import plan_runs
+from pipeline.planning.studies import plan_data
 from pipeline.reporting.pages.examples import PAGE, write_examples
 from pipeline.reporting.sides import sides
 from pipeline.reporting.studies import load_studies
+from pipeline.store.fingerprints import code_digest
+from pipeline.workflow.sources import all_obtained, obtain
+from pipeline.workflow.tables import make_tables
 
 
 def make_examples(root: Path, profile: str | None) -> list[Path]:

@@ -8,18 +8,17 @@ from pathlib import Path
 from pipeline.config.loading import load_params
 from pipeline.config.plan_files import Run, Status, StudyPlan
 from pipeline.errors import UserError, unknown
-from pipeline.inputs.features import make_features
-from pipeline.inputs.pretraining import make_pretrained
-from pipeline.inputs.sources import all_obtained, obtain
-from pipeline.inputs.tables import make_tables
-from pipeline.planning.expand import plan_data
-from pipeline.planning.planned import Planned, plan_runs
-from pipeline.project import Project
+from pipeline.planning.plan import ProjectPlan, plan_runs
+from pipeline.planning.studies import plan_data
+from pipeline.store.project import Project
+from pipeline.workflow.features import make_features, make_pretrained
+from pipeline.workflow.sources import all_obtained, obtain
+from pipeline.workflow.tables import make_tables
 
 
 @dataclass(frozen=True)
-class Found:
-    planned: Planned
+class NamedRun:
+    planned: ProjectPlan
     study: StudyPlan
     run: Run
 
@@ -32,8 +31,8 @@ class Found:
         return self.study.cell(self.run)
 
 
-def _matches(planned: Planned, studies: list[StudyPlan], name: str) -> dict[str, Found]:
-    matches: dict[str, Found] = {}
+def _matches(planned: ProjectPlan, studies: list[StudyPlan], name: str) -> dict[str, NamedRun]:
+    matches: dict[str, NamedRun] = {}
     for plan in studies:
         first = {run.id for run in plan.first_runs(plan.rows)}
         for run in plan.runs:
@@ -45,11 +44,11 @@ def _matches(planned: Planned, studies: list[StudyPlan], name: str) -> dict[str,
                 for seed in seeds
             ]
             if name in (run.id, *spellings):
-                matches.setdefault(run.id, Found(planned, plan, run))
+                matches.setdefault(run.id, NamedRun(planned, plan, run))
     return matches
 
 
-def _planned(root: Path, profile: str | None, name: str) -> Planned:
+def _planned(root: Path, profile: str | None, name: str) -> ProjectPlan:
     """If what `only` chooses cannot be planned, a study that has the row is chosen in its place."""
     try:
         return plan_runs(root, profile)
@@ -62,7 +61,7 @@ def _planned(root: Path, profile: str | None, name: str) -> Planned:
         raise
 
 
-def find_run(root: Path, profile: str | None, name: str) -> Found:
+def find_run(root: Path, profile: str | None, name: str) -> NamedRun:
     """`name` is a run's id or `[study:]row[@dataset][#seed]`. The first seed is the default.
 
     Any study's run is found. Where several fit, those that `only` chooses come first.
@@ -85,7 +84,7 @@ def _raise_any(status: Status) -> None:
         raise status.error(key)
 
 
-def with_inputs(found: Found, tables_only: bool = False) -> Found:
+def with_inputs(found: NamedRun, tables_only: bool = False) -> NamedRun:
     """Do the work of the stages before `train`, for this run alone.
 
     The run is planned again if its sources have been pinned anew.
@@ -98,7 +97,7 @@ def with_inputs(found: Found, tables_only: bool = False) -> Found:
         data.models = {}
     planned.save_pins()
     if not all_obtained(project, data) and obtain(project, data):
-        planned = Planned.of(planned.params, project.root)
+        planned = ProjectPlan.of(planned.params, project.root)
         (found,) = _matches(planned, [x.whole() for x in planned.studies], found.cell).values()
         data = plan_data(planned.params, [found.run], planned.inputs)
     for changed_priors in (False, True):

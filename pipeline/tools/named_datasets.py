@@ -8,20 +8,20 @@ from pathlib import Path
 import pandas as pd
 
 from pipeline.config.loading import load_params, readable_params
-from pipeline.config.own_datasets import OwnDataset, TableFile
 from pipeline.config.refs import TableRef
+from pipeline.config.user_datasets import TableFile, UserDataset
 from pipeline.datasets.catalogue import DATASETS
-from pipeline.datasets.dicom import is_dicom
-from pipeline.datasets.download.obtaining import source_folder
+from pipeline.datasets.download.checks import source_folder
+from pipeline.datasets.images import is_dicom
 from pipeline.datasets.prepared import make_table
 from pipeline.datasets.table import PATIENT
+from pipeline.datasets.user.checked import check_dataset, checked_table, with_local_folders
 from pipeline.datasets.user.hub import located
 from pipeline.datasets.user.image_folder import ImageFolder
 from pipeline.datasets.user.own import read, read_labels
 from pipeline.datasets.user.unpacking import image_root, is_embedded
 from pipeline.errors import UserError, unknown
-from pipeline.planning.checked import check_dataset, checked_table, with_local_folders
-from pipeline.project import Project
+from pipeline.store.project import Project
 
 PARAMS = Path("params.yaml")
 _OF_A_BUILT_IN = {"table", "labels", "images", "splits"}
@@ -64,7 +64,7 @@ def _with_file_names(table: pd.DataFrame, folder: Path) -> pd.DataFrame:
     return table.assign(image=[names.get(typed, typed) for typed in table["image"]])
 
 
-def _labels_alone(entry: OwnDataset) -> pd.DataFrame | None:
+def _labels_alone(entry: UserDataset) -> pd.DataFrame | None:
     """None if scoring needs the images: for boxes, to draw a split, or for DICOM's patients."""
     table = read_labels(entry)
     if table.attrs["needs_images"]:
@@ -76,7 +76,7 @@ def _labels_alone(entry: OwnDataset) -> pd.DataFrame | None:
     return None if PATIENT not in table and first.is_file() and is_dicom(first) else table
 
 
-def _entry(name: str, entry: OwnDataset, with_images: bool) -> Samples:
+def _entry(name: str, entry: UserDataset, with_images: bool) -> Samples:
     entry = with_local_folders(entry, Path()).with_paths(located)
     if entry.images and not Path(entry.images).exists():
         return Samples(read_labels(entry), labels=entry.labels)
@@ -105,7 +105,7 @@ def named_samples(file: TableFile, with_images: bool = True) -> Samples | None:
     return None
 
 
-def file_samples(file: OwnDataset) -> Samples:
+def file_samples(file: UserDataset) -> Samples:
     """Of files that params.yaml does not name. Images are opened if they are named, or inside."""
     if not file.images:
         table = read_labels(file)

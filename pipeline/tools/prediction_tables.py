@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from pipeline.config.own_datasets import OwnDataset
+from pipeline.config.user_datasets import UserDataset
 from pipeline.console import progress_bar
 from pipeline.datasets.table import BOX, CHOICES, ID, PATIENT
 from pipeline.datasets.user.answers import ALL_ANSWERS
@@ -15,7 +15,7 @@ from pipeline.datasets.user.parts import read_parts
 from pipeline.datasets.user.row_images import find_images, holds_images, inspect_images
 from pipeline.datasets.user.sheets import Wanted
 from pipeline.datasets.user.unpacking import embedded_folder, image_root
-from pipeline.evaluation.prediction_files import PREDICTED_BOX, PROBABILITY, SIZE
+from pipeline.scoring.prediction_files import PREDICTED_BOX, PROBABILITY, SIZE
 from pipeline.tools.predictor import Predictor
 
 _COPIED = ["image", "question", "answer", ALL_ANSWERS, "split", "answer_type", *BOX, ID, PATIENT]
@@ -32,7 +32,7 @@ def _copied(row: dict[str, str]) -> dict[str, str]:
     return line
 
 
-def predict_table(predictor: Predictor, dataset: OwnDataset) -> list[dict[str, Any]]:
+def predict_table(predictor: Predictor, dataset: UserDataset) -> list[dict[str, Any]]:
     """Without `dataset.images`, the images are in the table or beside it."""
     wanted = Wanted(
         _COPIED[:2], [*_COPIED[2:], CHOICES, *CHOICE_COLUMNS], images=embedded_folder(dataset)

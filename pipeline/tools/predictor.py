@@ -9,18 +9,19 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image
+from PIL import Image, ImageDraw
 from safetensors import SafetensorError
 from tokenizers import Tokenizer
 
 from pipeline.config.common import PIXELS
+from pipeline.config.layers import sweep_rows
 from pipeline.config.loading import readable_params
 from pipeline.config.plan_files import Run
 from pipeline.config.registry import NETWORKS
 from pipeline.config.settings import Settings
 from pipeline.console import say
 from pipeline.contracts.network import Questions, Shapes
-from pipeline.datasets.images import open_image
+from pipeline.datasets.images import open_image, write_png
 from pipeline.datasets.table import fold
 from pipeline.datasets.user.own import MAX_CHARACTERS
 from pipeline.errors import UserError
@@ -28,13 +29,11 @@ from pipeline.features.encoder import open_encoder
 from pipeline.features.pixels import grey_pixels
 from pipeline.features.tokenizer import tokenize
 from pipeline.losses.boxes import corners
-from pipeline.planning.sweeps import sweep_rows
-from pipeline.project import Project
-from pipeline.runs.store import RunFiles
-from pipeline.store.digests import sha256
-from pipeline.store.freshness import UNKNOWN
+from pipeline.runs.files import RunFiles
+from pipeline.store.digests import UNKNOWN, sha256
 from pipeline.store.model_files import has_digest
-from pipeline.tools.finding import Found, find_run, with_inputs
+from pipeline.store.project import Project
+from pipeline.tools.finding import NamedRun, find_run, with_inputs
 from pipeline.training.checkpoint import load_tensors
 from pipeline.training.machine import use_device
 from pipeline.training.model import Model
@@ -85,13 +84,13 @@ def _named_networks(path: Path) -> set[str]:
     return {layer.network for layer in layers}
 
 
-def _kept_weights(found: Found, run: Run) -> Path | None:
+def _kept_weights(found: NamedRun, run: Run) -> Path | None:
     files = RunFiles.of(found.project, run)
     record = files.finished_record()
     return files.weights_of(record) if record else None
 
 
-def _train_for_weights(found: Found) -> Found:
+def _train_for_weights(found: NamedRun) -> NamedRun:
     from pipeline.runs.worker import bring_to_record
 
     found = with_inputs(found)
@@ -275,3 +274,21 @@ class Ensemble(Predictor):
         boxes = [x.box for x in said if x.box]
         ranked = sorted(chances.items(), key=lambda x: (-x[1], x[0]))[: max(top, 1)]
         return Prediction(ranked, said[0].size, np.mean(boxes, 0).tolist() if boxes else None, None)
+
+
+ORANGE = (255, 140, 0)
+
+
+def write_picture(picture: Image.Image, prediction: Prediction, path: Path) -> None:
+    """The box if there is one, and otherwise the attention as a wash of colour."""
+    if prediction.box:
+        ImageDraw.Draw(picture).rectangle(
+            prediction.box, outline=ORANGE, width=max(2, max(picture.size) // 150)
+        )
+    elif prediction.attention:
+        weights = np.array(prediction.attention)
+        cover = Image.fromarray(np.rint(150 * weights / weights.max()).astype(np.uint8))
+        picture.paste(ORANGE, mask=cover.resize(picture.size, Image.Resampling.BILINEAR))
+    else:
+        raise UserError("This network has neither a box nor attention over the image to draw.")
+    write_png(picture, path)

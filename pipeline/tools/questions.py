@@ -6,7 +6,7 @@ from string import ascii_uppercase
 import pandas as pd
 from PIL import Image
 
-from pipeline.config.own_datasets import OwnDataset
+from pipeline.config.user_datasets import UserDataset
 from pipeline.console import say
 from pipeline.datasets.images import write_png
 from pipeline.datasets.table import CHOICES, DRAWN, ID, part
@@ -14,7 +14,7 @@ from pipeline.datasets.user.choices import choices_of
 from pipeline.datasets.user.own import read, read_labels
 from pipeline.datasets.user.unpacking import image_root
 from pipeline.errors import UserError
-from pipeline.evaluation.prediction_files import question_rows
+from pipeline.scoring.prediction_files import question_rows
 from pipeline.tools.named_datasets import Samples, named_samples
 
 BLANK = Path("data", "blank.png")
@@ -27,7 +27,7 @@ def _prompt(question: str, choices: str) -> str:
     return "\n".join([question, *(f"{letter}. {text}" for letter, text in listed if text)])
 
 
-def asked(file: OwnDataset, blind: bool) -> pd.DataFrame:
+def asked(file: UserDataset, blind: bool) -> pd.DataFrame:
     """Each with its id and its image's whole path. `blind` gives all of them one black image."""
     if (samples := named_samples(file)) is None:
         file = file.model_copy(update={"test_for": ["any"]})  # a bare file is all for asking

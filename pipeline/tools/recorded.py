@@ -10,10 +10,9 @@ from pipeline.datasets.table import ACCEPTED, BOX, CHOICES, ID, PATIENT, part
 from pipeline.datasets.user.answers import ALL_ANSWERS
 from pipeline.datasets.votes import VOTES
 from pipeline.errors import UserError
-from pipeline.evaluation.metrics import Predicted
-from pipeline.evaluation.prediction_files import PREDICTED_BOX, PROBABILITY, SIZE
-from pipeline.runs.inputs import scored_table
-from pipeline.runs.store import RunFiles
+from pipeline.runs.files import RunFiles, scored_table
+from pipeline.scoring.metrics import Predicted
+from pipeline.scoring.prediction_files import PREDICTED_BOX, PROBABILITY, SIZE
 from pipeline.tools.finding import find_run, with_inputs
 
 

@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import UserError
-from pipeline.evaluation.free_text import read_credit
-from pipeline.evaluation.intervals import LEAST_P
-from pipeline.evaluation.scores import ACCURACIES
+from pipeline.scoring.free_text import read_credit
+from pipeline.scoring.intervals import LEAST_P
+from pipeline.scoring.scores import ACCURACIES
 from pipeline.tools.scoring import Paired
 
 SHOWN = 10

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.config.loading import readable_params
-from pipeline.config.own_datasets import TableFile
+from pipeline.config.user_datasets import TableFile
 from pipeline.console import say
 from pipeline.datasets.table import (
     ACCEPTED,
@@ -38,11 +38,10 @@ from pipeline.datasets.user.splitting import scored_split
 from pipeline.datasets.user.typed_boxes import has_columns, read_numbers, true_boxes
 from pipeline.datasets.votes import SUBSET
 from pipeline.errors import UserError
-from pipeline.evaluation.breakdown import value_rows
-from pipeline.evaluation.clusters import few_patients_note
-from pipeline.evaluation.matching import Unmatched, match
-from pipeline.evaluation.metrics import Predicted, ceiling
-from pipeline.evaluation.prediction_files import (
+from pipeline.scoring.intervals import few_patients_note, value_rows
+from pipeline.scoring.matching import Unmatched, match
+from pipeline.scoring.metrics import Predicted, ceiling
+from pipeline.scoring.prediction_files import (
     PREDICTION_COLUMNS,
     SIZE,
     Answers,
@@ -51,7 +50,7 @@ from pipeline.evaluation.prediction_files import (
     image_sides,
     stated_sides,
 )
-from pipeline.evaluation.scores import TYPED_ANSWER_TYPE, Scoring
+from pipeline.scoring.scores import TYPED_ANSWER_TYPE, Scoring
 from pipeline.tools.named_datasets import PARAMS, Samples, named_samples
 from pipeline.user_code import add_folder
 

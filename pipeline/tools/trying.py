@@ -5,28 +5,27 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
+from pipeline.config.layers import with_values
 from pipeline.config.plan_files import Run
 from pipeline.console import say
 from pipeline.errors import UserError
-from pipeline.evaluation.selection import ORACLE, held_out
-from pipeline.planning.merge import with_values
-from pipeline.planning.planned import plan_runs
+from pipeline.planning.plan import plan_runs
 from pipeline.reporting.studies import marked
-from pipeline.runs.inputs import run_tables
-from pipeline.runs.progress import scored_split
-from pipeline.runs.store import RunFiles
+from pipeline.runs.files import RunFiles, run_tables
 from pipeline.runs.worker import start_machine, untrained_outcome
-from pipeline.tools.finding import Found, with_inputs
+from pipeline.scoring.selection import ORACLE, held_out
+from pipeline.tools.finding import NamedRun, with_inputs
 from pipeline.training.data import load_data
 from pipeline.training.loop import fit
 from pipeline.training.machine import uses_graphs
 from pipeline.training.outcome import Outcome
+from pipeline.workflow.progress import scored_split
 
 _SHOWN = {"accuracy": "accuracy", "iou": "IoU"}
 Figures = dict[str, dict[str, float]]
 
 
-def _find_cell(root: Path, profile: str | None, cell: str) -> Found:
+def _find_cell(root: Path, profile: str | None, cell: str) -> NamedRun:
     """Without a dataset or a seed, the first."""
     if ":" not in cell:
         raise UserError(
@@ -39,7 +38,7 @@ def _find_cell(root: Path, profile: str | None, cell: str) -> Found:
     study = next(study for study in planned.studies if study.runs)
     if study.runs[0].members:
         raise UserError(f"{cell} is an ensemble of trained runs; try one of its members.")
-    return Found(planned, study.whole(), study.runs[0])
+    return NamedRun(planned, study.whole(), study.runs[0])
 
 
 def _show_epoch(run: Run, outcome: Outcome) -> None:
@@ -53,7 +52,7 @@ def _show_epoch(run: Run, outcome: Outcome) -> None:
     say(f"epoch {outcome.selected['last']} of {run.settings.train.epochs}: {', '.join(parts)}")
 
 
-def _train(found: Found, run: Run) -> Outcome:
+def _train(found: NamedRun, run: Run) -> Outcome:
     project, execution = found.project, found.study.execution
     device, tables = start_machine(project, execution), run_tables(project, run)
     if not run.settings.trained:
@@ -72,7 +71,7 @@ def _figures(outcome: Outcome, dataset: str) -> Figures:
     return {name: outcome.metrics(rule, dataset) for name, rule in rules.items()}
 
 
-def _recorded(found: Found) -> dict[int, Figures]:
+def _recorded(found: NamedRun) -> dict[int, Figures]:
     """Those of each of the cell's seeds."""
     figures = {}
     for run in found.study.runs:

@@ -12,12 +12,12 @@ from pipeline.config.loading import load_params
 from pipeline.console import say
 from pipeline.errors import UserError, unknown
 from pipeline.migrations.detecting import require_upgraded
-from pipeline.planning.planned import plan_runs
-from pipeline.project import Project
+from pipeline.planning.plan import plan_runs
 from pipeline.reporting.mlflow.database import Database, tracking_uri
 from pipeline.reporting.mlflow.experiments import Experiment
 from pipeline.reporting.mlflow.publishing import publish
 from pipeline.reporting.mlflow.server import application, serve_until_stopped
+from pipeline.store.project import Project
 
 HOST = "127.0.0.1"
 
@@ -30,7 +30,9 @@ def _listen(port: int) -> socket.socket:
 
 
 def _has_records(project: Project) -> bool:
-    return any(any(project.side(private).records.glob("*.json")) for private in (False, True))
+    return any(
+        any(project.with_visibility(private).records.glob("*.json")) for private in (False, True)
+    )
 
 
 def shown_profiles(root: Path, asked: str | None) -> list[str]:

@@ -10,10 +10,9 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from pipeline.console import say
-from pipeline.store.files import atomic
-from pipeline.store.freshness import MadeFrom, is_fresh
-from pipeline.store.ownership import make_way
-from pipeline.store.tensor_notes import metadata_of, read_notes
+from pipeline.store.digests import MadeFrom, is_fresh
+from pipeline.store.documents import metadata_of, read_notes
+from pipeline.store.files import atomic, make_way
 from pipeline.training.outcome import Outcome
 from pipeline.training.step import Stepper
 

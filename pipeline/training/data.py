@@ -1,5 +1,7 @@
-"""A run's splits, read from the prepared tables and the feature store."""
+"""A run's data: text that is tokenised once, features that stay on the device, and batches."""
 
+import mmap
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -7,31 +9,192 @@ import pandas as pd
 import torch
 from safetensors.torch import load_file
 from tokenizers import Tokenizer
+from torch import Tensor
 
+from pipeline.config.common import Text
 from pipeline.config.plan_files import Run
 from pipeline.config.registry import used_of_kind
-from pipeline.contracts.network import Shapes
+from pipeline.contracts.network import Questions, Shapes
+from pipeline.contracts.term import Batch, Targets
 from pipeline.datasets.readers.word_vectors import Vectors
-from pipeline.datasets.table import answer_column, part
+from pipeline.datasets.table import BOX, answer_column, has_boxes, part
+from pipeline.datasets.votes import VOTES, soft_targets, split_votes
 from pipeline.errors import UserError
 from pipeline.features.arrays import TextStates, read_stored
-from pipeline.features.tokenizer import split_words
-from pipeline.project import Project
-from pipeline.training.batches import Images, Split, Vocabulary
+from pipeline.features.tokenizer import split_words, tokenize, train_tokenizer
+from pipeline.store.project import Project
+
+MAPPED_BYTES = 2**30
+NO_TYPE = "none of the above"  # VQA v2's; its other types are their opening words
+
+
+def send(array: np.ndarray, device: torch.device) -> Tensor:
+    """Copy to the device without waiting for its queued work."""
+    tensor = torch.from_numpy(array)
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
+
+
+class Vocabulary:
+    """What the training rows alone decide: the tokens, the answers and their counts.
+
+    With word `vectors`, their other words follow the training questions' as `spare` tokens.
+    """
+
+    def __init__(
+        self,
+        train: pd.DataFrame,
+        text: Text,
+        vectors: Collection[str] = (),
+        as_typed: bool = False,
+        more_answers: Collection[str] = (),
+    ) -> None:
+        """`more_answers` are classes even if no training row has them."""
+        self.as_typed = as_typed
+        self.length = text.length
+        questions = train["question"].tolist()
+        self.tokenizer: Tokenizer = train_tokenizer(questions, text, vectors)
+        self.spare = len({*vectors} - {*split_words(questions)}) if vectors else 0
+        counts = pd.crosstab(train["question_type"], train[answer_column(as_typed)])
+        if more_answers:
+            counts = counts.reindex(columns=sorted({*counts.columns, *more_answers}), fill_value=0)
+        self.types, self.answers = counts.index, counts.columns
+        self.counts = torch.tensor(counts.to_numpy(), dtype=torch.float32)
+
+
+class Images:
+    """Stored features. A GPU holds them if they take under a quarter of its free memory.
+
+    The pages of a file over `MAPPED_BYTES` are handed back to the system's cache after each read,
+    so that a run's own memory does not grow with the file.
+    """
+
+    def __init__(
+        self, array: np.ndarray, rows: dict[str, int], device: torch.device, tuned: bool = False
+    ) -> None:
+        """`tuned` says that they are the input of a fine-tuned encoder."""
+        self.array, self.rows, self.device, self.tuned = array, rows, device, tuned
+        self.resident = None
+        if device.type == "cuda" and array.nbytes < torch.cuda.mem_get_info(device)[0] / 4:
+            self.resident = torch.tensor(array, device=device)
+
+    def _read(self, rows: np.ndarray) -> np.ndarray:
+        found, file = np.asarray(self.array[rows]), self.array.base
+        if isinstance(file, mmap.mmap) and len(file) > MAPPED_BYTES:
+            file.madvise(mmap.MADV_DONTNEED)
+        return found
+
+    def take(self, rows: np.ndarray) -> Tensor:
+        if self.resident is not None:
+            return self.resident.index_select(0, send(rows, self.device)).float()
+        return send(self._read(rows), self.device).float()
+
+    def mean(self, names: pd.Series) -> Tensor:
+        """The mean of the named images' features, which is all that a blind run sees."""
+        rows = names.drop_duplicates().map(self.rows).to_numpy()
+        total = np.zeros(self.array.shape[1:])
+        for row in rows[:, None]:
+            total += self._read(row)[0]
+        return send((total / len(rows)).astype(np.float32), self.device)
+
+
+class Split:
+    """The rows of one split, ready to be batched.
+
+    Args:
+        stand_in: Features that replace every image.
+        fixed_shapes: Keep duplicate questions and padding, as a CUDA graph needs.
+        text: A frozen encoder's states, which replace the tokens.
+        soft: Give soft targets, if the table has votes.
+    """
+
+    def __init__(
+        self,
+        table: pd.DataFrame,
+        vocabulary: Vocabulary,
+        images: Images,
+        stand_in: Tensor | None = None,
+        fixed_shapes: bool = False,
+        text: TextStates | None = None,
+        soft: bool = False,
+    ) -> None:
+        self.table, self.images, self.text = table, images, text
+        self.stand_in, self.fixed_shapes = stand_in, fixed_shapes
+        text_rows, texts = pd.factorize(table["question"])
+        if text is None:
+            tokens = tokenize(vocabulary.tokenizer, list(texts), vocabulary.length)
+        else:
+            tokens = text.tokens(list(texts))
+        tokens = tokens[:, : (tokens > 0).sum(1).max()]
+        # Sorted, so that questions with a common prefix are neighbours in every batch.
+        self.tokens, token_rows = np.unique(tokens, axis=0, return_inverse=True)
+        self.question = token_rows.reshape(-1)[text_rows]
+        self.image = table["image"].map(images.rows).to_numpy(dtype=np.int64)
+        self.answer = vocabulary.answers.get_indexer(table[answer_column(vocabulary.as_typed)])
+        self.question_type = vocabulary.types.get_indexer(table["question_type"])
+        lengths = [len(name.split()) * (name != NO_TYPE) for name in vocabulary.types]
+        self.type_words = np.array(lengths)[self.question_type]
+        self.box = table[BOX].to_numpy(dtype=np.float32) if has_boxes(table) else None
+        self.answers, self.votes = len(vocabulary.answers), None
+        if soft and VOTES in table:
+            votes, names = split_votes(table[VOTES])
+            self.votes = vocabulary.answers.get_indexer(names)[votes]
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def _questions(self, chosen: np.ndarray) -> Questions:
+        if self.fixed_shapes:
+            tokens, rows = self.tokens[chosen], np.arange(len(chosen))
+            words = np.arange(tokens.size)
+        else:
+            distinct, rows = np.unique(chosen, return_inverse=True)
+            tokens = self.tokens[distinct]
+            tokens = np.ascontiguousarray(tokens[:, : (tokens > 0).sum(1).max()])
+            words = np.flatnonzero(tokens)
+        arrays = [tokens, tokens > 0, words, rows]
+        if self.text is not None:
+            arrays.append(self.text.states(tokens)[words])
+        return Questions(*(send(x, self.images.device) for x in arrays))
+
+    def _images(self, chosen: np.ndarray) -> tuple[Tensor, Tensor | None]:
+        pictures = None
+        if self.images.tuned and not self.fixed_shapes:
+            chosen, places = np.unique(chosen * (self.stand_in is None), return_inverse=True)
+            pictures = send(places, self.images.device)
+        if self.stand_in is None:
+            return self.images.take(chosen), pictures
+        return self.stand_in.repeat(len(chosen), 1, 1), pictures
+
+    def batch(self, rows: np.ndarray) -> Batch:
+        device, (image, pictures) = self.images.device, self._images(self.image[rows])
+        targets = Targets(
+            send(self.answer[rows], device),
+            send(self.question_type[rows], device),
+            None if self.box is None else send(self.box[rows], device),
+            None
+            if self.votes is None
+            else send(soft_targets(self.votes[rows], self.answers), device),
+            send(self.type_words[rows], device),
+        )
+        return Batch(image, self._questions(self.question[rows]), targets, pictures)
+
+    def batches(self, order: np.ndarray, size: int) -> Iterator[Batch]:
+        for start in range(0, len(order), size):
+            yield self.batch(order[start : start + size])
 
 
 @dataclass
 class RunData:
     """`tests` is keyed by dataset, and starts with the one that the run trains on.
 
-    `made` is for the model's `start_from`, and `facts` for the record.
+    `pretrained` is for the model's `start_from`, and `facts` for the record.
     """
 
     vocabulary: Vocabulary
     train: Split
     validation: Split | None
     tests: dict[str, Split]
-    made: dict[str, torch.Tensor] = field(default_factory=dict)
+    pretrained: dict[str, torch.Tensor] = field(default_factory=dict)
     facts: dict[str, float] = field(default_factory=dict)
 
     @property
@@ -116,17 +279,17 @@ def load_data(
 
     text, soft = texts.get(run.dataset), run.settings.answers.soft
     pretraining = run.data[0].pretraining
-    made = load_file(pretraining.path(project)) if pretraining else {}
+    pretrained = load_file(pretraining.path(project)) if pretraining else {}
     if text:
-        made["answer_states"] = torch.from_numpy(text.pooled(list(vocabulary.answers)))
+        pretrained["answer_states"] = torch.from_numpy(text.pooled(list(vocabulary.answers)))
     if vectors and tokenizer is None:
-        made["word_vectors"] = _by_token(vectors, vocabulary)
+        pretrained["word_vectors"] = _by_token(vectors, vocabulary)
     has_validation = (tables[run.dataset]["split"] == "validation").any()
     return RunData(
         vocabulary,
         Split(train, vocabulary, images[run.dataset], stand_in, graphs, text, soft),
         scored(run.dataset, "validation") if has_validation else None,
         {dataset: scored(dataset, "test") for dataset in tables},
-        made,
+        pretrained,
         _coverage(vectors, tables[run.dataset]) if vectors else {},
     )

@@ -1,26 +1,100 @@
-"""The training loop of every method."""
+"""The training loop of every method: learning-rate schedules, each epoch's rows, and scoring."""
 
 import math
 import time
 from collections.abc import Callable
+from copy import copy
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 
-from pipeline.config.execution import Execution
+from pipeline.config.params import Execution
 from pipeline.config.plan_files import Run
-from pipeline.evaluation.metrics import score, yes_share
-from pipeline.evaluation.selection import held_out, select_epochs
+from pipeline.config.settings import Settings
+from pipeline.features.pixels import Alteration, copy_name
+from pipeline.scoring.metrics import score, yes_share
+from pipeline.scoring.selection import History, held_out, select_epochs
 from pipeline.training.checkpoint import Checkpoint, Weights, resume
-from pipeline.training.data import RunData
-from pipeline.training.graphs import make_stepper
-from pipeline.training.inference import predict
-from pipeline.training.model import Model
+from pipeline.training.data import RunData, Split
+from pipeline.training.model import Model, predict
 from pipeline.training.outcome import Outcome, Result
-from pipeline.training.sampling import epoch_rows
-from pipeline.training.schedule import rate_factor
-from pipeline.training.step import Stepper
+from pipeline.training.step import Stepper, make_stepper
+
+WARM_UP = 0.3
+PATIENCE = 5
+DECAY = 0.8
+
+
+def one_cycle(progress: float) -> float:
+    """Cosine curves from 1/25 up to 1, then down to nearly 0, as in PyTorch's `OneCycleLR`."""
+    if progress < WARM_UP:
+        low, angle = 1 / 25, 1 - progress / WARM_UP
+    else:
+        low, angle = 1 / 25e4, (progress - WARM_UP) / (1 - WARM_UP)
+    return low + (1 - low) * (1 + math.cos(math.pi * angle)) / 2
+
+
+def plateau(history: History) -> float:
+    """× 0.8 for every 5 epochs in a row without a gain.
+
+    The surgical baselines' code watches the test accuracy. This watches the validation accuracy or,
+    without that split, the training loss.
+    """
+    watched = history.get("validation/accuracy") or [-x for x in history.get("train/loss", [])]
+    factor, best, waited = 1.0, -math.inf, 0
+    for value in watched:
+        best, waited = (value, 0) if value > best else (best, waited + 1)
+        if waited and waited % PATIENCE == 0:
+            factor *= DECAY
+    return factor
+
+
+def warm_decay(epoch: int) -> float:
+    """MEVF's: 0.5, 1, 1.5 and 2 in epochs 0 to 3, then × 0.75 in every second epoch from 10."""
+    return min(epoch + 1, 4) / 2 * 0.75 ** max(0, (epoch - 8) // 2)
+
+
+def rate_factor(schedule: str, progress: float, history: History) -> float:
+    """What to multiply the rates by once a share `progress` of all steps is done."""
+    if schedule == "one_cycle":
+        return one_cycle(progress)
+    if schedule == "warm_decay":
+        return warm_decay(len(history.get("train/loss", [])))
+    return plateau(history) if schedule == "plateau" else 1.0
+
+
+def _groups(images: np.ndarray, size: int, random: np.random.Generator) -> np.ndarray:
+    """A number for each row, which up to `size` random rows of one image share."""
+    order = random.permutation(len(images))
+    turn = np.empty_like(order)
+    turn[order] = pd.Series(images[order]).groupby(images[order]).cumcount() // size
+    return np.unique(images * len(images) + turn, return_inverse=True)[1]
+
+
+def _with_copies(split: Split, copies: np.ndarray, settings: Settings) -> Split:
+    altered, pairs = copy(split), list(zip(split.table["image"], copies.tolist(), strict=True))
+    altered.image = np.array([split.images.rows[copy_name(*pair)] for pair in pairs])
+    if split.box is not None:
+        maps = {pair: Alteration.of(*pair, settings.features).box_map for pair in {*pairs}}
+        factor, offset = np.stack([maps[pair] for pair in pairs], 1)
+        altered.box = (split.box * factor + offset).astype(np.float32)
+    return altered
+
+
+def epoch_rows(
+    split: Split, settings: Settings, random: np.random.Generator
+) -> tuple[Split, np.ndarray]:
+    """Rows that `train.together` groups are neighbours and share a copy, so it is encoded once."""
+    together, copies = settings.train.together, settings.features.augment.copies
+    groups = _groups(split.image, together, random) if together > 1 else np.arange(len(split))
+    count = int(groups.max()) + 1
+    turns = random.permutation(count)
+    order = np.argsort(turns[groups], kind="stable") if together > 1 else turns
+    if copies:
+        split = _with_copies(split, random.integers(copies + 1, size=count)[groups], settings)
+    return split, order
 
 
 def _train_epoch(
@@ -81,7 +155,7 @@ def _start(run: Run, data: RunData, execution: Execution) -> tuple[Stepper, Outc
     torch.manual_seed(run.seed)
     model = Model(run.settings, data.shapes)
     model.network.load_pretrained()
-    model.start_from(data.made)
+    model.start_from(data.pretrained)
     model.to(data.train.images.device)
     stepper = make_stepper(model, run.settings, data.vocabulary.counts, execution)
     facts = {"parameters": float(sum(parameter.numel() for parameter in model.parameters()))}

@@ -7,7 +7,7 @@ from functools import cache
 
 import torch
 
-from pipeline.config.execution import Execution
+from pipeline.config.params import Execution
 from pipeline.config.registry import network_of, users_classes
 from pipeline.config.settings import Settings
 from pipeline.console import say

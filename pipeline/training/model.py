@@ -1,15 +1,22 @@
-"""A network with the heads that its settings add."""
+"""A network with the heads that its settings add, and its predictions for a split."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import count
 
+import numpy as np
+import torch
 from torch import Tensor, nn
 
 from pipeline.config.registry import network_of
 from pipeline.config.settings import Settings
 from pipeline.contracts.network import Network, Output, Questions, Shapes
 from pipeline.layers.words import WordEmbedding
-from pipeline.methods.cedo.margin_head import MarginHead
-from pipeline.methods.cedo.settings import MarginSettings
+from pipeline.losses.boxes import corners
+from pipeline.methods.cedo.margins import MarginHead
+from pipeline.methods.cedo.spec import MarginSettings
+from pipeline.scoring.metrics import Predicted
+from pipeline.training.data import Split, Vocabulary
 from pipeline.user_code import build, is_code_name
 
 
@@ -33,12 +40,14 @@ class Model(nn.Module):
             MarginHead(settings.width, shapes.answers) if self.margin.enabled else None
         )
 
-    def start_from(self, made: dict[str, Tensor]) -> None:
+    def start_from(self, pretrained: dict[str, Tensor]) -> None:
         """Take what earlier stages made for this run."""
-        self.network.start_from({name: x for name, x in made.items() if name != "word_vectors"})
+        self.network.start_from(
+            {name: x for name, x in pretrained.items() if name != "word_vectors"}
+        )
         for module in self.modules():
-            if isinstance(module, WordEmbedding) and "word_vectors" in made:
-                module.start_from(made["word_vectors"])
+            if isinstance(module, WordEmbedding) and "word_vectors" in pretrained:
+                module.start_from(pretrained["word_vectors"])
 
     def above_encoder(self) -> list[nn.Parameter]:
         return [x for name, x in self.named_parameters() if not name.startswith("encoder.")]
@@ -61,3 +70,35 @@ class Model(nn.Module):
         if self.margin_head is not None:
             return self.margin_head.probabilities(output, self.margin.temperature)
         return output.logits.float().softmax(-1)
+
+
+def outputs(model: Model, split: Split) -> Iterator[tuple[np.ndarray, Tensor, Tensor | None]]:
+    """Each batch's rows, their answers' probabilities, and their corner boxes."""
+    model.eval()
+    # Equal questions, or the equal images of a fine-tuned encoder, share a batch and its work.
+    order = np.argsort(split.image if split.images.tuned else split.question, kind="stable")
+    size = 1024 if split.images.device.type == "cuda" and not split.images.tuned else 64
+    for start, batch in zip(count(0, size), split.batches(order, size)):
+        output = model(model.cells(batch.image, batch.pictures), batch.questions)
+        box = None if output.box is None else corners(output.box.float()).clamp(0, 1)
+        yield order[start : start + size], model.probabilities(output), box
+
+
+@torch.no_grad()
+def predict(model: Model, split: Split, vocabulary: Vocabulary) -> Predicted:
+    """Raises `FloatingPointError` if the model's output is not finite."""
+    order, best, boxes = [], [], []
+    for rows, probabilities, box in outputs(model, split):
+        order.append(rows)
+        best.append(probabilities.max(1))
+        boxes += [] if box is None else [box]
+    if not torch.cat([x.values for x in best] + [x.flatten() for x in boxes]).isfinite().all():
+        raise FloatingPointError
+    restore = np.argsort(np.concatenate(order))
+    chosen = torch.cat([x.indices for x in best]).cpu().numpy()[restore]
+    predicted = Predicted(
+        vocabulary.answers.to_numpy(dtype=object)[chosen],
+        torch.cat(boxes).cpu().numpy()[restore] if boxes else None,
+        torch.cat([x.values for x in best]).cpu().numpy()[restore],
+    )
+    return predicted.scored_as_typed() if vocabulary.as_typed else predicted

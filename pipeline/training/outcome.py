@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import BaseModel, Field
 
-from pipeline.evaluation.selection import ORACLE, held_out
+from pipeline.scoring.selection import ORACLE, held_out
 from pipeline.store.digests import digest
 
 if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
-    from pipeline.evaluation.metrics import Predicted
+    from pipeline.scoring.metrics import Predicted
 
 
 class Result(BaseModel):
@@ -33,18 +33,18 @@ class Result(BaseModel):
 
     @classmethod
     def of(cls, truth: "pd.DataFrame", predicted: "Predicted") -> "Result":
-        from pipeline.evaluation.packing import packed_fields
+        from pipeline.scoring.packing import packed_fields
 
         return cls(**packed_fields(truth, predicted))
 
     def predicted(self) -> "Predicted":
-        from pipeline.evaluation.packing import unpack_predicted
+        from pipeline.scoring.packing import unpack_predicted
 
         predicted = unpack_predicted(self.answers, self.choices, self.boxes, self.probabilities)
         return predicted.scored_as_typed() if self.as_typed else predicted
 
     def is_correct(self) -> "np.ndarray":
-        from pipeline.evaluation.packing import unpack
+        from pipeline.scoring.packing import unpack
 
         return unpack(self.correct, "?")
 

@@ -7,14 +7,15 @@ import torch
 from projects import shipped_params
 from tiny import WORKLOAD
 
-from pipeline.bench import gauges, scaling, steps, vqa_memory
+from pipeline.bench import scaling, steps
+from pipeline.bench import scaling as vqa_memory
+from pipeline.bench import steps as gauges
+from pipeline.bench.steps import PUBLISHED
 from pipeline.bench.suite import STEPS
-from pipeline.bench.workloads import PUBLISHED
-from pipeline.config.execution import Execution
-from pipeline.config.params import Params
-from pipeline.planning.expand import plan_studies
-from pipeline.planning.merge import with_values
-from pipeline.training import graphs
+from pipeline.config.layers import with_values
+from pipeline.config.params import Execution, Params
+from pipeline.planning.studies import plan_studies
+from pipeline.training import step as graphs
 
 pytestmark = pytest.mark.slow
 CPU, EXECUTION = torch.device("cpu"), Execution(device="cpu")

@@ -9,13 +9,13 @@ from probes.runs import ALTERED, RUNS, TINY, TUNED
 from safetensors.torch import save_file
 
 from pipeline.config.base import flat
-from pipeline.config.reading import KEYS, read_keys
+from pipeline.config.layers import merged
 from pipeline.config.registry import NETWORKS
 from pipeline.config.settings import Settings
+from pipeline.config.used_settings import KEYS, read_keys
 from pipeline.datasets.catalogue import DATASETS
-from pipeline.planning.conflicts import conflicts
-from pipeline.planning.merge import merged
-from pipeline.planning.sizes import Size, Sizes, Work
+from pipeline.planning.checks import conflicts
+from pipeline.planning.estimates import Size, Sizes, Work
 
 pytestmark = pytest.mark.slow
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.config.common import CpSplit
-from pipeline.datasets.cp import build_cp
+from pipeline.datasets.splits import build_cp
 from pipeline.datasets.table import sample
 
 

@@ -4,8 +4,8 @@ import pandas as pd
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.datasets.folds import fold_table
 from pipeline.datasets.readers import slake_vqla
+from pipeline.datasets.splits import fold_table
 from pipeline.datasets.table import part, sizes
 
 

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pipeline.datasets.images import image_facts, open_image
-from pipeline.datasets.scans import common_levels
+from pipeline.datasets.images import common_levels, image_facts, open_image
 from pipeline.errors import UserError
 
 GREY = np.arange(0, 240, 10, dtype=np.uint8).reshape(4, 6)

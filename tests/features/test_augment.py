@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.config.common import Features
-from pipeline.features.augment import Alteration
+from pipeline.features.pixels import Alteration
 
 FEATURES = Features(size=(120, 200), augment={"copies": 9, "shrink": 0.5})
 

@@ -12,7 +12,7 @@ from pipeline.config.common import Features
 from pipeline.config.plan_files import Status, StudyPlan
 from pipeline.features.arrays import read_grid, write_grid
 from pipeline.features.encoder import ImageEncoder
-from pipeline.runs.inputs import run_tables
+from pipeline.runs.files import run_tables
 from pipeline.training.data import load_data
 
 pytestmark = pytest.mark.slow

@@ -8,7 +8,7 @@ import torch
 from pipeline.config.common import Text
 from pipeline.datasets.table import sample
 from pipeline.features.tokenizer import tokenize, train_tokenizer
-from pipeline.training.batches import Images, Split, Vocabulary
+from pipeline.training.data import Images, Split, Vocabulary
 
 QUESTIONS = [
     "Where is the left lung?",

@@ -7,24 +7,23 @@ from projects import prepare_project, tiny_params
 from tiny import EVERY_NETWORK, ROWS, UPDN, build
 
 from pipeline.config.common import Features
-from pipeline.config.execution import Execution
+from pipeline.config.params import Execution
 from pipeline.config.plan_files import SourceStatus, StudyPlan
 from pipeline.config.settings import Settings
 from pipeline.contracts.term import Batch
 from pipeline.datasets.table import part
-from pipeline.features.augment import Alteration
 from pipeline.features.encoder import open_encoder
+from pipeline.features.pixels import Alteration
 from pipeline.features.tuned import TunedEncoder
-from pipeline.measurement.robustness.scores import RobustnessScores
-from pipeline.runs.inputs import scored_table
-from pipeline.runs.store import Progress, RunFiles
+from pipeline.runs.files import Progress, RunFiles, scored_table
+from pipeline.runs.measurements import RobustnessScores
 from pipeline.runs.weights import trained_model
 from pipeline.runs.worker import bring_to_record, train_run
-from pipeline.stages import robustness
 from pipeline.tools.predictor import Predictor
+from pipeline.training.loop import epoch_rows
 from pipeline.training.model import Model
-from pipeline.training.sampling import epoch_rows
 from pipeline.training.step import Stepper
+from pipeline.workflow import stages
 
 pytestmark = pytest.mark.slow
 CPU = torch.device("cpu")
@@ -118,7 +117,7 @@ def test_predict_gives_the_records_answers_and_boxes(trained):
 
 def test_the_robustness_trial_goes_through_the_tuned_blocks(trained):
     project, run, record = trained
-    robustness.run(project)
+    stages.robustness(project)
     scores = RobustnessScores.read(project.robustness(run.id))
     clean = record.metrics("validation", run.dataset)["iou"]
     assert scores.at("clean", "iou") == pytest.approx(clean, abs=1e-3)

@@ -54,8 +54,8 @@ class Centred(Network):
         self.entry = torch.nn.Linear(shapes.channels, settings.width)
         self.head = torch.nn.Linear(settings.width, shapes.answers)
 
-    def start_from(self, made):
-        self.centre.copy_(made["centre"])
+    def start_from(self, pretrained):
+        self.centre.copy_(pretrained["centre"])
 
     def forward(self, image, questions):
         joint = self.entry(image.mean(1) - self.centre)
@@ -65,14 +65,16 @@ class Centred(Network):
 TRAIN = """
 import json, pathlib
 from pipeline.config.plan_files import StudyPlan
-from pipeline.runs.store import RunFiles
+from pipeline.runs.files import RunFiles
 from pipeline.runs.worker import train_run
-from pipeline.stages import download, features, plan, prepare, pretrain
+from pipeline.workflow import stages
+from pipeline.workflow import plan
+from pipeline.workflow import stages
 from pipeline.training.checkpoint import load_tensors
 
 project = plan.run(pathlib.Path())
-for stage in (download, prepare, features, pretrain):
-    stage.run(project)
+for stage in (stages.download, stages.prepare, stages.features, stages.pretrain):
+    stage(project)
 study = StudyPlan.read(project.study_plan("tiny"))
 (run,) = study.runs
 record = train_run(project, run, study.execution)

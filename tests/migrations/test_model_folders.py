@@ -3,8 +3,8 @@
 import pytest
 from projects import tiny_params, write_encoder, write_params
 
-from pipeline.migrations.model_folders import ModelFolders
-from pipeline.planning.planned import plan_runs
+from pipeline.migrations.placing import ModelFolders
+from pipeline.planning.plan import plan_runs
 from pipeline.runs.record import Record
 from pipeline.store.digests import digest
 

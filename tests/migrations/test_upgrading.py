@@ -18,22 +18,24 @@ from released.first_project import TENSORS, write_first_project
 from safetensors.numpy import load_file
 
 from pipeline.errors import UserError
-from pipeline.evaluation.audit import Audit
-from pipeline.measurement.added_scores import AddedScores
-from pipeline.measurement.details import Details
-from pipeline.measurement.evidence import Evidence
-from pipeline.measurement.made_from import audited_from
-from pipeline.measurement.robustness.scores import RobustnessScores
-from pipeline.measurement.timings import Timing
 from pipeline.migrations import placing
 from pipeline.migrations.detecting import require_upgraded
 from pipeline.migrations.upgrading import upgrade_files, upgrade_project
-from pipeline.planning.planned import plan_runs, timed_runs
+from pipeline.planning.plan import plan_runs, timed_runs
+from pipeline.runs.files import RunFiles
+from pipeline.runs.measurements import (
+    AddedScores,
+    Details,
+    Evidence,
+    RobustnessScores,
+    Timing,
+    audited_from,
+)
 from pipeline.runs.record import Record
-from pipeline.runs.store import RunFiles
-from pipeline.store.freshness import is_fresh
-from pipeline.store.ownership import is_ours, scratch_writer
-from pipeline.store.tensor_notes import read_notes
+from pipeline.scoring.audit import Audit
+from pipeline.store.digests import is_fresh
+from pipeline.store.documents import read_notes
+from pipeline.store.files import is_ours, scratch_writer
 from pipeline.training.loop import checkpoint_inputs
 
 pytestmark = pytest.mark.slow
@@ -137,7 +139,7 @@ def test_measurements_stay_fresh(upgraded):
     study.timed_runs = timed_runs(study)
     assert run.id in Timing.of(project, study, "mine").steps
     table = run.data[0].table
-    assert Audit.fresh(project.side(True).audit(table.key), audited_from(table))
+    assert Audit.fresh(project.with_visibility(private=True).audit(table.key), audited_from(table))
 
 
 def test_weights_belong_to_their_record(upgraded):

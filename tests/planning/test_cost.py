@@ -6,18 +6,18 @@ from functools import cache
 import pytest
 from projects import REPOSITORY, tiny_params, write_own_data, write_params
 
-from pipeline.config.execution import Execution
+from pipeline.config.layers import with_values
 from pipeline.config.loading import load_params
-from pipeline.config.params import Synthetic
+from pipeline.config.params import Execution, Synthetic
 from pipeline.config.plan_files import with_members
 from pipeline.config.refs import GridRef, PretrainRef, TextRef
-from pipeline.config.review import Corruptions
-from pipeline.planning import cost, outlook
-from pipeline.planning.merge import with_values
-from pipeline.planning.outlook import Remaining, machine_speed
-from pipeline.planning.planned import Planned, estimate_study, plan_project
-from pipeline.project import Project
+from pipeline.config.studies import Corruptions
+from pipeline.planning import estimates as cost
+from pipeline.planning import estimates as outlook
+from pipeline.planning.estimates import Remaining, machine_speed
+from pipeline.planning.plan import ProjectPlan, estimate_study, plan_project
 from pipeline.runs.record import Record
+from pipeline.store.project import Project
 
 GIB = 2**30
 
@@ -32,7 +32,7 @@ def fixed_machine(monkeypatch):
 @cache
 def shipped(profile):
     params = load_params(REPOSITORY / "params.yaml")
-    planned = Planned.of(params.model_copy(update={"profile": profile, "only": []}), REPOSITORY)
+    planned = ProjectPlan.of(params.model_copy(update={"profile": profile, "only": []}), REPOSITORY)
     for study in planned.studies:
         estimate_study(planned, study)
     return planned
@@ -121,7 +121,7 @@ def test_an_own_dataset_costs_by_its_rows_or_else_by_its_images(tmp_path):
     write_params(tmp_path, params)
     planned = plan_project(tmp_path)
     [run], sizes = planned.all_runs, planned.sizes
-    own, before = run.data[0].table.own, seconds(run, None, sizes)
+    own, before = run.data[0].table.user_dataset, seconds(run, None, sizes)
     assert sum(own.sizes.values()) == 90
     assert seconds(run, Synthetic(scans=1000), sizes) == before
     own.sizes = {"train": 9000, "test": 1000}

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from pipeline.planning.fingerprint import source_hashes
+from pipeline.store.fingerprints import source_hashes
 
 FILES = {
     "lab/__init__.py": "",

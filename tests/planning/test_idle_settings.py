@@ -7,9 +7,9 @@ from projects import shipped_params, tiny_params
 
 from pipeline.config.params import Params
 from pipeline.errors import UserError
-from pipeline.planning.expand import plan_studies
-from pipeline.planning.idle_settings import shipped
+from pipeline.planning.checks import shipped
 from pipeline.planning.shipped import with_values_of
+from pipeline.planning.studies import plan_studies
 
 
 def plan(params):

@@ -7,9 +7,9 @@ from projects import tiny_params, write_own_data, write_params
 
 from pipeline.config import revisions
 from pipeline.planning.pins import Inputs
-from pipeline.planning.planned import plan_runs
-from pipeline.project import Project
-from pipeline.store.freshness import changed_inputs
+from pipeline.planning.plan import plan_runs
+from pipeline.store.digests import changed_inputs
+from pipeline.store.project import Project
 
 pytestmark = pytest.mark.slow
 

@@ -8,9 +8,9 @@ from projects import REPOSITORY, shipped_params, tiny_params, write_params
 
 from pipeline.config.params import Params
 from pipeline.errors import UserError
-from pipeline.planning.expand import plan_data, plan_studies
-from pipeline.project import Project
-from pipeline.stages import plan, report
+from pipeline.planning.studies import plan_data, plan_studies
+from pipeline.store.project import Project
+from pipeline.workflow import plan, stages
 
 ODD = "a:b@c#1"
 
@@ -134,7 +134,7 @@ def test_a_cell_with_some_of_its_seeds_shows_them_and_plan_names_the_others(tmp_
     outlook = plan.write_plans(tmp_path)
     assert len(outlook.to_train) == 2 and outlook.runs == 4 and outlook.minutes > 0
     project = Project("cpu", tmp_path)
-    report.run(project)
+    stages.report(project)
     table = (project.reports / "tables/cedo_modules.md").read_text(encoding="utf-8")
     assert re.search(r"\| RMLVQA \+ MHO \| 2 of 4 \| 78.01 \| \d\d\.\d ± ", table)
     assert re.search(r"\| RMLVQA \+ GMS \| 5 \| ", table)  # `only` does not narrow the report

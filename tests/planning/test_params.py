@@ -6,16 +6,16 @@ from pathlib import Path
 import pytest
 from projects import REPOSITORY, shipped_params, tiny_params, write_params
 
-from pipeline.bench.workloads import PUBLISHED
+from pipeline.bench.steps import PUBLISHED
+from pipeline.config.layers import layered_settings
 from pipeline.config.loading import checked_params, load_params
 from pipeline.config.params import Params
 from pipeline.config.plan_files import StudyPlan
 from pipeline.errors import UserError
-from pipeline.planning.expand import plan_data, plan_studies
-from pipeline.planning.merge import layered_settings
-from pipeline.planning.planned import plan_project, plan_runs
-from pipeline.runs.store import RunFiles
-from pipeline.stages import plan
+from pipeline.planning.plan import plan_project, plan_runs
+from pipeline.planning.studies import plan_data, plan_studies
+from pipeline.runs.files import RunFiles
+from pipeline.workflow import plan
 
 
 def runs(params):

@@ -24,11 +24,12 @@ from pipeline.features import tokenizer as text
 from pipeline.methods.cedo import contrastive
 from pipeline.methods.cedo.margins import MarginLoss
 from pipeline.methods.radiology.spec import BRANCHES
-from pipeline.planning.expand import plan_studies
-from pipeline.planning.planned import Planned
-from pipeline.project import Project
+from pipeline.planning.plan import ProjectPlan
+from pipeline.planning.studies import plan_studies
 from pipeline.runs import worker
-from pipeline.training import batches, loop
+from pipeline.store.project import Project
+from pipeline.training import data as batches
+from pipeline.training import loop
 
 pytestmark = pytest.mark.slow
 STORED = verdict.read()
@@ -223,5 +224,5 @@ def test_an_edit_that_keeps_behaviour_retrains_nothing_and_ages_nothing(tmp_path
     write_params(tmp_path, several_methods())
     subprocess.run([sys.executable, "-m", "pipeline", "plan"], cwd=tmp_path, check=True)
     edited = StudyPlan.read(Project("demo", tmp_path).study_plan("tiny")).runs
-    (study,) = Planned.of(Params.model_validate(several_methods()), tmp_path).studies
+    (study,) = ProjectPlan.of(Params.model_validate(several_methods()), tmp_path).studies
     assert [(x.id, x.made_from) for x in edited] == [(x.id, x.made_from) for x in study.runs]

@@ -5,9 +5,9 @@ import torch
 from projects import REPOSITORY, shipped_params
 
 from pipeline.config.params import Params
-from pipeline.planning.planned import Planned
+from pipeline.planning.plan import ProjectPlan
 from pipeline.reporting.published import published
-from pipeline.training.made_up import made_up_batch
+from pipeline.training.dummy_data import dummy_batch
 from pipeline.training.model import Model
 
 pytestmark = pytest.mark.slow
@@ -17,7 +17,7 @@ STUDIES = shipped_params()["studies"]
 def plans(profile, only=()):
     params = shipped_params() | {"profile": profile, "only": list(only)}
     params["profiles"][profile]["seeds"] = [0]
-    return {x.name: x for x in Planned.of(Params.model_validate(params), REPOSITORY).studies}
+    return {x.name: x for x in ProjectPlan.of(Params.model_validate(params), REPOSITORY).studies}
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +28,7 @@ def paper():
 def on_meta(settings):
     """A model at its own size and a batch for it, neither of which takes memory."""
     meta, channels = torch.device("meta"), 2048 if settings.features.regions else 512
-    batch, shapes, _ = made_up_batch(settings, 4, 20, channels, meta)
+    batch, shapes, _ = dummy_batch(settings, 4, 20, channels, meta)
     with meta:
         return Model(settings, shapes), batch
 

@@ -9,11 +9,12 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from pipeline.config.loading import load_params
 from pipeline.config.settings import Settings
-from pipeline.planning import counting, sizes
-from pipeline.planning.planned import plan_project
+from pipeline.planning import dry_run as counting
+from pipeline.planning import estimates as sizes
+from pipeline.planning.estimates import SizeCache, Sizes
+from pipeline.planning.plan import plan_project
 from pipeline.planning.shipped import count_all
-from pipeline.planning.sizes import SizeCache, Sizes
-from pipeline.training.made_up import made_up_batch
+from pipeline.training.dummy_data import dummy_batch
 from pipeline.training.model import Model
 
 pytestmark = pytest.mark.slow
@@ -41,7 +42,7 @@ def test_the_shipped_counts_are_those_of_real_tensors(tmp_path):
     for row in ("otas", "cat_vil", "mevf_san", "best_single"):
         settings, size = rows[row], planned.sizes.of(rows[row], 20, synthetic=True)
         samples = settings.train.batch_size
-        batch, shapes, _ = made_up_batch(settings, samples, 20, 512, torch.device("cpu"))
+        batch, shapes, _ = dummy_batch(settings, samples, 20, 512, torch.device("cpu"))
         model = Model(settings, shapes).eval().requires_grad_(False)
         with FlopCounterMode(display=False) as counter:
             model(batch.image, batch.questions)

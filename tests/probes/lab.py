@@ -23,36 +23,34 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from pipeline.config.base import flat
 from pipeline.config.common import CpSplit, Features, Text
-from pipeline.config.execution import Execution
-from pipeline.config.own_datasets import OwnDataset, TableFile
+from pipeline.config.layers import merged
+from pipeline.config.params import Execution
 from pipeline.config.plan_files import StudyPlan
 from pipeline.config.refs import TableRef
 from pipeline.config.registry import naming_components
-from pipeline.config.review import TEXT_METRICS, Corruptions
 from pipeline.config.settings import Settings
+from pipeline.config.studies import TEXT_METRICS, Corruptions
+from pipeline.config.user_datasets import TableFile, UserDataset
 from pipeline.datasets.catalogue import DATASETS
-from pipeline.datasets.images import image_facts, open_image
+from pipeline.datasets.images import common_levels, image_facts, open_image
 from pipeline.datasets.prepared import make_table
 from pipeline.datasets.readers.regions import read_regions, region_files
 from pipeline.datasets.readers.word_vectors import read_file
-from pipeline.datasets.scans import common_levels
 from pipeline.datasets.table import BOX, part
 from pipeline.datasets.user import own
-from pipeline.evaluation.added import added_score
-from pipeline.evaluation.metrics import Predicted, score
-from pipeline.evaluation.selection import held_out, select_epochs
 from pipeline.features import pixels
 from pipeline.features import tokenizer as text
-from pipeline.measurement.counts import count_details
-from pipeline.measurement.maps import sample_maps
-from pipeline.planning.identity import make_ensemble, with_seed
-from pipeline.planning.merge import merged
-from pipeline.runs.made_elsewhere import read_outcome
-from pipeline.runs.store import RunFiles
+from pipeline.planning.naming import make_ensemble, with_seed
+from pipeline.runs.files import RunFiles
 from pipeline.runs.weights import trained_model
-from pipeline.runs.worker import train_run
+from pipeline.runs.worker import read_outcome, train_run
+from pipeline.scoring.metrics import Predicted, score
+from pipeline.scoring.scores import added_score
+from pipeline.scoring.selection import held_out, select_epochs
 from pipeline.store.digests import digest
 from pipeline.training.checkpoint import load_tensors
+from pipeline.workflow.inspecting import sample_maps
+from pipeline.workflow.measuring import count_details
 from probes.runs import RUNS, TINY
 
 CPU = torch.device("cpu")
@@ -245,7 +243,7 @@ class Lab:
     def own_reader(self):
         if not (self.root / "scans").exists():
             write_own_data(self.root)
-        return columns(own.read(OwnDataset(table="boxes.csv", images="scans", split_by="patient")))
+        return columns(own.read(UserDataset(table="boxes.csv", images="scans", split_by="patient")))
 
     def m2cai(self, *datasets):
         folders = {"m2cai16": str(write_m2cai_annotations(self.root / "m2cai16"))}
@@ -420,8 +418,8 @@ class Lab:
     def robustness(self):
         from pipeline.features.corruptions import corrupted
         from pipeline.features.encoder import resized
-        from pipeline.measurement.robustness.corrupted_images import GridImages, _job
-        from pipeline.measurement.robustness.trial import score_run, with_other_images
+        from pipeline.workflow.corrupted_images import GridImages, _job
+        from pipeline.workflow.robustness import score_run, with_other_images
 
         run, _ = self.with_weights(self.runs[BUILT_ON["robustness"]])
         trial = Corruptions(corruptions=["contrast"], severities=[5])

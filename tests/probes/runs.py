@@ -1,6 +1,6 @@
 """The probes that train. Their settings are their own, so params.yaml does not bear on them."""
 
-from pipeline.planning.merge import merged
+from pipeline.config.layers import merged
 
 TINY = {
     "width": 16,

@@ -7,25 +7,21 @@ import pytest
 from released.made_up_weights import predict_from
 
 from pipeline.config.base import flat
-from pipeline.config.own_datasets import PinnedDataset
 from pipeline.config.plan_files import DataPlan, ReportPlan, SourceStatus, StudyPlan
+from pipeline.config.user_datasets import PinnedDataset
+from pipeline.datasets.user.checked import Checked
 from pipeline.errors import UserError
-from pipeline.evaluation.audit import Audit
 from pipeline.features.arrays import Index
-from pipeline.measurement.added_scores import AddedScores
-from pipeline.measurement.details import Details
-from pipeline.measurement.evidence import Evidence
-from pipeline.measurement.robustness.scores import RobustnessScores
-from pipeline.measurement.timings import Timing
 from pipeline.migrations.formats import is_unplaced
 from pipeline.migrations.renaming import Renamed
-from pipeline.planning.checked import Checked
 from pipeline.planning.pins import Pins
 from pipeline.reporting.contents import Contents
 from pipeline.reporting.pages.findings import Findings
+from pipeline.runs.files import StoreUser
+from pipeline.runs.measurements import AddedScores, Details, Evidence, RobustnessScores, Timing
 from pipeline.runs.record import Record
-from pipeline.runs.users import StoreUser
-from pipeline.store import tensor_notes
+from pipeline.scoring.audit import Audit
+from pipeline.store import documents as tensor_notes
 
 HERE = Path(__file__).parent
 RESULTS = (Record, Details, Evidence, AddedScores, Timing, RobustnessScores, Audit)

@@ -12,15 +12,14 @@ import pytest
 from projects import made_up_record, shipped_params, write_params
 
 from pipeline.config.plan_files import StudyPlan, whole_plans
-from pipeline.evaluation.clusters import clustered_score
-from pipeline.evaluation.metrics import Predicted
-from pipeline.measurement.evidence import Evidence, StoredScore, score_key
-from pipeline.measurement.made_from import measured_from
 from pipeline.reporting.claims.ledger import ledgers
 from pipeline.reporting.figures.pictures import Drawn, Figures
 from pipeline.reporting.studies import Study, load_studies
-from pipeline.stages import plan, report
+from pipeline.runs.measurements import Evidence, StoredScore, measured_from, score_key
+from pipeline.scoring.intervals import clustered_score
+from pipeline.scoring.metrics import Predicted
 from pipeline.training.outcome import Result
+from pipeline.workflow import plan, stages
 
 ODD = "=a&b_%<i>|$x$"
 TEST = pd.DataFrame({"image": np.arange(400) // 4, "answer": "yes", "answer_type": "closed"})
@@ -82,7 +81,7 @@ def write_run(project, run, held_out, oracle, patients=None):
 def report_without_figures(project):
     """Drawing takes most of a report's time."""
     with patch.object(Figures, "_drawn", return_value=Drawn(made_from={})):
-        report.run(project)
+        stages.report(project)
 
 
 def text_of(project, file):

@@ -10,8 +10,8 @@ import pytest
 from projects import REPOSITORY, git
 from reporting.made_up import browser_tab, latex_faults
 
-from pipeline.project import Project
-from pipeline.stages import plan, report
+from pipeline.store.project import Project
+from pipeline.workflow import plan, stages
 
 pytestmark = pytest.mark.slow
 PROFILES = ("paper", "cpu")
@@ -43,7 +43,7 @@ def reports(tmp_path_factory):
     git(root, "init", "-q")
     for profile in PROFILES:
         plan.write_plans(root, profile, quiet=True)
-        report.run(Project(profile, root))
+        stages.report(Project(profile, root))
     return root / "reports"
 
 

@@ -13,7 +13,7 @@ from reporting.made_up import latex_faults, report_without_figures, text_of
 from pipeline.config.plan_files import Status, whole_plans
 from pipeline.errors import UserError
 from pipeline.reporting.summary import Summary
-from pipeline.stages import measure, report, train
+from pipeline.workflow import stages
 
 pytestmark = pytest.mark.slow
 SECRET = "zebra"
@@ -67,8 +67,8 @@ def built(root, share=False):
         patch.syspath_prepend(root)
         project = prepare_project(root, params)
         for plan in whole_plans(project):
-            train.run(project, plan.name)
-        measure.run(project)
+            stages.train(project, plan.name)
+        stages.measure(project)
     return project
 
 
@@ -78,7 +78,7 @@ def project(tmp_path_factory):
     write_tables(root)
     git(root, "init", "-q")
     project = built(root)
-    report.run(project)
+    stages.report(project)
     return project
 
 
@@ -95,7 +95,7 @@ def test_git_gets_the_shared_datasets_results_and_nothing_of_the_others(project)
     assert set(pd.read_csv(project.reports / "results.csv")["dataset"]) == {"open"}
     assert "reports/cpu/tables/mixed.html" in texts and "reports/index.html" in texts
     assert not [name for name in texts if name.endswith((".jpg", ".js"))]
-    private = project.side(True)
+    private = project.with_visibility(private=True)
     assert set(pd.read_csv(private.reports / "results.csv")["dataset"]) == {
         "open",
         "closed",
@@ -111,7 +111,7 @@ def test_a_failures_cause_is_in_the_summary_and_in_no_page(project, tmp_path):
     for run in whole_plans(copy)[0].runs:
         if run.dataset == "open":
             for private in (False, True):
-                copy.side(private).record(run.id).unlink()
+                copy.with_visibility(private).record(run.id).unlink()
             status.note(run.id, UserError(f"could not read {SECRET}.png"))
     status.write(copy.trained("mixed"))
     report_without_figures(copy)
@@ -126,18 +126,18 @@ def test_once_all_is_shared_no_stale_private_report_is_left(project, tmp_path):
     shared = built(shutil.copytree(project.root, tmp_path / "copy"), share=True)
     report_without_figures(shared)
     assert SECRET in tracked_texts(shared)["reports/cpu/tables/mine.by.html"]
-    left = shared.side(True).reports.rglob("*.*")
+    left = shared.with_visibility(private=True).reports.rglob("*.*")
     assert [x for x in left if x.suffix in (".html", ".md", ".csv", ".tex", ".png")] == []
 
 
 def test_patients_in_both_splits_are_counted(project):
-    private = project.side(True)
+    private = project.with_visibility(private=True)
     assert "1 of the test set's patients is in train too" in text_of(private, "tables/mine.md")
     assert 'data-label="Test patients that are in train">1 of 6<' in text_of(private, "index.html")
 
 
 def test_a_studys_by_gives_each_values_accuracy_count_and_interval(project, tmp_path):
-    private = project.side(True)
+    private = project.with_visibility(private=True)
     cells = pd.read_csv(private.reports / "tables/mine.by.csv").query("Column == 'model'")
     found = cells.set_index("Row")
     assert found.loc["north", ["Mean", "Questions", "Interval to"]].tolist() == [100, 11, 100]
@@ -148,14 +148,14 @@ def test_a_studys_by_gives_each_values_accuracy_count_and_interval(project, tmp_
 
 
 def test_a_studys_own_metric_is_in_its_table_alone(project):
-    results = pd.read_csv(project.side(True).reports / "results.csv")
+    results = pd.read_csv(project.with_visibility(private=True).reports / "results.csv")
     own = results.query("metric == 'says_yes'")
     assert set(own["study"]) == {"mine"} and set(own.query("row == 'model'")["value"]) == {0}
-    assert "says_yes" in text_of(project.side(True), "tables/mine.html")
+    assert "says_yes" in text_of(project.with_visibility(private=True), "tables/mine.html")
 
 
 def test_probabilities_give_the_calibration_and_its_figure(project):
-    private = project.side(True)
+    private = project.with_visibility(private=True)
     results = pd.read_csv(private.reports / "results.csv").query("row == 'model'")
     values = results.set_index("metric")["value"]
     assert values["calibration_error"] == pytest.approx(30 * 22 / 33, abs=0.01)
@@ -165,6 +165,6 @@ def test_probabilities_give_the_calibration_and_its_figure(project):
 
 
 def test_a_claim_on_a_file_of_answers_has_an_interval_and_a_p_value(project):
-    claim = pd.read_csv(project.side(True).reports / "claims.csv").iloc[0]
+    claim = pd.read_csv(project.with_visibility(private=True).reports / "claims.csv").iloc[0]
     assert claim["low"] < claim["effect"] < claim["high"] and 0 < claim["p_value"] <= 1
     assert (claim["p_value"] < 0.05) == (claim["verdict"] != "inconclusive")

@@ -17,12 +17,12 @@ from reporting.made_up import (
 )
 
 from pipeline.errors import UserError
-from pipeline.project import Project
 from pipeline.reporting.summary import Summary
 from pipeline.reporting.tables.scores import score_table
+from pipeline.runs.files import RunFiles
 from pipeline.runs.record import Record
-from pipeline.runs.store import RunFiles
-from pipeline.stages import train
+from pipeline.store.project import Project
+from pipeline.workflow import stages
 
 pytestmark = pytest.mark.slow
 STUDY = {
@@ -104,7 +104,7 @@ def test_a_changed_run_says_what_differs_and_how_that_compares_with_the_seeds(pr
     new.hardware |= {"instructions": "AVX512", "cpu": "loom"}
     new.hashes, new.finished = {"source": "a", "features": "c"}, "2026-02-02T00:00:00+00:00"
     old.write(files.record)
-    new.write(files.own_record)
+    new.write(files.local_record)
     files.adopt(new)
     report_without_figures(project)
     note = (
@@ -124,7 +124,7 @@ def test_a_removed_study_takes_its_tables_along_but_not_a_users_file(project):
     left = [path.name for path in project.reports.glob("tables/cedo_standard.*")]
     assert left == ["cedo_standard.tex"] and (project.reports / "tables/renamed.html").exists()
     with pytest.raises(UserError, match="unknown study 'cedo_standard'"):
-        train.run(project, "cedo_standard")
+        stages.train(project, "cedo_standard")
 
 
 def test_an_unchanged_report_rewrites_no_file(project):

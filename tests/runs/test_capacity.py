@@ -3,14 +3,14 @@
 import pytest
 from projects import shipped_params
 
-from pipeline.config.execution import Execution
-from pipeline.config.params import Params
-from pipeline.planning.cost import estimate
-from pipeline.planning.expand import plan_data, plan_studies
-from pipeline.planning.sizes import Sizes
-from pipeline.project import Project
-from pipeline.runs import capacity, local, slurm
+from pipeline.config.params import Execution, Params
+from pipeline.planning.estimates import Sizes, estimate
+from pipeline.planning.studies import plan_data, plan_studies
+from pipeline.runs import capacity
 from pipeline.runs.capacity import GIB
+from pipeline.store.project import Project
+from pipeline.workflow import executors as local
+from pipeline.workflow import executors as slurm
 
 
 @pytest.mark.parametrize(

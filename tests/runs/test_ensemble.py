@@ -8,10 +8,9 @@ from projects import prepare_project, records, tiny_params, write_params
 from pipeline.config.plan_files import SourceStatus, StudyPlan
 from pipeline.datasets.table import part
 from pipeline.errors import UserError
-from pipeline.runs.inputs import scored_table
-from pipeline.runs.store import RunFiles
-from pipeline.stages import measure, plan, report, robustness, train
+from pipeline.runs.files import RunFiles, scored_table
 from pipeline.tools.predictor import Predictor
+from pipeline.workflow import plan, stages
 
 pytestmark = pytest.mark.slow
 ROWS = {
@@ -33,7 +32,7 @@ def trained(tmp_path_factory, encoder):
     claims = {"Two beat one": {"row": "both", "against": "cedo"}}
     params = params_with({}, encoder, columns=["parameters", "flips"], claims=claims, seeds=[0, 1])
     project = prepare_project(tmp_path_factory.mktemp("ensembles"), params)
-    train.run(project, "tiny")
+    stages.train(project, "tiny")
     return project, {(x.row, x.seed): x for x in StudyPlan.read(project.study_plan("tiny")).runs}
 
 
@@ -60,8 +59,8 @@ def test_it_has_a_held_out_figure_only_and_costs_all_its_members(trained):
     assert [*found[run.id].selected] == ["validation"]
     members = [found[x.id].cpu_seconds for x in run.members]
     assert found[run.id].cpu_seconds == pytest.approx(np.sum(members), abs=0.01)
-    for stage in (measure, robustness, report):
-        stage.run(project)
+    for stage in (stages.measure, stages.robustness, stages.report):
+        stage(project)
     assert "ensemble of 2" in (project.reports / "tables/tiny.md").read_text("utf-8")
 
 

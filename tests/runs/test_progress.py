@@ -8,13 +8,14 @@ from projects import tiny_params, write_params
 from rich.console import Console
 
 from pipeline import console
-from pipeline.config.execution import Execution
+from pipeline.config.params import Execution
 from pipeline.config.plan_files import StudyPlan
-from pipeline.runs import progress, slurm, study
-from pipeline.runs.progress import LOG_SECONDS, StudyProgress, epoch_line
-from pipeline.runs.store import Progress, RunFiles
-from pipeline.stages import plan
+from pipeline.runs.files import Progress, RunFiles
 from pipeline.store.files import write_text
+from pipeline.workflow import executors as slurm
+from pipeline.workflow import plan, progress
+from pipeline.workflow import training as study
+from pipeline.workflow.progress import LOG_SECONDS, StudyProgress, epoch_line
 
 FIGURES = ", loss 2.000, validation accuracy 50.0"
 

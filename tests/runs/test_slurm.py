@@ -6,11 +6,12 @@ from types import SimpleNamespace
 import pytest
 from projects import environment
 
-from pipeline.config.execution import Execution
+from pipeline.config.params import Execution
 from pipeline.config.plan_files import Status
 from pipeline.errors import UserError
-from pipeline.project import Project
-from pipeline.runs import offload, slurm
+from pipeline.store.project import Project
+from pipeline.workflow import executors as offload
+from pipeline.workflow import executors as slurm
 
 
 @pytest.fixture

@@ -13,26 +13,24 @@ import torch
 from filelock import FileLock
 from projects import environment, prepare_project, records, tiny_params, write_params
 
-from pipeline.config.execution import Execution
+from pipeline.config.params import Execution
 from pipeline.config.plan_files import Status, StudyPlan
 from pipeline.datasets.prepared import read_table
 from pipeline.datasets.table import part
 from pipeline.errors import FULL_DISK, UserError
-from pipeline.evaluation.metrics import score
-from pipeline.project import Project
 from pipeline.runs import capacity
-from pipeline.runs.local import run_locally
+from pipeline.runs.files import Progress, RunFiles
 from pipeline.runs.record import Record
-from pipeline.runs.slurm import run_on_slurm
-from pipeline.runs.store import Progress, RunFiles
 from pipeline.runs.weights import trained_model
 from pipeline.runs.worker import bring_to_record, train_run
-from pipeline.stages import cp_splits, download, features, plan, prepare, pretrain, report, train
+from pipeline.scoring.metrics import score
+from pipeline.store.project import Project
 from pipeline.training import loop
 from pipeline.training.checkpoint import load_tensors
 from pipeline.training.data import load_data
-from pipeline.training.inference import predict
-from pipeline.training.model import Model
+from pipeline.training.model import Model, predict
+from pipeline.workflow import plan, stages
+from pipeline.workflow.executors import run_locally, run_on_slurm
 
 pytestmark = pytest.mark.slow
 CPU = Execution(device="cpu")
@@ -80,7 +78,7 @@ def test_a_killed_run_resumes_to_the_same_result(replan):
     outcome = load_tensors(files.checkpoint)[1]["outcome"]
     assert 0 < outcome["selected"]["last"] < 16
 
-    train.run(project, "tiny")
+    stages.train(project, "tiny")
     resumed, weights = Record.read(files.record), load_tensors(files.weights)[0]
     assert not files.checkpoint.exists()
     whole = train_run(project, runs["cedo"], CPU)
@@ -108,8 +106,8 @@ def test_resuming_skips_finished_epochs_unless_the_checkpoint_is_damaged(
 @pytest.mark.parametrize("method", ["mevf_ban", "gge_iter"])
 def test_adamax_batch_norm_and_two_updates_resume_exactly(replan, method):
     project, runs = replan({"cedo": {"method": method, "train": {"epochs": 2}}})
-    for stage in (features, pretrain):
-        stage.run(project)
+    for stage in (stages.features, stages.pretrain):
+        stage(project)
     run = runs["cedo"]
     whole, first = train_run(project, run, CPU), run.model_copy(deep=True)
     first.settings = run.settings.model_copy(
@@ -169,7 +167,7 @@ def test_a_failed_and_a_diverged_run_cost_no_other_and_only_the_failed_is_retrie
     project, runs = replan({"wild": wild, "broken": {"method": "updn"}}, only=["tiny"])
     obstacle = RunFiles.of(project, runs["broken"]).checkpoint
     obstacle.mkdir(parents=True)  # a folder where its checkpoint should be
-    train.run(project, "tiny")
+    stages.train(project, "tiny")
     assert "broken on slake, seed 0: failed" in capfd.readouterr().err
     before = records(project)
     assert {key: x.state for key, x in before.items()} == {
@@ -181,7 +179,7 @@ def test_a_failed_and_a_diverged_run_cost_no_other_and_only_the_failed_is_retrie
     obstacle.rmdir()
     plan.run(project.root)
     assert not project.trained("tiny").exists()
-    train.run(project, "tiny")
+    stages.train(project, "tiny")
     assert "2 runs read from records, 1 to train" in capfd.readouterr().err
     assert len(records(project)) == 3 and records(project).items() >= before.items()
 
@@ -202,7 +200,7 @@ def test_a_killed_worker_is_reported_and_the_others_finish(replan):
 
 def test_reuse(replan, capfd):
     project, runs = replan(only=["tiny"])
-    train.run(project, "tiny")
+    stages.train(project, "tiny")
     path = RunFiles.of(project, runs["cedo"]).record
     first = Record.read(path)
 
@@ -211,7 +209,7 @@ def test_reuse(replan, capfd):
         record.write(path)
         replan(only=["tiny"], reuse=reuse)
         capfd.readouterr()
-        train.run(project, "tiny")
+        stages.train(project, "tiny")
         return capfd.readouterr().err
 
     assert "2 runs read from records, 0 to train" in as_a_clone(first, True)
@@ -220,7 +218,7 @@ def test_reuse(replan, capfd):
     assert "2 to train" in as_a_clone(first, False)
     assert Record.read(path).earlier.metrics["last"] == first.metrics("last", "slake")
     assert Record.read(next(project.store.glob(f"{first.id}/replaced-*.json"))) == first
-    train.run(project, "tiny")
+    stages.train(project, "tiny")
     assert "0 to train" in capfd.readouterr().err
 
 
@@ -239,7 +237,7 @@ def test_a_bare_machine_trains_from_plan_and_features_and_its_record_can_be_copi
     arguments = [sys.executable, "-m", "pipeline", "train", "tiny", "--profile", "demo"]
     subprocess.run(arguments, cwd=bare.root, env=variables, check=True)
     shutil.copytree(bare.records, project.records, dirs_exist_ok=True)
-    train.run(project, "tiny")
+    stages.train(project, "tiny")
     assert list(Status.read(project.trained("tiny")).ready) == [runs["cedo"].id]
     assert records(project) == records(bare) and not (project.store / runs["cedo"].id).exists()
 
@@ -263,20 +261,20 @@ def test_slurm_without_sbatch_is_refused(replan, monkeypatch):
     project, _ = replan(execution={"executor": "slurm", "live": False})
     monkeypatch.setenv("PATH", "")
     with pytest.raises(UserError, match="no `sbatch` command"):
-        train.run(project, "tiny")
+        stages.train(project, "tiny")
 
 
 def test_the_report_fails_when_nothing_could_run(tmp_path):
     params = tiny_params() | {"profile": "cpu"}
     write_params(tmp_path, params)
     project = plan.run(tmp_path)
-    for stage in (download, prepare, cp_splits, features):
-        stage.run(project)
-    train.run(project, "tiny")
+    for stage in (stages.download, stages.prepare, stages.cp_splits, stages.features):
+        stage(project)
+    stages.train(project, "tiny")
     with pytest.raises(
         UserError, match=r"(?s)Nothing that was asked for.*Put these in .*raw/slake"
     ):
-        report.run(project)
+        stages.report(project)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
@@ -317,7 +315,7 @@ def test_a_run_that_does_not_fit_is_planned_with_a_warning_and_skipped(replan, c
     monkeypatch.setattr(capacity, "usable_memory", lambda: 2 * 2**30)
     project, runs = replan({"cedo": {"width": 4096}, "prior": {"method": "prior"}}, only=["tiny"])
     assert "rows.cedo will be skipped: it needs about" in capfd.readouterr().err
-    train.run(project, "tiny")
+    stages.train(project, "tiny")
     assert "lower its width" in Status.read(project.trained("tiny")).problems[runs["cedo"].id]
     assert set(records(project)) == {runs["prior"].id}
 
@@ -328,16 +326,16 @@ def test_a_disk_that_fills_during_training_stops_the_stage(replan, monkeypatch):
         files.failure.write_text(f"{FULL_DISK}\n")
         yield [(runs[0], "exit status 0")]
 
-    monkeypatch.setattr("pipeline.runs.study.run_locally", fill)
+    monkeypatch.setattr("pipeline.workflow.training.run_locally", fill)
     with pytest.raises(UserError, match="the disk is full"):
-        train.run(replan()[0], "tiny")
+        stages.train(replan()[0], "tiny")
 
 
 def test_an_encoder_that_cannot_be_loaded_is_not_blamed_on_the_dataset(replan, tmp_path):
     (tmp_path / "empty").mkdir()
     project, runs = replan({"cedo": {"features": {"encoder": str(tmp_path / "empty")}}})
-    features.run(project)
-    train.run(project, "tiny")
+    stages.features(project)
+    stages.train(project, "tiny")
     problem = Status.read(project.trained("tiny")).problems[runs["cedo"].id]
     assert problem.startswith("the features for slake are unavailable: the encoder")
 

@@ -5,9 +5,8 @@ import os
 import pytest
 
 from pipeline.errors import UserError
-from pipeline.store.digests import files_digest
+from pipeline.store.digests import UNKNOWN, changed_inputs, files_digest
 from pipeline.store.documents import Made
-from pipeline.store.freshness import UNKNOWN, changed_inputs
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 
 from pipeline.errors import UserError
 from pipeline.store.documents import Made
-from pipeline.store.files import atomic, write_text
-from pipeline.store.ownership import LIST, is_ours, make_way, move, remove
+from pipeline.store.files import LIST, atomic, is_ours, make_way, move, remove, write_text
 
 NAMES = ["index.html", "results.csv", "status.json", "a.png", "notes", 'a "b"\n.txt']
 

@@ -10,9 +10,9 @@ from projects import REPOSITORY, tiny_params, write_own_data, write_params
 from safetensors.numpy import save
 
 from pipeline.errors import UserError
-from pipeline.stages import plan
-from pipeline.store.ownership import LIST, is_ours
+from pipeline.store.files import LIST, is_ours
 from pipeline.tools.scaffold import init_project
+from pipeline.workflow import plan
 
 KEY = "0123456789ab"
 NAMES = (

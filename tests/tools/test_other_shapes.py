@@ -21,7 +21,7 @@ from pipeline.cli import app
 from pipeline.config.plan_files import Status, StudyPlan
 from pipeline.errors import UserError
 from pipeline.runs.worker import carry_out
-from pipeline.stages import measure, plan, report, train
+from pipeline.workflow import plan, stages
 
 pytestmark = pytest.mark.slow
 SPLITS = {"train": range(8), "test": range(6, 10)}
@@ -112,9 +112,9 @@ def project(tmp_path_factory, encoder):
         study = StudyPlan.read(project.study_plan(name))
         for run in study.runs:
             carry_out(project, run, study.execution, True)
-        train.run(project, name)
-    measure.run(project)
-    report.run(project)
+        stages.train(project, name)
+    stages.measure(project)
+    stages.report(project)
     return project
 
 

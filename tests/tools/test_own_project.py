@@ -22,13 +22,13 @@ from typer.testing import CliRunner
 from pipeline.cli import app
 from pipeline.config.plan_files import Status, StudyPlan
 from pipeline.errors import UserError
-from pipeline.evaluation.audit import Audit
 from pipeline.runs.record import Record
 from pipeline.runs.worker import bring_to_record
-from pipeline.stages import measure, plan, report, robustness, train
-from pipeline.store.ownership import LIST
+from pipeline.scoring.audit import Audit
+from pipeline.store.files import LIST
 from pipeline.tools.finding import find_run
 from pipeline.tools.predictor import Predictor
+from pipeline.workflow import plan, stages
 
 pytestmark = pytest.mark.slow
 
@@ -97,9 +97,9 @@ def project(tmp_path_factory, encoder):
         study = StudyPlan.read(project.study_plan(name))
         for run in study.runs:  # in this process, which is quicker than a worker for each
             bring_to_record(project, run, study.execution)
-        train.run(project, name)
-    for stage in (measure, robustness, report):
-        stage.run(project)
+        stages.train(project, name)
+    for stage in (stages.measure, stages.robustness, stages.report):
+        stage(project)
     return project
 
 

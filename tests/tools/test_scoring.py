@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 import pipeline
 from pipeline.cli import app
 from pipeline.errors import UserError
-from pipeline.evaluation.audit import audit
+from pipeline.scoring.audit import audit
 
 BOXES = "answer,prediction,x1,y1,x2,y2,pred_x1,pred_y1,pred_x2,pred_y2,width,height\n"
 SPLITS = "answer,prediction,split\nup,up,train\nup,down,held_out\n"

@@ -11,10 +11,10 @@ from typer.testing import CliRunner
 
 from pipeline.cli import app
 from pipeline.errors import UserError
-from pipeline.planning.planned import plan_runs
-from pipeline.project import Project
-from pipeline.runs.store import RunFiles
+from pipeline.planning.plan import plan_runs
+from pipeline.runs.files import RunFiles
 from pipeline.runs.worker import train_run
+from pipeline.store.project import Project
 from pipeline.tools.recorded import Recorded
 from pipeline.tools.trying import trial_lines, try_cell
 

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from pipeline.training.averaging import Average
+from pipeline.training.step import Average
 
 
 def test_it_is_the_recurrence_and_stands_in_only_while_in_use():

@@ -4,11 +4,11 @@ import pytest
 import torch
 from tiny import OTAS, build
 
-from pipeline.config.execution import Execution
+from pipeline.config.params import Execution
 from pipeline.config.plan_files import Run
 from pipeline.config.refs import DataRef, TableRef
 from pipeline.layers.tokens import Tokens
-from pipeline.training import graphs
+from pipeline.training import step as graphs
 from pipeline.training.loop import fit
 from pipeline.training.step import Stepper
 

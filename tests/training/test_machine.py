@@ -7,7 +7,7 @@ import torch
 from tiny import EVERY_NETWORK, ROWS, build
 from torch._subclasses import FakeTensorMode
 
-from pipeline.config.execution import Execution
+from pipeline.config.params import Execution
 from pipeline.config.settings import Settings
 from pipeline.errors import UserError
 from pipeline.methods.radiology.mevf import ImageBranches

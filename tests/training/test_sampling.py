@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from tiny import UPDN, build, seeds
 
 from pipeline.config.settings import Settings
-from pipeline.training.sampling import epoch_rows
+from pipeline.training.loop import epoch_rows
 
 
 @pytest.fixture(scope="module")

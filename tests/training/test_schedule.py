@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from pipeline.training.schedule import one_cycle, plateau, rate_factor
+from pipeline.training.loop import one_cycle, plateau, rate_factor
 
 
 def test_one_cycle_follows_pytorchs():

@@ -6,8 +6,7 @@ from tiny import CEDO, EVERY_NETWORK, OTAS, RMLVQA, ROWS, UPDN, build, gradients
 
 from pipeline.bench import plain_cedo, plain_otas
 from pipeline.config.registry import NETWORKS
-from pipeline.training.graphs import GraphedStepper
-from pipeline.training.step import Stepper
+from pipeline.training.step import GraphedStepper, Stepper
 
 cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 

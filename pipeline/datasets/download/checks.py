@@ -1,4 +1,4 @@
-"""Checking a source's folder, whether it was downloaded or found in MEDVQA_DATA."""
+"""Finding a source's folder, and checking its content."""
 
 import hashlib
 from pathlib import Path
@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 
 import pandas as pd
 
-from pipeline.datasets.download.sources import Remote, Source
+from pipeline.datasets.download.sources import PARTIAL, SOURCES, Remote, Source, given_folder
 from pipeline.datasets.images import open_image
 from pipeline.datasets.readers.regions import region_files
 from pipeline.datasets.table import sizes, table_hash
@@ -119,3 +119,26 @@ def check(source: Source, folder: Path, known: str | None = None, genuine: bool 
         for image in images:
             open_image(image)
     return found
+
+
+def _is_usable(name: str, folder: Path) -> bool:
+    try:
+        check_labels(SOURCES[name], folder)
+    except UserError:
+        return False
+    return not any(folder.glob(f".*{PARTIAL}*"))
+
+
+def source_folder(name: str, downloads: Path, download: bool) -> Path:
+    """With its labels checked, but not its images. A download that broke off is completed."""
+    given, folder = given_folder(), downloads / name
+    if given and (given / name).exists():
+        folder = given / name
+    elif _is_usable(name, folder):
+        return folder
+    else:
+        from pipeline.datasets.download.fetching import fetch
+
+        fetch(SOURCES[name], folder, download)
+    check_labels(SOURCES[name], folder)
+    return folder

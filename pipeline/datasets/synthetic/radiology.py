@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from pipeline.config.common import CpSplit
-from pipeline.datasets.cp import build_cp
 from pipeline.datasets.readers import slake, vqa_rad
+from pipeline.datasets.splits import build_cp
 from pipeline.datasets.synthetic.phantoms import phantom
 from pipeline.datasets.table import part
 from pipeline.store.files import write_text

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from string import ascii_lowercase
 
-from pipeline.config.own_datasets import TableFile
+from pipeline.config.user_datasets import TableFile
 from pipeline.console import say
 from pipeline.datasets.table import ACCEPTED, CHOICES, fold
 from pipeline.datasets.user.cells import SEVERAL

@@ -11,7 +11,7 @@ from datetime import datetime, time
 from pathlib import Path
 from typing import Any
 
-from pipeline.config.own_datasets import READERS, TableFile
+from pipeline.config.user_datasets import READERS, TableFile
 from pipeline.datasets.user.cells import Unformatted, cell_key
 from pipeline.datasets.user.nested import RowFinder
 from pipeline.datasets.user.unpacking import embedded_name

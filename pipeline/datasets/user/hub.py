@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from pipeline.config.own_datasets import TableFile
+from pipeline.config.user_datasets import TableFile
 from pipeline.datasets.table import SPLIT_WORDS
 from pipeline.datasets.user.file_formats import FORMATS
 from pipeline.errors import UserError

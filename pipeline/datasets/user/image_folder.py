@@ -6,7 +6,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from pathlib import Path, PurePosixPath
 
-from pipeline.datasets.dicom import VOLUME, is_dicom
+from pipeline.datasets.images import VOLUME, is_dicom
 from pipeline.errors import UserError
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".dcm", ".dicom", ".ima")

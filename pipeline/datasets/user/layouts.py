@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pipeline.config.own_datasets import TableFile
+from pipeline.config.user_datasets import TableFile
 from pipeline.datasets.user.file_formats import read_text
 from pipeline.errors import UserError
 

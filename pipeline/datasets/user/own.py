@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pipeline.config.own_datasets import OwnDataset, TableFile
+from pipeline.config.user_datasets import TableFile, UserDataset
 from pipeline.console import say
-from pipeline.datasets.images import ImageFacts
-from pipeline.datasets.scans import Levels, common_levels
+from pipeline.datasets.images import ImageFacts, Levels, common_levels
 from pipeline.datasets.table import (
     BOX,
     CHOICES,
@@ -148,7 +147,7 @@ def _split(
     rows: Rows, table: pd.DataFrame, file: TableFile, patient_ids: Sequence[str] = ()
 ) -> pd.DataFrame:
     """The table with its splits, and with the columns that are none of ours."""
-    test_only = isinstance(file, OwnDataset) and file.test_for
+    test_only = isinstance(file, UserDataset) and file.test_for
     if test_only and not (file.split_by or _states_split(rows, file)):
         table["split"] = "test"
     elif not _states_split(rows, file):
@@ -188,7 +187,7 @@ def _depth(facts: list[ImageFacts]) -> Depth:
 
 
 def read_dataset(
-    dataset: OwnDataset, longest: int | None = MAX_CHARACTERS
+    dataset: UserDataset, longest: int | None = MAX_CHARACTERS
 ) -> tuple[pd.DataFrame, Depth]:
     """Raises one error with every missing image and bad box, each by its row."""
     rows, findings = _read_rows(dataset, replace(_WANTED, images=embedded_folder(dataset)), longest)
@@ -212,6 +211,6 @@ def read_dataset(
     return table, _depth(facts)
 
 
-def read(dataset: OwnDataset) -> pd.DataFrame:
+def read(dataset: UserDataset) -> pd.DataFrame:
     """Texts may have any length: `plan` has checked those that are trained on."""
     return read_dataset(dataset, longest=None)[0]

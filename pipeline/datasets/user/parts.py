@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.config.own_datasets import READERS, TableFile
+from pipeline.config.user_datasets import READERS, TableFile
 from pipeline.console import say
 from pipeline.datasets.table import SPLIT_WORDS
 from pipeline.datasets.user.file_formats import FORMATS

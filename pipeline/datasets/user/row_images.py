@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from pipeline.config.own_datasets import OwnDataset
+from pipeline.config.user_datasets import UserDataset
 from pipeline.datasets.images import ImageFacts, image_facts
 from pipeline.datasets.user.cells import SEVERAL
 from pipeline.datasets.user.findings import Findings
@@ -13,7 +13,7 @@ from pipeline.datasets.user.unpacking import image_root
 from pipeline.errors import UserError
 
 
-def images_of(dataset: OwnDataset, rows: Rows) -> Path:
+def images_of(dataset: UserDataset, rows: Rows) -> Path:
     """The folder of a table that has been read, so that the images which it holds are there."""
     folder = image_root(dataset)
     if not dataset.images and not holds_images(rows, folder):

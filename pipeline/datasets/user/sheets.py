@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from pipeline.config.own_datasets import COLUMNS, TableFile
+from pipeline.config.user_datasets import COLUMNS, TableFile
 from pipeline.datasets.table import fold
 from pipeline.datasets.user.cells import Unformatted, cell_key, cell_text, nested_text, spelled_list
 from pipeline.datasets.user.file_formats import Lines, Opening, is_workbook, readings

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from pipeline.config.own_datasets import TableFile
+from pipeline.config.user_datasets import TableFile
 from pipeline.console import say
 from pipeline.datasets.table import PATIENT, PIXELS, SPLIT_WORDS, fold, header_key
 from pipeline.datasets.user.findings import Findings

@@ -6,7 +6,7 @@ import hashlib
 import re
 from pathlib import Path
 
-from pipeline.config.own_datasets import OwnDataset
+from pipeline.config.user_datasets import UserDataset
 from pipeline.datasets.download.archives import opened, unpack
 from pipeline.store.digests import digest
 from pipeline.store.documents import Document
@@ -48,11 +48,11 @@ def encoded_image_name(cell: str, folder: Path | None) -> str | None:
         return None
 
 
-def embedded_folder(dataset: OwnDataset) -> Path:
+def embedded_folder(dataset: UserDataset) -> Path:
     return Path(dataset.unpacked, "embedded")
 
 
-def image_root(dataset: OwnDataset) -> Path:
+def image_root(dataset: UserDataset) -> Path:
     """The folder that has the dataset's images. An archive is unpacked once."""
     archive = Path(dataset.images)
     if not dataset.images:

@@ -2,4 +2,4 @@ from .crossed import OtasWithBranches as OtasWithBranches
 from .crossed import UpDnWithTransport as UpDnWithTransport
 from .mismatch import with_mismatched as with_mismatched
 from .pointer import Pointer as Pointer
-from .pointing import PointingLoss as PointingLoss
+from .pointer import PointingLoss as PointingLoss

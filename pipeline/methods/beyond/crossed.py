@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 from pipeline.contracts.network import Aligned, Output, Questions, Shapes
-from pipeline.methods.beyond.settings import OtasWithBranchesSettings, UpDnWithTransportSettings
+from pipeline.methods.beyond.spec import OtasWithBranchesSettings, UpDnWithTransportSettings
 from pipeline.methods.otas.asam import Asam
 from pipeline.methods.otas.otas import Otas
 from pipeline.methods.radiology.updn import Encoded, UpDn

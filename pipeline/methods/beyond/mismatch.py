@@ -8,7 +8,7 @@ that answer. These labels are noisy, and use nothing but the training rows.
 import numpy as np
 import pandas as pd
 
-from pipeline.methods.beyond.settings import MismatchSettings
+from pipeline.methods.beyond.spec import MismatchSettings
 
 
 def with_mismatched(train: pd.DataFrame, settings: MismatchSettings, seed: int) -> pd.DataFrame:

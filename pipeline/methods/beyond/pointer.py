@@ -11,11 +11,48 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pipeline.contracts.network import Network, Output, Questions, Shapes
+from pipeline.contracts.term import Targets, Term
 from pipeline.layers.attention import FeedForward, SelfAttention
 from pipeline.layers.dropout import Dropout
+from pipeline.layers.precision import without_autocast
 from pipeline.layers.tokens import FromStates
-from pipeline.methods.beyond.locator import Locator, cell_centres
-from pipeline.methods.beyond.settings import PointerSettings
+from pipeline.methods.beyond.spec import PointerSettings
+
+
+def cell_centres(cells: int) -> Tensor:
+    """(cells, 2): x and y in 0..1, for a square grid that is listed row by row."""
+    steps = (torch.arange(side := math.isqrt(cells)) + 0.5) / side
+    return torch.cartesian_prod(steps, steps).flip(1)
+
+
+class Locator(nn.Module):
+    centres: Tensor
+
+    def __init__(self, settings: PointerSettings, shapes: Shapes, codes: int) -> None:
+        super().__init__()
+        width, self.sharpness = settings.pointer.locator, settings.pointer.sharpness
+        self.register_buffer("centres", cell_centres(shapes.cells), persistent=False)
+        self.cell = nn.Linear(shapes.channels + codes, width)
+        self.asked = nn.Linear(settings.width, 2 * width)
+        self.dropout = Dropout(settings.dropout)
+        self.around = nn.Conv2d(width, width, 5, padding=2, groups=width)
+        self.mix = nn.Linear(width, width)
+        self.out = nn.Linear(width, 5)
+
+    def forward(self, cells: Tensor, question: Tensor) -> tuple[Tensor, Tensor]:
+        """The (batch, 4) box as centre and size, and the (batch, cells) map."""
+        gain, shift = self.asked(question)[:, None].chunk(2, -1)
+        hidden = self.dropout(F.gelu(self.cell(cells) * gain + shift))
+        grid = hidden.unflatten(1, (math.isqrt(cells.shape[1]), -1)).permute(0, 3, 1, 2)
+        hidden = hidden + self.around(grid).permute(0, 2, 3, 1).flatten(1, 2)
+        hidden = F.gelu(self.mix(hidden))
+        with without_autocast():  # bfloat16 is too coarse for coordinates
+            score, offset, size = self.out(hidden.float()).split([1, 2, 2], -1)
+        attention = score.squeeze(-1).softmax(-1)
+        proposals = torch.cat([self.centres + offset / 8, (size - 1.5).sigmoid()], -1)
+        votes = (self.sharpness * score).softmax(1)
+        return (votes * proposals).sum(1), attention
+
 
 WAVES = 3
 POSITION_SCALE = 0.1
@@ -77,9 +114,9 @@ class Pointer(Network):
             self.register_buffer("names", torch.zeros(shapes.answers, shapes.text_channels))
             self.meaning = nn.Linear(2 * width, shapes.text_channels, bias=False)
 
-    def start_from(self, made: dict[str, Tensor]) -> None:
+    def start_from(self, pretrained: dict[str, Tensor]) -> None:
         if self.settings.pointer.answer_names:
-            states = made["answer_states"]
+            states = pretrained["answer_states"]
             self.names.copy_(F.normalize(states - states.mean(0)))
 
     def _standardised(self, image: Tensor) -> Tensor:
@@ -117,3 +154,18 @@ class Pointer(Network):
         if self.settings.pointer.answer_names:
             logits = logits + self.meaning(hidden) @ self.names.T
         return Output(logits, joint, box=box, attention=attention)
+
+
+def box_shares(box: Tensor, cells: int) -> Tensor:
+    """(batch, cells): the share of each (batch, 4) corner box that lies in each cell."""
+    edges = torch.linspace(0, 1, math.isqrt(cells) + 1, device=box.device)
+    across, down = edges.clamp(box[:, :2, None], box[:, 2:, None]).diff().unbind(1)
+    return F.normalize((down[:, :, None] * across[:, None]).flatten(1), p=1)
+
+
+class PointingLoss(Term):
+    def forward(self, output: Output, targets: Targets) -> dict[str, Tensor]:
+        assert output.attention is not None and targets.box is not None
+        shares = box_shares(targets.box, output.attention.shape[1])
+        log_map = output.attention.float().clamp(min=1e-12).log()
+        return {"loss_pointing": F.kl_div(log_map, shares, reduction="batchmean")}

@@ -1,16 +1,73 @@
-"""Our own network and the two crossings, for the planner."""
+"""The settings of our own network and of the two crossings of OTAS and CEDO."""
 
-from pipeline.config.specs import Component, MethodSpec, NetworkSpec, any_network
-from pipeline.losses.settings import BoxSettings
+from collections.abc import Collection, Iterator
+from typing import Annotated
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from pipeline.config.base import Strict
+from pipeline.config.specs import Component, MethodSpec, NetworkSpec, Part, Switch, any_network
+from pipeline.layers.settings import Grid, TokenText, heads_problem
+from pipeline.losses.spec import BoxSettings
 from pipeline.methods import beyond
-from pipeline.methods.beyond.settings import (
-    MismatchSettings,
-    OtasWithBranchesSettings,
-    Pointer,
-    PointerSettings,
-    UpDnWithTransportSettings,
-)
-from pipeline.methods.otas.spec import TRANSPORT
+from pipeline.methods.otas.spec import TRANSPORT, Asam, OtasSettings
+from pipeline.methods.radiology.spec import UpDnSettings
+
+
+class Pointer(Strict):
+    locator: PositiveInt = 64
+    sharpness: PositiveFloat = 1.0
+    hidden_cells: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    answer_names: bool = False
+
+
+class Heads(Part):
+    heads: int
+
+
+class PointerSettings(Part):
+    width: int
+    dropout: float
+    glimpses: int
+    boxes: bool
+    features: Grid
+    text: TokenText
+    coattention: Heads
+    pointer: Pointer
+
+    def idle(self) -> Collection[str]:
+        return () if self.boxes else ("pointer.locator", "pointer.sharpness")
+
+    def problems(self) -> Iterator[str]:
+        yield from heads_problem(self.width, "coattention", self.coattention.heads)
+        if self.features.regions:
+            yield "the network 'pointer' does not support `features.regions`"
+        if self.features.grid < 2:
+            yield "there is nothing to point at unless features.grid is 2 or more"
+        if self.pointer.answer_names and not self.text.encoder:
+            yield "pointer.answer_names needs a text.encoder"
+
+
+class Mismatching(Part):
+    mismatched: float
+
+
+class MismatchSettings(Part):
+    answers: Mismatching
+
+
+class OtasWithBranchesSettings(OtasSettings):
+    gms: Switch
+
+
+class UpDnWithTransportSettings(UpDnSettings):
+    dropout: float
+    transport: Switch
+    asam: Asam
+
+    def idle(self) -> Collection[str]:
+        return () if self.asam.enabled else ("dropout",)
+
 
 POINTING = Component(
     "loss/pointing", lambda: beyond.PointingLoss, BoxSettings, used=lambda settings: settings.boxes

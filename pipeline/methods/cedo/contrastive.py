@@ -7,7 +7,7 @@ from torch.nn import functional as F
 from pipeline.contracts.network import Output
 from pipeline.contracts.term import Targets, Term
 from pipeline.methods.cedo.dlr import dlr_weights
-from pipeline.methods.cedo.settings import Contrastive, ContrastiveSettings
+from pipeline.methods.cedo.spec import Contrastive, ContrastiveSettings
 
 
 def contrastive_loss(

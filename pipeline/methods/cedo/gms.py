@@ -18,7 +18,7 @@ from pipeline.contracts.update import Update
 from pipeline.errors import UserError
 from pipeline.layers.cpu.shared_backward import Gradients, separate_gradients
 from pipeline.methods.cedo.pareto import TINY, iterated_pareto_weights, pareto_weights
-from pipeline.methods.cedo.settings import Gms, GmsSettings
+from pipeline.methods.cedo.spec import Gms, GmsSettings
 
 if TYPE_CHECKING:
     from pipeline.training.model import Model

@@ -2,7 +2,7 @@
 
 from pipeline.contracts.network import Network
 from pipeline.contracts.update import Rates
-from pipeline.methods.cedo.settings import MhoSettings
+from pipeline.methods.cedo.spec import MhoSettings
 
 
 def modality_rates(network: Network, settings: MhoSettings) -> Rates:

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from pipeline.layers.attention import CrossAttention, FeedForward, SelfAttention
 from pipeline.layers.tokens import FromStates
-from pipeline.methods.otas import settings
+from pipeline.methods.otas import spec
 
 
 class _DecoderLayer(nn.Module):
@@ -42,12 +42,12 @@ class Asam(nn.Module):
         self,
         width: int,
         count: int,
-        asam: settings.Asam | None = None,
+        asam: spec.Asam | None = None,
         dropout: float = 0.1,
         text_channels: int = 0,
     ) -> None:
         super().__init__()
-        asam = asam or settings.Asam(logits="per_answer")
+        asam = asam or spec.Asam(logits="per_answer")
         size = asam.heads * max(1, round(asam.size * width / asam.heads))
         self.entry: nn.Module = nn.Identity()
         if text_channels:

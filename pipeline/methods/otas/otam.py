@@ -6,8 +6,8 @@ from torch.nn import functional as F
 
 from pipeline.contracts.network import Aligned, Output
 from pipeline.contracts.term import Targets, Term
-from pipeline.methods.otas.settings import TransportCost, TransportSettings
 from pipeline.methods.otas.solvers import ipot, relaxed_plan, sinkhorn
+from pipeline.methods.otas.spec import TransportCost, TransportSettings
 
 
 def relaxed_transport(cost: Tensor, words: Tensor, direction: str = "both") -> Tensor:

@@ -4,13 +4,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pipeline.contracts.network import Aligned, Network, Output, Questions, Shapes
+from pipeline.layers.attention import Coattention
 from pipeline.layers.box_head import box_head
-from pipeline.layers.coattention import Coattention
 from pipeline.layers.tokens import Tokens
 from pipeline.layers.trunk import Trunk
 from pipeline.methods.otas.asam import Asam
 from pipeline.methods.otas.otam import Otam
-from pipeline.methods.otas.settings import OtasSettings
+from pipeline.methods.otas.spec import OtasSettings
 
 
 class Gate(nn.Module):
@@ -52,9 +52,9 @@ class Otas(Network):
     def load_pretrained(self) -> None:
         self.trunk.load_pretrained()
 
-    def start_from(self, made: dict[str, Tensor]) -> None:
+    def start_from(self, pretrained: dict[str, Tensor]) -> None:
         if self.settings.text.encoder and isinstance(self.head, Asam):
-            self.head.answers.copy_(made["answer_states"])
+            self.head.answers.copy_(pretrained["answer_states"])
 
     def align(self, image: Tensor, questions: Questions) -> tuple[Tensor, Tensor, Aligned | None]:
         """The cells and the packed words after CAM and OTAM, and the two sets to transport."""

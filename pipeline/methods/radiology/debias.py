@@ -5,8 +5,8 @@ from torch.nn import functional as F
 
 from pipeline.contracts.network import Output
 from pipeline.contracts.term import Targets, Term
-from pipeline.losses.binary import binary_loss
-from pipeline.methods.radiology.settings import DebiasSettings
+from pipeline.losses.answer import binary_loss
+from pipeline.methods.radiology.spec import DebiasSettings
 
 
 def _scores(output: Output) -> tuple[Tensor, Tensor, Tensor]:

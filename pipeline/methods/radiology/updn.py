@@ -1,4 +1,4 @@
-"""UpDn (Anderson et al. 2018), the network under RMLVQA and CEDO."""
+"""UpDn (Anderson et al. 2018), the network under RMLVQA and CEDO, and its question-only branch."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from pipeline.layers.cpu.gru import Reading, read, read_left_padded
 from pipeline.layers.dropout import Dropout
 from pipeline.layers.normed import NormedLinear, classifier, fc
 from pipeline.layers.words import WordEmbedding
-from pipeline.methods.radiology.settings import UpDnSettings
+from pipeline.methods.radiology.spec import BranchSettings, UpDnSettings
 
 
 @dataclass
@@ -94,3 +94,25 @@ class UpDn(Network):
 
     def forward(self, image: Tensor, questions: Questions) -> Output:
         return self.answer(image, questions, self.encode(image, questions))
+
+
+class UpDnWithBranch(UpDn):
+    def __init__(self, settings: BranchSettings, shapes: Shapes) -> None:
+        super().__init__(settings, shapes)
+        width, answers = settings.width, shapes.answers
+        self.branch = nn.Sequential(
+            nn.Linear(width, width),
+            nn.ReLU(),
+            nn.Linear(width, width),
+            nn.ReLU(),
+            nn.Linear(width, answers),
+        )
+        self.branch_head = nn.Linear(answers, answers)
+
+    def answer(self, image: Tensor, questions: Questions, encoded: Encoded) -> Output:
+        output = super().answer(image, questions, encoded)
+        if self.training:
+            question = encoded.question.detach()  # the branch must not train the question encoder
+            output.branch = self.branch(question).index_select(0, questions.rows)
+            output.branch_logits = self.branch_head(output.branch)
+        return output

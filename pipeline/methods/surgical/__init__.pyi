@@ -1,9 +1,9 @@
+from .baseline import Mcan as Mcan
+from .baseline import VqaDeit as VqaDeit
 from .bilinear import BlockTucker as BlockTucker
 from .bilinear import Mfh as Mfh
 from .bilinear import Mutan as Mutan
 from .gated import CatVil as CatVil
 from .gated import GvleLvit as GvleLvit
-from .mcan import Mcan as Mcan
 from .visualbert import VisualBert as VisualBert
 from .visualbert import VisualBertResMlp as VisualBertResMlp
-from .vqa_deit import VqaDeit as VqaDeit

@@ -1,12 +1,16 @@
-"""What the baselines of OTAS's Table 1 share: the tokens, both heads and, for most, the trunk."""
+"""What the baselines of OTAS's Table 1 share, and the two simplest: VQA-DeiT and MCAN."""
 
+import torch
 from torch import Tensor, nn
 
 from pipeline.contracts.network import Network, Output, Questions, Shapes
+from pipeline.layers.attention import Coattention
 from pipeline.layers.box_head import box_head
+from pipeline.layers.pooling import Glimpses
 from pipeline.layers.settings import TokenSettings, TrunkSettings
 from pipeline.layers.tokens import Tokens, with_padding
 from pipeline.layers.trunk import Trunk
+from pipeline.methods.surgical.spec import McanSettings
 
 
 class Baseline(Network):
@@ -48,3 +52,32 @@ class TrunkBaseline(Baseline):
         questions = with_padding(questions, self.settings.text.length)
         cells, words = self.tokens(image, questions)
         return self.trunk(self.fuse(cells, words, questions)).mean(1)
+
+
+class VqaDeit(TrunkBaseline):
+    def fuse(self, cells: Tensor, words: Tensor, questions: Questions) -> Tensor:
+        return torch.cat([questions.per_sample(words), cells], 1)
+
+
+class _Reduction(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.weights = Glimpses(width, width, 1)
+        self.out = nn.Linear(width, 2 * width)
+
+    def forward(self, tokens: Tensor, mask: Tensor | None = None) -> Tensor:
+        return self.out((self.weights(tokens, mask) @ tokens).squeeze(1))
+
+
+class Mcan(Baseline):
+    def __init__(self, settings: McanSettings, shapes: Shapes) -> None:
+        width, stack = settings.width, settings.coattention
+        super().__init__(settings, shapes, 2 * width)
+        self.stack = Coattention(stack.layers, width, stack.heads, 4 * width, settings.dropout)
+        self.text, self.image = _Reduction(width), _Reduction(width)
+        self.norm = nn.LayerNorm(2 * width)
+
+    def pool(self, image: Tensor, questions: Questions) -> Tensor:
+        cells, words = self.stack(*self.tokens(image, questions), questions)
+        text = self.text(questions.padded(words), questions.mask).index_select(0, questions.rows)
+        return self.norm(text + self.image(cells))

@@ -7,7 +7,7 @@ from pipeline.contracts.network import Questions, Shapes
 from pipeline.layers.pooling import power_norm, sum_adjacent
 from pipeline.layers.tokens import beside_cells
 from pipeline.methods.surgical.baseline import TrunkBaseline
-from pipeline.methods.surgical.settings import BlockTuckerSettings, MfhSettings, MutanSettings
+from pipeline.methods.surgical.spec import BlockTuckerSettings, MfhSettings, MutanSettings
 
 
 class _Bilinear(TrunkBaseline):

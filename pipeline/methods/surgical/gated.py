@@ -4,11 +4,11 @@ import torch
 from torch import Tensor, nn
 
 from pipeline.contracts.network import Questions, Shapes
-from pipeline.layers.coattention import Coattention
+from pipeline.layers.attention import Coattention
 from pipeline.layers.settings import PairedSettings
 from pipeline.layers.tokens import beside_cells
 from pipeline.methods.surgical.baseline import TrunkBaseline
-from pipeline.methods.surgical.settings import CatVilSettings
+from pipeline.methods.surgical.spec import CatVilSettings
 
 
 class GatedEmbedding(nn.Module):

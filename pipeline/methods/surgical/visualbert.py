@@ -11,7 +11,7 @@ from pipeline.layers.attention import FeedForward, SelfAttention
 from pipeline.layers.dropout import Dropout
 from pipeline.layers.tokens import with_padding
 from pipeline.methods.surgical.baseline import Baseline
-from pipeline.methods.surgical.settings import VisualBertSettings
+from pipeline.methods.surgical.spec import VisualBertSettings
 
 
 def with_markers(tokens: Tensor, first: int) -> Tensor:

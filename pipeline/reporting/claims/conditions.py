@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from pipeline.config.base import flat
-from pipeline.config.reading import read_keys
-from pipeline.config.review import Claim
+from pipeline.config.studies import Claim
+from pipeline.config.used_settings import read_keys
 from pipeline.datasets.catalogue import DATASETS
 from pipeline.reporting.measured import Entry
 from pipeline.reporting.published import PublishedTable, papers

@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from pipeline.config.review import Claim
+from pipeline.config.studies import Claim
 from pipeline.datasets.catalogue import DATASETS
-from pipeline.evaluation.intervals import holm
 from pipeline.reporting.claims.conditions import Difference, merged_differences
 from pipeline.reporting.claims.numbers import published_numbers
 from pipeline.reporting.claims.verdicts import (
@@ -22,6 +21,7 @@ from pipeline.reporting.measured import few_patients
 from pipeline.reporting.published import paper_of
 from pipeline.reporting.studies import Study
 from pipeline.reporting.words import counted, measure
+from pipeline.scoring.intervals import holm
 
 MOST_DIGITS = 6
 _COLUMNS = (

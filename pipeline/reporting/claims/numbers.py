@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from pipeline.evaluation.selection import ORACLE
 from pipeline.reporting.frame import SCORE, select
 from pipeline.reporting.published import published
 from pipeline.reporting.studies import Study
+from pipeline.scoring.selection import ORACLE
 
 CLOSE = 2  # points
 LEAST_RANKED = 5  # rows, below which a rank correlation says little

@@ -5,15 +5,14 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from statistics import fmean
 
-from pipeline.config.review import Claim
-from pipeline.evaluation.clusters import Score
-from pipeline.evaluation.intervals import Effect, time_effect
-from pipeline.measurement.robustness.scores import CLEAN, SHUFFLED
+from pipeline.config.studies import Claim
 from pipeline.reporting.claims.conditions import Difference, differences
 from pipeline.reporting.measured import Entry
 from pipeline.reporting.pairs import Pair, effect_of, same_questions, shared_seeds, stored_score
 from pipeline.reporting.published import papers, published
 from pipeline.reporting.studies import Study
+from pipeline.runs.measurements import CLEAN, SHUFFLED
+from pipeline.scoring.intervals import Effect, Score, time_effect
 
 SUPPORTED = "supported"
 CONTRADICTED = "contradicted"

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 
-from pipeline.evaluation.calibration import risk_by_coverage
 from pipeline.reporting.figures.drawing import SEED_RANGE, Drawing, palette, panels
 from pipeline.reporting.studies import Study
+from pipeline.scoring.metrics import risk_by_coverage
 
 COVERAGES = np.arange(4, 101, 4)
 

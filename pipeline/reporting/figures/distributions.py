@@ -5,10 +5,9 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 
-from pipeline.measurement.counts import CONFUSIONS
-from pipeline.measurement.details import Counts
 from pipeline.reporting.figures.drawing import Drawing, leave_empty, palette, panels, short
 from pipeline.reporting.studies import Study
+from pipeline.runs.measurements import CONFUSIONS, Counts
 
 _RANKS = {"commonest": "#9ecae1", "second": "#fdae6b", "third": "#a1d99b", "all others": "#e3e3e3"}
 _TYPES = 20

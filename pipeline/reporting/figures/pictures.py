@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING
 import pandas as pd
 from pydantic import BaseModel, Field
 
-from pipeline.planning.fingerprint import PACKAGE
 from pipeline.reporting.claims.ledger import Ledger, claims_frame
 from pipeline.reporting.frame import select
 from pipeline.reporting.studies import Study, size_of
-from pipeline.store.digests import digest, files_digest, sha256
+from pipeline.store.digests import MadeFrom, digest, files_digest, is_fresh, sha256
 from pipeline.store.documents import Document
-from pipeline.store.freshness import MadeFrom, is_fresh
+from pipeline.store.fingerprints import PACKAGE
 
 if TYPE_CHECKING:
     from pipeline.reporting.figures.drawing import Drawing

@@ -5,11 +5,11 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pipeline.measurement.robustness.scores import CLEAN, SHUFFLED
 from pipeline.reporting.figures.drawing import Drawing, palette, panels, seed_band, short
 from pipeline.reporting.frame import trial_scores
 from pipeline.reporting.studies import Study
 from pipeline.reporting.words import heading
+from pipeline.runs.measurements import CLEAN, SHUFFLED
 
 
 def _by_panel(study: Study) -> list[tuple[str, str, pd.DataFrame]]:

@@ -4,11 +4,11 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 
-from pipeline.evaluation.selection import ORACLE
 from pipeline.reporting.figures.drawing import Drawing, leave_empty, palette, panels
 from pipeline.reporting.frame import SCORE, select
 from pipeline.reporting.studies import Study
 from pipeline.reporting.words import counted, heading
+from pipeline.scoring.selection import ORACLE
 
 _HELD_OUT = "held out"
 _ORACLE = "oracle"

@@ -11,8 +11,6 @@ from typing import Self
 
 from pipeline.config.plan_files import Run, StudyPlan
 from pipeline.console import say
-from pipeline.evaluation.selection import History
-from pipeline.project import Project
 from pipeline.reporting.measured import Entry
 from pipeline.reporting.mlflow.database import Database
 from pipeline.reporting.mlflow.entries import Entries
@@ -20,8 +18,10 @@ from pipeline.reporting.mlflow.experiments import Experiment
 from pipeline.reporting.mlflow.items import Item
 from pipeline.reporting.mlflow.run_items import Place, record_items, training_item, unfinished_item
 from pipeline.reporting.studies import Study
+from pipeline.runs.files import RunFiles
 from pipeline.runs.record import Record
-from pipeline.runs.store import RunFiles
+from pipeline.scoring.selection import History
+from pipeline.store.project import Project
 
 
 class LiveRuns:

@@ -2,8 +2,8 @@
 
 import re
 
-from pipeline.evaluation.selection import ORACLE, History
 from pipeline.reporting.mlflow.items import Point
+from pipeline.scoring.selection import ORACLE, History
 
 HELD_OUT, PUBLISHED = "held_out", "published"
 VALIDATION_SCORE = "validation_at_best_validation_epoch/accuracy"

@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
-from pipeline.project import Project
 from pipeline.reporting.contents import Contents
 from pipeline.reporting.mlflow.items import Item
 from pipeline.reporting.mlflow.run_items import data_tag, finished_at
 from pipeline.reporting.studies import Study, marked
 from pipeline.reporting.words import markdown
+from pipeline.store.project import Project
 
 _REPORT = ("index.html", "README.md", "results.csv", "claims.csv", "numbers.csv", "robustness.csv")
 

@@ -6,7 +6,6 @@ from time import monotonic
 from pipeline.config.plan_files import StudyPlan
 from pipeline.console import progress_bar, say
 from pipeline.migrations.mlflow_store import Training, follow_renamed_records
-from pipeline.project import Project
 from pipeline.reporting.contents import Contents
 from pipeline.reporting.mlflow.database import Database
 from pipeline.reporting.mlflow.entries import KEY, Entries
@@ -17,6 +16,7 @@ from pipeline.reporting.mlflow.page_items import page_items
 from pipeline.reporting.mlflow.run_items import record_items
 from pipeline.reporting.sides import sides
 from pipeline.reporting.studies import load_studies
+from pipeline.store.project import Project
 
 _LOG_SECONDS = 5
 _GUIDE = (

@@ -8,8 +8,7 @@ from typing import Any
 
 from pipeline.config.base import flat
 from pipeline.config.plan_files import Run
-from pipeline.config.reading import read_keys
-from pipeline.evaluation.selection import ORACLE, History, held_out
+from pipeline.config.used_settings import read_keys
 from pipeline.reporting.frame import SCORE
 from pipeline.reporting.measured import DIVERGED, Entry
 from pipeline.reporting.mlflow.items import Item, Point
@@ -24,6 +23,7 @@ from pipeline.reporting.published import published
 from pipeline.reporting.studies import SYNTHETIC, Study, marked
 from pipeline.reporting.words import heading, markdown
 from pipeline.runs.record import Record
+from pipeline.scoring.selection import ORACLE, History, held_out
 
 _DESCRIBED = ("accuracy", "iou", "iou_published")
 

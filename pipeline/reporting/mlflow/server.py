@@ -10,10 +10,10 @@ from typing import Any
 
 import uvicorn  # MLflow checks the Host header only if a server was imported before it
 
-from pipeline.evaluation.selection import ORACLE
 from pipeline.reporting.mlflow.database import NO_TELEMETRY, Database, tracking_uri
 from pipeline.reporting.mlflow.experiments import Experiment
 from pipeline.reporting.mlflow.names import HELD_OUT, PUBLISHED, VALIDATION_SCORE, score_name
+from pipeline.scoring.selection import ORACLE
 
 _UNUSED = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}
 _NAME_WIDTH, _LETTER_WIDTH, _PADDING = 400, 7, 24  # in pixels

@@ -18,15 +18,13 @@ from pipeline.config.refs import TableRef
 from pipeline.datasets.images import open_image
 from pipeline.datasets.prepared import read_table
 from pipeline.datasets.table import BOX, has_boxes, part
-from pipeline.project import Project
 from pipeline.reporting.measured import Entry
 from pipeline.reporting.pages.rendering import render
 from pipeline.reporting.studies import Study, marked
-from pipeline.store.digests import digest, sha256
+from pipeline.store.digests import MadeFrom, digest, sha256
 from pipeline.store.documents import Document, Made
-from pipeline.store.files import atomic, write_text
-from pipeline.store.freshness import MadeFrom
-from pipeline.store.ownership import make_way, remove
+from pipeline.store.files import atomic, make_way, remove, write_text
+from pipeline.store.project import Project
 
 PAGE = "cases.html"
 FOLDER = "cases"
@@ -45,7 +43,7 @@ def _firsts(study: Study, dataset: str) -> list[Entry]:
 
 def _thumbnails(folder: Path, table: TableRef, images: Path, names: list[str]) -> dict[str, str]:
     """They are named by the digest of the source, so one that is there is fresh."""
-    own = table.own
+    own = table.user_dataset
     sources = [content for key, content in table.made_from.items() if key.startswith("source/")]
     shades = (own.entry.window, own.levels) if own else (None, None)
     inner = digest([own.pictures if own else sources[:1], shades])
@@ -109,8 +107,8 @@ def _inputs(study: Study, entries: list[Entry], code: str) -> MadeFrom:
     ]
     table = entries[0].run.data[0].table
     shades = (
-        table.own.model_dump(mode="json", include={"pictures", "levels", "entry"})
-        if table.own
+        table.user_dataset.model_dump(mode="json", include={"pictures", "levels", "entry"})
+        if table.user_dataset
         else None
     )
     return table.inputs | {

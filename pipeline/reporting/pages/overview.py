@@ -18,8 +18,7 @@ from pipeline.reporting.pages.findings import (
 from pipeline.reporting.pages.rendering import render
 from pipeline.reporting.tables.missing import Missing
 from pipeline.reporting.tables.model import Block
-from pipeline.store.files import write_text
-from pipeline.store.ownership import is_ours
+from pipeline.store.files import is_ours, write_text
 
 
 @dataclass(frozen=True)

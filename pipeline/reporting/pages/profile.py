@@ -6,7 +6,6 @@ from pathlib import Path
 import pandas as pd
 
 from pipeline.config.plan_files import ReportPlan, StudyPlan
-from pipeline.project import Project
 from pipeline.reporting.claims.ledger import Ledger, claims_frame, ledgers
 from pipeline.reporting.claims.numbers import CSV_COLUMNS
 from pipeline.reporting.contents import Contents, StudyContents
@@ -19,8 +18,8 @@ from pipeline.reporting.pages.rendering import render
 from pipeline.reporting.pages.study_pages import StudyPage, write_study
 from pipeline.reporting.studies import Study, size_of
 from pipeline.reporting.tables.audits import audit_table
-from pipeline.store.files import write_text
-from pipeline.store.ownership import remove
+from pipeline.store.files import remove, write_text
+from pipeline.store.project import Project
 from pipeline.store.spreadsheets import as_csv
 
 _CSV_FILES = ("results.csv", "robustness.csv", "claims.csv", "numbers.csv")
@@ -118,7 +117,7 @@ def write_report(
         "size": size,
         "parts": parts,
         "audits": audit_table(studies),
-        "own": any(study.plan.own and study.has_results for study in studies),
+        "own": any(study.plan.user_datasets and study.has_results for study in studies),
         "has_examples": has_examples,
     }
     texts = _csv_files(studies, by_paper) | dvc_files(studies, by_paper, chosen)

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline.config.base import flat
-from pipeline.config.reading import read_keys
-from pipeline.evaluation.selection import ORACLE
+from pipeline.config.used_settings import read_keys
 from pipeline.reporting.frame import own_scores, select
 from pipeline.reporting.measured import Entry
 from pipeline.reporting.repeats import change_note
@@ -15,6 +14,7 @@ from pipeline.reporting.studies import Study, marked
 from pipeline.reporting.tables.row_notes import settings_text
 from pipeline.reporting.tables.scores import anchor
 from pipeline.reporting.words import heading
+from pipeline.scoring.selection import ORACLE
 
 _SHOWN = ["accuracy", "iou", "iou_published"]
 

@@ -3,8 +3,8 @@
 import pandas as pd
 
 from pipeline.config.refs import TableRef
-from pipeline.evaluation.audit import Audit
 from pipeline.reporting.studies import Study, marked
+from pipeline.scoring.audit import Audit
 
 
 def _cells(audit: Audit) -> dict[str, str]:

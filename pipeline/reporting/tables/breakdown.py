@@ -2,11 +2,10 @@
 
 from statistics import fmean
 
-from pipeline.evaluation.clusters import Score
-from pipeline.evaluation.intervals import fold_effect, share_effect
-from pipeline.measurement.evidence import StoredScore
 from pipeline.reporting.studies import Study, marked, size_of
 from pipeline.reporting.tables.model import QUESTIONS, Block, Cell, Column, Line, Table
+from pipeline.runs.measurements import StoredScore
+from pipeline.scoring.intervals import Score, fold_effect, share_effect
 
 
 def _cell(stored: list[StoredScore], one_test_set: bool) -> Cell:

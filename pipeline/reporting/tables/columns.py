@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pipeline.config.review import TEXT_METRICS
+from pipeline.config.studies import TEXT_METRICS
 from pipeline.reporting.frame import EXTRAS, UNITS
 from pipeline.reporting.published import published
 from pipeline.reporting.studies import Study

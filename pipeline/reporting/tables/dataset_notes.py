@@ -5,7 +5,6 @@ from pathlib import Path
 from statistics import fmean
 
 from pipeline.datasets.catalogue import DATASETS
-from pipeline.evaluation.selection import ORACLE, flips
 from pipeline.reporting.claims.numbers import ranking
 from pipeline.reporting.frame import SCORE, select
 from pipeline.reporting.measured import Entry, few_patients
@@ -13,6 +12,7 @@ from pipeline.reporting.published import published
 from pipeline.reporting.studies import Study
 from pipeline.reporting.words import signed
 from pipeline.runs.record import Record
+from pipeline.scoring.selection import ORACLE, flips
 
 WIDE_GAP = 10  # points between the oracle and the held-out score, past which we say why
 LOPSIDED = 2  # one of yes and no is over so many times as common as the other

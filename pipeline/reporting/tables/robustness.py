@@ -3,13 +3,13 @@
 import pandas as pd
 
 from pipeline.features.corruptions import BLANK
-from pipeline.measurement.robustness.scores import CLEAN, SHUFFLED
 from pipeline.reporting.frame import CORRUPTED, trial_scores
 from pipeline.reporting.studies import Study, marked, size_of
 from pipeline.reporting.tables.dataset_notes import scope
 from pipeline.reporting.tables.model import Block, Column, Line, Table, mean_cells
 from pipeline.reporting.tables.scores import anchor
 from pipeline.reporting.words import heading
+from pipeline.runs.measurements import CLEAN, SHUFFLED
 
 DROP = "drop"
 _IN_LATEX = (CLEAN, CORRUPTED, SHUFFLED)  # all five, for two metrics, would not fit a page

@@ -8,7 +8,7 @@ from pipeline.config.plan_files import Run
 from pipeline.config.registry import network_of, users_classes
 from pipeline.config.settings import Settings
 from pipeline.console import duration
-from pipeline.planning.labels import changed_values
+from pipeline.planning.rows import changed_values
 from pipeline.reporting.studies import Study
 
 MEANS = (

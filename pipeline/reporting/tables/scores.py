@@ -5,7 +5,6 @@ from statistics import fmean
 
 import pandas as pd
 
-from pipeline.evaluation import selection
 from pipeline.reporting.frame import EXTRA, SCORE
 from pipeline.reporting.measured import Entry
 from pipeline.reporting.pairs import effect_of, same_questions, shared_seeds, stored_score
@@ -28,6 +27,7 @@ from pipeline.reporting.tables.model import (
 )
 from pipeline.reporting.tables.row_notes import changes, notes
 from pipeline.reporting.words import counted
+from pipeline.scoring import selection
 from pipeline.store.digests import digest
 
 

@@ -18,15 +18,14 @@ from projects import tiny_params, write_params
 from pipeline.config.plan_files import SourceStatus
 from pipeline.datasets.download import archives
 from pipeline.datasets.download import fetching as downloads
-from pipeline.datasets.download.checks import check
+from pipeline.datasets.download.checks import check, source_folder
 from pipeline.datasets.download.fetching import fetch
-from pipeline.datasets.download.obtaining import source_folder
 from pipeline.datasets.download.sources import DRIVE, SOURCES, Remote, Source
 from pipeline.datasets.readers import vqa_ce
 from pipeline.datasets.readers.regions import read_regions, region_files
 from pipeline.datasets.synthetic.vqa_v2 import write_vqa_ce
 from pipeline.errors import UserError
-from pipeline.stages import download, plan
+from pipeline.workflow import plan, stages
 
 LABELS = b"[]"
 CHECKSUM = hashlib.sha256(LABELS).hexdigest()
@@ -305,7 +304,7 @@ def test_medvqa_data_comes_first_and_is_checked_like_a_download(server, tmp_path
     project, given = plan.run(tmp_path), tmp_path / "given" / "slake"
 
     def status():
-        download.run(project)
+        stages.download(project)
         return SourceStatus.read(project.sources)
 
     monkeypatch.setenv("MEDVQA_DATA", str(given.parent))

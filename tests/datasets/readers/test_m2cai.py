@@ -9,8 +9,7 @@ from PIL import Image
 
 from pipeline.config.refs import TableRef
 from pipeline.datasets.catalogue import DATASETS
-from pipeline.datasets.download.checks import check
-from pipeline.datasets.download.obtaining import source_folder
+from pipeline.datasets.download.checks import check, source_folder
 from pipeline.datasets.download.sources import SOURCES
 from pipeline.datasets.prepared import make_table
 from pipeline.datasets.readers import m2cai

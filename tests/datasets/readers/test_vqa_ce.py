@@ -17,9 +17,8 @@ from pipeline.datasets.readers.regions import image_number, read_regions, region
 from pipeline.datasets.synthetic.vqa_v2 import write_vqa_ce
 from pipeline.datasets.votes import normalise, soft_targets
 from pipeline.errors import UserError
-from pipeline.evaluation.metrics import Predicted, score
-from pipeline.evaluation.vqa_accuracy import vqa_accuracy
 from pipeline.features.arrays import read_grid, write_rows
+from pipeline.scoring.metrics import Predicted, score, vqa_accuracy
 
 ANSWERS = st.sampled_from(["2", "two", "Two.", "a dog", "dog", "cat"])
 FEATURES = np.arange(3 * 2 * 4, dtype="<f4").reshape(3, 2, 4)

@@ -18,11 +18,11 @@ from pipeline.datasets.readers.word_vectors import read_extracts, read_file
 from pipeline.errors import UserError
 from pipeline.features.tokenizer import split_words
 from pipeline.layers.words import WordEmbedding
-from pipeline.planning.expand import plan_data, plan_studies
-from pipeline.runs.store import RunFiles
+from pipeline.planning.studies import plan_data, plan_studies
+from pipeline.runs.files import RunFiles
 from pipeline.runs.worker import carry_out
-from pipeline.stages import download, features, plan, prepare, report
 from pipeline.tools.predictor import Predictor
+from pipeline.workflow import plan, stages
 
 CLEAN = "the 0.5 -1.25\nx-ray 1e-1 2\nlung 3 4\n"
 EXPECTED = {"the": [0.5, -1.25], "x-ray": [0.1, 2], "lung": [3, 4]}
@@ -158,7 +158,7 @@ def test_a_word_outside_the_training_questions_keeps_its_vector(tmp_path, encode
     }
     assert len(answers) == 3
     if method == "cedo":
-        report.run(project)
+        stages.report(project)
         table = (project.reports / "tables/tiny.md").read_text(encoding="utf-8")
         assert "The vectors of words.txt cover 3." in table and "words from words.txt" in table
 
@@ -173,7 +173,7 @@ def test_glove_is_checked_and_never_generated(tmp_path, encoder, real_data, monk
     project = prepare_project(tmp_path, params)
     assert any("-words-" in key for key in Status.read(project.status("features")).ready)
     (tmp_path / "given/cedo-words/slake/dictionary.json").write_text("[{}, []]")
-    download.run(project)
+    stages.download(project)
     assert "SHA-256 differs" in SourceStatus.read(project.sources).problems["cedo-words"]
 
 
@@ -185,8 +185,8 @@ def test_vqa_ce_says_that_it_needs_a_full_file(tmp_path, encoder, capfd):
     write_params(tmp_path, params)
     project = plan.run(tmp_path)
     assert "needs a full GloVe file" in capfd.readouterr().err
-    for stage in (download, prepare, features):
-        stage.run(project)
+    for stage in (stages.download, stages.prepare, stages.features):
+        stage(project)
     assert "full GloVe file" in str(Status.read(project.status("features")).problems)
 
 

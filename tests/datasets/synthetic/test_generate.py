@@ -16,7 +16,7 @@ from pipeline.datasets.readers.regions import read_regions, region_files
 from pipeline.datasets.synthetic import phantoms, surgery
 from pipeline.datasets.synthetic.generate import generate
 from pipeline.datasets.table import has_boxes, sample
-from pipeline.project import Project
+from pipeline.store.project import Project
 
 
 def table_of(dataset, folder, **rule):

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.config.own_datasets import TableFile
+from pipeline.config.user_datasets import TableFile
 from pipeline.datasets.user.cells import SEVERAL
 from pipeline.datasets.user.sheets import Wanted, read_sheet
 from pipeline.errors import UserError

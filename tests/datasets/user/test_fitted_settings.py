@@ -17,12 +17,12 @@ from projects import (
 )
 from ruamel.yaml import YAML
 
-from pipeline.config.own_datasets import OwnDataset
 from pipeline.config.plan_files import StudyPlan
+from pipeline.config.user_datasets import UserDataset
 from pipeline.errors import UserError
 from pipeline.features.arrays import read_stored
-from pipeline.planning.planned import plan_runs
-from pipeline.runs.store import RunFiles
+from pipeline.planning.plan import plan_runs
+from pipeline.runs.files import RunFiles
 from pipeline.runs.worker import bring_to_record
 from pipeline.tools.predictor import Predictor
 
@@ -103,4 +103,4 @@ def test_the_manuals_example_is_planned_as_private_and_the_page_has_every_option
     assert {run.row for run in runs} == {"prior", "general", "cedo"}
     assert all(run.private for run in runs)
     only_for_scoring = {"box_scale"}
-    assert {key for key in OwnDataset.model_fields if f"`{key}`" not in page} == only_for_scoring
+    assert {key for key in UserDataset.model_fields if f"`{key}`" not in page} == only_for_scoring

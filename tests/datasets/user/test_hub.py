@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 from pyarrow.parquet import write_table
 
-from pipeline.config.own_datasets import TableFile
+from pipeline.config.user_datasets import TableFile
 from pipeline.datasets.table import part, sizes
 from pipeline.datasets.user.own import read_labels
 from pipeline.errors import UserError

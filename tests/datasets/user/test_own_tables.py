@@ -14,12 +14,12 @@ from PIL import Image
 from projects import git
 
 import pipeline
-from pipeline.config.own_datasets import OwnDataset, TableFile
+from pipeline.config.user_datasets import TableFile, UserDataset
 from pipeline.datasets import images
 from pipeline.datasets.table import BOX, fold
 from pipeline.datasets.user import file_formats, own
 from pipeline.errors import UserError
-from pipeline.evaluation.audit import audit
+from pipeline.scoring.audit import audit
 
 HEADER = ["image", "question", "answer", "split", "x1", "y1", "x2", "y2"]
 
@@ -93,7 +93,7 @@ def read(tmp_path):
 
     def read(content, name="table.csv", **options):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        entry = OwnDataset(table=str(tmp_path / name), images=str(tmp_path / "scans"), **options)
+        entry = UserDataset(table=str(tmp_path / name), images=str(tmp_path / "scans"), **options)
         return own.read_dataset(entry)[0]
 
     return read
@@ -243,7 +243,7 @@ def test_images_in_an_archive_are_unpacked_where_git_does_not_look(read, tmp_pat
     expected = read(delimited(CLEAN))
     archive = shutil.make_archive(tmp_path / "scans", "zip", tmp_path / "scans")
     unpacked = tmp_path / "unpacked"
-    entry = OwnDataset(table=str(tmp_path / "table.csv"), images=archive, unpacked=str(unpacked))
+    entry = UserDataset(table=str(tmp_path / "table.csv"), images=archive, unpacked=str(unpacked))
     pd.testing.assert_frame_equal(own.read(entry), expected)
     git(unpacked, "init", "-q")
     git(unpacked, "add", "-A")
@@ -253,7 +253,7 @@ def test_images_in_an_archive_are_unpacked_where_git_does_not_look(read, tmp_pat
 @pytest.mark.slow
 def test_the_real_workbook_gives_the_answers_of_its_json(real_data):
     folder = real_data / "vqa-rad"
-    entry = OwnDataset(
+    entry = UserDataset(
         table=str(folder / "VQA_RAD Dataset Public.xlsx"),
         images=str(folder / "VQA_RAD Image Folder"),
         columns={"image": "IMAGEID", "answer_type": "A_TYPE", "split": "QID_para"},

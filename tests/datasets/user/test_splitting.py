@@ -9,12 +9,12 @@ from PIL import Image
 from projects import write_dicom
 from scipy.sparse.csgraph import connected_components
 
-from pipeline.config.own_datasets import OwnDataset
+from pipeline.config.user_datasets import UserDataset
 from pipeline.datasets.table import DRAWN, sizes
 from pipeline.datasets.user import own
 from pipeline.datasets.user.splitting import drawn_splits
 from pipeline.errors import UserError
-from pipeline.evaluation.audit import audit
+from pipeline.scoring.audit import audit
 
 IMAGES = np.arange(40)
 
@@ -26,7 +26,7 @@ def entry(tmp_path):
     def entry(columns, **options):
         table = pd.DataFrame({"image": IMAGES, "question": "Is it?", "answer": "yes"} | columns)
         table.to_csv(tmp_path / "t.csv", index=False)
-        return OwnDataset(table=str(tmp_path / "t.csv"), images=str(tmp_path), **options)
+        return UserDataset(table=str(tmp_path / "t.csv"), images=str(tmp_path), **options)
 
     return entry
 
@@ -122,6 +122,6 @@ def test_no_chain_of_ties_is_ever_cut(ties):
     patients, studies, images, pixels = ties.astype(str).T
     rows = {n: {"patient": patients[n], "study": studies[n]} for n in range(len(ties))}
     table = pd.DataFrame({"image": images, "pixels": pixels})
-    table["split"], _ = drawn_splits(rows, table, OwnDataset(table="t.csv"))
+    table["split"], _ = drawn_splits(rows, table, UserDataset(table="t.csv"))
     _, chains = connected_components((ties[:, None] == ties).any(2))
     assert parted(table, chains) == 0 and {"train", "test"} <= set(table["split"])

@@ -7,8 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tiny import ROWS, SURGICAL, build
 
-from pipeline.methods.beyond.locator import cell_centres
-from pipeline.methods.beyond.pointing import box_shares
+from pipeline.methods.beyond.pointer import box_shares, cell_centres
 from pipeline.training.step import Stepper
 
 POINTER = SURGICAL | {"network": "pointer"}

@@ -5,7 +5,7 @@ import torch
 from tiny import normal
 
 from pipeline.methods.cedo.contrastive import contrastive_loss
-from pipeline.methods.cedo.settings import Contrastive
+from pipeline.methods.cedo.spec import Contrastive
 
 
 @pytest.mark.parametrize("form", ["released", "paper"])

@@ -5,7 +5,7 @@ import torch
 from projects import shipped_params
 from tiny import OTAS, ROWS, build, gradients, inputs_of, outputs_of
 
-from pipeline.planning.merge import merged
+from pipeline.config.layers import merged
 from pipeline.training.step import Stepper
 
 STUDIES = shipped_params()["studies"]

@@ -5,11 +5,11 @@ import pytest
 import torch
 from projects import shipped_params
 
-from pipeline.bench.workloads import ENDOVIS
+from pipeline.bench.steps import ENDOVIS
 from pipeline.config.params import Params
 from pipeline.layers.attention import attend
-from pipeline.planning.expand import plan_studies
-from pipeline.training.made_up import make_data
+from pipeline.planning.studies import plan_studies
+from pipeline.training.dummy_data import make_data
 from pipeline.training.model import Model
 from pipeline.training.step import Stepper
 

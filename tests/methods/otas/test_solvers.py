@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from pipeline.methods.otas.otam import transport_distance, transport_plan
-from pipeline.methods.otas.settings import Transport
 from pipeline.methods.otas.solvers import ipot, sinkhorn
+from pipeline.methods.otas.spec import Transport
 
 SEEDS, LENGTHS = st.integers(0, 10_000), (1, 3, 6)
 

@@ -11,8 +11,8 @@ from torch.nn import functional as F
 from torch.testing import assert_close
 
 from pipeline.errors import UserError
-from pipeline.methods.radiology import mevf_pretraining as pretrain
-from pipeline.methods.radiology.settings import Mevf, MevfPretraining
+from pipeline.methods.radiology import mevf as pretrain
+from pipeline.methods.radiology.spec import Mevf, MevfPretraining
 
 
 @pytest.mark.parametrize("name", ["mevf_san", "mevf_ban"])

@@ -5,13 +5,13 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from pipeline.config.review import Claim
+from pipeline.config.studies import Claim
 from pipeline.datasets.catalogue import DATASETS
-from pipeline.evaluation.intervals import Effect
 from pipeline.reporting.claims.answers import Basis, answer
 from pipeline.reporting.claims.conditions import Difference
 from pipeline.reporting.claims.ledger import Ledger
 from pipeline.reporting.claims.verdicts import NOT_RUN, Finding, Judged, verdict
+from pipeline.scoring.intervals import Effect
 
 GAIN, NO_GAIN, UNSURE, LOSS = (1, 3), (-1, 1), (-4, 4), (-3, -1)
 FEATURES = Difference("Image features", "detector regions", "a grid")

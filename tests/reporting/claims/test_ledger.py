@@ -19,17 +19,21 @@ from reporting.made_up import (
 )
 
 from pipeline.config.plan_files import StudyPlan
-from pipeline.evaluation.clusters import clustered_score
-from pipeline.evaluation.metrics import Predicted
-from pipeline.measurement.evidence import StoredScore
-from pipeline.measurement.robustness.scores import RobustnessScores, trial_inputs
-from pipeline.measurement.timings import Timing, timed_from
-from pipeline.project import Project
 from pipeline.reporting.claims.ledger import basis, claims_frame
 from pipeline.reporting.claims.verdicts import judge
 from pipeline.reporting.tables.latex import table_latex
 from pipeline.reporting.tables.robustness import robustness_table
 from pipeline.reporting.tables.scores import score_table
+from pipeline.runs.measurements import (
+    RobustnessScores,
+    StoredScore,
+    Timing,
+    timed_from,
+    trial_inputs,
+)
+from pipeline.scoring.intervals import clustered_score
+from pipeline.scoring.metrics import Predicted
+from pipeline.store.project import Project
 
 pytestmark = pytest.mark.slow
 ACCURACIES = {"baseline": (70, 70), "with_mho": (40, 90), "with_gms": (70, 70), ODD: (50, 50)}

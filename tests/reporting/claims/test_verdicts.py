@@ -2,10 +2,10 @@
 
 import pytest
 
-from pipeline.config.review import Claim
-from pipeline.evaluation.intervals import Effect
+from pipeline.config.studies import Claim
 from pipeline.reporting.claims.ledger import effect_text
 from pipeline.reporting.claims.verdicts import Finding, verdict
+from pipeline.scoring.intervals import Effect
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from pipeline.reporting.figures.drawing import Drawing, line_looks, panels, save
 from pipeline.reporting.figures.sweep_plot import sweep
 from pipeline.reporting.studies import Study
 from pipeline.reporting.tables.scores import score_table
-from pipeline.stages import plan, report
+from pipeline.workflow import plan, stages
 
 pytestmark = pytest.mark.slow
 
@@ -99,7 +99,7 @@ def test_scores_within_their_noise_get_no_rank_correlation(tmp_path):
 
 def drawn_by_a_report(project):
     with patch.object(drawing, "write_png", wraps=drawing.write_png) as write:
-        report.run(project)
+        stages.report(project)
     return {call.args[1].stem for call in write.call_args_list}
 
 

@@ -17,16 +17,16 @@ from pipeline.datasets.prepared import read_table
 from pipeline.datasets.table import part
 from pipeline.errors import UserError
 from pipeline.features.text_encoder import TextEncoder
-from pipeline.measurement.details import Details
-from pipeline.project import Project
 from pipeline.reporting.figures import distributions
 from pipeline.reporting.figures.sweep_plot import sweep
 from pipeline.reporting.pages.examples import write_examples
+from pipeline.runs.measurements import Details
 from pipeline.runs.weights import trained_model
 from pipeline.runs.worker import carry_out
-from pipeline.stages import measure, plan, pretrain, report
+from pipeline.store.project import Project
 from pipeline.tools.examples import make_examples
 from pipeline.training.checkpoint import load_tensors
+from pipeline.workflow import plan, stages
 
 pytestmark = pytest.mark.slow
 CPU = torch.device("cpu")
@@ -79,8 +79,8 @@ def project(tmp_path_factory, encoder):
         found = StudyPlan.read(project.study_plan(study))
         for run in found.runs:
             carry_out(project, run, found.execution, True)
-    measure.run(project)
-    report.run(project)
+    stages.measure(project)
+    stages.report(project)
     return project
 
 
@@ -247,7 +247,7 @@ def test_mevf_starts_from_the_pretrained_weights_which_are_made_once(project, ca
     count = "maml.layers.2.num_batches_tracked"
     tuned = model.network.eyes.state_dict()
     assert start[count] > 0 and tuned[count] == start[count] + steps
-    pretrain.run(project)
+    stages.pretrain(project)
     assert "Pre-training" not in capfd.readouterr().err
 
 
@@ -268,7 +268,7 @@ def test_a_clone_without_data_or_weights_rebuilds_the_same_tables(project, tmp_p
     built = shutil.ignore_patterns("tables", "figures", "cases*", "*.html")
     shutil.copytree(project.reports, tmp_path / "reports/demo", ignore=built)
     clone = plan.run(tmp_path)
-    measure.run(clone)
+    stages.measure(clone)
     report_without_figures(clone)
     assert not Status.read(clone.status("measure")).problems
     tables = [x for kind in ("csv", "md", "tex") for x in project.reports.glob(f"tables/*.{kind}")]

@@ -8,14 +8,14 @@ import pandas as pd
 from projects import tiny_params, write_params
 
 from pipeline.config.plan_files import whole_plans
-from pipeline.evaluation.metrics import Predicted
-from pipeline.evaluation.selection import select_epochs
-from pipeline.project import Project
 from pipeline.reporting.mlflow.database import tracking_uri
 from pipeline.reporting.mlflow.publishing import publish
 from pipeline.runs.record import Record
-from pipeline.stages import plan, report
+from pipeline.scoring.metrics import Predicted
+from pipeline.scoring.selection import select_epochs
+from pipeline.store.project import Project
 from pipeline.training.outcome import Result
+from pipeline.workflow import plan, stages
 
 NOTE = "mlflow.note.content"
 ODD = "<img src=x> & *odd*"
@@ -65,7 +65,7 @@ def write_record(project, run, start=50, validated=True, more=None, **changes):
         },
     }
     record = Record(**fields | changes)
-    record.write(project.side(run.private).record(run.id))
+    record.write(project.with_visibility(run.private).record(run.id))
     return record
 
 
@@ -74,7 +74,7 @@ def build_project(root):
     project = plan.run(root)
     for run, start in zip(whole_plans(project)[0].runs, (50, 70), strict=True):
         write_record(project, run, start)
-    report.run(project)
+    stages.report(project)
     return project
 
 

@@ -7,11 +7,11 @@ from mlflow_lab import write_record
 from projects import prepare_project, tiny_params, write_params
 
 from pipeline.config.plan_files import whole_plans
-from pipeline.planning.planned import plan_runs
+from pipeline.planning.plan import plan_runs
 from pipeline.reporting.mlflow.database import Database
 from pipeline.reporting.mlflow.live import LiveRuns
 from pipeline.runs.record import Record
-from pipeline.stages import train
+from pipeline.workflow import stages
 
 pytestmark = pytest.mark.slow
 
@@ -100,7 +100,7 @@ def test_the_train_stage_shows_its_runs(tmp_path, encoder):
     params = tiny_params(encoder)
     params["execution"]["live"] = True
     project = prepare_project(tmp_path, params)
-    train.run(project, "tiny")
+    stages.train(project, "tiny")
     cedo = whole_plans(project)[0].runs[1]
     with (database := Database(project.database)).writing():
         logged = database.sql(

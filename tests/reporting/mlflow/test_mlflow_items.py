@@ -5,7 +5,7 @@ from mlflow_lab import lab_params, write_record
 from PIL import Image
 from projects import write_own_data, write_params
 
-from pipeline.planning.planned import plan_runs
+from pipeline.planning.plan import plan_runs
 from pipeline.reporting.mlflow.names import score_name
 from pipeline.reporting.mlflow.page_items import self_contained
 from pipeline.reporting.mlflow.run_items import record_items

@@ -10,7 +10,7 @@ from mlflow_lab import NOTE, ODD, Lab, write_record
 from projects import REPOSITORY, environment, records
 
 from pipeline.errors import UserError
-from pipeline.planning.planned import plan_runs
+from pipeline.planning.plan import plan_runs
 from pipeline.reporting.mlflow.entries import Logged
 from pipeline.reporting.mlflow.publishing import rename_runs
 from pipeline.reporting.mlflow.run_items import record_items
@@ -52,8 +52,8 @@ def test_the_stage_and_ui_write_only_what_changed_and_do_not_import_mlflow(lab):
     lab.publish()
     write_record(lab.project, lab.untrained)
     program = (
-        "import sys, pathlib, pipeline.tools.ui as ui, pipeline.stages.publish as stage\n"
-        "stage.run(ui.Project('demo'))\n"
+        "import sys, pathlib, pipeline.tools.ui as ui, pipeline.workflow.stages as stages\n"
+        "stages.publish(ui.Project('demo'))\n"
         "ui.publish_profile(pathlib.Path(), 'demo')\n"
         "assert 'mlflow' not in sys.modules"
     )

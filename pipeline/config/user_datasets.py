@@ -1,0 +1,178 @@
+"""A user's own dataset: its entry in params.yaml, and what `plan` found in its files."""
+
+import codecs
+import shlex
+from collections.abc import Callable
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, model_validator
+
+from pipeline.config.base import Strict
+from pipeline.config.fields import Names, Prose, Window
+from pipeline.errors import unknown
+from pipeline.store.digests import UNKNOWN
+from pipeline.store.documents import Document
+from pipeline.user_code import is_code_name
+
+READERS = {
+    "vqa-med": "pipeline.datasets.user.layouts:read_vqa_med",
+    "vqa": "pipeline.datasets.user.layouts:read_vqa",
+}
+"""Readers of other file formats. Each gives a dictionary for each row."""
+COLUMNS = (
+    *("image", "question", "answer", "split", "answer_type", "question_type", "image_class"),
+    *("x1", "y1", "x2", "y2"),
+    *("prediction", "pred_x1", "pred_y1", "pred_x2", "pred_y2", "width", "height"),
+    *("id", "choices", "patient", "study", "probability"),
+)
+HELD_PREDICTIONS = "the predictions"
+OF_EACH_FILE = ("columns", "where", "sheet", "encoding", "reader")
+"""The keys that `score --against` takes apart for the file of predictions."""
+Split = Literal["train", "validation", "test"]
+Mark = Annotated[str, Field(min_length=1)]
+
+
+def _known_columns(columns: dict[str, str]) -> dict[str, str]:
+    for name in columns:
+        if name not in COLUMNS:
+            raise ValueError(unknown("column", name, COLUMNS))
+    return columns
+
+
+def _known_reader(name: str) -> str:
+    if name not in READERS and not is_code_name(name):
+        raise ValueError(f"{unknown('reader', name, READERS)} (your own is package.module:name)")
+    return name
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        return codecs.lookup(name).name
+    except LookupError:
+        raise ValueError(f"unknown encoding '{name}'; try utf-8 or cp1252") from None
+
+
+class Splits(Strict):
+    """What the split column says for each split, beside the usual words."""
+
+    train: Names = Field(default_factory=list)
+    validation: Names = Field(default_factory=list)
+    test: Names = Field(default_factory=list)
+
+
+class TableFile(Strict):
+    """A table, and how to read it; docs/own-data.md explains each key."""
+
+    of_predictions: ClassVar[bool] = False
+    table: Mark | Annotated[list[Mark] | dict[Split, Mark], Field(min_length=1)]
+    columns: Annotated[dict[str, str], AfterValidator(_known_columns)] = Field(default_factory=dict)
+    sheet: str | None = None
+    config: str | None = None
+    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
+    reader: Annotated[str, AfterValidator(_known_reader)] | None = None
+    splits: Splits = Splits()
+    split_by: str | None = None
+    validation_share: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    test_share: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    seed: NonNegativeInt = 0
+    where: dict[str, Names] = Field(default_factory=dict)
+    labels: Mark | None = None
+    alternatives: Mark | None = None
+    box_scale: Annotated[Literal["pixels", "1", "1000"], BeforeValidator(str)] | None = None
+
+    @property
+    def held(self) -> list[Any] | None:
+        """Its rows, if it is no file."""
+        return None
+
+    def hint(self, key: str, example: str) -> str:
+        """How to set `key`, for a message."""
+        flag = {"columns": "column", "splits": "split"}.get(key, key.replace("_", "-"))
+        setting = f"{flag} {shlex.quote(example)}"
+        if self.of_predictions and key in OF_EACH_FILE:
+            return f"with `--prediction-{setting}` (in Python, `prediction_{key}`)"
+        return f"with `--{setting}` (in params.yaml or Python, `{key}`)"
+
+    @property
+    def paths(self) -> list[str]:
+        if isinstance(self.table, str):
+            return [self.table]
+        return list(self.table.values() if isinstance(self.table, dict) else self.table)
+
+    @property
+    def label(self) -> str:
+        return ", ".join(self.paths)
+
+    def with_paths(self, change: Callable[[str], str]) -> Self:
+        table, paths = self.table, list(map(change, self.paths))
+        if isinstance(table, dict):
+            return self.model_copy(update={"table": dict(zip(table, paths, strict=True))})
+        return self.model_copy(update={"table": paths if isinstance(table, list) else paths[0]})
+
+    @model_validator(mode="after")
+    def _leaves_training_rows(self) -> Self:
+        if self.validation_share + self.test_share >= 1:
+            raise ValueError("validation_share and test_share leave nothing to train on")
+        return self
+
+
+class PredictionFile(TableFile):
+    """A file of predictions whose questions are elsewhere."""
+
+    of_predictions: ClassVar[bool] = True
+
+
+class HeldRows(TableFile):
+    """Rows that a Python caller holds. `table` is what messages call them."""
+
+    rows: list[Any]
+
+    @property
+    def held(self) -> list[Any]:
+        return self.rows
+
+    def hint(self, key: str, example: str) -> str:
+        name, sign, value = example.partition("=")
+        start = "prediction_" if key in OF_EACH_FILE and self.table == HELD_PREDICTIONS else ""
+        return f"with `{start}{key}={ ({name: value} if sign else example)!r}`"
+
+
+class UserDataset(TableFile):
+    """Without `images`, the table must hold them. `unpacked` is where such images are put."""
+
+    images: str = ""
+    title: Prose = ""
+    window: Window | None = None
+    test_for: Names = Field(default_factory=list)
+    also_scored: Names = Field(default_factory=list)
+    unpacked: str = "data/unpacked"
+    share: bool = False
+
+
+class PinnedDataset(Document):
+    """What was found in an own dataset's files. A clone without them finds the same runs by it.
+
+    Attributes:
+        rows: A digest of the columns that training reads. With `pictures`, it names the runs.
+        labels: A digest of all columns.
+        deep: Some image has more than 8 bits, or is DICOM.
+        levels: The values of such images that become black and white, where no window says.
+        tokens: The longest question's length, by a digest of the tokeniser's settings.
+    """
+
+    entry: UserDataset
+    rows: str
+    pictures: str
+    images: int
+    boxes: bool
+    sizes: dict[str, int] = Field(default_factory=dict)
+    labels: str = UNKNOWN
+    columns: list[str] = Field(default_factory=list)
+    deep: bool = False
+    levels: tuple[float, float] | None = None
+    tokens: dict[str, int] = Field(default_factory=dict)
+
+    @classmethod
+    def unread(cls, entry: UserDataset) -> Self:
+        """For a dataset whose files cannot be read. It names runs that have no record."""
+        return cls(entry=entry, rows="", pictures="", images=0, boxes=False)

@@ -1,1 +1,0 @@
-"""Metrics, selection rules and the controls that need no training."""

@@ -1,1 +1,0 @@
-"""The robustness trial: trained runs on corrupted, shuffled and blank test images."""

@@ -1,0 +1,259 @@
+"""The names of a run and of its tables and features, and the inputs that each is made from.
+
+A run's name is a digest of the settings that it reads, its seed, its table, the revisions of its
+components, and the content of the user's code and model folders. No name needs the data itself, so
+a clone without the data still finds the committed records.
+"""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from pipeline.config.common import PIXELS, CpSplit, Features
+from pipeline.config.params import Synthetic
+from pipeline.config.plan_files import Run
+from pipeline.config.refs import DataRef, GridRef, PretrainRef, TableRef, TextRef, VectorsRef
+from pipeline.config.registry import (
+    all_revisions,
+    naming_components,
+    network_of,
+    pretrained_models,
+    users_classes,
+)
+from pipeline.config.settings import Settings
+from pipeline.config.used_settings import without_unread
+from pipeline.datasets.catalogue import Catalogue, Dataset
+from pipeline.datasets.download.sources import SOURCES
+from pipeline.planning.pins import Inputs
+from pipeline.store.digests import MadeFrom, digest
+from pipeline.store.fingerprints import source_hashes
+
+
+def revisions_of(components: Iterable[str]) -> MadeFrom:
+    revisions = all_revisions()
+    return {f"revision/{name}": str(revisions[name]) for name in components}
+
+
+def generator_name(synthetic: Synthetic) -> str:
+    return digest([synthetic.changed(), revisions_of(["generator"])])
+
+
+def _readers(dataset: Dataset) -> list[str]:
+    names = [dataset.reader.partition(":")[0].rpartition(".")[2]]
+    if dataset.built:
+        names.append("cp")
+    if dataset.folds:
+        names.append("folds")
+    return [f"reader/{name}" for name in names]
+
+
+def _encoders(features: Features) -> list[str]:
+    if features.regions:
+        return ["encoder/regions"]
+    if features.encoder == PIXELS:
+        return ["encoder/pixels"]
+    names = [f"encoder/{tower.library}" for tower in features.towers]
+    if features.finetune:
+        names.append("encoder/tuned")
+    return names
+
+
+@dataclass(frozen=True)
+class DataRefs:
+    """Makes them for one profile."""
+
+    datasets: Catalogue
+    synthetic: Synthetic | None
+    inputs: Inputs
+
+    def identities(self, dataset: Dataset) -> list[object]:
+        """What names each of its sources, that of the images first."""
+        if dataset.user_dataset:
+            return [dataset.user_dataset.pictures, dataset.user_dataset.rows]
+        if self.synthetic:
+            return [generator_name(self.synthetic) for _ in dataset.sources]
+        return [SOURCES[name].identity for name in dataset.sources]
+
+    def _images(self, dataset: Dataset) -> MadeFrom:
+        source = dataset.sources[0]
+        if dataset.user_dataset is None:
+            return {f"source/{source}": self.inputs.source(source)}
+        images = {f"images/{source}": dataset.user_dataset.pictures}
+        return images | revisions_of(["encoder/deep_images"] if dataset.user_dataset.deep else [])
+
+    def table(self, name: str, rule: CpSplit, seed: int) -> TableRef:
+        dataset = self.datasets[name]
+        rule = rule if dataset.built else CpSplit()
+        fold = seed % dataset.folds if dataset.folds else None
+        named_by = [self.identities(dataset), rule.changed()]
+        made_from, labels = revisions_of(_readers(dataset)), {}
+        if dataset.user_dataset:
+            made_from[f"rows/{dataset.sources[0]}"] = dataset.user_dataset.rows
+            labels[f"labels/{dataset.sources[0]}"] = dataset.user_dataset.labels
+        else:
+            made_from |= {f"source/{x}": self.inputs.source(x) for x in dataset.sources}
+        return TableRef(
+            key=f"{name}-{digest(named_by if fold is None else [*named_by, fold])}",
+            private=dataset.private,
+            made_from=made_from,
+            labels=labels,
+            dataset=name,
+            cp_split=rule,
+            user_dataset=dataset.user_dataset,
+            fold=fold,
+            changed_priors=dataset.changed_priors,
+        )
+
+    def grid(self, name: str, features: Features) -> GridRef:
+        dataset = self.datasets[name]
+        source = dataset.sources[0]
+        if features.finetune:  # training pools its grid
+            features = features.unpooled
+        made_from = self._images(dataset) | revisions_of(_encoders(features))
+        if dataset.user_dataset and not features.regions:
+            levels = features.levels or dataset.user_dataset.levels
+            window = features.window or dataset.user_dataset.entry.window
+            features = features.model_copy(update={"levels": levels, "window": window})
+            made_from[f"window/{source}"] = digest(window)  # a test set's is in no run's name
+        for place, model in enumerate(features.models, 1):
+            made_from[f"model/image {place}"] = self.inputs.model(model)
+        if features.regions:
+            folder = Path(dataset.user_dataset.entry.images) if dataset.user_dataset else None
+            content = self.inputs.regions(features.regions, source, folder, dataset.private)
+            made_from[f"regions/{source}"] = content
+        return GridRef(
+            key=f"{source}-{digest([self.identities(dataset)[0], features.changed()])}",
+            private=dataset.private,
+            made_from=made_from,
+            source=source,
+            features=features,
+        )
+
+    def text(self, table: TableRef, encoder: str, length: int) -> TextRef:
+        model = {"model/text": self.inputs.model(encoder)}
+        return TextRef(
+            key=f"{table.dataset}-text-{digest([table.key, encoder, length])}",
+            private=table.private,
+            made_from=table.made_from | model | revisions_of(["encoder/text"]),
+            table=table,
+            encoder=encoder,
+            length=length,
+        )
+
+    def vectors(self, table: TableRef, file: str) -> VectorsRef:
+        content = self.inputs.vectors(file)
+        return VectorsRef(
+            key=f"{table.dataset}-words-{digest([table.key, content])}",
+            private=table.private,
+            made_from=table.made_from | revisions_of(["encoder/vectors"]),
+            table=table,
+            file=file,
+            content=content,
+        )
+
+    def pretraining(self, data: DataRef, settings: Settings) -> PretrainRef | None:
+        if data.grid is None or (step := network_of(settings).pretraining) is None:
+            return None
+        values = step.settings.of(settings).model_dump(mode="json")
+        named_by = [data.table.key, data.grid.key, values, revisions_of([step.name])]
+        return PretrainRef(
+            key=f"{data.table.dataset}-{digest(named_by)}",
+            private=data.table.private,
+            made_from=data.table.made_from | data.grid.made_from,
+            table=data.table,
+            grid=data.grid,
+            settings=settings,
+        )
+
+    def of(self, dataset: str, settings: Settings, seed: int) -> DataRef:
+        data = DataRef(table=self.table(dataset, settings.cp_split, seed))
+        if settings.trained:
+            data.grid = self.grid(dataset, settings.features)
+        if settings.text.encoder:
+            data.text = self.text(data.table, settings.text.encoder, settings.text.length)
+        if settings.text.vectors:
+            data.vectors = self.vectors(data.table, settings.text.vectors)
+        return data
+
+
+def _named_by(settings: Settings, data: DataRef, inputs: Inputs) -> str:
+    changed = settings.changed()
+    if data.vectors:  # by their content, wherever they lie
+        changed["text"]["vectors"] = data.vectors.content
+    code: dict[str, str] = revisions_of(naming_components(settings))
+    for name, kind in users_classes(settings).items():
+        code |= source_hashes(name, kind)
+    folders = [inputs.model(x) for x in pretrained_models(settings) if inputs.is_folder(x)]
+    return digest([changed, data.table.key, code, folders])
+
+
+def _shared_components(settings: Settings) -> list[str]:
+    if settings.made_elsewhere:
+        return ["metrics", "predictions"]
+    return ["metrics", "loop", "tokenizer"] if settings.trained else ["metrics"]
+
+
+def _scored(dataset: str, refs: DataRefs, listed: Collection[str]) -> list[str]:
+    """A built-in further test set counts only if the profile lists it."""
+    datasets = refs.datasets
+    further = [
+        name
+        for name in datasets[dataset].also_scored
+        if name in listed or datasets[name].user_dataset or datasets[dataset].user_dataset
+    ]
+    return [dataset, *further]
+
+
+def make_run(
+    row: str,
+    settings: Settings,
+    dataset: str,
+    seed: int,
+    refs: DataRefs,
+    listed: Collection[str] = (),
+) -> Run:
+    """`listed` are the profile's datasets."""
+    settings = without_unread(settings, refs.datasets[dataset].built)
+    data = [refs.of(name, settings, seed) for name in _scored(dataset, refs, listed)]
+    data[0].pretraining = refs.pretraining(data[0], settings)
+    named_by, models = _named_by(settings, data[0], refs.inputs), {}
+    if settings.trained:
+        loaded = network_of(settings).settings.of(settings).pretrained_models()
+        for place, name in enumerate(loaded, 1):
+            models[f"model/network {place}"] = refs.inputs.model(name)
+    return Run(
+        id=digest([named_by, seed]),
+        row=row,
+        seed=seed,
+        settings=settings,
+        data=data,
+        synthetic=refs.synthetic is not None and not refs.datasets[dataset].user_dataset,
+        named_by=named_by,
+        revisions=revisions_of(_shared_components(settings)),
+        models=models,
+    )
+
+
+def _ensemble_name(members: list[Run]) -> str:
+    return digest([sorted(member.id for member in members), revisions_of(["ensemble"])])
+
+
+def make_ensemble(row: str, settings: Settings, seed: int, members: list[Run]) -> Run:
+    first = members[0]
+    settings = without_unread(settings).model_copy(update={"cp_split": first.settings.cp_split})
+    return Run(
+        id=_ensemble_name(members),
+        row=row,
+        seed=seed,
+        settings=settings,
+        data=[DataRef(table=data.table) for data in first.data],
+        synthetic=first.synthetic,
+        members=members,
+    )
+
+
+def with_seed(run: Run, seed: int) -> Run:
+    """Not for a run on a fold, whose table goes with its seed."""
+    members = [with_seed(x, x.seed + (seed - run.seed) * x.seed_step) for x in run.members]
+    name = _ensemble_name(members) if members else digest([run.named_by, seed])
+    return run.model_copy(update={"id": name, "seed": seed, "members": members})

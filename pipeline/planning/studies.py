@@ -1,0 +1,385 @@
+"""Studies as plans: rows × datasets × seeds, narrowed by `only`, and the data that they need."""
+
+import re
+from collections.abc import Collection, Iterator
+
+from pipeline.config.common import CEDO_REGIONS, GLOVE
+from pipeline.config.layers import method_of, sweep_rows
+from pipeline.config.params import Params, study_of
+from pipeline.config.plan_files import AddedMetric, DataPlan, Run, StudyPlan, with_members
+from pipeline.config.registry import pretrained_models
+from pipeline.config.settings import Settings
+from pipeline.config.studies import TEXT_METRICS, Claim, Row, Study
+from pipeline.config.user_datasets import PinnedDataset
+from pipeline.datasets.catalogue import BUILT, catalogue, dataset_of
+from pipeline.datasets.download.sources import REGIONS, WORDS
+from pipeline.errors import UserError, unknown
+from pipeline.planning.checks import (
+    at,
+    check_names,
+    drawable,
+    pretraining_warnings,
+    require,
+    require_columns,
+    require_no_lost_edits,
+    require_read,
+    vector_warnings,
+)
+from pipeline.planning.naming import DataRefs, generator_name, revisions_of, with_seed
+from pipeline.planning.pins import Inputs
+from pipeline.planning.rows import (
+    Longest,
+    Planner,
+    StudyRows,
+    assign_looks,
+    base_row,
+    file_runs,
+    lacking_file,
+    row_titles,
+)
+from pipeline.runs.ensembles import absent_ensembles
+from pipeline.store.digests import digest
+from pipeline.store.fingerprints import source_hashes
+
+
+def _spellings(plan: StudyPlan, run: Run) -> Iterator[str]:
+    """A row's name is free text, so entries are matched whole, and never parsed."""
+    for row in ("", f":{run.row}"):
+        for dataset in ("", f"@{run.dataset}"):
+            yield from (f"{plan.name}{row}{dataset}{seed}" for seed in ("", f"#{run.seed}"))
+
+
+def left_out_by_profile(params: Params, study: str, row: str) -> bool:
+    """A profile's `leaves_out` names studies, and rows as `study:row`. `only` brings them back."""
+    cell = f"{study}:{row}"
+    if not {study, cell} & set(params.profiles[params.profile].leaves_out):
+        return False
+    named = {re.sub(r"(@[^@#]*)?(#\d+)?$", "", entry) for entry in params.only}
+    return not {study, cell} & named
+
+
+def _why_none(entry: str, plan: StudyPlan, profile: str) -> str:
+    parts = re.fullmatch(r"(?::(.*?))?(?:@([^@#]*))?(?:#([^#]*))?", entry.removeprefix(plan.name))
+    if parts is None:
+        return "an entry is study[:row][@dataset][#seed]"
+    row, dataset, seed = parts.groups()
+    if row is not None and row not in plan.rows:
+        return unknown("row", row, plan.rows)
+    if row in plan.absent:
+        return plan.absent[row]
+    runs = [run for run in plan.runs if row in (None, run.row)]
+    if dataset in plan.left_out or not runs:
+        return f"the {profile} profile leaves out {dataset or 'its datasets'}"
+    if dataset is not None and dataset not in (datasets := {run.dataset for run in runs}):
+        return unknown("dataset", dataset, datasets)
+    seeds = sorted({run.seed for run in runs if dataset in (None, run.dataset)})
+    return (
+        f"it has no seed '{seed}', only {', '.join(map(str, seeds))}; "
+        f"for others, set studies.{plan.name}.seeds"
+    )
+
+
+def narrow(plan: StudyPlan, params: Params) -> None:
+    """Leave the chosen runs in `plan.runs`. An entry that names a cell must choose some."""
+    if not params.only or plan.name in params.only:
+        return
+    entries = [entry for entry in params.only if study_of(entry) == plan.name]
+    spelled = [set(_spellings(plan, run)) for run in plan.runs]
+    for entry in entries:
+        if not any(entry in names for names in spelled):
+            raise UserError(f"params.yaml: only: {entry}: {_why_none(entry, plan, params.profile)}")
+    plan.all_runs = plan.runs
+    plan.runs = [run for run, names in zip(plan.runs, spelled, strict=True) if names & {*entries}]
+
+
+def testable(study: Study, rows: Collection[str]) -> tuple[dict[str, Claim], list[str]]:
+    """The claims whose rows exist, and a warning for each other one.
+
+    As with figures, removing a row never stops the tables.
+    """
+    claims, warnings = {}, []
+    for text, claim in study.claims.items():
+        if lacking := [name for name in (claim.row, claim.against) if name not in rows]:
+            warnings.append(f"claims leaves out '{text}': {unknown('row', lacking[0], rows)}")
+        else:
+            datasets = claim.datasets or study.claim_datasets
+            claims[text] = claim.model_copy(update={"datasets": datasets})
+    return claims, warnings
+
+
+def row_datasets(
+    study: Study, name: str, row: Row, claims: Collection[Claim], control: bool
+) -> list[str]:
+    """The row's own, and its claims' further ones. A control, which is free, gets all of those."""
+    asked = [x for x in claims if control or name in (x.row, x.against)]
+    further = (x for claim in asked for x in claim.datasets if x not in study.datasets)
+    return list(dict.fromkeys([*(row.datasets or study.datasets), *further]))
+
+
+def _open_runs(plan: StudyPlan, study: Study) -> list[Run]:
+    """The first runs of the rows that may get further seeds: those that do not set their own."""
+    if study.seeds:
+        return []
+    rows = [name for name, row in sweep_rows(study)[0].items() if not row.seeds]
+    return [run for run in plan.first_runs(rows) if run.settings.seeded and run.fold is None]
+
+
+def add_claim_seeds(plans: list[StudyPlan], params: Params) -> None:
+    """Add the further seeds to each row behind a claim, and to its twins in other studies."""
+    profile = params.profiles[params.profile]
+    if not profile.claim_seeds:
+        return
+    open_runs = {plan.name: _open_runs(plan, params.studies[plan.name]) for plan in plans}
+    further: dict[str, set[int]] = {}
+    for plan in plans:
+        seeds = set(params.studies[plan.name].claim_seeds or profile.claim_seeds)
+        for run in filter(plan.claims_on, open_runs[plan.name]):
+            further.setdefault(run.id, set()).update(seeds - set(profile.seeds))
+    for plan in plans:
+        opened, runs = {(run.row, run.id) for run in open_runs[plan.name]}, []
+        for run in plan.runs:
+            runs.append(run)
+            if (run.row, run.id) in opened:
+                runs += [with_seed(run, seed) for seed in sorted(further.get(run.id, ()))]
+        plan.runs = runs
+
+
+def corruptible(
+    study: Study, rows: dict[str, Settings], absent: Collection[str]
+) -> tuple[list[str], list[str]]:
+    """The robustness rows that read pictures, and a warning for each other one."""
+    kept, warnings = [], []
+    for name in study.robustness.rows:
+        if name in absent:
+            continue
+        if name not in rows:
+            warnings.append(f"robustness leaves out the {unknown('row', name, rows)}")
+        elif rows[name].ensemble:
+            warnings.append(f"robustness leaves out '{name}', an ensemble; name its members.")
+        elif not rows[name].trained or rows[name].features.regions:
+            warnings.append(f"robustness leaves out '{name}', since it reads no pictures.")
+        else:
+            kept.append(name)
+    return kept, warnings
+
+
+_FOR_SENTENCES = ("accuracy_read", "word_recall_open", "word_f1_open", "bleu_1_open")
+
+
+def added_metric(function: str) -> AddedMetric:
+    if function in TEXT_METRICS.values():
+        return AddedMetric(function=function, code=digest(revisions_of(["free_text"])))
+    return AddedMetric(function=function, code=digest(source_hashes(function, "metric")))
+
+
+def added_metrics(params: Params, study: Study, runs: list[Run]) -> dict[str, AddedMetric]:
+    """Those for sentences that a claim names or a row from a file needs, then the user's."""
+    wanted = {claim.metric for claim in study.claims.values()}
+    if any(run.predictions for run in runs):
+        wanted.update(_FOR_SENTENCES)
+    functions = {name: function for name, function in TEXT_METRICS.items() if name in wanted}
+    functions |= params.metrics | study.metrics
+    return {name: added_metric(function) for name, function in functions.items()}
+
+
+def require_one_function_a_name(params: Params, plans: list[StudyPlan]) -> None:
+    """Studies share runs, and a run's scores are stored under their metrics' names."""
+    functions = dict(params.metrics)
+    for plan in plans:
+        for name, metric in plan.metrics.items():
+            if functions.setdefault(name, metric.function) != metric.function:
+                raise UserError(
+                    f"params.yaml: studies.{plan.name}.metrics: {functions[name]} and "
+                    f"{metric.function} would both be called '{name}'; give one another name"
+                )
+
+
+class NothingToRun(UserError):
+    """The profile and the chosen studies have no dataset in common."""
+
+
+def _absence(planner: Planner, study: str, name: str, row: Row) -> str | None:
+    """Why a row has no runs in this profile."""
+    params = planner.params
+    if row.not_implemented:
+        return f"not implemented: {row.not_implemented}"
+    if row.profiles and params.profile not in row.profiles:
+        return f"not run: it belongs to the {' and '.join(row.profiles)} profile"
+    if left_out_by_profile(params, study, name):
+        return f"not run: the {params.profile} profile leaves it out"
+    return lacking_file(row, planner.refs)
+
+
+def _expand(planner: Planner, plan: StudyPlan, rows: dict[str, Row]) -> dict[str, Settings]:
+    """Fill in the plan's runs, and return the settings of each row that is not absent."""
+    study = planner.params.studies[plan.name]
+    expanding = StudyRows(planner, study, rows, chosen=plan.name in planner.params.chosen)
+    present = {}
+    for name, row in rows.items():
+        if name in plan.absent:
+            continue
+        if row.predictions:
+            plan.runs += file_runs(name, row, plan.left_out, planner.refs)
+            present[name] = Settings(made_elsewhere=name)
+            continue
+        control = planner.methods.get(row.method or "", row).prior is not None
+        datasets = row_datasets(study, name, row, plan.claims.values(), control)
+        with at(f"studies.{plan.name}.rows.{name}"):
+            runs, present[name] = expanding.expand(name, datasets)
+        plan.runs += runs
+    plan.scaled = expanding.scaled
+    if not plan.absent:
+        with at(f"studies.{plan.name}.settings"):
+            require_read([study.settings], expanding.read, "a row of this study")
+    return present
+
+
+def _plan_study(planner: Planner, name: str) -> StudyPlan:
+    params, profile, datasets = planner.params, planner.profile, planner.refs.datasets
+    study = params.studies[name]
+    with at(f"studies.{name}.sweeps"):
+        rows, points = sweep_rows(study)
+    require(f"studies.{name}.base", "row", filter(None, [study.base]), rows)
+    reasons = {key: _absence(planner, name, key, row) for key, row in rows.items()}
+    claims, untestable = testable(study, rows)
+    scored = {
+        x for trained in study.all_datasets for x in (trained, *datasets[trained].also_scored)
+    }
+    own = {
+        x.removesuffix(BUILT): pinned
+        for x in sorted(scored)
+        if (pinned := datasets[x].user_dataset)
+    }
+    plan = StudyPlan(
+        name=name,
+        title=study.title or name,
+        runs=[],
+        left_out=[x for x in study.all_datasets if planner.leaves_out(x)],
+        reuse=params.reuse,
+        execution=params.execution,
+        datasets=study.all_datasets,
+        rows=list(rows),
+        absent=absent_ensembles(rows, {key: why for key, why in reasons.items() if why}),
+        points=points,
+        columns=study.columns,
+        latex_columns=study.latex_columns,
+        by=study.by,
+        claims=claims,
+        corruptions=profile.robustness,
+        user_datasets=own,
+        titles=row_titles(params, study, points),
+        timed_at_full_size=study.timed_at_full_size and not profile.synthetic,
+    )
+    require_columns(name, study, datasets, set(params.metrics))
+    present = _expand(planner, plan, rows)
+    plan.figures, undrawn = drawable(study.figures, present, plan.absent)
+    plan.warnings = undrawn + pretraining_warnings(plan.runs) + untestable
+    plan.warnings += vector_warnings(plan.runs, datasets)
+    plan.metrics = added_metrics(params, study, plan.runs)
+    return plan
+
+
+def _choose_corrupted(plan: StudyPlan, study: Study) -> None:
+    rows, warnings = corruptible(study, {run.row: run.settings for run in plan.runs}, plan.absent)
+    datasets, seeds = study.robustness.datasets or study.datasets, study.robustness.seeds
+    for run in plan.runs:
+        if run.row in rows and run.dataset in datasets and (run.seed in seeds or not seeds):
+            plan.corrupted.append(run.id)
+    if plan.runs:
+        plan.warnings += warnings
+
+
+def _keep_weights(plans: list[StudyPlan], rows: list[str]) -> None:
+    """Whichever study trains a run first must keep the weights that another one wants."""
+    kept = set()
+    for plan in plans:
+        asked_for = with_members(run for run in plan.runs if run.row in rows)
+        plan.pushed = [run.id for run in asked_for if run.settings.trained and not run.private]
+        kept |= {run.id for run in asked_for} | set(plan.corrupted)
+        kept |= {run.id for run in plan.figure_runs(plan.figures.mapped)}
+        kept |= {member.id for run in plan.runs for member in run.members}
+    for run in with_members(run for plan in plans for run in plan.runs):
+        run.keep_weights = run.id in kept and run.settings.trained
+
+
+def _chosen_methods(params: Params, plans: list[StudyPlan]) -> set[str]:
+    methods = set()
+    for plan in plans:
+        study = params.studies[plan.name]
+        rows = sweep_rows(study)[0]
+        for run in with_members(plan.runs):
+            if not run.predictions:
+                methods.add(method_of(study, rows[run.row], run.dataset))
+    return methods & set(params.methods)
+
+
+def plan_studies(
+    params: Params,
+    own: dict[str, PinnedDataset] | None = None,
+    inputs: Inputs | None = None,
+    longest: Longest = lambda *_: 0,
+) -> list[StudyPlan]:
+    """One plan for every study. Mistakes are refused in all of them, whatever `only` says."""
+    check_names(params)
+    synthetic = params.profiles[params.profile].synthetic
+    planner = Planner(
+        params, DataRefs(catalogue(own or {}), synthetic, inputs or Inputs()), longest
+    )
+    plans = [_plan_study(planner, name) for name in params.studies]
+    require_one_function_a_name(params, plans)
+    add_claim_seeds(plans, params)
+    assign_looks(plans)
+    for plan in plans:
+        plan.base = base_row(params.studies[plan.name], plan)
+        _choose_corrupted(plan, params.studies[plan.name])
+    rows = {row for plan in plans for row in plan.rows}
+    require("keep_weights", "row", params.keep_weights, {*params.methods, *rows})
+    _keep_weights(plans, params.keep_weights)
+    for plan in plans:
+        narrow(plan, params)
+    if not any(plan.runs for plan in plans):
+        raise NothingToRun(
+            f"params.yaml: the {params.profile} profile has no dataset of the chosen studies"
+        )
+    require_no_lost_edits(params, planner.read, _chosen_methods(params, plans))
+    return plans
+
+
+def _hub_models(runs: list[Run], inputs: Inputs) -> dict[str, list[str]]:
+    sources: dict[str, set[str]] = {}
+    for run in runs:
+        for name in pretrained_models(run.settings):
+            if not inputs.is_folder(name):
+                sources.setdefault(name, set()).add(dataset_of(run.data[0].table).sources[0])
+    return {name: sorted(sources[name]) for name in sorted(sources)}
+
+
+def plan_data(params: Params, runs: list[Run], inputs: Inputs | None = None) -> DataPlan:
+    """What `runs` need before they can be trained."""
+    runs = with_members(runs)
+    data = [each for run in runs for each in run.data]
+    tables = {x.table.key: x.table for x in data}
+    grids = {x.grid.key: x.grid for x in data if x.grid}
+    texts = {x.text.key: x.text for x in data if x.text}
+    pretrainings = {x.pretraining.key: x.pretraining for x in data if x.pretraining}
+    vectors = {x.vectors.key: x.vectors for x in data if x.vectors}
+    sources = {name for table in tables.values() for name in dataset_of(table).sources}
+    sources |= {WORDS for ref in vectors.values() if ref.file == GLOVE}
+    sources |= {REGIONS[x.source] for x in grids.values() if x.features.regions == CEDO_REGIONS}
+    synthetic = params.profiles[params.profile].synthetic
+    return DataPlan(
+        synthetic=synthetic,
+        generator=generator_name(synthetic) if synthetic else "",
+        download=params.download,
+        execution=params.execution,
+        sources=sorted(sources),
+        models=_hub_models(runs, inputs or Inputs()),
+        user_datasets={
+            dataset_of(x).sources[0]: x.user_dataset for x in tables.values() if x.user_dataset
+        },
+        tables=[tables[key] for key in sorted(tables)],
+        grids=[grids[key] for key in sorted(grids)],
+        texts=[texts[key] for key in sorted(texts)],
+        pretrainings=[pretrainings[key] for key in sorted(pretrainings)],
+        vectors=[vectors[key] for key in sorted(vectors)],
+    )

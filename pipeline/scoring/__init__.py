@@ -1,0 +1,1 @@
+"""Metrics, reading free-text replies, intervals and audits."""

@@ -1,0 +1,307 @@
+"""95% intervals that allow for seeds, and for questions that share an image or a patient.
+
+A score's error has three parts: the seed, the sample of images, and their interaction.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from pipeline.datasets.table import ACCEPTED, BOX, PATIENT, PIXELS, fold, header_key
+from pipeline.errors import UserError
+from pipeline.scoring.metrics import Predicted, credit, iou, iou_published, question_kinds
+
+LEAST_PATIENTS = 5
+MOST_BLOCKS = 200
+Metric = Callable[[pd.DataFrame, Predicted], float | None]
+
+
+@dataclass(frozen=True)
+class Score:
+    """`by_image` adds up to 0, and follows the order in which the clusters first appear."""
+
+    mean: float
+    by_image: np.ndarray
+
+
+def _patients(truth: pd.DataFrame) -> int:
+    return len(set(truth[PATIENT]) - {""}) if PATIENT in truth else 0
+
+
+def few_patients_note(truth: pd.DataFrame) -> str:
+    if not 0 < (count := _patients(truth)) < LEAST_PATIENTS:
+        return ""
+    return f"Scores and intervals hold only for the patients or videos tested ({count})."
+
+
+def cluster_unit(truth: pd.DataFrame) -> str:
+    """Too few patients give no useful interval. One by image then holds for those only."""
+    if _patients(truth) >= LEAST_PATIENTS:
+        return PATIENT
+    return "image" if "image" in truth and truth["image"].nunique() > 1 else "question"
+
+
+def clusters_of(truth: pd.DataFrame) -> np.ndarray:
+    """Each question's cluster, counted from 0. One without a patient goes by its image."""
+    if (unit := cluster_unit(truth)) == "question":
+        return np.arange(len(truth))
+    names = truth[unit]
+    if unit == PATIENT and "image" in truth:
+        names = names.where(names != "", "image " + truth["image"])
+    return pd.factorize(names)[0]
+
+
+def mean_score(values: np.ndarray, clusters: np.ndarray, *strata: np.ndarray) -> Score:
+    """The mean of `values` or, with masks as `strata`, the mean of their means."""
+    means, moves = [], []
+    for rows in strata or [np.ones(len(values), bool)]:
+        means.append(values[rows].mean())
+        moves.append(
+            np.bincount(clusters[rows], values[rows] - means[-1], clusters.max() + 1) / rows.sum()
+        )
+    return Score(float(np.mean(means)), np.mean(moves, 0))
+
+
+def jackknife_score(
+    clusters: np.ndarray,
+    on_rows: Callable[[np.ndarray], float | None],
+    most_blocks: int = MOST_BLOCKS,
+) -> Score | None:
+    """For a metric that is no mean over questions: a cluster's effect is found by leaving it out.
+
+    Past `most_blocks` clusters, they are dealt into so many blocks. One without which the metric
+    does not apply counts as moving nothing.
+    """
+    blocks = clusters % most_blocks
+    if (whole := on_rows(np.ones(len(blocks), bool))) is None:
+        return None
+    count, without = blocks.max() + 1, []
+    for block in range(count):
+        value = on_rows(blocks != block) if count > 1 else None
+        without.append(whole if value is None else value)
+    return Score(whole, (np.mean(without) - np.array(without)) * (count - 1) / count)
+
+
+def _f1_on_rows(truth: pd.DataFrame, predicted: Predicted) -> Callable[[np.ndarray], float]:
+    answers = truth["answer"].to_numpy(dtype=object)
+    if ACCEPTED in truth:
+        answers = np.where(credit(truth, predicted), predicted.answers, answers)
+    true, said = np.split(pd.factorize(np.concatenate([answers, predicted.answers]))[0], 2)
+
+    def on_rows(rows: np.ndarray) -> float:
+        uses = np.bincount(np.concatenate([true[rows], said[rows]]))
+        hits = np.bincount(true[rows & (true == said)], minlength=len(uses))
+        return float(100 * np.mean(2 * hits[uses > 0] / uses[uses > 0]))
+
+    return on_rows
+
+
+def clustered_score(
+    truth: pd.DataFrame, predicted: Predicted, metric: str | Metric, most_blocks: int = MOST_BLOCKS
+) -> Score | None:
+    """`metric` is a function, or the name of one that `metrics.score` gives for this table."""
+    clusters = clusters_of(truth)
+    if not isinstance(metric, str):
+        function = metric
+
+        def on_rows(rows: np.ndarray) -> float | None:
+            return function(truth[rows].reset_index(drop=True), predicted.take(rows))
+
+        return jackknife_score(clusters, on_rows, most_blocks)
+    if metric == "f1_macro":
+        return jackknife_score(clusters, _f1_on_rows(truth, predicted), most_blocks)
+    if overlap := {"iou": iou, "iou_published": iou_published}.get(metric):
+        assert predicted.boxes is not None
+        return mean_score(100 * overlap(truth[BOX].to_numpy(), predicted.boxes), clusters)
+    strata = []
+    if metric == "yes_no_balanced":
+        strata = [(truth["answer"] == answer).to_numpy() for answer in ("yes", "no")]
+    elif metric != "accuracy":
+        strata = [question_kinds(truth)[metric.removeprefix("accuracy_")]]
+    return mean_score(100.0 * credit(truth, predicted), clusters, *strata)
+
+
+LEVEL = 0.95
+LEAST_P = 1e-9
+"""It stands for any smaller p-value too."""
+_HIGHEST = 1 - LEAST_P
+Spreads = tuple[tuple[float, int], ...]
+
+
+@dataclass(frozen=True)
+class Effect:
+    """`interval` is None where the data cannot give one.
+
+    Attributes:
+        spreads: Each source of error's variance, with its degrees of freedom.
+        ratio: The effect is a change in percent, and `spreads` are those of its logarithm.
+    """
+
+    mean: float
+    interval: tuple[float, float] | None = None
+    spreads: Spreads = field(default=(), compare=False)
+    ratio: bool = field(default=False, compare=False)
+
+    def p_value(self, value: float) -> float:
+        """1 minus the level at which the interval just reaches `value`."""
+        from scipy.optimize import brentq
+
+        mean, other = np.log1p([self.mean / 100, value / 100]) if self.ratio else (self.mean, value)
+        distance = abs(mean - other)
+        if not distance:
+            return 1.0
+        if _margin(self.spreads, _HIGHEST) <= distance:
+            return LEAST_P
+        return 1 - float(brentq(lambda x: _margin(self.spreads, x) - distance, 0, _HIGHEST))
+
+
+def _margin(spreads: Spreads, level: float = LEVEL) -> float:
+    from scipy.special import stdtrit
+
+    return float(np.sqrt(sum(stdtrit(df, (1 + level) / 2) ** 2 * x for x, df in spreads)))
+
+
+def _effect(mean: float, *spreads: tuple[float, int]) -> Effect:
+    """Two percentages cannot lie over 100 points apart."""
+    limit = 100 if abs(mean) <= 100 else np.inf
+    low, high = np.clip([mean - _margin(spreads), mean + _margin(spreads)], -limit, limit)
+    return Effect(mean, (float(low), float(high)), spreads)
+
+
+def mean_effect(scores: Sequence[Score]) -> Effect:
+    """The mean over seeds. With one score, the interval covers the sample of images alone.
+
+    The spread of the seeds and that of the images both hold the interaction, so it is taken out of
+    the first. Each part has its own t quantile (Banerjee 1961): with three seeds, Satterthwaite's
+    pooled degrees of freedom cover as little as 91%.
+    """
+    means, by_image = np.array([x.mean for x in scores]), np.stack([x.by_image for x in scores])
+    (seeds, images), mean = by_image.shape, float(means.mean())
+    if images < 2:
+        return Effect(mean)
+    from_images = np.square(by_image.mean(0)).sum() * images / (images - 1)
+    if seeds < 2:
+        return _effect(mean, (from_images, images - 1))
+    interaction = by_image.var(0, ddof=1).sum() / seeds * images / (images - 1)
+    from_seeds = max(means.var(ddof=1) / seeds - interaction, 0)
+    return _effect(mean, (from_seeds, seeds - 1), (from_images, images - 1))
+
+
+def share_effect(scores: Sequence[Score]) -> Effect:
+    """For a percentage: Wilson's interval, at the sample size that gives the same margin.
+
+    It stays within 0..100, and does not shrink to a point when every answer is right.
+    """
+    effect = mean_effect(scores)
+    if effect.interval is None:
+        return effect
+    return _within_shares(effect, len(scores[0].by_image))
+
+
+def _within_shares(effect: Effect, units: int) -> Effect:
+    share = min(max(effect.mean / 100, 0), 1)
+    variance, margin = share * (1 - share), _margin(effect.spreads) / 100
+    if min(margin, variance) > 1e-9:
+        ratio = margin**2 / variance  # Wilson's z² / n
+    else:  # nothing varies, so each unit counts as one trial
+        ratio = _margin(((1 / units, units - 1),)) ** 2
+    centre, half = share + ratio / 2, np.sqrt(ratio * variance + ratio**2 / 4)
+    low, high = 100 * (centre + np.array([-half, half])) / (1 + ratio)
+    return replace(effect, interval=(max(float(low), 0.0), min(float(high), 100.0)))
+
+
+def difference(first: Score, second: Score) -> Score:
+    return Score(first.mean - second.mean, first.by_image - second.by_image)
+
+
+def sampled_difference(first: Score, second: Score, questions: int) -> Effect:
+    """The first minus the second, for two fixed models, over the sample of images alone.
+
+    Its standard error is at least one question's worth. Otherwise a few questions that happen to
+    go the same way would give an interval of no width.
+    """
+    effect = mean_effect([difference(first, second)])
+    if effect.interval is None:
+        return effect
+    ((variance, degrees),) = effect.spreads
+    return _effect(effect.mean, (max(variance, (100 / questions) ** 2), degrees))
+
+
+def paired_effect(pairs: Sequence[tuple[Score, Score]]) -> Effect:
+    """The first score minus the second, from one pair for each seed. One seed gives no interval."""
+    effect = mean_effect([difference(*pair) for pair in pairs])
+    return effect if pairs[1:] else Effect(effect.mean)
+
+
+def fold_effect(folds: Sequence[Sequence[tuple[Score, Score]]]) -> Effect:
+    """The mean over folds, each of which has other test images, and a pair for each of its seeds.
+
+    It is the t interval over the folds, but never narrower than the images alone make it. Taking
+    the two apart, as `paired_effect` does, covers as little as 91% with five folds.
+    """
+    means = np.array([np.mean([x.mean - y.mean for x, y in pairs]) for pairs in folds])
+    by_image = [np.mean([x.by_image - y.by_image for x, y in pairs], 0) for pairs in folds]
+    count, mean = len(folds), float(means.mean())
+    if count < 2 or min(map(len, by_image)) < 2:
+        return Effect(mean)
+    from_images = sum(np.square(x).sum() * len(x) / (len(x) - 1) for x in by_image) / count**2
+    spreads = (means.var(ddof=1) / count, count - 1), (from_images, sum(map(len, by_image)) - count)
+    return _effect(mean, max(spreads, key=lambda spread: _margin((spread,))))
+
+
+def time_effect(first: Sequence[float], second: Sequence[float]) -> Effect:
+    """By how many percent `first` is longer, from rounds in which the two took turns."""
+    ratios = np.log(np.divide(first, second))
+    spreads = ((ratios.var(ddof=1) / len(ratios), len(ratios) - 1),)
+    mean, low, high = 100 * np.expm1(ratios.mean() + np.array([0, -1, 1]) * _margin(spreads))
+    return Effect(float(mean), (float(low), float(high)), spreads, ratio=True)
+
+
+def holm(p_values: Sequence[float]) -> list[bool]:
+    """Which tests of a family survive Holm's step-down correction, at 1 - `LEVEL`."""
+    order = np.argsort(p_values, kind="stable")
+    passed = np.asarray(p_values)[order] * np.arange(len(order), 0, -1) <= 1 - LEVEL
+    return np.logical_and.accumulate(passed)[np.argsort(order)].tolist()
+
+
+MOST_VALUES = 200
+EMPTY = "(empty)"
+
+
+def column_named(headers: Iterable[str], name: str) -> str | None:
+    return next((header for header in headers if header_key(header) == header_key(name)), None)
+
+
+def value_rows(truth: pd.DataFrame, name: str) -> dict[str, np.ndarray]:
+    """Each value's rows, the commonest first. Case and spacing do not tell values apart."""
+    if (column := column_named(truth, name)) is None:
+        valid = [x for x in truth if x not in (PIXELS, "answer_typed") and truth[x].ne("").any()]
+        raise UserError(f"there is no column '{name}' to go by, but {', '.join(valid)}")
+    cells = truth[column].fillna("").astype(str)
+    groups = cells.groupby(cells.map(fold).to_numpy()).indices
+    if len(groups) > MOST_VALUES:
+        raise UserError(
+            f"'{name}' has {len(groups):,} values, and a breakdown has at most {MOST_VALUES}"
+        )
+    ranked = sorted(groups.values(), key=len, reverse=True)
+    return {cells.iloc[rows[0]] or EMPTY: rows for rows in ranked}
+
+
+def part_score(values: np.ndarray, clusters: np.ndarray, rows: np.ndarray) -> Score:
+    """The mean over `rows`, whose own clusters are its units."""
+    return mean_score(values[rows], pd.factorize(clusters[rows])[0])
+
+
+def accuracy_by(
+    truth: pd.DataFrame, predicted: Predicted, name: str
+) -> dict[str, tuple[Score, int]]:
+    """Each value's accuracy, with its number of questions. Empty if there is no such column."""
+    if column_named(truth, name) is None:
+        return {}
+    earned, clusters = 100.0 * credit(truth, predicted), clusters_of(truth)
+    groups = value_rows(truth, name)
+    return {
+        value: (part_score(earned, clusters, rows), len(rows)) for value, rows in groups.items()
+    }

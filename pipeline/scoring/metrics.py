@@ -1,0 +1,186 @@
+"""Scores of predicted answers, boxes and probabilities, in percent."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from pipeline.datasets.table import ACCEPTED, BOX, fold, has_boxes
+from pipeline.datasets.votes import SCORES, SUBSET, SUBSETS, VOTES, normalise, split_votes, trim
+
+
+def vqa_accuracy(votes: pd.Series, answers: np.ndarray) -> np.ndarray:
+    """Each answer's score. Where all ten votes are alike, neither side is normalised."""
+    places, names = split_votes(votes)
+    unanimous = (places == places[:, :1]).all(1)
+    given, plain = (np.array([rule(x) for x in answers], object) for rule in (trim, normalise))
+    exact = np.array(names, object)[places] == given[:, None]
+    loose = np.array([normalise(name) for name in names], object)[places] == plain[:, None]
+    return SCORES[np.where(unanimous[:, None], exact, loose).sum(1).clip(max=4)]
+
+
+@dataclass(frozen=True)
+class Predicted:
+    """What a model says to each question.
+
+    Attributes:
+        answers: With case and spacing folded.
+        boxes: (rows, 4) corners in 0..1, from a model that localises.
+        probabilities: (rows,) the probability that the model gives to its answer, if it has one.
+        typed: The answers as typed, from a model that must match the labels' own spelling.
+    """
+
+    answers: np.ndarray
+    boxes: np.ndarray | None = None
+    probabilities: np.ndarray | None = None
+    typed: np.ndarray | None = None
+
+    def scored_as_typed(self) -> "Predicted":
+        """For `answers` that are not folded yet."""
+        folded = np.array([fold(answer) for answer in self.answers], dtype=object)
+        return replace(self, answers=folded, typed=self.answers)
+
+    def take(self, rows: np.ndarray) -> "Predicted":
+        """Those of `rows`, which are positions or a mask."""
+        return Predicted(
+            self.answers[rows],
+            None if self.boxes is None else self.boxes[rows],
+            None if self.probabilities is None else self.probabilities[rows],
+            None if self.typed is None else self.typed[rows],
+        )
+
+
+def _sides(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Width and height of the overlap (negative where there is none), and of both boxes."""
+    overlap = np.minimum(first[:, 2:], second[:, 2:]) - np.maximum(first[:, :2], second[:, :2])
+    return overlap, first[:, 2:] - first[:, :2], second[:, 2:] - second[:, :2]
+
+
+def iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    shared, area1, area2 = (sides.clip(min=0).prod(1) for sides in _sides(first, second))
+    return shared / np.maximum(area1 + area2 - shared, 1e-12)
+
+
+def iou_published(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The "mIoU" of the surgical baselines' code, which adds one pixel to sides scaled to 0..1.
+
+    It is not an IoU: two 0.2 × 0.2 boxes that only touch score 0.714.
+    """
+    shared, area1, area2 = ((sides + 1).prod(1) for sides in _sides(first, second))
+    return shared / np.maximum(area1 + area2 - shared, 1)
+
+
+def f1_macro(truth: np.ndarray, predicted: np.ndarray) -> float:
+    """The mean F1 of all answers that are true or predicted somewhere."""
+    codes, _ = pd.factorize(np.concatenate([truth, predicted]))
+    true, said = np.split(codes, 2)
+    hits = np.bincount(true[true == said], minlength=codes.max() + 1)
+    return float(np.mean(2 * hits / np.bincount(codes)))
+
+
+def accepted_answers(truth: pd.DataFrame) -> Iterator[list[str]]:
+    """Each question's votes, or its several right answers, or its one."""
+    column = next(name for name in (VOTES, ACCEPTED, "answer") if name in truth)
+    return (cell.split("\t") for cell in truth[column].tolist())
+
+
+def is_right(truth: pd.DataFrame, predicted: Predicted) -> np.ndarray:
+    """Whether each is the true answer, or one of several that are accepted."""
+    answers = predicted.answers
+    if predicted.typed is not None:
+        return truth["answer_typed"].to_numpy(dtype=object) == predicted.typed
+    if ACCEPTED in truth:
+        return np.array([x in y.split("\t") for x, y in zip(answers, truth[ACCEPTED], strict=True)])
+    return truth["answer"].to_numpy(dtype=object) == answers
+
+
+def credit(truth: pd.DataFrame, predicted: Predicted) -> np.ndarray:
+    """What each answer earns, in 0..1: all or nothing, or with votes its VQA accuracy."""
+    if VOTES in truth:
+        return vqa_accuracy(truth[VOTES], predicted.answers)
+    return is_right(truth, predicted)
+
+
+def question_kinds(truth: pd.DataFrame) -> dict[str, np.ndarray]:
+    """The rows of each kind of question that has its own accuracy."""
+    kinds = {kind: truth["answer_type"] == kind for kind in ("open", "closed")}
+    if SUBSET in truth:
+        kinds |= {kind: truth[SUBSET] == kind for kind in SUBSETS}
+    return {kind: rows.to_numpy() for kind, rows in kinds.items() if rows.any()}
+
+
+def score(truth: pd.DataFrame, predicted: Predicted) -> dict[str, float]:
+    """Every metric that applies. An answer that the model never saw simply counts as wrong."""
+    answers = truth["answer"].to_numpy(dtype=object)
+    correct = credit(truth, predicted)
+    scores = {"accuracy": correct.mean()}
+    scores |= {
+        f"accuracy_{kind}": correct[rows].mean() for kind, rows in question_kinds(truth).items()
+    }
+    yes, no = answers == "yes", answers == "no"
+    if yes.any() and no.any():
+        scores["yes_no_balanced"] = (correct[yes].mean() + correct[no].mean()) / 2
+    if ACCEPTED in truth:
+        answers = np.where(correct, predicted.answers, answers)
+    scores["f1_macro"] = f1_macro(answers, predicted.answers)
+    if predicted.boxes is not None and has_boxes(truth):
+        boxes = truth[BOX].to_numpy()
+        scores["iou"] = iou(boxes, predicted.boxes).mean()
+        scores["iou_published"] = iou_published(boxes, predicted.boxes).mean()
+    return {name: round(100 * float(value), 4) for name, value in scores.items()}
+
+
+def yes_share(truth: pd.DataFrame, predicted: Predicted) -> dict[str, float]:
+    """The percentage of "yes" among the predictions for questions answered yes or no, if any."""
+    said = predicted.answers[truth["answer"].isin(["yes", "no"]).to_numpy()]
+    return {"yes_share": round(100 * float(np.mean(said == "yes")), 4)} if len(said) else {}
+
+
+def unseen_answers(train: pd.DataFrame, test: pd.DataFrame) -> int:
+    """The test rows of which training has no accepted answer."""
+    known, rows = set(train["answer"]), test.drop(columns=VOTES, errors="ignore")
+    return sum(known.isdisjoint(answers) for answers in accepted_answers(rows))
+
+
+def ceiling(train: pd.DataFrame, test: pd.DataFrame) -> float:
+    """The percentage of questions that a classifier could get right with its training answers."""
+    return round(100 - 100 * unseen_answers(train, test) / len(test), 4)
+
+
+def question_counts(truth: pd.DataFrame) -> dict[str, int]:
+    """How many questions stand behind each accuracy."""
+    counts = {
+        "all": len(truth),
+        **{kind: rows.sum() for kind, rows in question_kinds(truth).items()},
+        "yes": (truth["answer"] == "yes").sum(),
+        "no": (truth["answer"] == "no").sum(),
+    }
+    return {name: int(count) for name, count in counts.items() if count}
+
+
+BINS = 15
+
+
+def calibration_error(probabilities: np.ndarray, earned: np.ndarray) -> float:
+    """The expected calibration error over bins of equal width (Guo et al. 2017), in percent."""
+    bins = np.ceil(probabilities * BINS).clip(1, BINS).astype(int)
+    return float(100 * np.abs(np.bincount(bins, earned - probabilities)).sum() / len(earned))
+
+
+def risk_by_coverage(probabilities: np.ndarray, earned: np.ndarray) -> np.ndarray:
+    """The error in percent on the 1, 2, 3, ... most confident answers.
+
+    Answers that tie count with their mean, so that the rows' order does not matter.
+    """
+    _, ties, counts = np.unique(-probabilities, return_inverse=True, return_counts=True)
+    ranked = np.repeat(np.bincount(ties, earned.astype(float)) / counts, counts)
+    return 100 - 100 * ranked.cumsum() / np.arange(1, len(ranked) + 1)
+
+
+def confident_half(probabilities: np.ndarray, earned: np.ndarray) -> float:
+    """The accuracy on the more confident half of the answers, in percent."""
+    return float(100 - risk_by_coverage(probabilities, earned)[(len(earned) - 1) // 2])
+
+
+CALIBRATION = {"calibration_error": calibration_error, "accuracy_confident_half": confident_half}

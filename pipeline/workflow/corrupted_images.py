@@ -1,0 +1,146 @@
+"""Corrupted test images, encoded once for all runs and kept in the store.
+
+One job covers one corruption of one source. An image's severities always form one batch of their
+own, so no result depends on the order of the images or on the number of workers.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from pipeline.config.common import PIXELS, Augment, Features
+from pipeline.config.params import Execution
+from pipeline.config.refs import GridRef
+from pipeline.config.revisions import SHARED
+from pipeline.config.studies import Corruptions
+from pipeline.console import progress_bar, say
+from pipeline.errors import UserError
+from pipeline.features.arrays import is_whole, write_rows
+from pipeline.features.corruptions import BLANK, corrupted
+from pipeline.runs.capacity import MOST_CORRUPTING, worker_slots
+from pipeline.store.digests import digest
+from pipeline.workflow.executors import end_with_parent, process_context
+
+
+@dataclass(frozen=True)
+class GridImages:
+    """One grid's test images."""
+
+    grid: GridRef
+    images: tuple[str, ...]
+
+    def key(self, corruption: str, trial: Corruptions) -> str:
+        """It names all that the features are made from, so a stale file is never looked for."""
+        made_of = [
+            self.images,
+            self.grid.made_from,
+            SHARED["robustness"],
+            severities(corruption, trial),
+        ]
+        return f"{self.grid.key}-{digest(made_of)}-{corruption}"
+
+
+def severities(corruption: str, trial: Corruptions) -> list[int]:
+    return [0] if corruption == BLANK else trial.severities
+
+
+@cache
+def _encoder(features: Features, device: str) -> Any:
+    from pipeline.features.encoder import open_encoder
+    from pipeline.training.machine import use_device
+
+    return open_encoder(features, use_device(device, threads=1))
+
+
+def _features(batch: np.ndarray, grids: list[GridRef], device: str) -> list[np.ndarray]:
+    """For each grid, (severities, cells, channels). Grids that share an encoder share its pass."""
+    passes = [x.features.unpooled.model_copy(update={"augment": Augment()}) for x in grids]
+    found: dict[int, np.ndarray] = {}
+    for features in dict.fromkeys(passes):
+        sides = {at: grids[at].features.grid for at, x in enumerate(passes) if x == features}
+        if features.encoder == PIXELS:
+            grey = np.array([Image.fromarray(x).convert("L") for x in batch]) / 255
+            found |= dict.fromkeys(sides, grey)
+        else:
+            made = _encoder(features, device).grids(batch, [*sides.values()])
+            found |= dict(zip(sides, made, strict=True))
+    return [found[at] for at in range(len(grids))]
+
+
+def _job(
+    wanted: list[GridImages],
+    source: Path,
+    corruption: str,
+    trial: Corruptions,
+    folder: Path,
+    device: str,
+) -> None:
+    from pipeline.features.encoder import resized
+
+    made: dict[int, dict[str, np.ndarray]] = defaultdict(dict)
+    for image in sorted({image for x in wanted for image in x.images}):
+        settings = wanted[0].grid.features
+        pixels = resized(source / image, settings)
+        batch = [corrupted(pixels, image, corruption, x) for x in severities(corruption, trial)]
+        users = [place for place, x in enumerate(wanted) if image in x.images]
+        grids = [wanted[place].grid for place in users]
+        for place, features in zip(users, _features(np.stack(batch), grids, device), strict=True):
+            made[place][image] = features.astype(np.float16)
+    for place, x in enumerate(wanted):
+        rows = enumerate(made[place][image] for image in x.images)
+        write_rows(folder, x.key(corruption, trial), x.images, rows)
+
+
+def missing_corruptions(
+    wanted: Iterable[GridImages], trial: Corruptions, folder: Path
+) -> dict[tuple[object, str], list[GridImages]]:
+    """What `folder` lacks, by the images' size and window, and by corruption."""
+    jobs: dict[tuple[object, str], list[GridImages]] = defaultdict(list)
+    for x in wanted:
+        for corruption in (*trial.corruptions, BLANK):
+            if not is_whole(folder, x.key(corruption, trial)):
+                features = x.grid.features
+                jobs[(features.size, features.window, features.levels), corruption].append(x)
+    return jobs
+
+
+def encode_corrupted(
+    wanted: Iterable[GridImages],
+    source: Path,
+    trial: Corruptions,
+    folder: Path,
+    execution: Execution,
+    only: str | None = None,
+) -> None:
+    """Make what `folder` lacks, or `only` one corruption. The images are in `source`."""
+    missing = missing_corruptions(wanted, trial, folder)
+    jobs = {key: group for key, group in missing.items() if only in (None, key[1])}
+    if not jobs:
+        return
+    images = {image for group in jobs.values() for x in group for image in x.images}
+    say(f"Corrupting and encoding {len(images):,} test images in {source}")
+    workers = min(
+        len(worker_slots(execution.model_copy(update={"threads": 1}), 0)), MOST_CORRUPTING
+    )
+    pool = ProcessPoolExecutor(workers, process_context(), end_with_parent)
+    try:
+        futures = [
+            pool.submit(_job, group, source, corruption, trial, folder, execution.device)
+            for (_, corruption), group in jobs.items()
+        ]
+        with progress_bar() as bar:
+            for future in bar.track(as_completed(futures), len(futures), description="corruptions"):
+                future.result()
+    except BrokenExecutor:
+        raise UserError(
+            "a worker was killed, perhaps for lack of memory: lower execution.workers"
+        ) from None
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

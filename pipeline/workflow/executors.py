@@ -1,0 +1,273 @@
+"""Where work is done: in processes on this machine, one a run, or as Slurm job arrays."""
+
+import math
+import multiprocessing
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+from multiprocessing.connection import wait
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+from typing import Any
+
+import submitit
+
+from pipeline.config.params import Execution
+from pipeline.config.plan_files import Run, Status
+from pipeline.console import say
+from pipeline.errors import UserError
+from pipeline.runs.capacity import GIB, usable_memory, worker_slots
+from pipeline.store.project import Project
+from pipeline.user_code import add_folder
+
+SAVING_SECONDS = 60
+Ended = list[tuple[Run, str]]
+"""The runs that have just ended, each with how its process or job ended."""
+
+
+def process_context() -> Any:
+    """A fork server imports PyTorch once, and leaves CUDA untouched for its children."""
+    if "forkserver" not in multiprocessing.get_all_start_methods():
+        return multiprocessing.get_context("spawn")
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["pipeline.runs.worker", "torch._dynamo"])
+    return context
+
+
+def _count_gpus(device: str) -> int:
+    from pipeline.training.machine import gpu_count
+
+    return gpu_count(device)
+
+
+def end_with_parent() -> None:
+    """Make this worker end when its parent does, and not on the Ctrl-C that the parent handles."""
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+
+    def watch() -> None:
+        parent.join()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _work(*arguments: Any) -> None:
+    from pipeline.runs.worker import carry_out
+
+    end_with_parent()
+    os.environ["TOKENIZERS_PARALLELISM"] = "false"
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it saves its last epoch
+    with suppress(KeyboardInterrupt):
+        carry_out(*arguments)
+
+
+def _fits(run: Run, beside: list[Run], execution: Execution) -> bool:
+    """A user who sets `workers` decides how many fit."""
+    needed = sum(x.memory for x in (run, *beside))
+    return bool(execution.workers) or not beside or needed <= usable_memory()
+
+
+def _how_it_ended(process: BaseProcess) -> str:
+    if process.exitcode == -signal.SIGKILL:
+        return "its process was killed, perhaps for lack of memory: lower execution.workers"
+    return f"exit status {process.exitcode}"
+
+
+def run_locally(
+    project: Project, runs: list[Run], execution: Execution, reuse: bool
+) -> Iterator[Ended]:
+    context = process_context()
+    gpus = 0
+    if execution.device != "cpu":
+        with ProcessPoolExecutor(1, context, end_with_parent) as probe:
+            gpus = probe.submit(_count_gpus, execution.device).result()
+    free = worker_slots(execution, gpus)
+    if not gpus:  # or each worker would try a faulty one again
+        execution = execution.model_copy(update={"device": "cpu"})
+    waiting = list(runs)
+    active: dict[BaseProcess, tuple[Run, int]] = {}
+    try:
+        while waiting or active:
+            while (
+                waiting and free and _fits(waiting[0], [x for x, _ in active.values()], execution)
+            ):
+                run, slot = waiting.pop(0), free.pop(0)
+                process = context.Process(target=_work, args=(project, run, execution, reuse, slot))
+                process.start()
+                active[process] = run, slot
+            wait([process.sentinel for process in active], timeout=1)
+            ended = []
+            for process in [process for process in active if not process.is_alive()]:
+                run, slot = active.pop(process)
+                free.append(slot)
+                ended.append((run, _how_it_ended(process)))
+            yield ended
+    finally:
+        for process in active:
+            process.terminate()
+        for process in active:
+            process.join(SAVING_SECONDS)
+            process.kill()
+
+
+POLL_SECONDS = 5
+SQUEUE_SECONDS, MOST_FAILED_POLLS = 60, 60
+
+
+class Requeued(submitit.helpers.Checkpointable):
+    """After pre-emption or a time-out, submitit calls it again. A run then finds its checkpoint."""
+
+    def __call__(self, function: Callable[..., object], *arguments: Any) -> None:
+        function(*arguments)
+
+
+def _carry_out(project: Project, run: Run, execution: Execution, reuse: bool) -> None:
+    from pipeline.runs.worker import carry_out
+
+    carry_out(project, run, execution, reuse)
+
+
+def _executor(project: Project, execution: Execution, cluster: str, memory: int) -> Any:
+    if cluster == "slurm" and not shutil.which("sbatch"):
+        raise UserError("execution.executor is `slurm`, but this machine has no `sbatch` command.")
+    slurm = execution.slurm
+    executor = submitit.AutoExecutor(
+        project.store / "slurm", cluster, slurm_max_num_timeout=slurm.requeues
+    )
+    executor.update_parameters(
+        name="medvqa",
+        timeout_min=slurm.minutes,
+        slurm_signal_delay_s=30,  # the default of 90 requeues a short job as soon as it starts
+        cpus_per_task=execution.threads,
+        gpus_per_node=0 if execution.device == "cpu" else slurm.gpus,
+        mem_gb=max(slurm.memory_gb, math.ceil(memory / GIB)),
+        slurm_partition=slurm.partition,
+        slurm_array_parallelism=slurm.jobs,
+        slurm_additional_parameters=slurm.extra,
+    )
+    return executor
+
+
+def unfinished(jobs: list[Any], cluster: str) -> set[str] | str:
+    """The ids of the jobs that are running or waiting, which a requeued job is too; or why
+    `squeue` could not say.
+
+    On Slurm the queue decides. submitit's `done()` would not do: when Slurm itself requeues a
+    pre-empted job, submitit's own attempt to do so is killed and leaves a result file behind.
+    """
+    if cluster != "slurm":
+        return {job.job_id for job in jobs if not job.done()}
+    command = ["squeue", "--me", "--all", "--array", "--noheader", "--format=%i"]
+    try:
+        answer = subprocess.run(command, capture_output=True, text=True, timeout=SQUEUE_SECONDS)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return str(error)
+    if answer.returncode:
+        return answer.stderr.strip() or f"exit status {answer.returncode}"
+    return {job.job_id for job in jobs} & set(answer.stdout.split())
+
+
+def submit(
+    project: Project, execution: Execution, calls: list[Any], memory: int, cluster: str = "slurm"
+) -> list[Any]:
+    """One array. Each call is a function and its arguments; `memory` is the most that one needs."""
+    executor = _executor(project, execution, cluster, memory)
+    try:
+        with executor.batch():
+            jobs = [executor.submit(*call) for call in calls]
+    except submitit.core.utils.FailedJobError as error:
+        raise UserError(f"Slurm refused the jobs; check execution.slurm. {error}") from None
+    say(f"Submitted {jobs[0].job_id.partition('_')[0]}; its logs are in {executor.folder}")
+    return jobs
+
+
+def as_they_end(jobs: list[Any], cluster: str = "slurm") -> Iterator[list[int]]:
+    """Every few seconds, the places of the jobs that have just ended. Closing cancels the rest.
+
+    A busy Slurm fails to answer now and then. If it never does, the jobs are left to run.
+    """
+    active, failures = dict(enumerate(jobs)), 0
+    try:
+        while active:
+            time.sleep(POLL_SECONDS)
+            left = unfinished(list(active.values()), cluster)
+            failures = failures + 1 if isinstance(left, str) else 0
+            if failures == MOST_FAILED_POLLS:
+                active = {}
+                raise UserError(
+                    f"`squeue` failed {failures} times in a row: {left}. The jobs go on, and "
+                    "`dvc repro` takes their results once they have ended."
+                )
+            if not failures:
+                ended = [place for place, job in active.items() if job.job_id not in left]
+                active = {place: job for place, job in active.items() if place not in ended}
+                yield ended
+    finally:
+        for job in active.values():
+            job.cancel(check=False)
+
+
+def run_on_slurm(
+    project: Project, runs: list[Run], execution: Execution, reuse: bool, cluster: str = "slurm"
+) -> Iterator[Ended]:
+    """The nodes must share the project's folder and its environment."""
+    calls = [(Requeued(), _carry_out, project, run, execution, reuse) for run in runs]
+    jobs = submit(project, execution, calls, max(run.memory for run in runs), cluster)
+    for ended in as_they_end(jobs, cluster):
+        yield [(runs[x], f"its job ended early; see {jobs[x].paths.stderr}") for x in ended]
+
+
+Work = Callable[[], object]
+"""It stores its own result, so that nothing is read back from a job but a problem."""
+
+
+def _error(work: Work) -> UserError | None:
+    try:
+        work()
+    except UserError as error:
+        return error
+    return None
+
+
+def _job(project: Project, work: Work, answer: Path) -> None:
+    add_folder(project.root)
+    status = Status()
+    if error := _error(work):
+        status.note("work", error)
+    status.write(answer)
+
+
+def offload(
+    project: Project, execution: Execution, works: Sequence[Work], memory: int = 0
+) -> Iterator[UserError | None]:
+    """Each work's error in turn, if it had one. `memory` is the most that one needs."""
+    if execution.executor != "slurm" or not works:
+        yield from map(_error, works)
+        return
+
+    (logs := project.store / "slurm").mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=logs) as folder:
+        answers = [Path(folder, f"{place}.json") for place in range(len(works))]
+        calls = [(Requeued(), _job, project, *pair) for pair in zip(works, answers, strict=True)]
+        jobs = submit(project, execution, calls, memory)
+        list(as_they_end(jobs))
+        statuses = list(map(Status.find, answers))
+    for job, status in zip(jobs, statuses, strict=True):
+        if status is None:
+            yield UserError(f"its job ended early; see {job.paths.stderr}")
+        else:
+            yield status.error("work") if status.problems else None
+
+
+def offload_one(project: Project, execution: Execution, work: Work, memory: int = 0) -> None:
+    if error := next(offload(project, execution, [work], memory)):
+        raise error

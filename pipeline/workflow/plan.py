@@ -1,0 +1,149 @@
+"""plan: check params.yaml, write the plans, and mark the stages that have work to do.
+
+DVC runs a stage whose output is missing. So where something is stale that DVC cannot see, such as
+a record, a dataset outside the project or a model on the hub, this removes that stage's status.
+"""
+
+from pathlib import Path
+
+from pipeline.config.plan_files import DataPlan, ReportPlan, Run, Status, StudyPlan, with_members
+from pipeline.console import say
+from pipeline.planning.estimates import Estimate, Remaining
+from pipeline.planning.plan import ProjectPlan, plan_project
+from pipeline.runs.capacity import too_large
+from pipeline.runs.files import RunFiles, note_use
+from pipeline.runs.measurements import (
+    measurement_digests,
+    runs_without_robustness_scores,
+    weights_needed,
+)
+from pipeline.runs.privacy import move_private_results
+from pipeline.store.files import remove
+from pipeline.store.fingerprints import code_digest
+from pipeline.store.project import Project
+from pipeline.workflow.sources import all_obtained
+from pipeline.workflow.training import settled_status
+
+
+def _untrained(project: Project, study: StudyPlan) -> list[Run]:
+    def lacks_record(run: Run) -> bool:
+        return RunFiles.of(project, run.scored_on([])).usable_record(study.reuse) is None
+
+    def is_missing(run: Run) -> bool:
+        return lacks_record(run) and RunFiles.of(project, run).usable_record(study.reuse) is None
+
+    return [run for run in with_members(filter(is_missing, study.distinct_runs)) if is_missing(run)]
+
+
+def _write(planned: ProjectPlan) -> None:
+    project, params = planned.project, planned.params
+    project.records.mkdir(parents=True, exist_ok=True)
+    for study in planned.studies:
+        study.write(project.study_plan(study.name))
+    for path in project.study_plan("*").parent.glob("*.json"):
+        if path.stem not in params.studies:  # or `train` would still take its name
+            remove(path)
+    planned.data.write(project.data_plan)
+    profile = params.profiles[params.profile]
+    ReportPlan(
+        description=profile.description,
+        synthetic=profile.synthetic is not None,
+        studies=params.chosen,
+        all_studies=list(params.studies),
+        code=code_digest(),
+    ).write(project.report_plan)
+
+
+def _mark_data_stages(project: Project, data: DataPlan) -> None:
+    if not all_obtained(project, data):
+        remove(project.status("download"))
+    for stage in {ref.stage for ref in data.refs if not ref.is_made(project)}:
+        remove(project.status(stage))
+
+
+def _mark_studies(project: Project, studies: list[StudyPlan]) -> dict[str, list[Run]]:
+    """An idle study gets its status here, so that its stage need not start Python.
+
+    Returns:
+        Each other study's runs to train, with no run twice.
+    """
+    pending: dict[str, list[Run]] = {}
+    seen: set[str] = set()
+    for study in studies:
+        if status := settled_status(project, study, weights_needed(project, study)):
+            status.write(project.trained(study.name))
+            continue
+        remove(project.trained(study.name))
+        runs = {run.id: run for run in _untrained(project, study) if run.id not in seen}
+        pending[study.name] = list(runs.values())
+        seen.update(runs)
+    return pending
+
+
+def _mark_later_stages(project: Project) -> None:
+    for stage in ("measure", "robustness"):
+        status = Status.so_far(project.status(stage))
+        if status.problems or status.ready != measurement_digests(project, stage):
+            remove(project.status(stage))
+    published = Status.so_far(project.published)
+    if published.ready.get("database") != str(project.database) or not project.database.exists():
+        remove(project.published)
+
+
+def _warn(planned: ProjectPlan, pending: dict[str, list[Run]]) -> None:
+    for study in planned.studies:
+        if study.runs:
+            for warning in study.warnings:
+                say(f"params.yaml: studies.{study.name}.{warning}")
+        if study.name in planned.params.chosen:
+            for row, why in study.absent.items():
+                if why.endswith("is not here"):
+                    say(f"params.yaml: studies.{study.name}.rows.{row}: {why}")
+        if study.execution.executor == "local":
+            causes = {run.row: too_large(run.memory) for run in pending.get(study.name, [])}
+            for row, cause in causes.items():
+                if cause:
+                    say(f"params.yaml: studies.{study.name}.rows.{row} will be skipped: {cause}")
+
+
+def write_plans(root: Path = Path(), profile: str | None = None, quiet: bool = False) -> Estimate:
+    planned = plan_project(root, profile)
+    project, studies = planned.project, planned.studies
+    planned.save_pins()
+    move_private_results(project, studies)
+    note_use(project, planned.names)
+    _write(planned)
+    _mark_data_stages(project, planned.data)
+    pending = _mark_studies(project, studies)
+    _mark_later_stages(project)
+
+    untrained = {run.id for runs in pending.values() for run in runs}
+    uncorrupted = [
+        x for study in studies for x in study.runs if x.id in untrained & {*study.corrupted}
+    ]
+    uncorrupted += [
+        run for study in studies for run in runs_without_robustness_scores(project, study)
+    ]
+    remaining = Remaining(
+        project,
+        planned.data,
+        planned.sizes,
+        list(pending.values()),
+        uncorrupted,
+        studies[0].corruptions,
+    )
+    outlook = Estimate(
+        project.profile,
+        len({run.id for study in studies for run in with_members(study.runs)}),
+        [run.id for run in remaining.runs],
+        round(remaining.minutes(), 1),
+        round(remaining.disk_bytes() / 1e6),
+    )
+    if not quiet:
+        _warn(planned, pending)
+        say(str(outlook))
+    return outlook
+
+
+def run(root: Path = Path()) -> Project:
+    return Project(write_plans(root).profile, root)

@@ -1,0 +1,139 @@
+"""Finding, fetching or generating each source and each hub model, and pinning its digest."""
+
+from pathlib import Path
+
+from pipeline.config.plan_files import DataPlan, SourceStatus
+from pipeline.config.user_datasets import UserDataset
+from pipeline.console import say
+from pipeline.datasets.download.sources import REGIONS, SOURCES, WORDS, given_folder
+from pipeline.errors import Unavailable, UserError
+from pipeline.planning.pins import Inputs
+from pipeline.store.digests import files_digest
+from pipeline.store.model_files import fetch_model, model_digest, newest_commit
+from pipeline.store.project import Project
+
+_NEVER_MADE_UP = (WORDS, *REGIONS.values())
+
+
+def _is_generated(plan: DataPlan, name: str) -> bool:
+    return plan.synthetic is not None and name not in (*plan.user_datasets, *_NEVER_MADE_UP)
+
+
+def _place(project: Project, plan: DataPlan, name: str) -> Path:
+    """Where a built-in source is, or is to be put."""
+    if _is_generated(plan, name):
+        return project.generated / plan.generator / name
+    given = given_folder()
+    return given / name if given and (given / name).exists() else project.downloads / name
+
+
+def _seen(name: str, folder: Path) -> str:
+    """A digest of the folder. Archives are unpacked, and `plan` hashes region files itself."""
+    has_regions = any(remote.regions for remote in SOURCES[name].remotes)
+    skipped = (".zip", ".tsv") if has_regions else (".zip",)
+    files = (x for x in folder.rglob("*") if x.suffix not in skipped and x.is_file())
+    return files_digest(files, folder)
+
+
+def _own_folder(entry: UserDataset) -> Path:
+    from pipeline.datasets.user.unpacking import image_root
+
+    for path in (*entry.paths, entry.images):
+        if not Path(path).exists():
+            raise Unavailable(f"{path} is not here")
+    return image_root(entry)
+
+
+def _generate(project: Project, plan: DataPlan) -> None:
+    from pipeline.datasets.synthetic.generate import place_generated
+
+    generated = [name for name in plan.sources if _is_generated(plan, name)]
+    if plan.synthetic and not all(_place(project, plan, name).exists() for name in generated):
+        say("Generating synthetic data")
+        place_generated(project.generated / plan.generator, plan.synthetic, project.generated_list)
+
+
+def _check(project: Project, plan: DataPlan, name: str, known: str | None) -> str:
+    """A folder among the downloads is completed. Any other is only read."""
+    from pipeline.datasets.download.checks import check
+
+    folder = _place(project, plan, name)
+    try:
+        return check(SOURCES[name], folder, known, genuine=not _is_generated(plan, name))
+    except UserError:
+        if folder != project.downloads / name:
+            raise
+    from pipeline.datasets.download.fetching import fetch
+
+    fetch(SOURCES[name], folder, plan.download)
+    return check(SOURCES[name], folder)
+
+
+def _unchanged(project: Project, plan: DataPlan, name: str, last: SourceStatus) -> bool:
+    folder = _place(project, plan, name)
+    return last.folders.get(name) == str(folder) and last.seen.get(name) == _seen(name, folder)
+
+
+def _wanted_models(plan: DataPlan, status: SourceStatus) -> list[str]:
+    return [name for name, sources in plan.models.items() if set(sources) & set(status.folders)]
+
+
+def _obtain_source(project: Project, plan: DataPlan, name: str, status: SourceStatus) -> None:
+    if own := plan.user_datasets.get(name):  # `plan` has checked it
+        status.folders[name], status.ready[name] = str(_own_folder(own.entry)), own.pictures
+    elif not _unchanged(project, plan, name, status):
+        folder = _place(project, plan, name)
+        status.ready[name] = _check(project, plan, name, status.ready.get(name))
+        status.folders[name], status.seen[name] = str(folder), _seen(name, folder)
+
+
+def _obtain_model(name: str, status: SourceStatus) -> None:
+    key = f"model/{name}"
+    if key not in status.seen or status.seen[key] != newest_commit(name):
+        folder = fetch_model(name)
+        status.ready[key], status.seen[key] = model_digest(folder), folder.name
+
+
+def obtain(project: Project, plan: DataPlan) -> bool:
+    """Update `project.sources` and the pins. Returns whether any pin or folder has changed."""
+    given_folder()  # a wrong one is a mistake, and not a missing dataset
+    status, inputs = SourceStatus.so_far(project.sources), Inputs(project)
+    before = dict(inputs.pins[False]), dict(status.folders)
+    status.problems = {}
+    _generate(project, plan)
+    for name in plan.sources:
+        try:
+            _obtain_source(project, plan, name, status)
+        except UserError as error:
+            status.folders.pop(name, None)
+            status.problems[name] = str(error)
+            say(f"{name} is unavailable: {error}")
+        if name in status.folders and name not in plan.user_datasets:
+            inputs.pin(f"source/{name}", status.ready[name])
+    for name in _wanted_models(plan, status):
+        try:
+            _obtain_model(name, status)
+            inputs.pin(f"model/{name}", status.ready[f"model/{name}"])
+        except UserError as error:
+            status.problems[f"model/{name}"] = str(error)
+            say(f"{error}.")
+    inputs.save()
+    status.write(project.sources)
+    return before != (inputs.pins[False], status.folders)
+
+
+def all_obtained(project: Project, plan: DataPlan) -> bool:
+    """Whether `obtain` would find all as it left it."""
+    last, inputs = SourceStatus.so_far(project.sources), Inputs(project)
+    if last.problems or not set(plan.sources) <= set(last.folders):
+        return False
+    for name in plan.sources:
+        if name in plan.user_datasets:
+            continue
+        if inputs.source(name) != last.ready[name] or not _unchanged(project, plan, name, last):
+            return False
+    for name in _wanted_models(plan, last):
+        key = f"model/{name}"
+        if inputs.pinned(key) != last.ready.get(key) or last.seen[key] != newest_commit(name):
+            return False
+    return True

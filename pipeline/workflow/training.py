@@ -1,0 +1,161 @@
+"""Bringing every run of a study to a record, or to a reason why it has none."""
+
+import shutil
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from pipeline.config.plan_files import Run, Status, StudyPlan, with_members
+from pipeline.console import progress_bar, say
+from pipeline.errors import FULL_DISK, Unavailable, UserError
+from pipeline.runs.capacity import too_large
+from pipeline.runs.files import RunFiles, missing_data
+from pipeline.runs.privacy import public_twin
+from pipeline.runs.record import Record
+from pipeline.store.files import atomic, make_way, remove
+from pipeline.store.project import Project
+from pipeline.workflow.executors import run_locally
+from pipeline.workflow.progress import StudyProgress, Watcher, outcome_line
+
+
+def lacks_weights(files: RunFiles, record: Record) -> bool:
+    return record.state == "finished" and files.weights_of(record) is None
+
+
+def settled_status(project: Project, plan: StudyPlan, weights: Collection[str]) -> Status | None:
+    """What `train` would report, if it would have nothing to do. `weights` must be kept."""
+    status = Status()
+    for run in plan.distinct_runs:
+        files = RunFiles.of(project, run)
+        record = files.usable_record(plan.reuse)
+        if record is None or not files.is_reported(record):
+            return None
+        if run.id in weights and lacks_weights(files, record):
+            return None
+        status.ready[run.id] = record.finished
+    status.ready = dict(sorted(status.ready.items()))
+    return status
+
+
+@dataclass
+class StudyTraining:
+    """`weights` are the runs whose weights a later stage needs.
+
+    Problems are keyed by run, or by run and scored dataset.
+    """
+
+    project: Project
+    plan: StudyPlan
+    weights: Collection[str] = ()
+    watchers: list[Watcher] = field(default_factory=list)
+    status: Status = field(default_factory=Status)
+
+    def _take(self, run: Run, record: Record) -> None:
+        RunFiles.of(self.project, run).adopt(record)
+        self.status.ready[run.id] = record.finished
+        if run.private and (twin := public_twin(run)):
+            files = RunFiles.of(self.project, twin)
+            files.adopt(files.usable_record(self.plan.reuse) or record)
+
+    def _pending(self, runs: list[Run], weights: Collection[str]) -> list[Run]:
+        """Those of `runs` that must be trained, and can be. The others go in the status."""
+        pending = []
+        for planned in runs:
+            missing = missing_data(self.project, planned)
+            run = planned.scored_on(x for x in planned.scored if x not in missing)
+            if record := RunFiles.of(self.project, planned).usable_record(self.plan.reuse):
+                run = planned if planned.dataset in missing else run
+            else:
+                for dataset, error in missing.items():
+                    self.status.note(f"{run.id}/{dataset}", error)
+            files = RunFiles.of(self.project, run)
+            if record := record or files.usable_record(self.plan.reuse):
+                self._take(run, record)
+                if run.id not in weights or not lacks_weights(files, record):
+                    continue
+            if run.dataset in missing:
+                self.status.note(run.id, missing[run.dataset])
+            elif self.plan.execution.executor == "local" and (cause := too_large(run.memory)):
+                self.status.note(run.id, Unavailable(f"skipped: {cause}"))
+                say(f"{run.label}: skipped: {cause}")
+            else:
+                pending.append(run)
+        return pending
+
+    def _ending(self, run: Run, how: str) -> Record | str:
+        """The record of a run whose process has ended, or why it has none."""
+        files = RunFiles.of(self.project, run)
+        record = files.usable_record(self.plan.reuse)
+        if record and not (run.keep_weights and lacks_weights(files, record)):
+            self._take(run, record)
+            return record
+        cause = files.failure.read_text("utf-8").splitlines()[0] if files.failure.exists() else how
+        full = files.folder.exists() and shutil.disk_usage(files.folder).free < 2**20
+        if full or cause == FULL_DISK:  # every further run would fail too
+            raise UserError(FULL_DISK)
+        self.status.note(run.id, UserError(f"failed: {cause}"))
+        return f"failed: {cause} (see {files.folder})"
+
+    def _execute(self, runs: list[Run]) -> None:
+        execute = run_locally
+        if self.plan.execution.executor == "slurm":
+            from pipeline.workflow.executors import run_on_slurm as execute
+        for run in runs:
+            files = RunFiles.of(self.project, run)
+            remove(files.failure)
+            remove(files.progress)
+        with progress_bar() as bar:
+            progress = StudyProgress(bar, self.project, self.plan.name, runs, self.watchers)
+            for ended in execute(self.project, runs, self.plan.execution, self.plan.reuse):
+                progress.refresh()
+                for run, how in ended:
+                    ending = self._ending(run, how)
+                    if isinstance(ending, str):
+                        progress.end(run, ending, None)
+                    else:
+                        progress.end(run, outcome_line(run, ending), ending)
+
+    def run(self) -> Status:
+        runs = self.plan.distinct_runs
+        ensembles = self._pending([run for run in runs if run.members], ())
+        members = {member.id: member for run in ensembles for member in run.members}
+        singles = {run.id: run for run in runs if not run.members}
+        to_train = self._pending(list((members | singles).values()), {*self.weights, *members})
+        if runs:
+            count = len(to_train) + len(ensembles)
+            read = len(self.status.ready.keys() - {run.id for run in to_train})
+            blocked = len({run.id for run in runs} | set(members)) - read - count
+            without = f", {blocked} that cannot be" if blocked else ""
+            say(f"{self.plan.name}: {read} runs read from records, {count} to train{without}")
+        if to_train:
+            self._execute(to_train)
+        for run in ensembles:
+            if lacking := [member for member in run.members if member.id in self.status.problems]:
+                self.status.note(run.id, Unavailable(f"it lacks {lacking[0].label}"))
+        if ensembles := [run for run in ensembles if run.id not in self.status.problems]:
+            self._execute(ensembles)
+        planned = {run.id for run in runs}
+        self.status.ready = {x: y for x, y in sorted(self.status.ready.items()) if x in planned}
+        return self.status
+
+
+def share_weights(project: Project, plans: list[StudyPlan]) -> Status:
+    """Copy the weights that `dvc push` should send, and remove the copies that it should not."""
+    status, folder = Status(), project.shared_weights("").parent
+    folder.mkdir(parents=True, exist_ok=True)
+    pushed = {x.id: x for plan in plans for x in with_members(plan.runs) if x.id in plan.pushed}
+    for name, planned in pushed.items():
+        files = RunFiles.of(project, planned)
+        if not (files.weights.exists() or files.pulled_weights.exists()):
+            continue
+        record = files.finished_record()
+        if record is None or (path := files.weights_of(record)) is None:
+            continue
+        status.ready[name] = record.weights_inputs["training"]
+        if not files.is_weights_of(files.pulled_weights, record):
+            make_way(files.pulled_weights)
+            with atomic(files.pulled_weights) as scratch:
+                shutil.copyfile(path, scratch)
+    for path in folder.glob("*.safetensors"):
+        if path.stem not in pushed and (project.store / path.stem / "weights.safetensors").exists():
+            remove(path)
+    return status
