@@ -3,7 +3,7 @@ BIN := $(CURDIR)/.venv/bin
 NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
 export PATH := $(BIN):$(PATH)
 
-.PHONY: install repro ui check test probes sizes lint lock
+.PHONY: install repro ui check test probes lint lock
 
 install: .venv/installed
 
@@ -44,10 +44,6 @@ test: install
 # Stores the probes of raised revisions; see docs/architecture.md.
 probes: install
 	OMP_NUM_THREADS=1 PYTHONPATH=tests .venv/bin/python -m probes
-
-# Stores the sizes of params.yaml's networks, so that `plan` needs no PyTorch for them.
-sizes: install
-	OMP_NUM_THREADS=1 .venv/bin/python -m pipeline.planning.shipped
 
 lint: install
 	.venv/bin/ruff check .

@@ -44,8 +44,7 @@ def load_dataset(name: File | Sequence[File], **options: Any) -> pd.DataFrame:
 def results(profile: str | None = None) -> pd.DataFrame:
     """Every score of a profile's records, with the columns of results.csv."""
     from pipeline.planning.plan import plan_runs
-    from pipeline.reporting.frame import results_frame
-    from pipeline.reporting.studies import load_studies
+    from pipeline.results.study import load_studies, results_frame
 
     add_folder(Path())
     planned = plan_runs(Path(), profile)

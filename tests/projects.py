@@ -15,6 +15,7 @@ import pandas as pd
 from PIL import Image
 from ruamel.yaml import YAML
 
+from pipeline.config.loading import recipes
 from pipeline.runs.record import Record
 from pipeline.workflow import plan, stages
 
@@ -27,8 +28,18 @@ def _shipped():
     return YAML(typ="safe").load(REPOSITORY / "params.yaml")
 
 
+def short_params(**changes):
+    """The shipped params.yaml as it is, with other values of its top-level keys."""
+    return copy.deepcopy(_shipped()) | changes
+
+
 def shipped_params():
-    return copy.deepcopy(_shipped())
+    """The shipped params.yaml with every recipe spelled out in it, so that a test can edit any."""
+    spelled_out = {
+        section: {name: entry | {"inherit": False} for name, entry in entries.items()}
+        for section, entries in recipes().items()
+    }
+    return copy.deepcopy(_shipped() | spelled_out)
 
 
 def tiny_params(encoder="encoder"):

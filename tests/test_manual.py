@@ -40,6 +40,7 @@ def test_the_manual_lists_every_key():
     for model in (Params, Profile, Study, FigureRows):
         names += model.model_fields
     names += [*get_args(Extra), *(Row.model_fields.keys() - Settings.model_fields.keys())]
+    names.remove("made_elsewhere")  # `plan` sets it, for a row from a file
     assert [name for name in names if not re.search(f"`{name}[`:]", manual)] == []
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from projects import REPOSITORY
 
-from pipeline.reporting.words import signed
+from pipeline.report.words import signed
 
 README = (REPOSITORY / "README.md").read_text("utf-8")
 CEDO = {

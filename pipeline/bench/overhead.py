@@ -115,7 +115,7 @@ class Stopwatch:
 def _add_row(params: Path) -> None:
     yaml = YAML()
     values = yaml.load(params)
-    values["studies"][STUDY]["rows"]["one_more"] = {"train": {"epochs": 2}}
+    values["studies"][STUDY].setdefault("rows", {})["one_more"] = {"train": {"epochs": 2}}
     yaml.dump(values, params)
 
 

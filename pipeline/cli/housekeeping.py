@@ -21,6 +21,19 @@ def init(folder: Path) -> None:
 
 
 @app.command()
+def show(
+    name: Annotated[
+        str, typer.Argument(help="A method, a profile, a study, or STUDY:ROW@DATASET.")
+    ],
+    profile: Profile = None,
+) -> None:
+    """Print its settings as YAML, fully resolved, with where each value comes from."""
+    from pipeline.tools import showing
+
+    print(showing.show(Path(), name, profile))
+
+
+@app.command()
 def upgrade() -> None:
     """Bring a project of an earlier release up to date. It loses nothing, and can be run again."""
     from pipeline.migrations.upgrading import upgrade_project
@@ -91,11 +104,12 @@ def bench(
     seconds: Annotated[float, typer.Option(min=0, help="How long to repeat each timing.")] = 10,
 ) -> None:
     """Time the training steps at published size, beside plain versions and a matrix product."""
-    from pipeline.bench.suite import run_bench, show
+    from pipeline.bench.suite import run_bench
+    from pipeline.bench.suite import show as show_results
     from pipeline.config.params import Execution
 
     results = run_bench(only, Execution(device=device, cuda_graphs=cuda_graphs), seconds)
     if as_json:
         print(json.dumps(results))
     else:
-        show(results)
+        show_results(results)

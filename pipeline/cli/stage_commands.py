@@ -19,9 +19,9 @@ def plan(as_json: AsJson = False) -> None:
     """Check params.yaml, count the runs to train, and estimate their time."""
     from pipeline.workflow.plan import write_plans
 
-    outlook = write_plans()
+    summary = write_plans()
     if as_json:
-        print(json.dumps(asdict(outlook)))
+        print(json.dumps(asdict(summary)))
 
 
 @app.command(rich_help_panel=PANEL, help=stages.train.__doc__)

@@ -8,6 +8,9 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 from pipeline.errors import unknown
 
+_PAPERS_NAMES = {"otam": "transport", "cam": "coattention"}
+"""The keys of the modules that the papers call something else."""
+
 
 class Group(BaseModel):
     def idle(self) -> Collection[str]:
@@ -53,35 +56,41 @@ class Strict(Group):
             return {"enabled": data}
         for key in data if isinstance(data, dict) else ():
             if key not in cls.model_fields:
-                nested = [
-                    f"'{name}: {{{key}: ...}}'"
-                    for name, field in cls.model_fields.items()
-                    if key in getattr(field.annotation, "model_fields", ())
-                ]
-                if nested:
-                    raise ValueError(f"unknown key '{key}'; did you mean {' or '.join(nested)}?")
-                raise ValueError(unknown("key", key, cls.model_fields))
+                raise ValueError(cls._unknown_key(key))
         return data
+
+    @classmethod
+    def _unknown_key(cls, key: object) -> str:
+        if (meant := _PAPERS_NAMES.get(str(key).lower())) in cls.model_fields:
+            return f"unknown key '{key}'; did you mean '{meant}', which is {str(key).upper()}?"
+        groups = [
+            f"'{name}: {{{key}: ...}}'"
+            for name, field in cls.model_fields.items()
+            if key in getattr(field.annotation, "model_fields", ())
+        ]
+        if groups:
+            return f"unknown key '{key}'; did you mean {' or '.join(groups)}?"
+        return unknown("key", key, cls.model_fields.keys() - {"made_elsewhere"})
 
     def changed(self) -> dict[str, Any]:
         """The settings that differ from the schema's defaults."""
         return self.model_dump(mode="json", exclude_defaults=True)
 
     def unlike(self, other: Self) -> dict[str, Any]:
-        """This one's value of each setting in which the two differ, by dotted key."""
-        own, others = (flat(x.model_dump(mode="json")) for x in (self, other))
-        return {key: value for key, value in own.items() if value != others.get(key)}
+        """The settings that differ from `other`'s, by dotted key."""
+        values, others = (flat(x.model_dump(mode="json")) for x in (self, other))
+        return {key: value for key, value in values.items() if value != others.get(key)}
 
 
 def flat(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested settings under keys such as `train.epochs`."""
-    found: dict[str, Any] = {}
+    result: dict[str, Any] = {}
     for key, value in settings.items():
         if isinstance(value, dict):
-            found |= flat(value, f"{prefix}{key}.")
+            result |= flat(value, f"{prefix}{key}.")
         else:
-            found[prefix + key] = value
-    return found
+            result[prefix + key] = value
+    return result
 
 
 def dotted(settings: BaseModel, key: str) -> Any:
@@ -91,11 +100,11 @@ def dotted(settings: BaseModel, key: str) -> Any:
 
 def nested(values: dict[str, Any]) -> dict[str, Any]:
     """The reverse of `flat`."""
-    found: dict[str, Any] = {}
+    result: dict[str, Any] = {}
     for key, value in values.items():
         *groups, name = key.split(".")
-        place = found
+        place = result
         for group in groups:
             place = place.setdefault(group, {})
         place[name] = value
-    return found
+    return result

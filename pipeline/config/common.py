@@ -183,7 +183,7 @@ class Common(Strict):
         default_factory=dict
     )
     prior: Literal["commonest", "rarer"] | None = None
-    made_elsewhere: str | None = None
+    made_elsewhere: str | None = None  # the digest of a file of predictions, which `plan` sets
     ensemble: Annotated[Members | None, BeforeValidator(_members)] = None
     blind: bool = False
     boxes: bool = True

@@ -1,19 +1,23 @@
-"""A row's settings, from the layers that state them, and a study's sweeps as rows."""
+"""A row's settings, from the layers that state them, and a study's sweeps as rows.
 
-from typing import Any
+A later layer wins: the method, the profile's scaling, the study, the row. The one exception is a
+value that the user gives a method, which also wins over a packaged profile.
+"""
+
+from functools import reduce
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from pipeline.config.base import nested
+from pipeline.config.base import flat, nested
 from pipeline.config.loading import explain
-from pipeline.config.params import Params, Profile
+from pipeline.config.params import Params
 from pipeline.config.plan_files import SweepPoint
 from pipeline.config.settings import Settings
 from pipeline.config.studies import Row, RowSettings, Study
 from pipeline.errors import UserError, unknown
 
 ENSEMBLE = "an ensemble"  # in place of a method's name
-_NOT_SETTINGS = {"extends", *Row.model_fields} - {*Settings.model_fields}
 
 
 def merged(base: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:
@@ -38,8 +42,8 @@ def at_full_size(settings: Settings, scaled: dict[str, Any]) -> Settings:
 def method_of(study: Study, row: Row, dataset: str) -> str:
     if row.averaged(dataset):
         return ENSEMBLE
-    recipe = row.per_dataset.get(dataset)
-    method = (recipe and recipe.method) or row.method or study.method
+    on_dataset = row.per_dataset.get(dataset)
+    method = (on_dataset and on_dataset.method) or row.method or study.method
     if not method:
         raise UserError("it has no `method`, and neither has its study")
     return method
@@ -59,28 +63,65 @@ def lineage(params: Params, method: str) -> list[str]:
     return chain
 
 
-def row_layers(study: Study, row: Row, dataset: str) -> list[Settings]:
-    """What the study and the row spell out. Last comes what the row says for `dataset` alone."""
-    return [study.settings, row, row.per_dataset.get(dataset, RowSettings())]
+class Source(NamedTuple):
+    """Nested settings, and the path of keys under which they are stated."""
+
+    path: tuple[str, ...]
+    values: dict[str, Any]
 
 
-def layered_settings(
-    params: Params, profile: Profile, study: Study, row: Row, dataset: str = ""
-) -> Settings:
-    if averaged := row.averaged(dataset):
-        return Settings(ensemble=averaged)
-    chain = lineage(params, method_of(study, row, dataset))
-    layers: list[Settings] = [params.methods[name] for name in chain]
-    layers += [profile.methods[name] for name in chain if name in profile.methods]
-    values: dict[str, Any] = {}
-    for layer in [*layers, *row_layers(study, row, dataset)]:
-        values = merged(values, layer.model_dump(exclude_unset=True, exclude=_NOT_SETTINGS))
-    settings = Settings.model_validate(values)
+def last_stated(sources: list[Source]) -> dict[str, tuple[tuple[str, ...], Any]]:
+    """By dotted key, the path of the last source that states it, and its value there."""
+    return {key: (x.path, value) for x in sources for key, value in flat(x.values).items()}
+
+
+def method_sources(params: Params, method: str, scaled: bool = True) -> list[Source]:
+    """The layers of a method and of those that it extends, with the profile's scaling."""
+    chain = lineage(params, method)
+    methods = [Source(("methods", name), params.methods[name].stated()) for name in chain]
+    if not scaled:
+        return methods
+    in_profile = params.profiles[params.profile].methods
+    scaling = [
+        Source(("profiles", params.profile, "methods", name), in_profile[name].stated())
+        for name in chain
+        if name in in_profile
+    ]
+    overriding = []
+    if any(params.states("methods", name) for name in chain):
+        scaled_at = last_stated(scaling)
+        for key, (path, value) in last_stated(methods).items():
+            keys = key.split(".")
+            is_packaged_scaling = key in scaled_at and not params.states(*scaled_at[key][0], *keys)
+            if is_packaged_scaling and params.states(*path, *keys):
+                overriding.append(Source(path, nested({key: value})))
+    return [*methods, *scaling, *overriding]
+
+
+def row_sources(study: Study, row: Row, dataset: str) -> list[Source]:
+    """What the study and the row state. The paths start inside the study."""
+    sources = [Source(("settings",), study.settings.stated()), Source(("row",), row.stated())]
+    if dataset in row.per_dataset:
+        sources.append(Source(("row", "per_dataset", dataset), row.per_dataset[dataset].stated()))
+    return sources
+
+
+def settings_from(sources: list[Source]) -> Settings:
+    settings = Settings.model_validate(reduce(merged, (source.values for source in sources)))
     if isinstance(settings.ensemble, tuple):
         raise UserError("an `ensemble` of rows is set in a row, and not in a method or a study")
     if settings.prior:  # no other setting bears on it
         return Settings(prior=settings.prior, cp_split=settings.cp_split)
     return settings
+
+
+def row_settings(
+    params: Params, study: Study, row: Row, dataset: str = "", scaled: bool = True
+) -> Settings:
+    if averaged := row.averaged(dataset):
+        return Settings(ensemble=averaged)
+    of_method = method_sources(params, method_of(study, row, dataset), scaled)
+    return settings_from([*of_method, *row_sources(study, row, dataset)])
 
 
 def _with(row: Row, key: str, value: Any) -> Row:
@@ -94,14 +135,14 @@ def _with(row: Row, key: str, value: Any) -> Row:
 def _with_members_at(row: Row, point: str) -> Row:
     """An ensemble of rows averages them at the same point of the sweep."""
 
-    def moved(recipe: RowSettings) -> dict[str, Any]:
-        named = recipe.ensemble
+    def moved(on_dataset: RowSettings) -> dict[str, Any]:
+        named = on_dataset.ensemble
         return (
             {"ensemble": tuple(f"{x} {point}" for x in named)} if isinstance(named, tuple) else {}
         )
 
-    recipes = {name: x.model_copy(update=moved(x)) for name, x in row.per_dataset.items()}
-    return row.model_copy(update=moved(row) | {"per_dataset": recipes})
+    per_dataset = {name: x.model_copy(update=moved(x)) for name, x in row.per_dataset.items()}
+    return row.model_copy(update=moved(row) | {"per_dataset": per_dataset})
 
 
 def sweep_rows(study: Study) -> tuple[dict[str, Row], dict[str, SweepPoint]]:

@@ -1,15 +1,25 @@
 """The top level of params.yaml: execution, methods and profiles."""
 
-import re
-from typing import Annotated, Any, Literal
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveInt,
+    PrivateAttr,
+)
 
 from pipeline.config.base import Strict
 from pipeline.config.fields import Name, Names, Numbers, Prose, Seeds
-from pipeline.config.settings import Settings
+from pipeline.config.selectors import Selector
+from pipeline.config.settings import Layer
 from pipeline.config.studies import Corruptions, Metrics, Study
 from pipeline.config.user_datasets import UserDataset
+
+FORMAT = 2
 
 
 class Slurm(Strict):
@@ -38,7 +48,7 @@ class Execution(Strict):
     slurm: Slurm = Slurm()
 
 
-class Method(Settings):
+class Method(Layer):
     extends: str | None = None
     title: Prose = ""
 
@@ -57,18 +67,16 @@ class Profile(Strict):
     seeds: Seeds
     claim_seeds: Numbers = Field(default_factory=list)
     robustness: Corruptions = Corruptions()
-    methods: dict[str, Settings] = Field(default_factory=dict)
-
-
-def _reuse(value: Any) -> Any:
-    """Only current records are ever reused, so `current` is another word for `true`."""
-    return True if value == "current" else value
+    methods: dict[str, Layer] = Field(default_factory=dict)
 
 
 class Params(Strict):
+    """params.yaml, merged over the recipes. So `studies` also has those that it does not list."""
+
+    format: Literal[2]
     profile: str
     only: Names = Field(default_factory=list)
-    reuse: Annotated[bool, BeforeValidator(_reuse)] = True
+    reuse: bool = True
     download: bool = True
     keep_weights: Names = Field(default_factory=list)
     metrics: Metrics = Field(default_factory=dict)
@@ -79,14 +87,42 @@ class Params(Strict):
     methods: dict[str, Method]
     profiles: dict[Name, Profile]
     studies: dict[Name, Study]
+    _stated: dict[str, Any] = PrivateAttr(default_factory=dict)
+
+    def with_stated(self, stated: dict[str, Any]) -> Self:
+        """A copy that knows what the user's file has under `methods`, `profiles` and `studies`."""
+        params = self.model_copy()
+        params._stated = stated
+        return params
+
+    def listing(self, studies: Iterable[str]) -> Self:
+        """A copy in which these studies are listed too."""
+        listed = {name: {} for name in studies} | self._stated["studies"]
+        return self.with_stated(self._stated | {"studies": listed})
+
+    def states(self, *path: str) -> bool:
+        """Whether the user's file, and not only a recipe, has a value at this path of keys."""
+        value: Any = self._stated
+        for key in path:
+            if isinstance(value, bool):
+                return key == "enabled"
+            by_text = {str(name): x for name, x in value.items()} if isinstance(value, dict) else {}
+            if key not in by_text:
+                return False
+            value = by_text[key]
+        return True
+
+    @property
+    def listed(self) -> list[str]:
+        """The studies that have a DVC stage."""
+        return [name for name in self.studies if self.states("studies", name)]
+
+    @property
+    def selectors(self) -> list[Selector]:
+        return [Selector.parse(entry) for entry in self.only]
 
     @property
     def chosen(self) -> list[str]:
-        """The studies that `only` leaves in, whole or in part, in the order of `studies`."""
-        named = set(map(study_of, self.only))
-        return [name for name in self.studies if name in named or not named]
-
-
-def study_of(entry: str) -> str:
-    """The study that an entry of `only` starts with."""
-    return re.split("[:@#]", entry)[0]
+        """The listed studies that `only` leaves in, whole or in part."""
+        named = {selector.study for selector in self.selectors}
+        return [name for name in self.listed if name in named or not named]

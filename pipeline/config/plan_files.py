@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
 from pipeline.config.params import Execution, Synthetic
 from pipeline.config.refs import DataRef, GridRef, PretrainRef, Ref, TableRef, TextRef, VectorsRef
+from pipeline.config.selectors import Selector
 from pipeline.config.settings import Settings
-from pipeline.config.studies import Claim, Corruptions, Extra, FigureRows
+from pipeline.config.studies import Claim, Corruptions, Extra, FigureRows, Published
 from pipeline.config.user_datasets import PinnedDataset, TableFile
 from pipeline.errors import Unavailable, UserError
 from pipeline.store.digests import MadeFrom
@@ -25,8 +26,11 @@ class SweepPoint(BaseModel):
     value: str
 
 
+RunKind = Literal["network", "prior", "file", "ensemble"]
+
+
 class Run(BaseModel):
-    """One training. It learns from `data[0]`, and is scored on all of `data`.
+    """One row on one dataset with one seed. It learns from `data[0]`, and is scored on all `data`.
 
     Attributes:
         revisions: Of the shared code that it goes through.
@@ -57,6 +61,17 @@ class Run(BaseModel):
     changes: dict[str, Any] = Field(default_factory=dict)
     members: list["Run"] = Field(default_factory=list)
     seed_step: int = 1
+
+    @property
+    def kind(self) -> RunKind:
+        if self.members:
+            return "ensemble"
+        return "file" if self.predictions else "prior" if self.settings.prior else "network"
+
+    @property
+    def networks(self) -> list["Run"]:
+        """The runs whose weights give its answers: itself, or an ensemble's members."""
+        return self.members or [self]
 
     @property
     def dataset(self) -> str:
@@ -111,6 +126,20 @@ class AddedMetric(BaseModel):
     code: str
 
 
+class Absence(BaseModel):
+    """Why a row has no runs. `cause` is a clause, such as `the demo profile leaves it out`."""
+
+    reason: Literal["not implemented", "other profile", "missing file", "missing member"]
+    cause: str
+
+    @property
+    def state(self) -> str:
+        return self.reason if self.reason == "not implemented" else "not run"
+
+    def __str__(self) -> str:
+        return f"{self.state}: {self.cause}"
+
+
 class StudyPlan(Document):
     """One study's runs, without those that `only` or the profile leaves out.
 
@@ -125,24 +154,24 @@ class StudyPlan(Document):
         pushed: The runs whose weights `dvc push` sends.
         scaled: By run, the settings that the profile changed, with their methods' values.
         titles: What the report calls each row.
-        looks: The number of each row's colour and dashes, which is the same in every study.
         base: The row that the others are compared with, if the study has one.
         timed_runs: The runs whose steps are timed, with the settings that they are timed at.
     """
 
-    format: int = 2
+    format: int = 3
     name: str
     title: str
+    paper: str | None = None
+    published: Published | None = None
     runs: list[Run]
     left_out: list[str]
     reuse: bool
     execution: Execution
     datasets: list[str] = Field(default_factory=list)
     rows: list[str] = Field(default_factory=list)
-    absent: dict[str, str] = Field(default_factory=dict)
+    absent: dict[str, Absence] = Field(default_factory=dict)
     points: dict[str, SweepPoint] = Field(default_factory=dict)
     columns: list[Extra] = Field(default_factory=list)
-    latex_columns: list[str] = Field(default_factory=list)
     by: list[str] = Field(default_factory=list)
     figures: FigureRows = FigureRows()
     warnings: list[str] = Field(default_factory=list)
@@ -155,7 +184,6 @@ class StudyPlan(Document):
     all_runs: list[Run] | None = None
     metrics: dict[str, AddedMetric] = Field(default_factory=dict)
     titles: dict[str, str] = Field(default_factory=dict)
-    looks: dict[str, int] = Field(default_factory=dict)
     base: str | None = None
     timed_at_full_size: bool = False
     timed_runs: list[Run] = Field(default_factory=list)
@@ -168,9 +196,8 @@ class StudyPlan(Document):
     def timed(self) -> bool:
         return "timing" in self.columns or any(x.metric == "step_ms" for x in self.claims.values())
 
-    def cell(self, run: Run) -> str:
-        """As `only` and `try` name the run."""
-        return f"{self.name}:{run.row}@{run.dataset}#{run.seed}"
+    def selector(self, run: Run) -> Selector:
+        return Selector(self.name, run.row, run.dataset, run.seed)
 
     def claims_on(self, run: Run) -> list[Claim]:
         """Those that the run stands behind."""
@@ -205,7 +232,7 @@ class DataPlan(Document):
         models: Those on the hub, each with the sources of the runs that load it.
     """
 
-    format: int = 2
+    format: int = 3
     synthetic: Synthetic | None
     download: bool
     sources: list[str]
@@ -225,13 +252,22 @@ class DataPlan(Document):
 
 
 class ReportPlan(Document):
-    """`code` is a digest of the whole package, since an edit anywhere may change a report."""
+    """What the report shows.
 
-    format: int = 2
+    Attributes:
+        studies: Those that `only` leaves in.
+        narrowed: Whether `only` is set.
+        latex_columns: By study, where it chooses them.
+        code: A digest of the whole package, since an edit anywhere may change a report.
+    """
+
+    format: int = 3
     description: str
     synthetic: bool
     studies: list[str]
     all_studies: list[str]
+    narrowed: bool = False
+    latex_columns: dict[str, list[str]] = Field(default_factory=dict)
     code: str
 
 

@@ -1,6 +1,6 @@
 """The networks and components that settings can choose, gathered from the methods' folders."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache, partial, wraps
 from importlib import import_module
@@ -33,6 +33,11 @@ def all_revisions() -> dict[str, int]:
         if network.pretraining:
             found[network.pretraining.name] = network.pretraining.revision
     return found
+
+
+def revisions_of(components: Iterable[str]) -> dict[str, str]:
+    revisions = all_revisions()
+    return {f"revision/{name}": str(revisions[name]) for name in components}
 
 
 def _built_in_base(users_class: type) -> NetworkSpec | None:

@@ -3,11 +3,11 @@
 import re
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, PositiveInt, model_validator
 
 from pipeline.config.base import Strict
 from pipeline.config.fields import CodeName, Name, Names, Numbers, Prose, as_list
-from pipeline.config.settings import Settings
+from pipeline.config.settings import Layer
 from pipeline.config.user_datasets import TableFile
 from pipeline.errors import unknown
 
@@ -129,7 +129,7 @@ def _by_name(metrics: Any) -> Any:
 Metrics = Annotated[dict[Name, CodeName], BeforeValidator(_by_name)]
 
 
-class RowSettings(Settings):
+class RowSettings(Layer):
     method: str | None = None
 
 
@@ -157,8 +157,8 @@ class Row(RowSettings):
 
     def averaged(self, dataset: str) -> tuple[str, ...]:
         """The rows that it is an ensemble of on `dataset`."""
-        recipe = self.per_dataset.get(dataset, self)
-        named = (recipe if "ensemble" in recipe.model_fields_set else self).ensemble
+        on_dataset = self.per_dataset.get(dataset, self)
+        named = (on_dataset if "ensemble" in on_dataset.model_fields_set else self).ensemble
         return named if isinstance(named, tuple) else ()
 
 
@@ -192,13 +192,70 @@ class FigureRows(Strict):
         return counts + self.dlr + self.failures
 
 
+class Published(Strict):
+    """A paper's table. `datasets` holds, by dataset and row, one figure for each of `metrics`."""
+
+    source: str
+    metrics: list[str]
+    datasets: Annotated[dict[str, dict[str, list[float]]], Field(min_length=1)]
+
+    @model_validator(mode="after")
+    def _one_figure_a_metric(self) -> Self:
+        if any(
+            len(x) != len(self.metrics) for rows in self.datasets.values() for x in rows.values()
+        ):
+            raise ValueError("each row needs one figure for each of `metrics`")
+        return self
+
+    def nearest(self, dataset: str) -> str:
+        """`dataset` if the paper has it, and otherwise the first that it has."""
+        return dataset if dataset in self.datasets else next(iter(self.datasets))
+
+    def figures(self, dataset: str, row: str) -> dict[str, float]:
+        values = self.datasets.get(dataset, {}).get(row)
+        return dict(zip(self.metrics, values, strict=True)) if values else {}
+
+
+class Condition(Strict):
+    """One way in which a run may differ from the paper's; recipes/papers.yaml explains the keys."""
+
+    what: str
+    setting: str = ""
+    value: JsonValue = None
+    paper: str = ""
+    here: str = ""
+    when: str = ""
+    datasets: tuple[str, ...] = ()
+    minor: bool = False
+
+
+class Paper(Strict):
+    """What a paper ran. None means that it does not say."""
+
+    features: str
+    width: int
+    epochs: int
+    seeds: int | None = None
+    device: str | None = None
+    title: str = ""
+    authors: str = ""
+    related: tuple[str, ...] = ()
+    shown: dict[str, dict[str, str]] = Field(default_factory=dict)
+    stand_ins: dict[str, str] = Field(default_factory=dict)
+    examples: str = ""
+    about: str = ""
+    conditions: tuple[Condition, ...] = ()
+
+
 class Study(Strict):
     title: Prose = ""
+    paper: Literal["OTAS", "CEDO"] | None = None
+    published: Published | None = None
     method: str | None = None
     datasets: Annotated[Names, Field(min_length=1)]
     seeds: Numbers = Field(default_factory=list)
     claim_seeds: Numbers = Field(default_factory=list)
-    settings: Settings = Settings()
+    settings: Layer = Layer()
     rows: dict[str, Row] = Field(default_factory=dict)
     sweeps: dict[str, Values] = Field(default_factory=dict)
     columns: Annotated[list[Extra], BeforeValidator(as_list)] = Field(default_factory=list)
@@ -216,6 +273,8 @@ class Study(Strict):
     def _not_empty(self) -> Self:
         if not self.rows and not self.sweeps:
             raise ValueError("it needs `rows` or `sweeps`")
+        if self.published and not self.paper:
+            raise ValueError("`published` needs the `paper` that the figures are from")
         return self
 
     @property

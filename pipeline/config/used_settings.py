@@ -1,6 +1,7 @@
 """The settings that a run reads. Changing any other changes nothing in its result."""
 
 from collections.abc import Collection, Iterator
+from typing import Any
 
 from pipeline.config.base import flat, nested
 from pipeline.config.common import PIXELS, Features, Train
@@ -94,3 +95,16 @@ def without_unread(settings: Settings, built: bool = False) -> Settings:
         if network_of(settings).pixels:
             kept["features.encoder"] = PIXELS
     return Settings.model_validate(nested(kept))
+
+
+def changed_values(settings: Settings, base: Settings) -> dict[str, Any]:
+    """The settings that the run reads, where they differ from `base`'s."""
+    used = used_values(settings, built=True)
+    return {key: value for key, value in settings.unlike(base).items() if key in used}
+
+
+def used_values(settings: Settings, built: bool = False) -> dict[str, Any]:
+    """The settings that the run reads, by dotted key, with its options."""
+    read = set(read_keys(settings, built))
+    values = flat(settings.model_dump(mode="json"))
+    return {key: x for key, x in values.items() if key in read or key.startswith("options.")}

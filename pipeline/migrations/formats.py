@@ -110,7 +110,7 @@ _CHANGES: dict[str, Callable[[Data], Data]] = {
 def upgraded(kind: str, data: Data, path: Path) -> Data:
     """`kind` is the document's class. A plan is not converted, since `plan` writes it anew."""
     if kind not in _CHANGES:
-        raise UserError(f"{path} is from an earlier release; run `medvqa-repro upgrade`.")
+        raise UserError(f"{path} is from an earlier release; run `medvqa-repro plan`.")
     return data | _CHANGES[kind](data) | {"format": 2}
 
 

@@ -6,16 +6,23 @@ had written. So that is worked out here, from how it named things and when it lo
 
 import json
 import re
-from collections.abc import Callable, Collection
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from datetime import datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from pipeline.errors import UserError
 from pipeline.migrations.first_release import is_first_releases
 from pipeline.store.digests import digest, sha256
+from pipeline.store.files import is_ours
+from pipeline.store.project import Project
 
 Sql = Callable[..., list[Any]]
 
 _KEY, _CONTENT, _NOTE_DIGEST = "medvqa.key", "medvqa.content", "medvqa.note"
+_PROFILE = "medvqa.profile"
 _NAME, _NOTE, _WRITTEN = "mlflow.runName", "mlflow.note.content", "mlflow.medvqa.written"
 _TAGS = (
     *(_CONTENT, _NOTE_DIGEST, "data", "kind", "title", "studies", "row", "rows", "method"),
@@ -82,64 +89,82 @@ def _adopt_run(sql: Sql, run: str, start: int, artifacts: Path) -> None:
     sql("INSERT INTO tags (key, value, run_uuid) VALUES (?, ?, ?)", _WRITTEN, note, run)
 
 
-def adopt_experiment(sql: Sql, profile: str, artifacts: Path) -> str | None:
-    """The profile's experiment, if the first release made one. Its runs get their notes.
+def unadopted_experiments(sql: Sql) -> dict[str, int]:
+    """The first release's experiment of each profile that has none of today's.
 
-    A renamed one is known by its artifacts' folder. Each rename made it start another.
+    A renamed one is known by its artifacts' folder. Each rename made that release start another.
     """
+    adopted = {name for (name,) in sql("SELECT value FROM experiment_tags WHERE key = ?", _PROFILE)}
     experiments = sql(
         "SELECT experiment_id, artifact_location FROM experiments WHERE experiment_id IN "
         "(SELECT experiment_id FROM runs JOIN tags USING (run_uuid) WHERE key = ?) "
-        "ORDER BY lifecycle_stage = 'active' DESC, experiment_id DESC",
+        "ORDER BY lifecycle_stage = 'active', experiment_id",  # the last one wins
         _CONTENT,
     )
-    ending = "/" + "/".join(artifacts.as_uri().split("/")[-3:])
-    found = next((number for number, place in experiments if place.endswith(ending)), None)
-    if found is None:
-        return None
+    by_folder = {place.rpartition("/mlruns/artifacts/")[2]: number for number, place in experiments}
+    return {name: x for name, x in by_folder.items() if "/" not in name and name not in adopted}
+
+
+def _adopt_experiment(sql: Sql, experiment: int, project: Project) -> None:
     runs = sql(
         "SELECT run_uuid, start_time FROM runs JOIN tags USING (run_uuid) "
         "WHERE experiment_id = ? AND key = ? "
         "AND run_uuid NOT IN (SELECT run_uuid FROM tags WHERE key = ?)",
-        found,
-        _KEY,
-        _WRITTEN,
+        *(experiment, _KEY, _WRITTEN),
     )
     for run, start in runs:
-        _adopt_run(sql, run, start, artifacts)
-    return str(found)
+        _adopt_run(sql, run, start, project.database.with_name("artifacts") / project.profile)
+    insert = "INSERT INTO experiment_tags (key, value, experiment_id) VALUES (?, ?, ?)"
+    sql(insert, _PROFILE, project.profile, experiment)
 
 
-class Training(NamedTuple):
-    """A record's id, and what stays the same when the record or its row is renamed."""
+def _follow_records(sql: Sql, experiment: int, project: Project) -> None:
+    """Match runs that no list names to records, by their start, dataset, seed and score."""
+    from pipeline.runs.record import Record
 
-    id: str
-    start: int
-    dataset: str
-    seed: str
-    held_out_accuracy: float | None
-
-
-def _is_run_of(sql: Sql, run: str, training: Training) -> bool:
-    params = dict(sql("SELECT key, value FROM params WHERE run_uuid = ?", run))
-    metrics = dict(sql("SELECT key, value FROM latest_metrics WHERE run_uuid = ?", run))
-    logged = params.get("dataset"), params.get("seed"), metrics.get("held_out/accuracy")
-    return logged == (training.dataset, training.seed, training.held_out_accuracy)
-
-
-def follow_renamed_records(
-    sql: Sql, experiment: str, logged: Collection[str], trainings: list[Training]
-) -> None:
-    """Someone who pulls the renamed records with git has no list of their former names."""
-    ids = {training.id for training in trainings}
-    query = (
-        "SELECT run_uuid FROM runs JOIN tags USING (run_uuid) "
-        "WHERE experiment_id = ? AND key = ? AND start_time = ? "
-        "ORDER BY lifecycle_stage = 'active' DESC"
-    )
-    for training in (each for each in trainings if each.id not in logged):
-        for (run,) in sql(query, experiment, _CONTENT, training.start):
-            if _tags(sql, run)[_KEY] not in ids and _is_run_of(sql, run, training):
-                update = "UPDATE tags SET value = ? WHERE run_uuid = ? AND key = ?"
-                sql(update, training.id, run, _KEY)
+    folders = {project.with_visibility(private).records for private in (False, True)}
+    records = {
+        path.stem: Record.read(path) for x in folders for path in x.glob("*.json") if is_ours(path)
+    }
+    of_experiment = "FROM runs JOIN tags USING (run_uuid) WHERE experiment_id = ? AND key = ?"
+    logged = {key for (key,) in sql(f"SELECT value {of_experiment}", experiment, _KEY)}
+    for name in records.keys() - logged:
+        record = records[name]
+        end = round(1000 * datetime.fromisoformat(record.finished).timestamp())
+        accuracy = (
+            record.held_out_result(record.dataset).metrics["accuracy"] if record.results else None
+        )
+        query = (
+            f"SELECT run_uuid, value {of_experiment} AND start_time = ? ORDER BY lifecycle_stage"
+        )
+        for run, key in sql(query, experiment, _KEY, end - round(1000 * record.seconds)):
+            params = dict(sql("SELECT key, value FROM params WHERE run_uuid = ?", run))
+            metrics = dict(sql("SELECT key, value FROM latest_metrics WHERE run_uuid = ?", run))
+            stored = params.get("dataset"), params.get("seed"), metrics.get("held_out/accuracy")
+            if key not in records and stored == (record.dataset, str(record.seed), accuracy):
+                sql("UPDATE tags SET value = ? WHERE run_uuid = ? AND key = ?", name, run, _KEY)
                 break
+
+
+@contextmanager
+def opened(database: Path) -> Iterator[Sql]:
+    """Its changes are one transaction."""
+    with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
+        yield lambda statement, *values: connection.execute(statement, values).fetchall()
+
+
+def upgrade_mlflow_store(root: Path, renamed: dict[str, dict[str, str]]) -> None:
+    """`renamed` has the new name of each renamed record, by profile."""
+    if not (database := Project("", root).database).exists():
+        return
+    try:
+        with opened(database) as sql:
+            for old, new in (pair for names in renamed.values() for pair in names.items()):
+                sql("UPDATE tags SET value = ? WHERE key = ? AND value = ?", new, _KEY, old)
+            for profile, experiment in unadopted_experiments(sql).items():
+                _adopt_experiment(sql, experiment, Project(profile, root))
+                _follow_records(sql, experiment, Project(profile, root))
+    except sqlite3.Error as error:
+        raise UserError(
+            f"{database} could not be upgraded ({error}); move mlruns/ away to go on."
+        ) from None

@@ -128,15 +128,15 @@ def _place(params: Params, document: Made, run: Run, record: Record) -> None:
 
 
 def carry_measurements(
-    placer: Placer, old: Record, side: Project, placed: tuple[Run, Record] | None = None
+    placer: Placer, old: Record, place: Project, placed: tuple[Run, Record] | None = None
 ) -> None:
-    """They follow their record to `side`, and to its new name if it has one."""
+    """They follow their record to `place`, and to its new name if it has one."""
     name = placed[0].id if placed else old.id
     for folder, kind in _OF_A_RUN.items():
         for path, document in _unplaced(placer.project, folder, old.id, kind):
             if placed:
                 _place(placer.params, document, *placed)
-            carry(document, path, side.reports / folder / f"{name}.json")
+            carry(document, path, place.reports / folder / f"{name}.json")
 
 
 def carry_timings(placer: Placer, renamed: dict[str, str]) -> None:
@@ -162,10 +162,10 @@ def carry_audits(placer: Placer) -> None:
     tables = {table_key(x, placer.refs): x for x in planned_tables} if audits else {}
     for path, audit in audits:
         key, table = path.stem, tables.get(path.stem)
-        side = placer.project.with_visibility(placer.is_private(key.rpartition("-")[0]))
+        place = placer.project.with_visibility(placer.is_private(key.rpartition("-")[0]))
         if table and not _has_patients(table):
             key, audit.made_from = table.key, at_first_revisions(audited_from(table))
-        carry(audit, path, side.audit(key))
+        carry(audit, path, place.audit(key))
 
 
 class Renamed(Document):
@@ -201,7 +201,7 @@ class Renaming:
     Attributes:
         placed: How many got their new names.
         stale: How many of those are stale.
-        hidden: How many moved to the private side.
+        hidden: How many moved to the private place.
         left: The names of those that keep them.
     """
 
@@ -212,19 +212,19 @@ class Renaming:
     hidden: int = 0
     left: list[str] = field(default_factory=list)
 
-    def _side(self, record: Record) -> Project:
+    def _place_of(self, record: Record) -> Project:
         return self.placer.project.with_visibility(any(map(self.placer.is_private, record.data)))
 
     def _leave(self, path: Path, record: Record) -> None:
         """It keeps its name, and a later `upgrade` tries it again."""
-        side = self._side(record)
-        carry_measurements(self.placer, record, side)
-        if path != side.record(record.id) or is_first_releases(path):
-            carry(record, path, side.record(record.id))
+        place = self._place_of(record)
+        carry_measurements(self.placer, record, place)
+        if path != place.record(record.id) or is_first_releases(path):
+            carry(record, path, place.record(record.id))
         self.left.append(record.id)
 
     def _write_public_twin(self, run: Run, record: Record) -> None:
-        """A run on public data with a private test set has a record on each side."""
+        """A run on public data with a private test set has a record on each place."""
         twin = public_twin(run)
         if twin and not (path := self.placer.project.record(run.id)).exists():
             record.for_run(twin).write(path)
@@ -234,15 +234,15 @@ class Renaming:
             return self._leave(path, old)
         run, record = placed
         self.renamed.add(self.placer.project, old.id, run.id)
-        side = self._side(record)
-        other = Record.find(side.record(run.id))
+        place = self._place_of(record)
+        other = Record.find(place.record(run.id))
         if other and other.finished != record.finished:  # they differed in an unread setting
             return self._leave(path, old)
         if other is None:
-            record.write(side.record(run.id))
-        if side.private:
+            record.write(place.record(run.id))
+        if place.private:
             self._write_public_twin(run, record)
-        carry_measurements(self.placer, old, side, (run, record))
+        carry_measurements(self.placer, old, place, (run, record))
         discard(path)
         self.placed += 1
         self.stale += not is_fresh(record.made_from, run.scored_on([]).made_from)
@@ -254,7 +254,7 @@ class Renaming:
         paths = [path for folder in folders for path in sorted(folder.glob("*.json"))]
         records = {path: record for path in paths if (record := unplaced_record(path))}
         for path in sorted(records, key=lambda x: bool(records[x].settings.get("ensemble"))):
-            self.hidden += path.parent != self._side(records[path]).records
+            self.hidden += path.parent != self._place_of(records[path]).records
             self._rename(path, records[path])
 
 

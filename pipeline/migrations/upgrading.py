@@ -5,12 +5,12 @@ themselves. So a second run completes one that was killed, and otherwise changes
 """
 
 import json
-import re
+import shutil
 from contextlib import chdir, suppress
 from itertools import count
 from pathlib import Path
 
-from pipeline.config.loading import load_params
+from pipeline.config.loading import load_params, read_yaml
 from pipeline.config.plan_files import SourceStatus
 from pipeline.config.user_datasets import PinnedDataset
 from pipeline.console import say
@@ -20,13 +20,13 @@ from pipeline.datasets.synthetic.generate import Generated
 from pipeline.errors import UserError
 from pipeline.migrations.detecting import has_first_stages, unfinished_mark
 from pipeline.migrations.first_release import (
-    adopt,
     carry,
     discard,
     is_first_releases,
-    move,
     replace_text,
 )
+from pipeline.migrations.mlflow_store import upgrade_mlflow_store
+from pipeline.migrations.params_file import shortened
 from pipeline.migrations.placing import Placer
 from pipeline.migrations.renaming import (
     Renamed,
@@ -36,10 +36,8 @@ from pipeline.migrations.renaming import (
     carry_run_folders,
     carry_timings,
 )
-from pipeline.reporting.contents import Contents
-from pipeline.reporting.mlflow.publishing import rename_runs
-from pipeline.reporting.pages.findings import FINDINGS
 from pipeline.store.digests import digest
+from pipeline.store.files import atomic
 from pipeline.store.project import Project
 from pipeline.tools.scaffold import shipped_texts
 from pipeline.user_code import add_folder
@@ -89,8 +87,8 @@ def carry_pins(placer: Placer) -> None:
         if path in of_files:
             discard(path)
         else:
-            side = project.with_visibility(placer.is_private(path.stem))
-            carry(PinnedDataset.read(path), path, side.pinned(path.stem))
+            place = project.with_visibility(placer.is_private(path.stem))
+            carry(PinnedDataset.read(path), path, place.pinned(path.stem))
 
 
 _FIRST_STAGES = "f555451587e4"
@@ -106,13 +104,21 @@ def _add_lines(path: Path, shipped: str) -> None:
     replace_text(path, "\n".join(lines) + "\n")
 
 
-def _keep_copy(path: Path, text: str) -> None:
-    for number in count(1):
-        copy = path.with_name(f"{path.name}.before-upgrade-{number}")
-        if not copy.exists() or copy.read_text("utf-8") == text:
-            replace_text(copy, text)
-            say(f"Your edited {path.name} is kept as {copy.name}. Make your edits in the new one.")
-            return
+def _keep_copy(path: Path) -> str:
+    """Copy the file beside itself, and return the copy's name."""
+    copies = (path.with_name(f"{path.name}.before-upgrade-{number}") for number in count(1))
+    copy = next(x for x in copies if not x.exists() or x.read_bytes() == path.read_bytes())
+    with atomic(copy, listed=False) as scratch:
+        shutil.copyfile(path, scratch)
+    return copy.name
+
+
+def _upgrade_params(path: Path) -> None:
+    if isinstance(old := read_yaml(path), dict) and "format" not in old:
+        text = shortened(old, shipped_texts()["params.yaml"])
+        copy = _keep_copy(path)
+        replace_text(path, text)
+        say(f"{path.name} now has only your own choices. The earlier file is kept as {copy}.")
 
 
 def upgrade_project_files(root: Path) -> None:
@@ -124,81 +130,45 @@ def upgrade_project_files(root: Path) -> None:
         _add_lines(root / name, shipped[name])
     if not (readme := root / "data" / "README.md").exists():
         replace_text(readme, shipped["data/README.md"])
-    if digest(text := stages.read_text("utf-8")) != _FIRST_STAGES:
-        _keep_copy(stages, text)
+    if digest(stages.read_text("utf-8")) != _FIRST_STAGES:
+        say(
+            f"Your edited dvc.yaml is kept as {_keep_copy(stages)}. Make your edits in the new one."
+        )
     replace_text(stages, shipped["dvc.yaml"])
 
 
-_STATUS_FILES = (
-    *("measured.json", "robustness.json", "trained/*.json"),
-    *("prepared/status.json", "features/status.json", "pretrained/status.json"),
-    *("plan/studies/*.json", "plan/data.json", "plan/report.json"),
+_REBUILT = (
+    *("data/*/prepared/*.*", "data/*/features/*.npy", "data/*/features/*.json"),
+    *("data/*/pretrained/*", "data/*/plan/*.json", "data/*/plan/studies/*", "data/*/trained/*"),
+    *(
+        "data/*/measured.json",
+        "data/*/robustness.json",
+        "data/*/sources.json",
+        "reports/*/cases.html",
+    ),
 )
-
-
-def _side(placer: Placer, path: Path) -> Project:
-    """A file is named by its dataset, or by the source of its images."""
-    name = re.sub(r"(-text|-words)?-[0-9a-f]{12}$", "", path.stem)
-    return placer.project.with_visibility(name not in SOURCES and placer.is_private(name))
-
-
-def _carry_made(placer: Placer) -> None:
-    """They stay until a stage replaces them, and private ones leave what `dvc push` sends."""
-    project = placer.project
-    for path in filter(is_first_releases, sorted(project.data.glob("prepared/*.parquet"))):
-        move(path, _side(placer, path).prepared / path.name)
-    arrays_first = [*project.features.glob("*.npy"), *project.features.glob("*-*.json")]
-    for path in [*arrays_first, *project.pretrained.glob("*.safetensors")]:
-        if is_first_releases(path):
-            adopt(path)
-            move(path, _side(placer, path).derived / path.parent.name / path.name)
-
-
-def carry_caches(placer: Placer) -> None:
-    project = placer.project
-    _carry_made(placer)
-    for path, kind in ((project.sources, SourceStatus), (project.generated_list, Generated)):
-        if is_first_releases(path):
-            carry(kind.read(path), path, path)
-    outdated = [path for pattern in _STATUS_FILES for path in project.data.glob(pattern)]
-    for path in filter(is_first_releases, outdated):
-        discard(path)
-
-
-def discard_checks(project: Project) -> None:
-    """What was found in the user's files is found again, for all profiles."""
-    for path in filter(is_first_releases, sorted(project.checked.glob("*.json"))):
-        discard(path)
-
-
+"""An array comes before its index, which is what shows that the first release wrote it."""
 _PAGES = (
-    *("index.html", "README.md", "metrics.json", FINDINGS),
-    *("results.csv", "robustness.csv", "claims.csv", "numbers.csv"),
-    *("tables/*", "figures/*", "plots/*"),
+    "*.html",
+    "*.md",
+    "*.csv",
+    "metrics.json",
+    "findings.json",
+    "tables/*",
+    "figures/*",
+    "plots/*",
 )
-_OVERVIEW = ("index.html", "README.md")
 
 
-def carry_pages(project: Project) -> None:
-    """The next report replaces them. Any that may show private results goes at once."""
-    if is_first_releases(cases := project.reports / "cases.html"):  # `git pull` leaves it behind
-        discard(cases)
-    if not is_first_releases(project.contents):
-        return
-    has_private = not project.is_ignored and any(
-        project.with_visibility(private=True).records.glob("*.json")
-    )
-    pages = [path for pattern in _PAGES for path in sorted(project.reports.glob(pattern))]
-    pages += [project.reports.parent / name for name in _OVERVIEW]
-    for path in filter(is_first_releases, pages):
-        if has_private or path.name == FINDINGS:
+def _discard_rebuilt_files(root: Path) -> None:
+    """Delete the first release's pages and caches. The stages make them again from the records."""
+    paths = [path for pattern in _REBUILT for path in sorted(root.glob(pattern))]
+    for contents in filter(is_first_releases, root.glob("reports/*/contents.json")):
+        paths += [path for pattern in _PAGES for path in contents.parent.glob(pattern)]
+        paths += [root / "reports" / "index.html", root / "reports" / "README.md", contents]
+    for path in paths:
+        if is_first_releases(path):
             discard(path)
-        else:
-            adopt(path)
-    contents = Contents.read(project.contents)
-    if has_private:
-        contents = Contents(synthetic=contents.synthetic, studies={})
-    carry(contents, project.contents, project.contents)
 
 
 def rebuild_report(root: Path, profile: str) -> None:
@@ -253,10 +223,8 @@ def _upgrade_profile(placer: Placer) -> None:
     carry_audits(placer)
     carry_run_folders(placer, renamed)
     placer.inputs.save()
-    if project.database.exists():
-        rename_runs(project.root, renamed.runs)
-    carry_pages(project)
-    carry_caches(placer)
+    if is_first_releases(listing := project.generated_list):  # it proves which pictures we drew
+        carry(Generated.read(listing), listing, listing)
     if (
         project.with_visibility(private=True).derived.exists()
         or (project.reports / "private").exists()
@@ -267,15 +235,19 @@ def _upgrade_profile(placer: Placer) -> None:
 
 def upgrade_files(root: Path) -> list[str]:
     """All but the reports. Returns the profiles that params.yaml and the project both have."""
+    _upgrade_params(root / "params.yaml")
     params, mark = load_params(root / "params.yaml"), unfinished_mark(root)
     add_folder(root)
     mark.parent.mkdir(exist_ok=True)
     mark.touch()
     upgrade_project_files(root)
-    discard_checks(Project(params.profile, root))
+    for path in filter(is_first_releases, root.glob("data/checked/*.json")):  # planning reads these
+        discard(path)
     profiles = _stored_profiles(root)
     for profile in profiles:
         _upgrade_profile(Placer(params, Project(profile, root)))
+    upgrade_mlflow_store(root, {x: Renamed.of(Project(x, root)).runs for x in profiles})
+    _discard_rebuilt_files(root)
     adopt_store(Project(params.profile, root))
     mark.unlink()
     return [profile for profile in profiles if profile in params.profiles]

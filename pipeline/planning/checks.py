@@ -1,19 +1,15 @@
 """The mistakes in params.yaml that `plan` refuses or warns of, before anything is trained."""
 
-import json
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
-from functools import cache
-from pathlib import Path
 from typing import Any, get_args
-
-from pydantic import BaseModel
 
 from pipeline.config.base import dotted, flat
 from pipeline.config.common import CEDO_REGIONS, GLOVE, PIXELS
 from pipeline.config.layers import lineage
-from pipeline.config.params import Params, study_of
+from pipeline.config.loading import recipes
+from pipeline.config.params import Method, Params
 from pipeline.config.plan_files import Run
 from pipeline.config.registry import (
     METHODS,
@@ -23,7 +19,7 @@ from pipeline.config.registry import (
     used_of_kind,
     users_classes,
 )
-from pipeline.config.settings import Settings
+from pipeline.config.settings import Layer, Settings
 from pipeline.config.studies import TEXT_METRICS, ClaimMetric, FigureRows, Study
 from pipeline.config.used_settings import KEYS, read_keys, supported_keys
 from pipeline.config.user_datasets import PinnedDataset
@@ -31,6 +27,14 @@ from pipeline.datasets.catalogue import BUILT, DATASETS, Catalogue, Dataset, cat
 from pipeline.datasets.download.sources import REGIONS, SOURCES
 from pipeline.errors import UserError, unknown
 from pipeline.user_code import checked_options, is_code_name, load, own_options
+
+
+class NoSuchRun(UserError):
+    """An entry of `only` chooses no run. `cause` says so without naming params.yaml."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"params.yaml: only: {cause}")
+        self.cause = cause
 
 
 @contextmanager
@@ -61,7 +65,14 @@ def check_names(params: Params) -> None:
         if taken := sorted(set(listed) & set(built_in)):
             raise UserError(f"params.yaml: {key}: '{taken[0]}' is built in; choose another name")
     require("profile", "profile", [params.profile], params.profiles)
-    require("only", "study", map(study_of, params.only), params.studies)
+    for selector in params.selectors:
+        if selector.study not in params.studies:
+            raise NoSuchRun(unknown("study", selector.study, params.studies))
+        if selector.study not in params.listed:
+            raise UserError(
+                f"params.yaml: only: {selector.study} has no DVC stage, since it is not listed. "
+                f"Add this line under `studies`:\n  {selector.study}: {{}}"
+            )
     for name in params.methods:
         with at(f"methods.{name}.extends"):
             lineage(params, name)
@@ -71,6 +82,8 @@ def check_names(params: Params) -> None:
     for name, study in params.studies.items():
         require(f"studies.{name}.datasets", "dataset", study.datasets, datasets)
         require(f"studies.{name}.claim_datasets", "dataset", study.claim_datasets, datasets)
+        in_paper = study.published.datasets if study.published else ()
+        require(f"studies.{name}.published.datasets", "dataset", in_paper, DATASETS)
         metrics = [*built_in, *TEXT_METRICS, *params.metrics, *study.metrics]
         for text, claim in study.claims.items():
             require(f"studies.{name}.claims.{text}.datasets", "dataset", claim.datasets, datasets)
@@ -99,28 +112,18 @@ _OF_BUILT_IN = (
     *("question", "question_type", "answer", "answer_type"),
     *("image", "image_class", "patient", "subset"),
 )
-_KINDS = ("published", "oracle", "gap", "held_out")
-_OTHERS = (
-    *("difference.accuracy", "difference.iou", "last.accuracy"),
-    *("parameters", "flips", "step_ms", "solver_ms"),
-    *("transport_cost", "cell_similarity", "word_similarity"),
-    *("calibration_error", "accuracy_confident_half"),
-)
 
 
 def _plain(header: str) -> str:
     return re.sub(r"[\W_]+", "_", header.casefold()).strip("_")
 
 
-def require_columns(name: str, study: Study, datasets: Catalogue, metrics: Collection[str]) -> None:
-    """A dataset that has not been read may have any column."""
+def require_columns(name: str, study: Study, datasets: Catalogue) -> None:
+    """Check the columns in the study's `by`. A dataset that has not been read may have any."""
     pinned = [datasets[dataset].user_dataset for dataset in study.all_datasets]
-    if all(own is None or own.columns for own in pinned):
-        headers = {_plain(x) for own in pinned for x in (own.columns if own else _OF_BUILT_IN)}
+    if all(each is None or each.columns for each in pinned):
+        headers = {_plain(x) for each in pinned for x in (each.columns if each else _OF_BUILT_IN)}
         require(f"studies.{name}.by", "column", map(_plain, study.by), headers)
-    scores = [*get_args(ClaimMetric), *TEXT_METRICS, *metrics, *study.metrics]
-    keys = [*(f"{kind}.{metric}" for kind in _KINDS for metric in scores), *_OTHERS]
-    require(f"studies.{name}.latex_columns", "column", study.latex_columns, keys)
 
 
 SWITCHES = (
@@ -186,18 +189,18 @@ def _users_classes(settings: Settings) -> Iterator[str]:
 def conflicts(settings: Settings) -> tuple[str, ...]:
     if not settings.trained:
         return ()
-    found = [
+    problems = [
         f"the network '{settings.network}' does not support `{x}`" for x in _unsupported(settings)
     ]
     for part in parts_of(settings):
-        found += part.problems()
-    found += [*_features(settings), *_answers(settings), *_users_classes(settings)]
+        problems += part.problems()
+    problems += [*_features(settings), *_answers(settings), *_users_classes(settings)]
     vectors = settings.text.vectors and "text.vectors" in supported_keys(settings)
     if vectors and settings.text.tokenizer != "words":
-        found.append(
+        problems.append(
             "word vectors are for whole words; for word pieces set `text: {vectors: null}`"
         )
-    return tuple(dict.fromkeys(found))
+    return tuple(dict.fromkeys(problems))
 
 
 def dataset_conflict(settings: Settings, name: str, dataset: Dataset) -> str | None:
@@ -215,15 +218,6 @@ def dataset_conflict(settings: Settings, name: str, dataset: Dataset) -> str | N
     return None
 
 
-SHIPPED = Path(__file__).with_name("shipped_values.json")
-
-
-def stated(layer: Settings) -> dict[str, Any]:
-    """The run settings that a method, a study or a row spells out."""
-    values = flat(layer.model_dump(mode="json", exclude_unset=True))
-    return {key: x for key, x in values.items() if key in KEYS or key.startswith("options.")}
-
-
 def _turns_off(key: str, value: Any) -> bool:
     return key.endswith(".enabled") and not value
 
@@ -234,8 +228,8 @@ def _unread_keys(values: dict[str, Any], read: Collection[str]) -> list[str]:
     return [key for key in unread if not _turns_off(key, values[key])]
 
 
-def require_read(layers: list[Settings], read: Collection[str], reader: str) -> None:
-    values = {key: value for layer in layers for key, value in stated(layer).items()}
+def require_read(layers: list[Layer], read: Collection[str], reader: str) -> None:
+    values = {key: value for layer in layers for key, value in flat(layer.stated()).items()}
     if unread := _unread_keys(values, read):
         advice = " If it does, add that to its `reads`." if is_code_name(reader) else ""
         raise UserError(
@@ -244,73 +238,33 @@ def require_read(layers: list[Settings], read: Collection[str], reader: str) -> 
         )
 
 
-class ShippedValues(BaseModel):
-    """What params.yaml has held in any release. Anything else is the user's edit.
+def require_methods_read(params: Params, read: dict[str, set[str]]) -> None:
+    """Refuse a user's setting of a method that no row reads. `read` has each method's rows' keys.
 
-    Attributes:
-        values: By method and key, those under `methods`.
-        scaled: By method, the keys that profiles set.
+    What only restates a recipe is no edit, so it may be unread.
     """
-
-    values: dict[str, dict[str, list[Any]]]
-    scaled: dict[str, list[str]]
-
-
-@cache
-def shipped() -> ShippedValues:
-    return ShippedValues.model_validate_json(SHIPPED.read_bytes())
-
-
-def _last_stated(chain: list[str], layers: dict[str, Any]) -> dict[str, tuple[str, Any]]:
-    """By key, the last method in `chain` that sets it, and its value."""
-    present = [name for name in chain if name in layers]
-    return {key: (name, x) for name in present for key, x in stated(layers[name]).items()}
-
-
-def _overridden(params: Params, method: str) -> Iterator[str]:
-    chain, profile = lineage(params, method), params.profiles[params.profile]
-    used = _last_stated(chain, profile.methods)
-    for key, (name, value) in _last_stated(chain, params.methods).items():
-        if key not in used:
-            continue
-        scaled, instead = used[key]
-        if name in shipped().values:
-            meant = value in shipped().values[name].get(key, ())
-        else:  # the user's own method, which the user has scaled too
-            meant = scaled == name
-        if value != instead and not meant:
-            yield (
-                f"methods.{name}.{key} is {json.dumps(value)}, but "
-                f"profiles.{params.profile}.methods.{scaled} sets it to {json.dumps(instead)}. "
-                "Change it there, or in a row."
-            )
-
-
-def _unread(params: Params, read: dict[str, set[str]]) -> Iterator[str]:
     inherited: dict[str, set[str]] = {}
     for method, keys in read.items():
         for name in lineage(params, method):
             inherited.setdefault(name, set()).update(keys)
-    scaled = params.profiles[params.profile].methods
+    scaling = params.profiles[params.profile].methods
+    unread = []
     for name, keys in inherited.items():
-        known, values = shipped().values.get(name, {}), stated(params.methods[name])
-        edits = {key: x for key, x in values.items() if x not in known.get(key, ())}
-        places = [f"methods.{name}.{key}" for key in _unread_keys(edits, keys)]
-        if name in scaled:
-            unread = _unread_keys(stated(scaled[name]), {*keys, *shipped().scaled.get(name, ())})
-            places += [f"profiles.{params.profile}.methods.{name}.{key}" for key in unread]
-        for place in places:
-            yield f"{place}: no row with that method reads it, so it changes nothing."
-
-
-def require_no_lost_edits(
-    params: Params, read: dict[str, set[str]], chosen: Collection[str]
-) -> None:
-    """`read` has the keys that each method's rows read, and `chosen` the methods that will run."""
-    lost = [message for method in sorted(chosen) for message in _overridden(params, method)]
-    lost += _unread(params, read)
-    if lost:
-        raise UserError("\n".join(f"params.yaml: {message}" for message in dict.fromkeys(lost)))
+        if params.states("methods", name):
+            packaged = flat(Method.model_validate(recipes()["methods"].get(name)).stated())
+            stated = flat(params.methods[name].stated())
+            edits = {key: x for key, x in stated.items() if (key, x) not in packaged.items()}
+            unread += [f"methods.{name}.{key}" for key in _unread_keys(edits, keys)]
+        if params.states("profiles", params.profile, "methods", name):
+            in_recipes = (
+                x.get("methods", {}).get(name, {}) for x in recipes()["profiles"].values()
+            )
+            allowed = keys.union(*map(flat, in_recipes))
+            place = f"profiles.{params.profile}.methods.{name}"
+            unread += [f"{place}.{x}" for x in _unread_keys(flat(scaling[name].stated()), allowed)]
+    if unread:
+        why = "no row with that method reads it, so it changes nothing."
+        raise UserError("\n".join(f"params.yaml: {key}: {why}" for key in unread))
 
 
 def _has_boxes(settings: Settings) -> bool:

@@ -10,70 +10,58 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils.flop_counter import flop_registry
+from torch.utils.flop_counter import FlopCounterMode
 
 from pipeline.config.registry import needs_wide_joint, network_of, users_classes
 from pipeline.config.settings import Settings
 from pipeline.contracts import Output, Shapes
 from pipeline.errors import UserError
 from pipeline.layers.words import WordEmbedding
-from pipeline.planning.estimates import Size, Work, samples_of
+from pipeline.planning.estimates import Size
 from pipeline.training.dummy_data import dummy_batch, with_frozen_encoder
 from pipeline.training.model import Model
 from pipeline.training.step import Stepper
 from pipeline.user_code import describe
 
 MOST_PARAMETERS = 100e9
+COUNTED_SAMPLES = 64
 
 
-class _Counter(TorchDispatchMode):
-    """Adds up the work of every operation that makes a tensor.
+class _OutputCounter(TorchDispatchMode):
+    """Adds up the values in every tensor that an operation makes."""
 
-    It has the formulas of PyTorch's `FlopCounterMode`, whose hooks fail under `autograd.grad`.
-    """
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.work = Work(flops=0, values=0, operations=0)
+    values = 0
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
-        result = func(*args, **kwargs)
-        if formula := flop_registry.get(func.overloadpacket):
-            self.work.flops += formula(*args, **kwargs, out_val=result)
+        result = func(*args, **kwargs or {})
         if not func.is_view:
-            made = result if isinstance(result, tuple | list) else [result]
-            self.work.operations += 1
-            self.work.values += sum(x.numel() for x in made if isinstance(x, torch.Tensor))
+            outputs = result if isinstance(result, tuple | list) else [result]
+            self.values += sum(x.numel() for x in outputs if isinstance(x, Tensor))
         return result
 
 
-def count_on(device: torch.device, settings: Settings, answers: int, channels: int) -> Size:
-    settings = with_frozen_encoder(settings)
+def _count_on(device: torch.device, settings: Settings, answers: int, channels: int) -> Size:
     with torch.random.fork_rng([]):
-        samples = samples_of(settings)
-        batch, shapes, counts = dummy_batch(settings, samples, answers, channels, device)
+        batch, shapes, _ = dummy_batch(settings, COUNTED_SAMPLES, answers, channels, device)
         with device:
             model = Model(settings, shapes)
-        parameters = sum(x.numel() for x in model.parameters())
-        if parameters > MOST_PARAMETERS:
-            limit = f"{MOST_PARAMETERS:.0e}"
-            raise UserError(f"its {parameters:.1e} parameters are past the limit of {limit}")
-        stepper = Stepper(model.to(device), settings, counts)
-        with _Counter() as step:
-            for update in range(stepper.rule.updates):
-                stepper.backward(batch, update)
-        model.eval().requires_grad_(False)
-        with _Counter() as forward:
-            model(batch.image, batch.questions)
-    return Size(parameters=parameters, step=step.work, forward=forward.work)
+    parameters = sum(x.numel() for x in model.parameters())
+    if parameters > MOST_PARAMETERS:
+        raise UserError(
+            f"its {parameters:.1e} parameters are past the limit of {MOST_PARAMETERS:.0e}"
+        )
+    model.to(device).eval().requires_grad_(False)
+    with FlopCounterMode(display=False) as arithmetic, _OutputCounter() as outputs:
+        model(batch.image, batch.questions)
+    flops, values = arithmetic.get_total_flops() / COUNTED_SAMPLES, outputs.values / COUNTED_SAMPLES
+    return Size(parameters=parameters, flops=flops, values=values)
 
 
 def count_size(settings: Settings, answers: int, channels: int) -> Size:
-    """A step that reads a value back cannot run on the meta device, and is counted on the CPU."""
+    """A network that reads a tensor's value cannot use the meta device, so it gets the CPU."""
     for device in ("meta", "cpu"):
         try:
-            return count_on(torch.device(device), settings, answers, channels)
+            return _count_on(torch.device(device), with_frozen_encoder(settings), answers, channels)
         except UserError:
             raise
         except Exception as error:  # the user's code, or a tensor of an impossible size
@@ -92,7 +80,7 @@ def _blaming(name: str, shapes: Shapes) -> Iterator[None]:
         raise UserError(f"'{name}' {error}") from None
     except Exception as error:  # it is the user's code
         raise UserError(
-            f"'{name}' failed on a made-up batch of {SAMPLES} samples with {shapes.cells} cells, "
+            f"'{name}' failed on a dummy batch of {SAMPLES} samples with {shapes.cells} cells, "
             f"{shapes.channels} channels and {shapes.answers} answers: {describe(error, name)}"
         ) from None
 

@@ -5,7 +5,7 @@ components, and the content of the user's code and model folders. No name needs 
 a clone without the data still finds the committed records.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,10 +14,10 @@ from pipeline.config.params import Synthetic
 from pipeline.config.plan_files import Run
 from pipeline.config.refs import DataRef, GridRef, PretrainRef, TableRef, TextRef, VectorsRef
 from pipeline.config.registry import (
-    all_revisions,
     naming_components,
     network_of,
     pretrained_models,
+    revisions_of,
     users_classes,
 )
 from pipeline.config.settings import Settings
@@ -25,13 +25,9 @@ from pipeline.config.used_settings import without_unread
 from pipeline.datasets.catalogue import Catalogue, Dataset
 from pipeline.datasets.download.sources import SOURCES
 from pipeline.planning.pins import Inputs
+from pipeline.runs.ensembles import ensemble_name
 from pipeline.store.digests import MadeFrom, digest
 from pipeline.store.fingerprints import source_hashes
-
-
-def revisions_of(components: Iterable[str]) -> MadeFrom:
-    revisions = all_revisions()
-    return {f"revision/{name}": str(revisions[name]) for name in components}
 
 
 def generator_name(synthetic: Synthetic) -> str:
@@ -60,7 +56,7 @@ def _encoders(features: Features) -> list[str]:
 
 @dataclass(frozen=True)
 class DataRefs:
-    """Makes them for one profile."""
+    """Makes the references to one profile's tables and features."""
 
     datasets: Catalogue
     synthetic: Synthetic | None
@@ -234,26 +230,8 @@ def make_run(
     )
 
 
-def _ensemble_name(members: list[Run]) -> str:
-    return digest([sorted(member.id for member in members), revisions_of(["ensemble"])])
-
-
-def make_ensemble(row: str, settings: Settings, seed: int, members: list[Run]) -> Run:
-    first = members[0]
-    settings = without_unread(settings).model_copy(update={"cp_split": first.settings.cp_split})
-    return Run(
-        id=_ensemble_name(members),
-        row=row,
-        seed=seed,
-        settings=settings,
-        data=[DataRef(table=data.table) for data in first.data],
-        synthetic=first.synthetic,
-        members=members,
-    )
-
-
 def with_seed(run: Run, seed: int) -> Run:
-    """Not for a run on a fold, whose table goes with its seed."""
+    """The same run with another seed. A run on a fold has none, since its seed is its fold."""
     members = [with_seed(x, x.seed + (seed - run.seed) * x.seed_step) for x in run.members]
-    name = _ensemble_name(members) if members else digest([run.named_by, seed])
+    name = ensemble_name(members) if members else digest([run.named_by, seed])
     return run.model_copy(update={"id": name, "seed": seed, "members": members})

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline.config.common import GLOVE
-from pipeline.config.layers import at_full_size
+from pipeline.config.layers import at_full_size, sweep_rows
 from pipeline.config.loading import load_params
 from pipeline.config.params import Params
 from pipeline.config.plan_files import DataPlan, Run, StudyPlan, with_members
 from pipeline.config.registry import users_classes
+from pipeline.config.selectors import Selector
 from pipeline.console import say
 from pipeline.errors import UserError
 from pipeline.migrations.detecting import require_upgraded
@@ -40,9 +41,10 @@ class ProjectPlan:
         add_folder(root)
         project = Project(params.profile, root)
         inputs = Inputs(project)
-        own = UserDatasets(params, project, inputs)
-        studies = plan_studies(params, own.pinned, inputs, own.longest)
-        return cls(params, project, inputs, own, studies, Sizes.load(project.sizes))
+        datasets = UserDatasets(params, project, inputs)
+        recorded = [path.stem for path in project.records.glob("*.json")]
+        studies = plan_studies(params, datasets.pinned, inputs, datasets.longest, recorded)
+        return cls(params, project, inputs, datasets, studies, Sizes.load(project.sizes))
 
     @property
     def data(self) -> DataPlan:
@@ -76,13 +78,16 @@ def _check_metrics(params: Params) -> None:
                 check_metrics(metrics)
 
 
-def _warn_of_unknown_left_out(planned: ProjectPlan) -> None:
+def _warn_of_unknown_left_out(params: Params) -> None:
     """It is no error, so that deleting a study or a row never stops the others."""
-    profile = planned.params.profile
-    known = {study.name for study in planned.studies}
-    known |= {f"{study.name}:{row}" for study in planned.studies for row in study.rows}
-    if stray := [x for x in planned.params.profiles[profile].leaves_out if x not in known]:
-        say(f"params.yaml: profiles.{profile}.leaves_out: no study or row is {', '.join(stray)}.")
+    if not params.states("profiles", params.profile, "leaves_out"):
+        return
+    known = set(params.studies)
+    for name, study in params.studies.items():
+        known |= {str(Selector(name, row)) for row in sweep_rows(study)[0]}
+    if stray := [x for x in params.profiles[params.profile].leaves_out if x not in known]:
+        key = f"profiles.{params.profile}.leaves_out"
+        say(f"params.yaml: {key}: no study or row is {', '.join(stray)}.")
 
 
 def _check_vectors(run: Run, inputs: Inputs) -> None:
@@ -130,27 +135,37 @@ def estimate_study(planned: ProjectPlan, study: StudyPlan) -> None:
     synthetic = planned.params.profiles[planned.params.profile].synthetic
     if study.timed:
         study.timed_runs = timed_runs(study.whole())
-    for run in (*study.whole().runs, *study.timed_runs):
+    may_train = [  # counting a network takes a moment, so a run that is done is left out
+        run
+        for run in study.whole().runs
+        if run.keep_weights
+        or not (study.reuse and RunFiles.of(planned.project, run).usable_record())
+    ]
+    for run in (*may_train, *study.timed_runs):
         with at(f"studies.{study.name}.rows.{run.row}"):
             estimate(run, planned.sizes, synthetic)
 
 
 def plan_runs(root: Path, profile: str | None = None, only: list[str] | None = None) -> ProjectPlan:
-    """`profile` and `only` stand in place of params.yaml's, whose `only` goes with its profile."""
+    """`profile` and `only` stand in place of params.yaml's, whose `only` goes with its profile.
+
+    A study that this `only` names need not be listed.
+    """
     params = load_params(root / "params.yaml")
     require_upgraded(root)
     if only is None:
         only = params.only if profile in (None, params.profile) else []
-    return ProjectPlan.of(
-        params.model_copy(update={"profile": profile or params.profile, "only": only}), root
-    )
+    else:
+        params = params.listing(str(Selector.parse(entry).study) for entry in only)
+    chosen = {"profile": profile or params.profile, "only": only}
+    return ProjectPlan.of(params.model_copy(update=chosen), root)
 
 
 def plan_project(root: Path, profile: str | None = None) -> ProjectPlan:
     """With the user's code tried, and each run's time and memory estimated."""
     planned = plan_runs(root, profile)
     _check_metrics(planned.params)
-    _warn_of_unknown_left_out(planned)
+    _warn_of_unknown_left_out(planned.params)
     for study in planned.studies:
         _check_rows(planned, study)
         estimate_study(planned, study)

@@ -1,72 +1,65 @@
 """Studies as plans: rows × datasets × seeds, narrowed by `only`, and the data that they need."""
 
-import re
 from collections.abc import Collection, Iterator
 
 from pipeline.config.common import CEDO_REGIONS, GLOVE
-from pipeline.config.layers import method_of, sweep_rows
-from pipeline.config.params import Params, study_of
-from pipeline.config.plan_files import AddedMetric, DataPlan, Run, StudyPlan, with_members
-from pipeline.config.registry import pretrained_models
+from pipeline.config.layers import sweep_rows
+from pipeline.config.params import Params
+from pipeline.config.plan_files import (
+    Absence,
+    AddedMetric,
+    DataPlan,
+    Run,
+    StudyPlan,
+    SweepPoint,
+    with_members,
+)
+from pipeline.config.registry import pretrained_models, revisions_of
+from pipeline.config.selectors import Selector
 from pipeline.config.settings import Settings
 from pipeline.config.studies import TEXT_METRICS, Claim, Row, Study
 from pipeline.config.user_datasets import PinnedDataset
+from pipeline.console import say
 from pipeline.datasets.catalogue import BUILT, catalogue, dataset_of
 from pipeline.datasets.download.sources import REGIONS, WORDS
 from pipeline.errors import UserError, unknown
 from pipeline.planning.checks import (
+    NoSuchRun,
     at,
     check_names,
     drawable,
     pretraining_warnings,
     require,
     require_columns,
-    require_no_lost_edits,
+    require_methods_read,
     require_read,
     vector_warnings,
 )
-from pipeline.planning.naming import DataRefs, generator_name, revisions_of, with_seed
+from pipeline.planning.naming import DataRefs, generator_name, with_seed
 from pipeline.planning.pins import Inputs
-from pipeline.planning.rows import (
-    Longest,
-    Planner,
-    StudyRows,
-    assign_looks,
-    base_row,
-    file_runs,
-    lacking_file,
-    row_titles,
-)
-from pipeline.runs.ensembles import absent_ensembles
+from pipeline.planning.rows import Longest, Planner, RowPlanner
+from pipeline.runs.ensembles import rows_lacking_a_member
 from pipeline.store.digests import digest
 from pipeline.store.fingerprints import source_hashes
 
 
-def _spellings(plan: StudyPlan, run: Run) -> Iterator[str]:
-    """A row's name is free text, so entries are matched whole, and never parsed."""
-    for row in ("", f":{run.row}"):
-        for dataset in ("", f"@{run.dataset}"):
-            yield from (f"{plan.name}{row}{dataset}{seed}" for seed in ("", f"#{run.seed}"))
+class NothingToRun(UserError):
+    """The profile and the chosen studies have no dataset in common."""
 
 
 def left_out_by_profile(params: Params, study: str, row: str) -> bool:
     """A profile's `leaves_out` names studies, and rows as `study:row`. `only` brings them back."""
-    cell = f"{study}:{row}"
-    if not {study, cell} & set(params.profiles[params.profile].leaves_out):
-        return False
-    named = {re.sub(r"(@[^@#]*)?(#\d+)?$", "", entry) for entry in params.only}
-    return not {study, cell} & named
+    names = {study, str(Selector(study, row))}
+    in_only = {str(Selector(x.study, x.row)) for x in params.selectors} | set(params.only)
+    return bool(names & set(params.profiles[params.profile].leaves_out)) and not names & in_only
 
 
-def _why_none(entry: str, plan: StudyPlan, profile: str) -> str:
-    parts = re.fullmatch(r"(?::(.*?))?(?:@([^@#]*))?(?:#([^#]*))?", entry.removeprefix(plan.name))
-    if parts is None:
-        return "an entry is study[:row][@dataset][#seed]"
-    row, dataset, seed = parts.groups()
+def _why_none(selector: Selector, plan: StudyPlan, profile: str) -> str:
+    row, dataset = selector.row, selector.dataset
     if row is not None and row not in plan.rows:
         return unknown("row", row, plan.rows)
     if row in plan.absent:
-        return plan.absent[row]
+        return str(plan.absent[row])
     runs = [run for run in plan.runs if row in (None, run.row)]
     if dataset in plan.left_out or not runs:
         return f"the {profile} profile leaves out {dataset or 'its datasets'}"
@@ -74,22 +67,21 @@ def _why_none(entry: str, plan: StudyPlan, profile: str) -> str:
         return unknown("dataset", dataset, datasets)
     seeds = sorted({run.seed for run in runs if dataset in (None, run.dataset)})
     return (
-        f"it has no seed '{seed}', only {', '.join(map(str, seeds))}; "
+        f"it has no seed '{selector.seed}', only {', '.join(map(str, seeds))}; "
         f"for others, set studies.{plan.name}.seeds"
     )
 
 
 def narrow(plan: StudyPlan, params: Params) -> None:
-    """Leave the chosen runs in `plan.runs`. An entry that names a cell must choose some."""
-    if not params.only or plan.name in params.only:
+    """Leave only the chosen runs in `plan.runs`. An entry of `only` must choose some."""
+    if plan.name in (params.only or params.listed):
         return
-    entries = [entry for entry in params.only if study_of(entry) == plan.name]
-    spelled = [set(_spellings(plan, run)) for run in plan.runs]
-    for entry in entries:
-        if not any(entry in names for names in spelled):
-            raise UserError(f"params.yaml: only: {entry}: {_why_none(entry, plan, params.profile)}")
+    selectors = [selector for selector in params.selectors if selector.study == plan.name]
+    for selector in selectors:
+        if not any(selector.selects(plan.selector(run)) for run in plan.runs):
+            raise NoSuchRun(f"{selector}: {_why_none(selector, plan, params.profile)}")
     plan.all_runs = plan.runs
-    plan.runs = [run for run, names in zip(plan.runs, spelled, strict=True) if names & {*entries}]
+    plan.runs = [run for run in plan.runs if any(x.selects(plan.selector(run)) for x in selectors)]
 
 
 def testable(study: Study, rows: Collection[str]) -> tuple[dict[str, Claim], list[str]]:
@@ -124,13 +116,15 @@ def _open_runs(plan: StudyPlan, study: Study) -> list[Run]:
     return [run for run in plan.first_runs(rows) if run.settings.seeded and run.fold is None]
 
 
-def add_claim_seeds(plans: list[StudyPlan], params: Params) -> None:
-    """Add the further seeds to each row behind a claim, and to its twins in other studies."""
+def add_claim_seeds(plans: list[StudyPlan], params: Params, further: dict[str, set[int]]) -> None:
+    """Add more seeds to each row behind a claim, and to the same run in other studies.
+
+    `further` collects those seeds, by the name of the row's first run.
+    """
     profile = params.profiles[params.profile]
     if not profile.claim_seeds:
         return
     open_runs = {plan.name: _open_runs(plan, params.studies[plan.name]) for plan in plans}
-    further: dict[str, set[int]] = {}
     for plan in plans:
         seeds = set(params.studies[plan.name].claim_seeds or profile.claim_seeds)
         for run in filter(plan.claims_on, open_runs[plan.name]):
@@ -194,32 +188,52 @@ def require_one_function_a_name(params: Params, plans: list[StudyPlan]) -> None:
                 )
 
 
-class NothingToRun(UserError):
-    """The profile and the chosen studies have no dataset in common."""
-
-
-def _absence(planner: Planner, study: str, name: str, row: Row) -> str | None:
-    """Why a row has no runs in this profile."""
-    params = planner.params
+def _absence(planner: Planner, study: str, name: str, row: Row) -> Absence | None:
+    params, refs = planner.params, planner.refs
     if row.not_implemented:
-        return f"not implemented: {row.not_implemented}"
+        return Absence(reason="not implemented", cause=row.not_implemented)
     if row.profiles and params.profile not in row.profiles:
-        return f"not run: it belongs to the {' and '.join(row.profiles)} profile"
+        cause = f"it belongs to the {' and '.join(row.profiles)} profile"
+        return Absence(reason="other profile", cause=cause)
     if left_out_by_profile(params, study, name):
-        return f"not run: the {params.profile} profile leaves it out"
-    return lacking_file(row, planner.refs)
+        return Absence(reason="other profile", cause=f"the {params.profile} profile leaves it out")
+    for dataset, files in row.predictions.items():
+        for file in files:
+            if not refs.inputs.predictions(file, refs.datasets[dataset].private):
+                return Absence(reason="missing file", cause=f"{file.label} is not here")
+    return None
+
+
+def _absent_rows(planner: Planner, study: str, rows: dict[str, Row]) -> dict[str, Absence]:
+    absent = {name: x for name, row in rows.items() if (x := _absence(planner, study, name, row))}
+    return absent | {
+        name: Absence(reason="missing member", cause=f"it averages {member}, which is not")
+        for name, member in rows_lacking_a_member(rows, absent).items()
+    }
+
+
+def _row_titles(params: Params, study: Study, points: dict[str, SweepPoint]) -> dict[str, str]:
+    """Also of the rows that a sweep varies. A row that is named for its method takes its title."""
+    titles = {}
+    for name, row in (study.rows or {study.method or "": Row()}).items():
+        method = params.methods.get(name) if name == (row.method or study.method) else None
+        titles[name] = row.title or (method.title if method else "") or name
+    for name, point in points.items():
+        value = f"{point.key} = {point.value}"
+        titles[name] = f"{titles[point.row]}, {value}" if study.rows else value
+    return titles
 
 
 def _expand(planner: Planner, plan: StudyPlan, rows: dict[str, Row]) -> dict[str, Settings]:
     """Fill in the plan's runs, and return the settings of each row that is not absent."""
     study = planner.params.studies[plan.name]
-    expanding = StudyRows(planner, study, rows, chosen=plan.name in planner.params.chosen)
+    expanding = RowPlanner(planner, study, rows, chosen=plan.name in planner.params.chosen)
     present = {}
     for name, row in rows.items():
         if name in plan.absent:
             continue
         if row.predictions:
-            plan.runs += file_runs(name, row, plan.left_out, planner.refs)
+            plan.runs += planner.file_runs(name, row)
             present[name] = Settings(made_elsewhere=name)
             continue
         control = planner.methods.get(row.method or "", row).prior is not None
@@ -240,12 +254,11 @@ def _plan_study(planner: Planner, name: str) -> StudyPlan:
     with at(f"studies.{name}.sweeps"):
         rows, points = sweep_rows(study)
     require(f"studies.{name}.base", "row", filter(None, [study.base]), rows)
-    reasons = {key: _absence(planner, name, key, row) for key, row in rows.items()}
     claims, untestable = testable(study, rows)
     scored = {
         x for trained in study.all_datasets for x in (trained, *datasets[trained].also_scored)
     }
-    own = {
+    user_datasets = {
         x.removesuffix(BUILT): pinned
         for x in sorted(scored)
         if (pinned := datasets[x].user_dataset)
@@ -253,24 +266,25 @@ def _plan_study(planner: Planner, name: str) -> StudyPlan:
     plan = StudyPlan(
         name=name,
         title=study.title or name,
+        paper=study.paper,
+        published=study.published,
         runs=[],
         left_out=[x for x in study.all_datasets if planner.leaves_out(x)],
         reuse=params.reuse,
         execution=params.execution,
         datasets=study.all_datasets,
         rows=list(rows),
-        absent=absent_ensembles(rows, {key: why for key, why in reasons.items() if why}),
+        absent=_absent_rows(planner, name, rows),
         points=points,
         columns=study.columns,
-        latex_columns=study.latex_columns,
         by=study.by,
         claims=claims,
         corruptions=profile.robustness,
-        user_datasets=own,
-        titles=row_titles(params, study, points),
+        user_datasets=user_datasets,
+        titles=_row_titles(params, study, points),
         timed_at_full_size=study.timed_at_full_size and not profile.synthetic,
     )
-    require_columns(name, study, datasets, set(params.metrics))
+    require_columns(name, study, datasets)
     present = _expand(planner, plan, rows)
     plan.figures, undrawn = drawable(study.figures, present, plan.absent)
     plan.warnings = undrawn + pretraining_warnings(plan.runs) + untestable
@@ -302,37 +316,52 @@ def _keep_weights(plans: list[StudyPlan], rows: list[str]) -> None:
         run.keep_weights = run.id in kept and run.settings.trained
 
 
-def _chosen_methods(params: Params, plans: list[StudyPlan]) -> set[str]:
-    methods = set()
-    for plan in plans:
-        study = params.studies[plan.name]
-        rows = sweep_rows(study)[0]
-        for run in with_members(plan.runs):
-            if not run.predictions:
-                methods.add(method_of(study, rows[run.row], run.dataset))
-    return methods & set(params.methods)
+def _run_names(plans: list[StudyPlan]) -> set[str]:
+    return {run.id for plan in plans for run in with_members(plan.runs)}
+
+
+def _plan_unlisted(planner: Planner) -> Iterator[StudyPlan]:
+    """The user's changes to a method need not suit a study that they did not ask for."""
+    for name in planner.params.studies:
+        if name not in planner.params.listed:
+            try:
+                yield _plan_study(planner, name)
+            except UserError as error:
+                say(f"The report leaves out {name}, which cannot be planned: {error}")
 
 
 def plan_studies(
     params: Params,
-    own: dict[str, PinnedDataset] | None = None,
+    user_datasets: dict[str, PinnedDataset] | None = None,
     inputs: Inputs | None = None,
     longest: Longest = lambda *_: 0,
+    recorded: Collection[str] = (),
 ) -> list[StudyPlan]:
-    """One plan for every study. Mistakes are refused in all of them, whatever `only` says."""
+    """One plan for each listed study. Mistakes are refused in all, whatever `only` says.
+
+    If some `recorded` run belongs only to a packaged study that is not listed, those studies get
+    plans too. They choose no run, and keep their results in the report.
+    """
     check_names(params)
     synthetic = params.profiles[params.profile].synthetic
-    planner = Planner(
-        params, DataRefs(catalogue(own or {}), synthetic, inputs or Inputs()), longest
-    )
-    plans = [_plan_study(planner, name) for name in params.studies]
+    refs = DataRefs(catalogue(user_datasets or {}), synthetic, inputs or Inputs())
+    planner = Planner(params, refs, longest)
+    plans = [_plan_study(planner, name) for name in params.listed]
+    further_seeds: dict[str, set[int]] = {}
+    add_claim_seeds(plans, params, further_seeds)
+    if unexplained := set(recorded) - _run_names(plans):
+        unlisted = list(_plan_unlisted(planner))
+        add_claim_seeds(unlisted, params, further_seeds)
+        if unexplained & _run_names(unlisted):
+            plans = sorted(plans + unlisted, key=lambda x: list(params.studies).index(x.name))
     require_one_function_a_name(params, plans)
-    add_claim_seeds(plans, params)
-    assign_looks(plans)
     for plan in plans:
-        plan.base = base_row(params.studies[plan.name], plan)
-        _choose_corrupted(plan, params.studies[plan.name])
+        study = params.studies[plan.name]
+        unchanged = (run.row for run in plan.runs if run.method == study.method and not run.changes)
+        plan.base = study.base or next(unchanged, None)
+        _choose_corrupted(plan, study)
     rows = {row for plan in plans for row in plan.rows}
+    rows |= {row for study in params.studies.values() for row in study.rows}
     require("keep_weights", "row", params.keep_weights, {*params.methods, *rows})
     _keep_weights(plans, params.keep_weights)
     for plan in plans:
@@ -340,8 +369,10 @@ def plan_studies(
     if not any(plan.runs for plan in plans):
         raise NothingToRun(
             f"params.yaml: the {params.profile} profile has no dataset of the chosen studies"
+            if params.listed
+            else "params.yaml: `studies` lists no study; add one, such as `cedo_cp: {}`"
         )
-    require_no_lost_edits(params, planner.read, _chosen_methods(params, plans))
+    require_methods_read(params, planner.read)
     return plans
 
 

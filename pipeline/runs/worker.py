@@ -37,8 +37,8 @@ MOST_ANSWERS = 2**16  # that a record can tell apart
 
 
 def read_outcome(project: Project, run: Run, table: pd.DataFrame) -> Outcome:
-    if run.predictions is None:
-        raise UserError("`made_elsewhere` is set by `plan`; name the file under `predictions`")
+    """The outcome of a run whose predictions come from a file."""
+    assert run.predictions is not None
     file = run.predictions.with_paths(lambda path: str(project.root / Path(path).expanduser()))
     test, dataset = part(table, "test"), dataset_of(run.data[0].table)
     if dataset.user_dataset:
@@ -70,18 +70,18 @@ def start_machine(project: Project, execution: Execution, gpu: int = 0) -> torch
 
 def untrained_outcome(project: Project, run: Run, tables: Tables, device: torch.device) -> Outcome:
     """Of a control, a file of predictions or an ensemble."""
-    own = tables[run.dataset]
-    if run.settings.made_elsewhere:
-        return read_outcome(project, run, own)
-    if run.members:
+    trained_on = tables[run.dataset]
+    if run.kind == "file":
+        return read_outcome(project, run, trained_on)
+    if run.kind == "ensemble":
         return average_members(project, run, tables, device)
     results = {}
     for name, table in tables.items():
         test = part(table, "test")
         results[name] = Result.of(
-            test, predict_prior(part(own, "train"), test, str(run.settings.prior))
+            test, predict_prior(part(trained_on, "train"), test, str(run.settings.prior))
         )
-    return Outcome.untrained(sizes(own), results)
+    return Outcome.untrained(sizes(trained_on), results)
 
 
 def _summary(table: pd.DataFrame) -> DataSummary:

@@ -84,23 +84,23 @@ def _named_networks(path: Path) -> set[str]:
     return {layer.network for layer in layers}
 
 
-def _kept_weights(found: NamedRun, run: Run) -> Path | None:
-    files = RunFiles.of(found.project, run)
+def _kept_weights(named: NamedRun, run: Run) -> Path | None:
+    files = RunFiles.of(named.project, run)
     record = files.finished_record()
     return files.weights_of(record) if record else None
 
 
-def _train_for_weights(found: NamedRun) -> NamedRun:
+def _train_for_weights(named: NamedRun) -> NamedRun:
     from pipeline.runs.worker import bring_to_record
 
-    found = with_inputs(found)
-    for run in found.run.members or [found.run]:
-        if _kept_weights(found, run) is None:
+    named = with_inputs(named)
+    for run in named.run.networks:
+        if _kept_weights(named, run) is None:
             say(f"{run.label} has no weights here, so it is trained for them.")
             kept = run.model_copy(update={"keep_weights": True})
-            if bring_to_record(found.project, kept, found.study.execution).state == "diverged":
+            if bring_to_record(named.project, kept, named.study.execution).state == "diverged":
                 raise UserError(f"{run.label} diverged, so it has no weights.")
-    return found
+    return named
 
 
 def _require_same_encoders(weights: Path, settings: Settings, trained_with: dict[str, str]) -> None:
@@ -175,24 +175,24 @@ class Predictor:
         if str(run).endswith(".safetensors"):
             return cls(Path(run), trust=trust)
         try:
-            found = find_run(Path(root), profile, str(run))
+            named = find_run(Path(root), profile, str(run))
         except UserError:
             if (stored := Project("", Path(root)).store / run / "weights.safetensors").exists():
                 return cls(stored, trust=trust)  # a run that has left the plan
             raise
-        if not found.run.members:
-            _check_usable(found.run.settings)
-        if train and not all(_kept_weights(found, x) for x in found.run.members or [found.run]):
-            found = _train_for_weights(found)
+        if named.run.kind != "ensemble":
+            _check_usable(named.run.settings)
+        if train and not all(_kept_weights(named, x) for x in named.run.networks):
+            named = _train_for_weights(named)
         predictors = []
-        for each in found.run.members or [found.run]:
-            if (path := _kept_weights(found, each)) is None:
+        for each in named.run.networks:
+            if (path := _kept_weights(named, each)) is None:
                 raise UserError(
                     f"The weights of {each.label} are not here. `dvc pull` may fetch them, and "
                     "`Predictor.load(..., train=True)` trains the run for them."
                 )
-            predictors.append(cls(path, found.study.execution.device, trust))
-        return Ensemble(predictors) if found.run.members else predictors[0]
+            predictors.append(cls(path, named.study.execution.device, trust))
+        return Ensemble(predictors) if named.run.kind == "ensemble" else predictors[0]
 
     def open_image(self, path: Path) -> Image.Image:
         """As the model sees it."""

@@ -68,13 +68,14 @@ def comparison_lines(comparison: dict[str, Any]) -> list[str]:
 
 
 def draw_risk(paired: Paired, path: Path) -> None:
-    from pipeline.reporting.figures.calibration import risk_drawing, risk_frame
-    from pipeline.reporting.figures.drawing import save_figure
+    from pipeline.report.figures.drawing import save_figure
+    from pipeline.report.figures.reliability import risk_drawing
+    from pipeline.results.questions import risk_curve
 
     if paired.predicted.probabilities is None:
         raise UserError("The figure needs a `probability` for each prediction.")
     if path.suffix.lower() != ".png":
         raise UserError(f"The figure must be a .png file, and {path} is not.")
-    curve = risk_frame(paired.predicted.probabilities, read_credit(paired.truth, paired.predicted))
+    curve = risk_curve(paired.predicted.probabilities, read_credit(paired.truth, paired.predicted))
     name = Path(paired.answers.file.label).name
     save_figure(lambda: risk_drawing(curve.assign(name=name, panel="")), path)

@@ -1,16 +1,17 @@
 """Training one cell in this process, so that a debugger works. It leaves no record."""
 
-import re
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
 from pipeline.config.layers import with_values
 from pipeline.config.plan_files import Run
+from pipeline.config.selectors import Selector
 from pipeline.console import say
 from pipeline.errors import UserError
+from pipeline.planning.checks import NoSuchRun
 from pipeline.planning.plan import plan_runs
-from pipeline.reporting.studies import marked
+from pipeline.report.words import marked
 from pipeline.runs.files import RunFiles, run_tables
 from pipeline.runs.worker import start_machine, untrained_outcome
 from pipeline.scoring.selection import ORACLE, held_out
@@ -22,21 +23,21 @@ from pipeline.training.outcome import Outcome
 from pipeline.workflow.progress import scored_split
 
 _SHOWN = {"accuracy": "accuracy", "iou": "IoU"}
-Figures = dict[str, dict[str, float]]
+Scores = dict[str, dict[str, float]]
 
 
 def _find_cell(root: Path, profile: str | None, cell: str) -> NamedRun:
     """Without a dataset or a seed, the first."""
-    if ":" not in cell:
+    if Selector.parse(cell).row is None:
         raise UserError(
             f"'{cell}' should be study:row[@dataset][#seed], such as cedo_cp:cedo@slake-cp."
         )
     try:
         planned = plan_runs(root, profile, only=[cell])
-    except UserError as error:
-        raise UserError(re.sub("^params.yaml: only: ", "", str(error))) from None
+    except NoSuchRun as error:
+        raise UserError(error.cause) from None
     study = next(study for study in planned.studies if study.runs)
-    if study.runs[0].members:
+    if study.runs[0].kind == "ensemble":
         raise UserError(f"{cell} is an ensemble of trained runs; try one of its members.")
     return NamedRun(planned, study.whole(), study.runs[0])
 
@@ -52,8 +53,8 @@ def _show_epoch(run: Run, outcome: Outcome) -> None:
     say(f"epoch {outcome.selected['last']} of {run.settings.train.epochs}: {', '.join(parts)}")
 
 
-def _train(found: NamedRun, run: Run) -> Outcome:
-    project, execution = found.project, found.study.execution
+def _train(named: NamedRun, run: Run) -> Outcome:
+    project, execution = named.project, named.study.execution
     device, tables = start_machine(project, execution), run_tables(project, run)
     if not run.settings.trained:
         return untrained_outcome(project, run, tables, device)
@@ -66,17 +67,17 @@ def _train(found: NamedRun, run: Run) -> Outcome:
     return outcome
 
 
-def _figures(outcome: Outcome, dataset: str) -> Figures:
+def _figures(outcome: Outcome, dataset: str) -> Scores:
     rules = {"held_out": held_out(outcome.selected), "oracle": ORACLE}
     return {name: outcome.metrics(rule, dataset) for name, rule in rules.items()}
 
 
-def _recorded(found: NamedRun) -> dict[int, Figures]:
+def _recorded(named: NamedRun) -> dict[int, Scores]:
     """Those of each of the cell's seeds."""
     figures = {}
-    for run in found.study.runs:
-        same_cell = (run.row, run.dataset) == (found.run.row, found.run.dataset)
-        if same_cell and (record := RunFiles.of(found.project, run).finished_record()):
+    for run in named.study.runs:
+        same_cell = (run.row, run.dataset) == (named.run.row, named.run.dataset)
+        if same_cell and (record := RunFiles.of(named.project, run).finished_record()):
             figures[run.seed] = _figures(record, run.dataset)
     return figures
 
@@ -85,21 +86,21 @@ def try_cell(
     root: Path, profile: str | None, cell: str, epochs: int | None = None
 ) -> dict[str, Any]:
     """The run's figures and, unless `epochs` makes it another run, those of the cell's records."""
-    found = _find_cell(root, profile, cell)
-    if epochs and not found.run.settings.trained:
-        raise UserError(f"{found.cell} is not trained, so --epochs has no effect on it.")
-    found = with_inputs(found)
-    run = found.run.model_copy(update={"keep_weights": False})
+    named = _find_cell(root, profile, cell)
+    if epochs and not named.run.settings.trained:
+        raise UserError(f"{named.selector} is not trained, so --epochs has no effect on it.")
+    named = with_inputs(named)
+    run = named.run.model_copy(update={"keep_weights": False})
     if epochs in (None, run.settings.train.epochs):
-        seeds = _recorded(found)
+        seeds = _recorded(named)
     else:
         run.settings, seeds = with_values(run.settings, {"train.epochs": epochs}), {}
-    say(marked(f"Trying {found.cell} in the {found.project.profile} profile", run.synthetic))
+    say(marked(f"Trying {named.selector} in the {named.project.profile} profile", run.synthetic))
     return {
-        "cell": found.cell,
+        "cell": named.selector,
         "split": scored_split(run),
         "synthetic": run.synthetic,
-        **_figures(_train(found, run), run.dataset),
+        **_figures(_train(named, run), run.dataset),
         "record": seeds.get(run.seed),
         "seeds": seeds,
     }

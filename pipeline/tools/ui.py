@@ -13,10 +13,10 @@ from pipeline.console import say
 from pipeline.errors import UserError, unknown
 from pipeline.migrations.detecting import require_upgraded
 from pipeline.planning.plan import plan_runs
-from pipeline.reporting.mlflow.database import Database, tracking_uri
-from pipeline.reporting.mlflow.experiments import Experiment
-from pipeline.reporting.mlflow.publishing import publish
-from pipeline.reporting.mlflow.server import application, serve_until_stopped
+from pipeline.report.mlflow.database import Database, Experiment, tracking_uri
+from pipeline.report.mlflow.publishing import publish
+from pipeline.report.mlflow.server import application, serve_until_stopped
+from pipeline.results.study import load_studies
 from pipeline.store.project import Project
 
 HOST = "127.0.0.1"
@@ -58,7 +58,7 @@ def publish_profile(root: Path, profile: str) -> Experiment:
         database = Database(project.database)
         with database.writing():
             return Experiment.of(database, profile)
-    return publish(project, plans)
+    return publish(project, load_studies(project, plans))
 
 
 def address(experiment: Experiment, port: int) -> str:

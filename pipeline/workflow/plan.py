@@ -4,11 +4,13 @@ DVC runs a stage whose output is missing. So where something is stale that DVC c
 a record, a dataset outside the project or a model on the hub, this removes that stage's status.
 """
 
+from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline.config.plan_files import DataPlan, ReportPlan, Run, Status, StudyPlan, with_members
-from pipeline.console import say
-from pipeline.planning.estimates import Estimate, Remaining
+from pipeline.console import duration, say
+from pipeline.planning.checks import require
+from pipeline.planning.estimates import RemainingWork
 from pipeline.planning.plan import ProjectPlan, plan_project
 from pipeline.runs.capacity import too_large
 from pipeline.runs.files import RunFiles, note_use
@@ -23,6 +25,37 @@ from pipeline.store.fingerprints import code_digest
 from pipeline.store.project import Project
 from pipeline.workflow.sources import all_obtained
 from pipeline.workflow.training import settled_status
+
+
+@dataclass(frozen=True)
+class PlanSummary:
+    """What `plan` prints. `runs` counts the chosen ones; `minutes` is for this machine's CPU."""
+
+    profile: str
+    runs: int
+    to_train: list[str]
+    minutes: float
+    megabytes: int
+
+    def __str__(self) -> str:
+        recorded = self.runs - len(self.to_train)
+        counts = f"{self.runs} runs, {recorded} recorded, {len(self.to_train)} to train"
+        text = f"Profile {self.profile}: {counts}."
+        if self.minutes:
+            text += f" That takes about {duration(self.minutes)} on this machine's CPU."
+        return f"{text} Features and weights need roughly {self.megabytes:,} MB."
+
+
+def _latex_columns(planned: ProjectPlan) -> dict[str, list[str]]:
+    """By study. They are checked now, so that a mistake does not wait until all is trained."""
+    chosen = {}
+    for plan in planned.studies:
+        if keys := planned.params.studies[plan.name].latex_columns:
+            from pipeline.report.latex import column_keys
+
+            require(f"studies.{plan.name}.latex_columns", "column", keys, column_keys(plan.metrics))
+            chosen[plan.name] = keys
+    return chosen
 
 
 def _untrained(project: Project, study: StudyPlan) -> list[Run]:
@@ -40,8 +73,9 @@ def _write(planned: ProjectPlan) -> None:
     project.records.mkdir(parents=True, exist_ok=True)
     for study in planned.studies:
         study.write(project.study_plan(study.name))
+    names = [study.name for study in planned.studies]
     for path in project.study_plan("*").parent.glob("*.json"):
-        if path.stem not in params.studies:  # or `train` would still take its name
+        if path.stem not in names:  # or `train` would still take its name
             remove(path)
     planned.data.write(project.data_plan)
     profile = params.profiles[params.profile]
@@ -49,7 +83,9 @@ def _write(planned: ProjectPlan) -> None:
         description=profile.description,
         synthetic=profile.synthetic is not None,
         studies=params.chosen,
-        all_studies=list(params.studies),
+        all_studies=names,
+        narrowed=bool(params.only),
+        latex_columns=_latex_columns(planned),
         code=code_digest(),
     ).write(project.report_plan)
 
@@ -96,9 +132,9 @@ def _warn(planned: ProjectPlan, pending: dict[str, list[Run]]) -> None:
             for warning in study.warnings:
                 say(f"params.yaml: studies.{study.name}.{warning}")
         if study.name in planned.params.chosen:
-            for row, why in study.absent.items():
-                if why.endswith("is not here"):
-                    say(f"params.yaml: studies.{study.name}.rows.{row}: {why}")
+            for row, absence in study.absent.items():
+                if absence.reason == "missing file":
+                    say(f"params.yaml: studies.{study.name}.rows.{row}: {absence}")
         if study.execution.executor == "local":
             causes = {run.row: too_large(run.memory) for run in pending.get(study.name, [])}
             for row, cause in causes.items():
@@ -106,7 +142,9 @@ def _warn(planned: ProjectPlan, pending: dict[str, list[Run]]) -> None:
                     say(f"params.yaml: studies.{study.name}.rows.{row} will be skipped: {cause}")
 
 
-def write_plans(root: Path = Path(), profile: str | None = None, quiet: bool = False) -> Estimate:
+def write_plans(
+    root: Path = Path(), profile: str | None = None, quiet: bool = False
+) -> PlanSummary:
     planned = plan_project(root, profile)
     project, studies = planned.project, planned.studies
     planned.save_pins()
@@ -118,21 +156,21 @@ def write_plans(root: Path = Path(), profile: str | None = None, quiet: bool = F
     _mark_later_stages(project)
 
     untrained = {run.id for runs in pending.values() for run in runs}
-    uncorrupted = [
+    to_corrupt = [
         x for study in studies for x in study.runs if x.id in untrained & {*study.corrupted}
     ]
-    uncorrupted += [
+    to_corrupt += [
         run for study in studies for run in runs_without_robustness_scores(project, study)
     ]
-    remaining = Remaining(
+    remaining = RemainingWork(
         project,
         planned.data,
         planned.sizes,
         list(pending.values()),
-        uncorrupted,
+        to_corrupt,
         studies[0].corruptions,
     )
-    outlook = Estimate(
+    summary = PlanSummary(
         project.profile,
         len({run.id for study in studies for run in with_members(study.runs)}),
         [run.id for run in remaining.runs],
@@ -141,8 +179,8 @@ def write_plans(root: Path = Path(), profile: str | None = None, quiet: bool = F
     )
     if not quiet:
         _warn(planned, pending)
-        say(str(outlook))
-    return outlook
+        say(str(summary))
+    return summary
 
 
 def run(root: Path = Path()) -> Project:

@@ -80,7 +80,7 @@ def train(project: Project, study: str) -> None:
     plan = StudyPlan.read(path)
     training = StudyTraining(project, plan, weights_needed(project, plan))
     if plan.execution.live and find_spec("mlflow"):
-        from pipeline.reporting.mlflow.live import LiveRuns
+        from pipeline.report.mlflow.live import LiveRuns
 
         with LiveRuns(project, plan) as live:
             training.watchers.append(live)
@@ -123,11 +123,10 @@ def robustness(project: Project) -> None:
 
 def report(project: Project) -> None:
     """Build the tables, figures, claims and pages from the records."""
-    from pipeline.reporting.pages.examples import write_examples
-    from pipeline.reporting.pages.profile import remove_report, write_report
-    from pipeline.reporting.sides import sides
-    from pipeline.reporting.studies import load_studies
-    from pipeline.reporting.summary import summarise
+    from pipeline.report.examples import write_examples
+    from pipeline.report.pages import Options, remove_report, write_report
+    from pipeline.results.study import by_visibility, load_studies
+    from pipeline.workflow.summary import summarise
 
     plan = ReportPlan.read(project.report_plan)
     plans = [StudyPlan.read(project.study_plan(name)) for name in plan.all_studies]
@@ -135,12 +134,13 @@ def report(project: Project) -> None:
     summary = summarise(project, plans, studies)
     if not summary.recorded:
         raise UserError("\n".join(["Nothing that was asked for could run.", *summary.lines[1:]]))
-    chosen = plans if any(each.all_runs is not None for each in plans) else []
-    reports = sides(project, studies)
-    for side, shown in reports.items():
-        has_examples = write_examples(side, shown, plan.code)
-        write_report(side, plan, shown, chosen, has_examples and side.is_ignored)
-        summary.page = str(side.reports / "index.html")
+    chosen = [(x.name, run.row, run.dataset) for x in plans for run in x.runs if plan.narrowed]
+    options = Options(plan.description, plan.synthetic, plan.latex_columns, chosen)
+    reports = by_visibility(project, studies)
+    for place, shown in reports.items():
+        has_examples = write_examples(place, shown, plan.code)
+        write_report(place, shown, options, has_examples and place.is_ignored)
+        summary.page = str(place.reports / "index.html")
     private = project.with_visibility(private=True)
     if private not in reports and private.reports != project.reports:
         write_examples(private, [], plan.code)
@@ -153,10 +153,11 @@ def publish(project: Project) -> None:
 
     As the last stage, it gives the failing exit status if any run or measurement failed.
     """
-    from pipeline.reporting.mlflow import publishing
-    from pipeline.reporting.summary import Summary
+    from pipeline.report.mlflow import publishing
+    from pipeline.results.study import load_studies
+    from pipeline.workflow.summary import Summary
 
-    publishing.publish(project, whole_plans(project))
+    publishing.publish(project, load_studies(project, whole_plans(project)))
     summary = Summary.read(project.status("report"))
     for line in summary.lines:
         say(line)
@@ -164,7 +165,7 @@ def publish(project: Project) -> None:
     if summary.failed:
         raise UserError(
             "Some of the work failed, as said above. "
-            "`medvqa-repro try CELL` shows a run's whole error."
+            "`medvqa-repro try STUDY:ROW` shows a run's whole error."
         )
     Status(ready={"database": str(project.database)}).write(project.published)
 

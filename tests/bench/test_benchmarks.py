@@ -13,7 +13,8 @@ from pipeline.bench import steps as gauges
 from pipeline.bench.steps import PUBLISHED
 from pipeline.bench.suite import STEPS
 from pipeline.config.layers import with_values
-from pipeline.config.params import Execution, Params
+from pipeline.config.loading import checked_params
+from pipeline.config.params import Execution
 from pipeline.planning.studies import plan_studies
 from pipeline.training import step as graphs
 
@@ -59,7 +60,7 @@ def test_the_memory_benchmark_goes_through_vqa_ces_stages(tiny_sizes, monkeypatc
 
 def test_the_timed_steps_are_those_of_the_paper_profile():
     """They differ only in what a step's time does not depend on."""
-    studies = plan_studies(Params.model_validate(shipped_params() | {"profile": "paper"}))
+    studies = plan_studies(checked_params(shipped_params() | {"profile": "paper"}))
     shipped = {run.row: run.settings for study in studies[::-1] for run in study.runs}
     idle = ("features.", "answers.", "text.vectors", "text.without_vector", "trunk.weights")
     for name, (settings, _) in PUBLISHED.items():

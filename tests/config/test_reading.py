@@ -15,7 +15,7 @@ from pipeline.config.settings import Settings
 from pipeline.config.used_settings import KEYS, read_keys
 from pipeline.datasets.catalogue import DATASETS
 from pipeline.planning.checks import conflicts
-from pipeline.planning.estimates import Size, Sizes, Work
+from pipeline.planning.estimates import Size, Sizes
 
 pytestmark = pytest.mark.slow
 
@@ -72,8 +72,7 @@ OTHER = {
 CHOOSE_CODE = {"network", "losses", "update", "features.library", "features.regions"}
 # These need other files, and have tests of their own.
 CHOOSE_CODE |= {"ensemble", "made_elsewhere", "features.window", "features.levels"}
-_NO_WORK = Work(flops=0, values=0, operations=0)
-ANY_SIZE = Size(parameters=1, step=_NO_WORK, forward=_NO_WORK)  # counting them all takes long
+ANY_SIZE = Size(parameters=1, flops=0, values=0)  # counting them all takes long
 CASES = {
     "loop": ("slake-cp-built", {}),
     "loop: with votes": RUNS["loss/soft_answer"],

@@ -3,17 +3,15 @@
 import re
 
 import pytest
-from projects import shipped_params, tiny_params
+from projects import tiny_params
 
-from pipeline.config.params import Params
+from pipeline.config.loading import checked_params
 from pipeline.errors import UserError
-from pipeline.planning.checks import shipped
-from pipeline.planning.shipped import with_values_of
 from pipeline.planning.studies import plan_studies
 
 
 def plan(params):
-    return plan_studies(Params.model_validate(params))
+    return plan_studies(checked_params(params))
 
 
 def with_study(**study):
@@ -56,31 +54,11 @@ def test_a_key_that_is_read_somewhere_or_turns_something_off_is_accepted(study):
     assert plan(with_study(**study))[0].runs
 
 
-def test_every_shipped_value_is_known_as_such():
-    known = with_values_of(Params.model_validate(shipped_params()), shipped())
-    assert known == shipped(), "run `make sizes`"
-
-
-@pytest.mark.parametrize(
-    ("method", "edit", "profile", "lost"),
-    [
-        ("updn", {"width": 512}, "cpu", "methods.updn.width is 512, but profiles.cpu.methods.updn"),
-        ("cedo", {"train": {"epochs": 5}}, "cpu", "methods.cedo.train.epochs is 5, but"),
-        ("mine", {"extends": "cedo", "width": 32}, "demo", "methods.mine.width is 32, but"),
-        ("cedo", {"glimpses": 3}, "paper", "methods.cedo.glimpses: no row with that method reads"),
-        ("updn", {"width": 512}, "paper", None),
-        ("updn", {"width": 256}, "cpu", None),
-        ("cedo", {"gms": False}, "cpu", None),
-    ],
-)
-def test_an_edit_to_a_method_that_is_overridden_or_unread_is_refused(method, edit, profile, lost):
-    params = with_study(rows={"x": {"method": method}}) | {"profile": profile}
-    params["methods"][method] = params["methods"].get(method, {}) | edit
-    if lost:
-        with pytest.raises(UserError, match=re.escape(lost)):
-            plan(params)
-    else:
-        assert plan(params)[0].runs
+def test_an_edit_to_a_method_that_no_row_reads_is_refused():
+    params = with_study()
+    params["methods"]["cedo"]["glimpses"] = 3
+    with pytest.raises(UserError, match=r"methods\.cedo\.glimpses: no row with that method reads"):
+        plan(params)
 
 
 def test_a_key_that_a_profile_gains_must_be_read():

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from projects import REPOSITORY, shipped_params, tiny_params, write_params
 
-from pipeline.config.params import Params
+from pipeline.config.loading import checked_params
 from pipeline.errors import UserError
 from pipeline.planning.studies import plan_data, plan_studies
 from pipeline.store.project import Project
@@ -28,7 +28,7 @@ def chosen(only, change=lambda studies: None, profile="cpu"):
     params = params_with(only, profile)
     params["studies"]["cedo_cp"]["rows"][ODD] = {"gms": False}
     change(params["studies"])
-    plans = plan_studies(Params.model_validate(params))
+    plans = plan_studies(checked_params(params))
     return [(x.name, run.row, run.dataset, run.seed) for x in plans for run in x.runs]
 
 
@@ -78,7 +78,7 @@ def test_an_entry_that_chooses_nothing_says_why(entry, message):
 
 
 def test_one_cell_needs_only_its_own_data():
-    params = Params.model_validate(params_with("cedo_cp:cedo@vqa-rad-cp#0"))
+    params = checked_params(params_with("cedo_cp:cedo@vqa-rad-cp#0"))
     data = plan_data(params, [run for study in plan_studies(params) for run in study.runs])
     assert "slake" not in data.sources and len(data.grids) == 1 and not data.pretrainings
 
@@ -112,7 +112,7 @@ def test_only_brings_back_what_the_profile_leaves_out(only, rows):
 
 
 def test_a_row_that_the_profile_leaves_out_says_so():
-    params = Params.model_validate(params_with([], "demo", ["cedo_cp"]))
+    params = checked_params(params_with([], "demo", ["cedo_cp"]))
     assert plan_studies(params)[0].absent["san"] == "not run: the demo profile leaves it out"
 
 

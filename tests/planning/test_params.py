@@ -7,9 +7,8 @@ import pytest
 from projects import REPOSITORY, shipped_params, tiny_params, write_params
 
 from pipeline.bench.steps import PUBLISHED
-from pipeline.config.layers import layered_settings
+from pipeline.config.layers import row_settings
 from pipeline.config.loading import checked_params, load_params
-from pipeline.config.params import Params
 from pipeline.config.plan_files import StudyPlan
 from pipeline.errors import UserError
 from pipeline.planning.plan import plan_project, plan_runs
@@ -19,7 +18,7 @@ from pipeline.workflow import plan
 
 
 def runs(params):
-    return [run for study in plan_studies(Params.model_validate(params)) for run in study.runs]
+    return [run for study in plan_studies(checked_params(params)) for run in study.runs]
 
 
 def change(params, path, value):
@@ -50,6 +49,12 @@ IPOT_ONE_WAY = {"solver": "ipot", "direction": "image_to_question"}
         ("profiles.paper.methods.otas.Width", 8, "did you mean 'width'?"),
         ("profiles.paper.methods.ota.width", 8, "unknown method 'ota'; did you mean 'otas'?"),
         ("methods.updn.extends", "cedo", "extends itself"),
+        (f"{ROW}.otam", False, "did you mean 'transport'?"),
+        (f"{ROW}.cam", False, "did you mean 'coattention'?"),
+        (f"{ROW}.made_elsewhere", "x", "predictions"),
+        ("reuse", "current", "reuse: Input should be a valid boolean"),
+        ("format", 3, "is for a newer medvqa-repro"),
+        ("methods.cedo.inherit", "no", "methods.cedo.inherit: it is true or false"),
         (f"{ROW}.epochs", 3, "did you mean 'train: {epochs: ...}'?"),
         (f"{ROW}.method", "rmlvq", f"{ROW}: unknown method 'rmlvq'; did you mean 'rmlvqa'?"),
         (f"{ROW}.network", "updown", "did you mean 'updn'?"),
@@ -127,12 +132,11 @@ def test_outlandish_yaml_gets_a_message(tmp_path, text, message):
 def test_yaml_is_read_as_dvc_reads_it(tmp_path):
     text = (REPOSITORY / "params.yaml").read_text(encoding="utf-8")
     path = tmp_path / "params.yaml"
-    added = "      no: {train: {learning_rate: 1e-4}}\n      0.5:\n"
-    path.write_text(
-        text.replace("only: []", "only: cedo_cp") + added, encoding="utf-8-sig", newline="\r\n"
-    )
+    added = "cedo_cp:\n    rows:\n      no: {train: {learning_rate: 1e-4}}\n      0.5:"
+    edited = text.replace("only: []", "only: cedo_cp").replace("cedo_cp: {}", added)
+    path.write_text(edited, encoding="utf-8-sig", newline="\r\n")
     params = load_params(path)
-    rows = list(params.studies.values())[-1].rows
+    rows = params.studies["cedo_cp"].rows
     assert params.only == ["cedo_cp"] and rows["no"].train.learning_rate == 0.0001 and "0.5" in rows
     path.write_text(text + "profile: cpu\n", encoding="utf-8")
     with pytest.raises(UserError, match="duplicate key"):
@@ -143,9 +147,9 @@ def test_settings_apply_in_the_order_method_profile_study_row():
     params = tiny_params()
     layers = ["methods.cedo", "profiles.demo.methods.updn", "studies.tiny.settings", ROW]
     for number, layer in enumerate(layers, 1):
-        given = Params.model_validate(change(params, f"{layer}.train.batch_size", number))
+        given = checked_params(change(params, f"{layer}.train.batch_size", number))
         study = given.studies["tiny"]
-        settings = layered_settings(given, given.profiles["demo"], study, study.rows["cedo"])
+        settings = row_settings(given, study, study.rows["cedo"])
         assert (settings.train.batch_size, settings.train.clip) == (number, 0.25)
 
 
@@ -214,7 +218,7 @@ def test_a_profiles_weights_and_regions_reach_only_the_rows_that_can_use_them():
 @pytest.mark.slow
 def test_only_narrows_the_data_too():
     params = shipped_params() | {"profile": "cpu", "only": ["otas_main@slake-vqla-cv"]}
-    data = plan_data(Params.model_validate(params), runs(params))
+    data = plan_data(checked_params(params), runs(params))
     assert data.sources == ["slake"]
     assert [table.dataset for table in data.tables] == ["slake-vqla-cv"] * 5
 

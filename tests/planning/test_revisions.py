@@ -14,7 +14,7 @@ from probes.lab import Lab
 from projects import REPOSITORY, tiny_params, write_params
 
 from pipeline.config import registry, revisions
-from pipeline.config.params import Params
+from pipeline.config.loading import checked_params
 from pipeline.config.plan_files import StudyPlan
 from pipeline.config.settings import Settings
 from pipeline.datasets.images import open_image
@@ -188,7 +188,7 @@ def several_methods():
 
 
 def planned():
-    (study,) = plan_studies(Params.model_validate(several_methods()))
+    (study,) = plan_studies(checked_params(several_methods()))
     return {run.row: run for run in study.runs}
 
 
@@ -224,5 +224,5 @@ def test_an_edit_that_keeps_behaviour_retrains_nothing_and_ages_nothing(tmp_path
     write_params(tmp_path, several_methods())
     subprocess.run([sys.executable, "-m", "pipeline", "plan"], cwd=tmp_path, check=True)
     edited = StudyPlan.read(Project("demo", tmp_path).study_plan("tiny")).runs
-    (study,) = ProjectPlan.of(Params.model_validate(several_methods()), tmp_path).studies
+    (study,) = ProjectPlan.of(checked_params(several_methods()), tmp_path).studies
     assert [(x.id, x.made_from) for x in edited] == [(x.id, x.made_from) for x in study.runs]

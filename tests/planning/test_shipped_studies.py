@@ -4,9 +4,8 @@ import pytest
 import torch
 from projects import REPOSITORY, shipped_params
 
-from pipeline.config.params import Params
+from pipeline.config.loading import checked_params
 from pipeline.planning.plan import ProjectPlan
-from pipeline.reporting.published import published
 from pipeline.training.dummy_data import dummy_batch
 from pipeline.training.model import Model
 
@@ -17,7 +16,7 @@ STUDIES = shipped_params()["studies"]
 def plans(profile, only=()):
     params = shipped_params() | {"profile": profile, "only": list(only)}
     params["profiles"][profile]["seeds"] = [0]
-    return {x.name: x for x in ProjectPlan.of(Params.model_validate(params), REPOSITORY).studies}
+    return {x.name: x for x in ProjectPlan.of(checked_params(params), REPOSITORY).studies}
 
 
 @pytest.fixture(scope="module")
@@ -55,8 +54,8 @@ def test_full_sizes_are_the_published_ones(paper):
 
 
 def test_every_published_row_is_a_row_of_its_study(paper):
-    for study, table in published().items():
-        for dataset, rows in table.datasets.items():
+    for study, plan in paper.items():
+        for dataset, rows in plan.published.datasets.items() if plan.published else ():
             assert (
                 set(rows) <= set(paper[study].rows) or study == "cedo_regions"
             ) and dataset in paper[study].runs[0].scored + STUDIES[study]["datasets"]

@@ -29,7 +29,7 @@ from pipeline.config.plan_files import StudyPlan
 from pipeline.config.refs import TableRef
 from pipeline.config.registry import naming_components
 from pipeline.config.settings import Settings
-from pipeline.config.studies import TEXT_METRICS, Corruptions
+from pipeline.config.studies import TEXT_METRICS, Corruptions, Row
 from pipeline.config.user_datasets import TableFile, UserDataset
 from pipeline.datasets.catalogue import DATASETS
 from pipeline.datasets.images import common_levels, image_facts, open_image
@@ -40,7 +40,8 @@ from pipeline.datasets.table import BOX, part
 from pipeline.datasets.user import own
 from pipeline.features import pixels
 from pipeline.features import tokenizer as text
-from pipeline.planning.naming import make_ensemble, with_seed
+from pipeline.planning.naming import with_seed
+from pipeline.runs.ensembles import EnsemblePlanner
 from pipeline.runs.files import RunFiles
 from pipeline.runs.weights import trained_model
 from pipeline.runs.worker import read_outcome, train_run
@@ -198,6 +199,7 @@ class Lab:
         datasets = sorted({dataset for dataset, _ in self.cases.values()})
         profile = {"synthetic": {"frames": 1, "scans": 24}, "datasets": datasets, "seeds": [3]}
         params = {
+            "format": 2,
             "profile": "probes",
             "download": False,
             "execution": {"device": "cpu"},
@@ -409,8 +411,15 @@ class Lab:
 
     def ensemble(self):
         run = self.runs[BUILT_ON["ensemble"]]
-        members = [self.with_weights(with_seed(run, seed))[0] for seed in (0, 1)]
-        ensemble = make_ensemble("both", Settings(ensemble=2), 0, members)
+        both = run.settings.model_copy(update={"ensemble": 2})
+        planner = EnsemblePlanner(
+            {"both": Row()},
+            run.dataset,
+            folds=0,
+            settings_of=lambda _: both,
+            make_run=lambda _, __, seed: self.with_weights(with_seed(run, seed))[0],
+        )
+        ensemble = planner.run("both", both, 0)
         result = train_run(self.project, ensemble, EXECUTION).result("validation", run.dataset)
         predicted = result.predicted()
         return {"answers": predicted.answers[:30].tolist(), "boxes": sample(predicted.boxes, 8)}

@@ -15,8 +15,8 @@ from pipeline.features.arrays import Index
 from pipeline.migrations.formats import is_unplaced
 from pipeline.migrations.renaming import Renamed
 from pipeline.planning.pins import Pins
-from pipeline.reporting.contents import Contents
-from pipeline.reporting.pages.findings import Findings
+from pipeline.report.overview import Findings
+from pipeline.report.pages import Contents
 from pipeline.runs.files import StoreUser
 from pipeline.runs.measurements import AddedScores, Details, Evidence, RobustnessScores, Timing
 from pipeline.runs.record import Record
@@ -83,8 +83,8 @@ def test_a_record_that_states_no_bert_settings_had_the_first_defaults():
 
 
 @pytest.mark.parametrize("kind", [StudyPlan, DataPlan, ReportPlan], ids=lambda kind: kind.__name__)
-def test_a_plan_of_format_1_names_the_upgrade(kind):
-    with pytest.raises(UserError, match="medvqa-repro upgrade"):
+def test_an_earlier_releases_plan_says_to_plan_again(kind):
+    with pytest.raises(UserError, match="medvqa-repro plan"):
         kind.read(sample(kind, 1))
 
 

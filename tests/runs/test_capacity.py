@@ -3,7 +3,8 @@
 import pytest
 from projects import shipped_params
 
-from pipeline.config.params import Execution, Params
+from pipeline.config.loading import checked_params
+from pipeline.config.params import Execution
 from pipeline.planning.estimates import Sizes, estimate
 from pipeline.planning.studies import plan_data, plan_studies
 from pipeline.runs import capacity
@@ -46,7 +47,7 @@ def test_a_control_groups_limits_count(tmp_path, monkeypatch, membership, files)
 
 @pytest.fixture(scope="module")
 def paper():
-    params = Params.model_validate(shipped_params() | {"profile": "paper"})
+    params = checked_params(shipped_params() | {"profile": "paper"})
     plans = plan_studies(params)
     return params, {run.row: run for plan in plans for run in plan.runs}
 

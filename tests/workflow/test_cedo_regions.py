@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from projects import prepare_project, records, tiny_params
-from reporting.made_up import (
-    ledger_of,
+from report.made_up import (
+    first_paper,
     planned,
     report_without_figures,
     runs_of,
@@ -20,6 +20,7 @@ from reporting.made_up import (
 from pipeline.config.plan_files import Status, StudyPlan
 from pipeline.datasets.download.sources import SOURCES
 from pipeline.features.arrays import read_grid
+from pipeline.report.claims import differences
 from pipeline.runs.worker import carry_out
 from pipeline.store.digests import sha256
 
@@ -98,9 +99,9 @@ def test_on_their_features_only_seeds_and_a_guard_differ_and_a_gain_is_reproduce
     give_regions(range(30))
     gains = {"slake-cp": 10, "vqa-rad-cp": 10, "slake": 0, "vqa-rad": 10}
     project = headline_rows(tmp_path, shipped_study("cedo_regions"), gains)
-    ledger = ledger_of(project)
-    assert [x.what for x in ledger.differences] == ["Seeds", "A batch with one answer"]
-    assert {x.dataset: x.reproduced for x in ledger.lines} == {x: y > 0 for x, y in gains.items()}
+    lines = [oracle for _, oracle in first_paper(project).claims()]
+    assert [x.what for x in differences(lines)] == ["Seeds", "A batch with one answer"]
+    assert {x.dataset: x.reproduced for x in lines} == {x: y > 0 for x, y in gains.items()}
     report_without_figures(project)
     assert text_of(project, "../README.md").count("(reproduced") == 3
 
@@ -119,6 +120,6 @@ def test_any_other_difference_keeps_a_gain_from_being_reproduced(tmp_path, setti
     study = shipped_study("cedo_regions", "rmlvqa", "cedo") | {"datasets": ["slake-cp"]}
     study["rows"]["cedo"] = {}
     study["settings"] = settings
-    (claim,) = ledger_of(headline_rows(tmp_path, study, {"slake-cp": 10})).lines
-    assert claim.oracle.verdict == "supported" and not claim.reproduced
+    ((_, claim),) = first_paper(headline_rows(tmp_path, study, {"slake-cp": 10})).claims()
+    assert claim.verdict == "supported" and not claim.reproduced
     assert {x.what for x in claim.differences if not x.minor} == {difference}

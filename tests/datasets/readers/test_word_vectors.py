@@ -9,7 +9,7 @@ import pytest
 import torch
 from projects import prepare_project, shipped_params, tiny_params, write_params, write_vectors
 
-from pipeline.config.params import Params
+from pipeline.config.loading import checked_params
 from pipeline.config.plan_files import SourceStatus, Status, StudyPlan
 from pipeline.config.settings import Settings
 from pipeline.contracts.network import Shapes
@@ -193,7 +193,7 @@ def test_vqa_ce_says_that_it_needs_a_full_file(tmp_path, encoder, capfd):
 @pytest.mark.slow
 @pytest.mark.parametrize("profile", ["demo", "cpu", "paper"])
 def test_the_radiology_methods_have_glove_except_in_the_demo(profile):
-    params = Params.model_validate(shipped_params() | {"profile": profile})
+    params = checked_params(shipped_params() | {"profile": profile})
     runs = next(study.runs for study in plan_studies(params) if study.name == "cedo_cp")
     rows = {run.row: run.settings.text for run in runs}
     without = {name for name, text in rows.items() if text.vectors != "glove"}

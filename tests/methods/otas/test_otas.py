@@ -6,7 +6,7 @@ import torch
 from projects import shipped_params
 
 from pipeline.bench.steps import ENDOVIS
-from pipeline.config.params import Params
+from pipeline.config.loading import checked_params
 from pipeline.layers.attention import attend
 from pipeline.planning.studies import plan_studies
 from pipeline.training.dummy_data import make_data
@@ -20,7 +20,7 @@ VIT = "google/vit-base-patch16-224"  # DeiT-Base's shape
 def test_the_paper_profiles_otas_takes_a_step_from_pretrained_weights():
     params = shipped_params() | {"profile": "paper"}
     params["methods"]["otas"]["trunk"]["weights"] = VIT
-    runs = plan_studies(Params.model_validate(params))[0].runs
+    runs = plan_studies(checked_params(params))[0].runs
     settings = next(run.settings for run in runs if run.row == "otas")
     data = make_data(settings, ENDOVIS, torch.device("cpu"))
     torch.manual_seed(0)

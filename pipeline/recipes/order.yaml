@@ -1,0 +1,23 @@
+# The files under studies/, in the order of the report.
+- otas_main
+- otas_modules
+- otas_solvers
+- otas_order
+- otas_text_encoders
+- otas_answer_size
+- otas_baseline_search
+- otas_reading_search
+- otas_tiny_search
+- otas_tiny
+- otas_first_epochs
+- cedo_cp
+- cedo_standard
+- cedo_released
+- cedo_regions
+- cedo_vqa_ce
+- cedo_modules
+- cedo_learning_rates
+- lpf_settings
+- cedo_built_splits
+- recipe_search
+- beyond

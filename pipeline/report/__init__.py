@@ -1,0 +1,1 @@
+"""Frames from `results` as tables, figures, pages and MLflow runs."""

@@ -1,1 +1,0 @@
-"""The claims' verdicts, and the ledger that words them."""

@@ -1,1 +1,0 @@
-"""The report as pages: HTML for a browser, and Markdown for a git host."""
