@@ -21,7 +21,7 @@ from pipeline.datasets.images import open_image
 from pipeline.datasets.readers import m2cai
 from pipeline.features import encoder
 from pipeline.features import tokenizer as text
-from pipeline.methods.cedo import contrastive
+from pipeline.methods.cedo import dlr
 from pipeline.methods.cedo.margins import MarginLoss
 from pipeline.methods.radiology.spec import BRANCHES
 from pipeline.planning.plan import ProjectPlan
@@ -124,8 +124,8 @@ def resample_bicubically(patch):
 
 
 def leave_out_dlrs_softplus(patch):
-    real = contrastive.dlr_weights
-    patch.setattr(contrastive, "dlr_weights", lambda counts: real(counts).expm1().log())
+    real = dlr.dlr_weights
+    patch.setattr(dlr, "dlr_weights", lambda counts: real(counts).expm1().log())
 
 
 def keep_the_last_weights(patch):

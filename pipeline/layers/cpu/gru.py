@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pipeline.layers.cpu.shared_backward import Cotangents, Deferral, current_deferral
+from pipeline.layers.cpu.shared_backward import Cotangents, Deferral
 from pipeline.layers.precision import without_autocast
 
 BLANK = -1  # padding under a name that no question shares a prefix with
@@ -35,7 +35,7 @@ def prefix_tree(tokens: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tensor, l
     return nodes.T, tokens.T[new], parents[new], [0, *new.sum(1).cumsum(0).unique().tolist()]
 
 
-class _Part(NamedTuple):
+class _Subtree(NamedTuple):
     """The questions' or the blank's share of a tree. They have only the root in common."""
 
     ends: Tensor
@@ -62,8 +62,8 @@ class _Tree:
         ends = nodes.gather(1, mask.sum(1, keepdim=True) - 1).squeeze(1)
         blank = node_tokens == BLANK
         self.parts = [
-            _Part(last, own, own[self.stems[1:] - 1].nonzero().squeeze(1) + 1, words)
-            for last, own, words in (
+            _Subtree(last, members, members[self.stems[1:] - 1].nonzero().squeeze(1) + 1, words)
+            for last, members, words in (
                 (ends[:count], ~blank, slice(blanks, None)),
                 (ends[count:], blank, slice(blanks)),
             )
@@ -153,36 +153,36 @@ class _TreeRecurrence(torch.autograd.Function):
         ctx.save_for_backward(words, states, gates, candidates, *parameters)
         ctx.set_materialize_grads(False)
         ctx.tree, ctx.has_blank, ctx.parameters = tree, has_blank, parameters
+        ctx.deferral = Deferral()  # `find_cpu_gru` reads it from the graph
         return tuple(states.index_select(0, part.ends) for part in tree.parts)
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, *cotangents: Tensor | None) -> tuple[Tensor | None, ...]:
-        tree = ctx.tree
-        deferral = current_deferral() if ctx.has_blank else Deferral()
+        tree, deferral = ctx.tree, ctx.deferral
         if deferral.holding is not None:
             deferral.held[deferral.holding] = cotangents
             return (None,) * 7
         words, states, gates, candidates, weight_in, weight, _, _ = ctx.saved_tensors
         passes: list[Cotangents] = [cotangents, *deferral.held.values()]
         trips = []
-        for side in range(len(tree.parts)):
+        for subtree in range(len(tree.parts)):
             arrivals = [
-                (at, d) for at, brought in enumerate(passes) if (d := brought[side]) is not None
+                (at, d) for at, brought in enumerate(passes) if (d := brought[subtree]) is not None
             ]
-            trips += [(at, side, lane, d) for lane, (at, d) in enumerate(arrivals)]
+            trips += [(at, subtree, lane, d) for lane, (at, d) in enumerate(arrivals)]
         if not trips:
             return (None,) * 7
         lanes = 1 + max(lane for _, _, lane, _ in trips)
         d_states = states.new_zeros(len(states), lanes, states.shape[1])
-        for _, side, lane, cotangent in trips:
-            d_states[:, lane].index_add_(0, tree.parts[side].ends, cotangent)
+        for _, subtree, lane, cotangent in trips:
+            d_states[:, lane].index_add_(0, tree.parts[subtree].ends, cotangent)
         d_stems, d_words, d_biases = _walk_back(tree, d_states, weight, states, gates, candidates)
 
         totals: list[dict[Tensor, Tensor]] = [{} for _ in passes]
         d_leaving = torch.zeros_like(d_words[:, 0])
-        for at, side, lane, _ in trips:
-            part = tree.parts[side]
+        for at, subtree, lane, _ in trips:
+            part = tree.parts[subtree]
             d_input, d_stem = (
                 d_words[part.words, lane],
                 d_stems[:, lane].index_select(0, part.stems),
@@ -191,7 +191,7 @@ class _TreeRecurrence(torch.autograd.Function):
                 d_input.T @ words[part.words],
                 d_stem.T @ states.index_select(0, tree.stems[part.stems]),
                 d_input.sum(0),
-                d_biases[side, lane].clone(),
+                d_biases[subtree, lane].clone(),
             )
             for parameter, gradient in zip(ctx.parameters, gradients, strict=True):
                 earlier = totals[at].get(parameter)

@@ -1,4 +1,4 @@
-from .contrastive import ContrastiveLoss as ContrastiveLoss
+from .dlr import ContrastiveLoss as ContrastiveLoss
 from .gms import GmsUpdate as GmsUpdate
 from .margins import MarginLoss as MarginLoss
 from .margins import SoftMarginLoss as SoftMarginLoss

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 from pipeline.layers.cpu.gru import prefix_tree, read
-from pipeline.layers.cpu.shared_backward import separate_gradients
+from pipeline.layers.cpu.shared_backward import find_cpu_gru, gradients_in_one_walk
 
 questions = st.lists(st.lists(st.integers(1, 3), min_size=1, max_size=5), min_size=1, max_size=8)
 
@@ -48,15 +48,27 @@ def test_one_walk_back_gives_each_loss_its_own_gradient(threads, rows, length, s
     torch.set_num_threads(threads)
     try:
         reading = read(gru, embedding, pad(rows), pad(rows) > 0, length)
-        main, *sides = losses(reading.states, reading.blank)
+        ours = losses(reading.states, reading.blank)
         everything = [*parameters, embedding.weight]
-        found = separate_gradients(main, everything, sides, parameters, summed_below)
+        gru_state = find_cpu_gru(ours[0])
+        walked = gradients_in_one_walk(gru_state, ours, everything, parameters, summed_below)
     finally:
         torch.set_num_threads(before)
-    at_gru = [[gradients[parameter] for parameter in parameters] for gradients in found]
+    at_gru = [[gradients[parameter] for parameter in parameters] for gradients in walked]
     torch.testing.assert_close(at_gru, [x[:-1] for x in expected])
     reaching = expected if summed_below else expected[:1]
-    torch.testing.assert_close(found[0][embedding.weight], sum(x[-1] for x in reaching))
+    torch.testing.assert_close(walked[0][embedding.weight], sum(x[-1] for x in reaching))
+
+
+def test_the_fast_path_needs_exactly_one_gru_that_read_a_blank_question():
+    gru, embedding, tokens = nn.GRU(3, 4, batch_first=True), nn.Embedding(4, 3), pad([[1, 2]])
+
+    def loss(blank_length):
+        return read(gru, embedding, tokens, tokens > 0, blank_length).states.sum()
+
+    assert find_cpu_gru(loss(2) + loss(0))
+    assert find_cpu_gru(loss(0)) is None
+    assert find_cpu_gru(loss(2) + loss(2)) is None
 
 
 @given(questions)

@@ -1,5 +1,7 @@
 """GMS against independent solvers and the plain step."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 import torch
@@ -10,8 +12,8 @@ from tiny import CEDO, ROWS, build, gradients, normal, seeds
 from torchjd.aggregation import MGDA
 
 from pipeline.bench import plain_cedo
-from pipeline.methods.cedo.gms import without_conflicts
-from pipeline.methods.cedo.pareto import pareto_weights
+from pipeline.methods.cedo import gms
+from pipeline.methods.cedo.gms import pareto_weights, without_conflicts
 from pipeline.training.step import Stepper
 
 
@@ -56,6 +58,23 @@ def test_two_conflicting_gradients_lose_their_projections():
     assert (mix @ vectors).tolist() == pytest.approx(
         [0.5, 1.5, 1]
     )  # (½, ½, 0) + (0, 1, 0) + (0, 0, 1)
+
+
+@pytest.mark.parametrize("others", ["joint", "all"])
+def test_the_cpu_fast_path_gives_the_gradients_of_plain_autograd(monkeypatch, others):
+    settings, data, model = build(CEDO | {"gms": {"enabled": True, "others": others}})
+    stepper, batch = Stepper(model, settings, data.vocabulary.counts), data.train.batch(ROWS)
+
+    def step():
+        torch.manual_seed(0)
+        stepper.backward(batch)
+        return gradients(model)
+
+    with patch.object(gms, "gradients_in_one_walk", wraps=gms.gradients_in_one_walk) as fast_path:
+        fast = step()
+        monkeypatch.setattr(gms, "find_cpu_gru", lambda loss: None)
+        torch.testing.assert_close(fast, step(), rtol=1e-3, atol=2e-6)
+    assert fast_path.call_count == 1
 
 
 def test_gms_agrees_with_the_plain_version_while_gradients_conflict():

@@ -10,7 +10,7 @@ from pipeline.config.settings import Settings
 from pipeline.contracts import Batch, Questions, Shapes, Targets
 from pipeline.layers.dropout import Dropout
 from pipeline.methods.cedo import gms
-from pipeline.methods.cedo.pareto import iterated_pareto_weights, pareto_weights
+from pipeline.methods.cedo.gms import iterated_pareto_weights, pareto_weights
 from pipeline.training.model import Model
 from pipeline.training.step import Stepper
 
