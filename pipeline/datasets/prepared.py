@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from pkgutil import resolve_name
 
 import pandas as pd
 
 from pipeline.config.refs import TableRef
 from pipeline.datasets.catalogue import dataset_of
 from pipeline.datasets.splits import build_cp, fold_table, patient_fold
-from pipeline.datasets.table import sizes, table_hash
+from pipeline.datasets.table import sizes, table_hash, validation_as_test
 from pipeline.errors import UserError
 from pipeline.store.documents import Made
 from pipeline.store.files import atomic
@@ -31,7 +30,10 @@ def make_table(ref: TableRef, folders: Mapping[str, str]) -> pd.DataFrame:
         if ref.user_dataset
         else [Path(folders[source]) for source in dataset.sources]
     )
-    table = resolve_name(dataset.reader)(*inputs)
+    read = dataset.reader()
+    table = read(*inputs)
+    if dataset.validation_as_test:
+        table = validation_as_test(table)
     if dataset.built:
         table = build_cp(table, ref.cp_split)
     if ref.fold is not None and dataset.fold_patients:

@@ -157,7 +157,7 @@ def read_rows(path: Path, keys: Sequence[str] = ()) -> list[dict[str, Any]]:
     return rows
 
 
-def for_choosing(table: pd.DataFrame) -> pd.DataFrame:
+def validation_as_test(table: pd.DataFrame) -> pd.DataFrame:
     """For choosing settings: the validation rows stand as `test`, and the test rows are gone."""
     table = table[table["split"] != "test"]
     return table.replace({"split": {"validation": "test"}}).reset_index(drop=True)

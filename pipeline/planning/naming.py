@@ -39,12 +39,12 @@ def generator_name(synthetic: Synthetic) -> str:
 
 
 def _readers(dataset: Dataset) -> list[str]:
-    names = [dataset.reader.partition(":")[0].rpartition(".")[2]]
+    names = [dataset.revision_key]
     if dataset.built:
-        names.append("cp")
+        names.append("reader/cp")
     if dataset.folds:
-        names.append("folds")
-    return [f"reader/{name}" for name in names]
+        names.append("reader/folds")
+    return names
 
 
 def _encoders(features: Features) -> list[str]:

@@ -3,7 +3,8 @@
 import pandas as pd
 import pytest
 
-from pipeline.datasets.readers import cedo_splits, endovis, slake_vqla
+from pipeline.datasets.readers import cedo_splits, endovis
+from pipeline.datasets.readers.slake import read_vqla
 from pipeline.datasets.table import part, sample
 from pipeline.scoring.audit import predict_prior
 from pipeline.scoring.metrics import score
@@ -47,7 +48,7 @@ def test_blind_scores_on_the_real_data(real_data):
     assert (cp["accuracy"], cp["accuracy_closed"]) == pytest.approx((58.3, 87.4), abs=0.6)
     rad = prior_scores(cedo_splits.read_vqa_rad_cp(real_data, splits), "rarer")
     assert (rad["accuracy"], rad["accuracy_closed"]) == pytest.approx((84.1, 96.0), abs=0.6)
-    assert prior_scores(slake_vqla.read(slake), "commonest")["iou"] == pytest.approx(28, abs=1)
+    assert prior_scores(read_vqla(slake), "commonest")["iou"] == pytest.approx(28, abs=1)
 
 
 def test_median_boxes_on_the_endovis_sample(endovis_sample):

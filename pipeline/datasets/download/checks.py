@@ -2,7 +2,6 @@
 
 import hashlib
 from pathlib import Path
-from pkgutil import resolve_name
 
 import pandas as pd
 
@@ -42,7 +41,7 @@ def check_contents(source: Source, folder: Path) -> None:
 
 
 def image_names(source: Source, folder: Path) -> list[str]:
-    return sorted(set(resolve_name(source.reader)(folder)["image"])) if source.reader else []
+    return sorted(set(source.reader()(folder)["image"])) if source.reader else []
 
 
 def _check_sizes(source: Source, folder: Path, table: pd.DataFrame) -> None:
@@ -58,7 +57,7 @@ def check_labels(source: Source, folder: Path) -> None:
     for remote in files:
         check_file(remote, folder)
     if source.reader and not files:
-        _check_sizes(source, folder, resolve_name(source.reader)(folder))
+        _check_sizes(source, folder, source.reader()(folder))
 
 
 def _check_regions(source: Source, folder: Path, known: str | None, genuine: bool) -> str:
@@ -69,7 +68,7 @@ def _check_regions(source: Source, folder: Path, known: str | None, genuine: boo
         raise UserError(f"{folder} lacks region features; they come in {addresses}")
     found = digest([sha256(path) for path in sorted(folder.glob("*.json"))])
     if found != known and source.reader:
-        table = resolve_name(source.reader)(folder)
+        table = source.reader()(folder)
         if genuine:
             _check_sizes(source, folder, table)
     return found
@@ -92,7 +91,7 @@ def check(source: Source, folder: Path, known: str | None = None, genuine: bool 
     if not source.reader:
         return digest(content)
 
-    table = resolve_name(source.reader)(folder)
+    table = source.reader()(folder)
     images = [folder / name for name in sorted(set(table["image"]))]
     if missing := [image for image in images if not image.exists()]:
         archives = ", ".join(

@@ -1,11 +1,18 @@
 """Where the real data comes from, and what it must look like."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from pipeline.datasets import readers
 from pipeline.errors import UserError
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+Reader = Callable[..., "pd.DataFrame"]
 PARTIAL = ".medvqa.part"
 """Ends the name of a file that is still being fetched."""
 
@@ -37,7 +44,7 @@ class Source:
     """One folder of MEDVQA_DATA.
 
     Attributes:
-        reader: Gives a table that names every image that is used.
+        reader: Returns the function that reads the folder into a table, which names every image.
         sizes: The rows that each split of that table must have.
         images: How many images that table names.
         sign_up: The page that offers the files without a `url`.
@@ -46,7 +53,7 @@ class Source:
     """
 
     remotes: tuple[Remote, ...]
-    reader: str | None = None
+    reader: Callable[[], Reader] | None = None
     sizes: dict[str, int] = field(default_factory=dict)
     images: int = 0
     sign_up: str = ""
@@ -132,7 +139,7 @@ SOURCES = {
                 members=r"imgs/[^/]+/(source\.jpg|detection\.json)",
             ),
         ),
-        "pipeline.datasets.readers.slake:read",
+        lambda: readers.slake.read,
         {"train": 4919, "validation": 1053, "test": 1061},
         images=642,
     ),
@@ -151,7 +158,7 @@ SOURCES = {
                 into="VQA_RAD Image Folder",
             ),
         ),
-        "pipeline.datasets.readers.vqa_rad:read",
+        lambda: readers.vqa_rad.read,
         {"train": 3064, "test": 451},
         images=314,
     ),
@@ -185,7 +192,7 @@ SOURCES = {
                 members=r"seq_\d+/vqla/(label/)?\w+\.txt",
             ),
         ),
-        "pipeline.datasets.readers.endovis:read_2018",
+        lambda: readers.endovis.read_2018,
         {"train": 9014, "test": 2769},
         images=2007,
         sign_up="https://endovissub2018-roboticscenesegmentation.grand-challenge.org",
@@ -198,7 +205,7 @@ SOURCES = {
                 members=r"left_frames/\w+\.jpg|vqla/(label/)?\w+\.txt",
             ),
         ),
-        "pipeline.datasets.readers.endovis:read_2017",
+        lambda: readers.endovis.read_2017,
         {"test": 472},
         images=97,
     ),
@@ -210,7 +217,7 @@ SOURCES = {
                 members=rf"JPEGImages/{M2CAI_FRAME}\.jpg|Annotations/{M2CAI_FRAME}\.xml",
             ),
         ),
-        "pipeline.datasets.readers.m2cai:read",
+        lambda: readers.m2cai.read,
         {"train": 4531, "validation": 720, "test": 1629},
         images=2795,
         contents={
@@ -230,7 +237,7 @@ SOURCES = {
                 for name in ("train2014_obj36.zip", "val2014_obj36.zip")
             ),
         ),
-        "pipeline.datasets.readers.vqa_ce:read",
+        lambda: readers.vqa_ce.read,
         {"train": 443_757, "test": 214_354},
         images=123_287,
     ),

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from pipeline.datasets.readers import slake, vqa_rad
-from pipeline.datasets.table import as_table, for_choosing, image_class, part, read_rows, sample
+from pipeline.datasets.table import as_table, image_class, part, read_rows, sample
 
 _KEYS = ("question", "answer", "answer_type", "question_type")
 
@@ -33,10 +33,6 @@ def read_slake_cp(slake_folder: Path, splits: Path) -> pd.DataFrame:
     return pd.concat(
         [_read(splits / "slake-cp", "img_name", "imgs"), validation], ignore_index=True
     )
-
-
-def read_slake_cp_dev(slake_folder: Path, splits: Path) -> pd.DataFrame:
-    return for_choosing(read_slake_cp(slake_folder, splits))
 
 
 def read_vqa_rad(_images: Path, splits: Path) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from xml.etree import ElementTree
 import pandas as pd
 
 from pipeline.datasets.download.sources import M2CAI_FRAME
-from pipeline.datasets.table import BOX, PATIENT, as_table, for_choosing, sample
+from pipeline.datasets.table import BOX, PATIENT, as_table, sample
 from pipeline.errors import UserError
 
 VALIDATION_VIDEOS = ("v07", "v09")
@@ -86,7 +86,3 @@ def read(folder: Path) -> pd.DataFrame:
     if not annotations:
         raise UserError(f"there are no annotations in {folder / 'Annotations'}")
     return as_table(row for annotation in annotations for row in _samples(annotation))
-
-
-def read_dev(folder: Path) -> pd.DataFrame:
-    return for_choosing(read(folder))

@@ -1,5 +1,8 @@
 """The readers of SLAKE, VQA-RAD and EndoVis."""
 
+import json
+
+import pandas as pd
 import pytest
 
 from pipeline.config.common import CpSplit
@@ -8,9 +11,9 @@ from pipeline.datasets.catalogue import DATASETS
 from pipeline.datasets.download.checks import check, image_names
 from pipeline.datasets.download.sources import SOURCES
 from pipeline.datasets.prepared import make_table
-from pipeline.datasets.readers import endovis
-from pipeline.datasets.readers.slake_vqla import link
-from pipeline.datasets.table import BOX, read_rows, sizes
+from pipeline.datasets.readers import endovis, vqa_rad
+from pipeline.datasets.readers.slake import link
+from pipeline.datasets.table import BOX, part, read_rows, sizes
 from pipeline.errors import UserError
 
 
@@ -103,3 +106,24 @@ def test_bad_json_is_named(tmp_path, text, cause):
 def test_the_slake_vqla_rule(question, answer, box):
     boxes = {"right lung": [(0, 0, 1, 1)], "left lung": [(2, 0, 3, 1)], "liver": [(4, 4, 5, 5)]}
     assert link(question, answer, boxes) == box
+
+
+def test_vqa_rads_development_splits_hold_out_whole_groups_of_training_rows(real_data):
+    folder, key = real_data / "vqa-rad", ["image", "question", "answer"]
+    train = part(vqa_rad.read(folder), "train")
+    strict, framed = vqa_rad.read_dev(folder), vqa_rad.read_dev_framed(folder)
+    assert sorted(framed[key].to_numpy().tolist()) == sorted(train[key].to_numpy().tolist())
+    assert part(strict, "test").equals(part(framed, "test"))
+    rows = [
+        x
+        for x in json.loads((folder / vqa_rad.LABELS).read_bytes())
+        if "test" not in x["phrase_type"]
+    ]
+    held = set(zip(*(part(strict, "test")[name] for name in key[:2]), strict=True))
+    groups = pd.Series(
+        [
+            (f"{vqa_rad.IMAGES}/{x['image_name']}", " ".join(x["question"].split())) in held
+            for x in rows
+        ]
+    ).groupby([x["qid_linked_id"] for x in rows])
+    assert (groups.nunique() == 1).all() and 0.2 < groups.first().mean() < 0.3
