@@ -66,6 +66,8 @@ def time_epoch(times: int, execution: Execution, device: torch.device) -> dict[s
     }
 
 
+# VQA-CE's peak memory, on generated files of its full size
+
 SOURCE, SHAPE = SOURCES["vqa-ce"], (36, 2048)
 ANSWERS, WORDS, QUESTIONS, BATCH = 3000, 13_000, 200_000, 512
 STREAMED = 1000  # images, or 0.4 GB of text

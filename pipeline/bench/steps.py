@@ -62,6 +62,9 @@ PUBLISHED = {
 
 UNIT_SIDE = 2048
 UNIT_FLOP = 2 * UNIT_SIDE**3
+IMAGES = 16
+PLAIN = {"rmlvqa": plain_cedo, "cedo": plain_cedo, "otas": plain_otas}
+Work = Callable[[], object]
 
 
 class Times(NamedTuple):
@@ -110,11 +113,6 @@ def peak_gib(device: torch.device) -> float:
         return torch.cuda.max_memory_allocated(device) / 2**30
     per_gib = 2**30 if sys.platform == "darwin" else 2**20
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / per_gib
-
-
-IMAGES = 16
-PLAIN = {"rmlvqa": plain_cedo, "cedo": plain_cedo, "otas": plain_otas}
-Work = Callable[[], object]
 
 
 def _compare(

@@ -18,6 +18,13 @@ from pipeline.errors import UserError
 from pipeline.store.digests import digest
 from pipeline.store.files import atomic
 
+# Pillow's own TIFF decoder garbles an uncompressed grey image that is stored turned.
+TiffImagePlugin.READ_LIBTIFF = True
+
+VOLUME = "is a volume; save the slice in question alone"
+_PIXEL_DATA = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
+MAX_PIXELS = 64_000_000
+_WHITE_IS_ZERO = 0
 DEPTHS = (8, 10, 12, 14, 16)
 Levels = tuple[float, float]
 """The values that become black and white."""
@@ -82,13 +89,160 @@ class Scan:
         return np.rint(shades).astype(np.uint8)
 
 
-VOLUME = "is a volume; save the slice in question alone"
-_PIXEL_DATA = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
+def open_image(
+    path: Path, window: Window | None = None, levels: Levels | None = None
+) -> Image.Image:
+    """The whole image as a viewer shows it: turned as its EXIF says, on black, in 8-bit RGB.
+
+    `window` is for DICOM files, and `levels` for deep values that have no window.
+    """
+    with _explaining_errors(path):
+        return _in_colour(_read(path, window), levels)
+
+
+@dataclass(frozen=True)
+class ImageFacts:
+    """`pixels` is a digest. `span` is that of deep values which need the dataset's levels."""
+
+    size: tuple[int, int]
+    brightness: float
+    pixels: str
+    deep: bool = False
+    span: Span | None = None
+    patient: str = ""
+
+
+def image_facts(path: Path) -> ImageFacts:
+    with _explaining_errors(path):
+        read = _read(path, None)
+        image = _in_colour(read, None)
+        brightness = ImageStat.Stat(image.convert("L")).mean[0]
+        if not isinstance(read, Scan):
+            return ImageFacts(image.size, brightness, _pixel_digest(image.size, image.tobytes()))
+        stored = read.values if read.stored is None else read.stored
+        pixels = _pixel_digest(image.size, stored.astype("<f4").tobytes())
+        span = None if read.levels else read.span
+        return ImageFacts(image.size, brightness, pixels, True, span, read.patient)
+
+
+def _pixel_digest(size: tuple[int, int], content: bytes) -> str:
+    return hashlib.sha256(str(size).encode() + content).hexdigest()[:16]
+
+
+def pixel_digests(folder: Path, names: pd.Series) -> pd.Series:
+    return names.map({name: image_facts(folder / name).pixels for name in set(names)})
+
+
+def write_png(image: Image.Image, path: Path) -> None:
+    with atomic(path) as scratch:
+        image.save(scratch, "png")
+
+
+@contextmanager
+def _explaining_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Image.DecompressionBombError:
+        raise UserError(f"{path} has over {MAX_PIXELS:,} pixels") from None
+    except (OSError, SyntaxError, ValueError) as error:  # Pillow's decoders raise all three
+        raise UserError(f"{path} is not a readable image ({error})") from None
+
+
+def _in_colour(read: Image.Image | Scan, levels: Levels | None) -> Image.Image:
+    image = Image.fromarray(read.as_bytes(levels)) if isinstance(read, Scan) else read
+    return image.convert("RGB")
+
+
+def _read(path: Path, window: Window | None) -> Image.Image | Scan:
+    if is_dicom(path):
+        return _read_dicom(path, window)
+    with Image.open(path) as file:
+        if file.width * file.height > MAX_PIXELS:
+            raise UserError(f"{path} has over {MAX_PIXELS:,} pixels")
+        is_tiff = file.format == "TIFF"
+        if is_tiff and getattr(file, "is_animated", False):
+            raise UserError(f"{path} is a stack of images; save the slice in question alone")
+        if _has_deep_colour(file):
+            return _read_deep_colour(path)
+        reading = file.getexif().get(ExifTags.Base.PhotometricInterpretation) if is_tiff else None
+        image = ImageOps.exif_transpose(file)
+    if image.getbands() in (("I",), ("F",)):  # Pillow inverts only images of up to 8 bits
+        return Scan(np.asarray(image), inverted=reading == _WHITE_IS_ZERO)
+    if image.has_transparency_data:
+        return Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
+    return image
+
+
+def _has_deep_colour(file: ImageFile) -> bool:
+    """Pillow keeps only the upper byte of each of several 16-bit channels."""
+    return len(file.getbands()) > 1 and any(";16" in str(tile.args) for tile in file.tile)
+
+
+def _read_deep_colour(path: Path) -> Scan:
+    import cv2
+
+    content = np.fromfile(path, np.uint8)
+    values = cv2.imdecode(content, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)  # turned upright
+    if values is None:
+        raise ValueError("its 16-bit channels cannot be decoded")
+    stored = cv2.imdecode(content, cv2.IMREAD_UNCHANGED)
+    if stored is not None and stored.shape == (*values.shape[:2], 4):
+        values = np.rint(values * (stored[..., 3:] / 65535)).astype(np.uint16)
+    return Scan(values[..., ::-1])
+
+
+# DICOM
 
 
 def is_dicom(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(132)[128:] == b"DICM"
+
+
+def _read_dicom(path: Path, window: Window | None) -> Scan:
+    """Rescaled, and then windowed by `window` or else by the file's first."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # they quote the header
+            return _read_slice(path, window)
+    except UserError:
+        raise
+    except Exception as error:  # pydicom's have no base class, and may quote the header too
+        raise UserError(f"{path} is not a readable DICOM image ({type(error).__name__})") from None
+
+
+def _read_slice(path: Path, window: Window | None) -> Scan:
+    from pydicom import dcmread
+
+    file = dcmread(path, defer_size="1 MB")
+    if not any(name in file for name in _PIXEL_DATA):
+        raise UserError(f"{path} holds no image; it may be a report, a plan or an index")
+    if int(file.get("NumberOfFrames") or 1) > 1:
+        raise UserError(f"{path} {VOLUME}")
+    if file.Rows * file.Columns > MAX_PIXELS:
+        raise UserError(f"{path} has over {MAX_PIXELS:,} pixels")
+    _require_decoder(file, path)
+    _lift_functional_groups(file)
+    values, levels = _dicom_values(file, window)
+    inverted = file.PhotometricInterpretation == "MONOCHROME1"
+    patient = str(file.get("PatientID") or "").strip()
+    return Scan(
+        values,
+        levels,
+        inverted=inverted or file.get("PresentationLUTShape") == "INVERSE",
+        padding=_padding(file, file.pixel_array) if values.ndim == 2 else None,
+        patient=digest(patient) if patient else "",
+        stored=file.pixel_array,
+    )
+
+
+def _require_decoder(file: Any, path: Path) -> None:
+    from pydicom.pixels import get_decoder
+
+    syntax = file.file_meta.TransferSyntaxUID
+    with suppress(NotImplementedError):
+        if get_decoder(syntax).is_available:
+            return
+    raise UserError(f"{path} is compressed as {syntax.name}, which we cannot decode; convert it")
 
 
 def _lift_functional_groups(file: Any) -> None:
@@ -100,29 +254,9 @@ def _lift_functional_groups(file: Any) -> None:
                     file.update(item)
 
 
-def _padding(file: Any, stored: np.ndarray) -> np.ndarray | None:
-    if (value := file.get("PixelPaddingValue")) is None:
-        return None
-    other_end = file.get("PixelPaddingRangeLimit")
-    limits = np.array([value, value if other_end is None else other_end]).astype(stored.dtype)
-    return (stored >= limits.min()) & (stored <= limits.max())
-
-
-def _windowed(values: np.ndarray, centre: Any, width: Any, function: str = "LINEAR") -> np.ndarray:
-    """To 0..255, which pydicom gives for a header of 8 bits."""
-    from pydicom import Dataset
-    from pydicom.pixels import apply_windowing
-
-    if function == "LINEAR" and np.ravel(width)[0] < 1:  # as in maps of small fractions
-        function = "LINEAR_EXACT"
-    header = Dataset()
-    header.PhotometricInterpretation, header.VOILUTFunction = "MONOCHROME2", function
-    header.BitsStored, header.PixelRepresentation = 8, 0
-    header.WindowCenter, header.WindowWidth = centre, width
-    return apply_windowing(values, header)
-
-
-def _values(file: Any, window: Window | None) -> tuple[np.ndarray, tuple[float, float] | None]:
+def _dicom_values(
+    file: Any, window: Window | None
+) -> tuple[np.ndarray, tuple[float, float] | None]:
     """With the values that are black and white, where the file or `window` says."""
     from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi
 
@@ -145,156 +279,23 @@ def _values(file: Any, window: Window | None) -> tuple[np.ndarray, tuple[float, 
     return values, (0, 255) if is_plain_picture else None
 
 
-def _require_decoder(file: Any, path: Path) -> None:
-    from pydicom.pixels import get_decoder
+def _windowed(values: np.ndarray, centre: Any, width: Any, function: str = "LINEAR") -> np.ndarray:
+    """To 0..255, which pydicom gives for a header of 8 bits."""
+    from pydicom import Dataset
+    from pydicom.pixels import apply_windowing
 
-    syntax = file.file_meta.TransferSyntaxUID
-    with suppress(NotImplementedError):
-        if get_decoder(syntax).is_available:
-            return
-    raise UserError(f"{path} is compressed as {syntax.name}, which we cannot decode; convert it")
-
-
-def _read_slice(path: Path, window: Window | None, most_pixels: int) -> Scan:
-    from pydicom import dcmread
-
-    file = dcmread(path, defer_size="1 MB")
-    if not any(name in file for name in _PIXEL_DATA):
-        raise UserError(f"{path} holds no image; it may be a report, a plan or an index")
-    if int(file.get("NumberOfFrames") or 1) > 1:
-        raise UserError(f"{path} {VOLUME}")
-    if file.Rows * file.Columns > most_pixels:
-        raise UserError(f"{path} has over {most_pixels:,} pixels")
-    _require_decoder(file, path)
-    _lift_functional_groups(file)
-    values, levels = _values(file, window)
-    inverted = file.PhotometricInterpretation == "MONOCHROME1"
-    patient = str(file.get("PatientID") or "").strip()
-    return Scan(
-        values,
-        levels,
-        inverted=inverted or file.get("PresentationLUTShape") == "INVERSE",
-        padding=_padding(file, file.pixel_array) if values.ndim == 2 else None,
-        patient=digest(patient) if patient else "",
-        stored=file.pixel_array,
-    )
+    if function == "LINEAR" and np.ravel(width)[0] < 1:  # as in maps of small fractions
+        function = "LINEAR_EXACT"
+    header = Dataset()
+    header.PhotometricInterpretation, header.VOILUTFunction = "MONOCHROME2", function
+    header.BitsStored, header.PixelRepresentation = 8, 0
+    header.WindowCenter, header.WindowWidth = centre, width
+    return apply_windowing(values, header)
 
 
-def read_dicom(path: Path, window: Window | None, most_pixels: int) -> Scan:
-    """Rescaled, and then windowed by `window` or else by the file's first."""
-    try:
-        with warnings.catch_warnings(action="ignore"):  # they quote the header
-            return _read_slice(path, window, most_pixels)
-    except UserError:
-        raise
-    except Exception as error:  # pydicom's have no base class, and may quote the header too
-        raise UserError(f"{path} is not a readable DICOM image ({type(error).__name__})") from None
-
-
-MAX_PIXELS = 64_000_000
-_WHITE_IS_ZERO = 0
-
-# Pillow's own TIFF decoder garbles an uncompressed grey image that is stored turned.
-TiffImagePlugin.READ_LIBTIFF = True
-
-
-def _has_deep_colour(file: ImageFile) -> bool:
-    """Pillow keeps only the upper byte of each of several 16-bit channels."""
-    return len(file.getbands()) > 1 and any(";16" in str(tile.args) for tile in file.tile)
-
-
-def _read_deep_colour(path: Path) -> Scan:
-    import cv2
-
-    content = np.fromfile(path, np.uint8)
-    values = cv2.imdecode(content, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)  # turned upright
-    if values is None:
-        raise ValueError("its 16-bit channels cannot be decoded")
-    stored = cv2.imdecode(content, cv2.IMREAD_UNCHANGED)
-    if stored is not None and stored.shape == (*values.shape[:2], 4):
-        values = np.rint(values * (stored[..., 3:] / 65535)).astype(np.uint16)
-    return Scan(values[..., ::-1])
-
-
-def _read(path: Path, window: Window | None) -> Image.Image | Scan:
-    if is_dicom(path):
-        return read_dicom(path, window, MAX_PIXELS)
-    with Image.open(path) as file:
-        if file.width * file.height > MAX_PIXELS:
-            raise UserError(f"{path} has over {MAX_PIXELS:,} pixels")
-        is_tiff = file.format == "TIFF"
-        if is_tiff and getattr(file, "is_animated", False):
-            raise UserError(f"{path} is a stack of images; save the slice in question alone")
-        if _has_deep_colour(file):
-            return _read_deep_colour(path)
-        reading = file.getexif().get(ExifTags.Base.PhotometricInterpretation) if is_tiff else None
-        image = ImageOps.exif_transpose(file)
-    if image.getbands() in (("I",), ("F",)):  # Pillow inverts only images of up to 8 bits
-        return Scan(np.asarray(image), inverted=reading == _WHITE_IS_ZERO)
-    if image.has_transparency_data:
-        return Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
-    return image
-
-
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except Image.DecompressionBombError:
-        raise UserError(f"{path} has over {MAX_PIXELS:,} pixels") from None
-    except (OSError, SyntaxError, ValueError) as error:  # Pillow's decoders raise all three
-        raise UserError(f"{path} is not a readable image ({error})") from None
-
-
-def _in_colour(read: Image.Image | Scan, levels: Levels | None) -> Image.Image:
-    image = Image.fromarray(read.as_bytes(levels)) if isinstance(read, Scan) else read
-    return image.convert("RGB")
-
-
-def open_image(
-    path: Path, window: Window | None = None, levels: Levels | None = None
-) -> Image.Image:
-    """The whole image as a viewer shows it: turned as its EXIF says, on black, in 8-bit RGB.
-
-    `window` is for DICOM files, and `levels` for deep values that have no window.
-    """
-    with _naming(path):
-        return _in_colour(_read(path, window), levels)
-
-
-@dataclass(frozen=True)
-class ImageFacts:
-    """`pixels` is a digest. `span` is that of deep values which need the dataset's levels."""
-
-    size: tuple[int, int]
-    brightness: float
-    pixels: str
-    deep: bool = False
-    span: Span | None = None
-    patient: str = ""
-
-
-def _pixel_digest(size: tuple[int, int], content: bytes) -> str:
-    return hashlib.sha256(str(size).encode() + content).hexdigest()[:16]
-
-
-def image_facts(path: Path) -> ImageFacts:
-    with _naming(path):
-        read = _read(path, None)
-        image = _in_colour(read, None)
-        brightness = ImageStat.Stat(image.convert("L")).mean[0]
-        if not isinstance(read, Scan):
-            return ImageFacts(image.size, brightness, _pixel_digest(image.size, image.tobytes()))
-        stored = read.values if read.stored is None else read.stored
-        pixels = _pixel_digest(image.size, stored.astype("<f4").tobytes())
-        span = None if read.levels else read.span
-        return ImageFacts(image.size, brightness, pixels, True, span, read.patient)
-
-
-def pixel_digests(folder: Path, names: pd.Series) -> pd.Series:
-    return names.map({name: image_facts(folder / name).pixels for name in set(names)})
-
-
-def write_png(image: Image.Image, path: Path) -> None:
-    with atomic(path) as scratch:
-        image.save(scratch, "png")
+def _padding(file: Any, stored: np.ndarray) -> np.ndarray | None:
+    if (value := file.get("PixelPaddingValue")) is None:
+        return None
+    other_end = file.get("PixelPaddingRangeLimit")
+    limits = np.array([value, value if other_end is None else other_end]).astype(stored.dtype)
+    return (stored >= limits.min()) & (stored <= limits.max())

@@ -1,11 +1,12 @@
-"""Pretrained encoders that turn images into grids of features."""
+"""Pretrained image encoders from timm, Transformers or open_clip, which give grids of features."""
 
+import inspect
+import json
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property, partial
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -20,121 +21,19 @@ from pipeline.console import progress_bar
 from pipeline.datasets.images import open_image
 from pipeline.errors import UserError
 from pipeline.features.arrays import row_writer
-from pipeline.features.libraries import load_problem, require_none_random
 from pipeline.features.pixels import Alteration, copy_name
+from pipeline.features.pretrained import load_pretrained, load_problem, require_no_missing_weights
 from pipeline.store.model_files import model_folder
 from pipeline.store.project import Project
 
 _LISTS = (nn.Sequential, nn.ModuleList)
-
-
-def find_blocks(module: nn.Module) -> Iterator[nn.Module]:
-    """The outermost listed modules that are neither single layers nor stages of further blocks."""
-    for child in module.children():
-        listed = isinstance(module, _LISTS) and not isinstance(child, _LISTS)
-        if listed and "Stage" not in type(child).__name__ and len([*child.parameters()]) > 2:
-            yield child
-        else:
-            yield from find_blocks(child)
-
-
-class _Reached(Exception):
-    pass
-
-
-def _stopping(
-    register: Callable[..., Any], pick: Callable[..., Any], run: Callable[[], Any]
-) -> Any:
-    found = []
-
-    def stop(_: nn.Module, *seen: Any) -> None:
-        found.append(pick(*seen))
-        raise _Reached
-
-    with register(stop, with_kwargs=True), suppress(_Reached):
-        run()
-    return found[0][0] if isinstance(found[0], tuple) else found[0]
-
-
-def input_of(block: nn.Module, run: Callable[[], Any]) -> Tensor:
-    """What `run` gives to `block`. Nothing after that is computed."""
-    return _stopping(block.register_forward_pre_hook, lambda args, _: args[0], run)
-
-
-def output_of(block: nn.Module, run: Callable[[], Any]) -> Tensor:
-    """What `block` gives within `run`. Nothing after that is computed."""
-    return _stopping(block.register_forward_hook, lambda *seen: seen[-1], run)
-
-
-def skip(blocks: list[nn.Module], run: Callable[[], Any]) -> None:
-    """From now on these blocks compute nothing, and repeat what they give within `run`."""
-
-    def keep(block: nn.Module, _: Any, output: Any) -> None:
-        block.forward = lambda *_, **__: output
-
-    for block in blocks:
-        vars(block).pop("forward", None)
-    hooks = [block.register_forward_hook(keep) for block in blocks]
-    run()
-    for hook in hooks:
-        hook.remove()
-
-
-def fed(block: nn.Module, given: Tensor, run: Callable[[], Tensor]) -> Tensor:
-    """The result of `run` when `block` gets `given` in place of its input."""
-    with block.register_forward_pre_hook(lambda _, args: (given, *args[1:])):
-        return run()
-
-
-IMAGE_ENCODERS = {
-    "timm": "pipeline.features.encoder:ImageEncoder",
-    "transformers": "pipeline.features.transformer:TransformerEncoder",
-    "open_clip": "pipeline.features.clip_tower:OpenClipEncoder",
-}
+_NO_TEXT = {"context_length": 1, "vocab_size": 1, "width": 1, "heads": 1, "layers": 1}
 
 
 def resized(path: Path, features: Features) -> np.ndarray:
     """The image stretched to `features.size`, so that boxes scaled to 0..1 still fit."""
     image = open_image(path, features.window, features.levels)
     return np.asarray(image.resize(features.size[::-1], Image.Resampling.BILINEAR))
-
-
-def pooled(maps: Tensor, grid: int) -> np.ndarray:
-    """(batch, channels, height, width) to (batch, cells, channels) float16, row by row."""
-    return F.adaptive_avg_pool2d(maps, grid).flatten(2).transpose(1, 2).half().cpu().numpy()
-
-
-def timm_at_size(model: Any, size: tuple[int, int]) -> Any:
-    """A transformer's position embeddings are resampled, unless it was trained at `size`."""
-    native = getattr(getattr(model, "patch_embed", None), "img_size", None)
-    if hasattr(model, "set_input_size") and native and tuple(native) != size:
-        model.set_input_size(img_size=size)
-    return model
-
-
-def _drawn_tensors(model: Any, twin: Any) -> list[str]:
-    """Those that differ between two loads of one timm checkpoint, but for the classifier's."""
-    classifier = model.pretrained_cfg.get("classifier") or ()
-    unused = classifier if isinstance(classifier, str) else tuple(classifier)
-    others = twin.state_dict()
-    return [
-        name
-        for name, tensor in model.state_dict().items()
-        if not (name.startswith(unused) or torch.equal(tensor, others[name]))
-    ]
-
-
-def _needs_channels_first(layer: nn.Module) -> bool:
-    """With channels last, PyTorch's backward pass of such a layer corrupts memory on AVX2 CPUs.
-
-    That was seen with 4 channels and not with 8, which fill a register; AVX-512's hold 16.
-    """
-    return (
-        isinstance(layer, nn.Conv2d)
-        and layer.kernel_size == (1, 1)
-        and layer.stride != (1, 1)
-        and layer.in_channels < 16
-    )
 
 
 class Encoder:
@@ -188,7 +87,7 @@ class ImageEncoder(Encoder):
         for layer in filter(_needs_channels_first, self.model.modules()):
             layer.register_forward_pre_hook(lambda _, inputs: inputs[0].contiguous())
         self.to(device)
-        self.blocks = [*find_blocks(self.model)]
+        self.blocks = [*_find_blocks(self.model)]
         for key in ("layer", "finetune"):
             if isinstance(asked := getattr(settings, key), int) and asked > len(self.blocks):
                 raise UserError(
@@ -219,9 +118,9 @@ class ImageEncoder(Encoder):
         create = partial(timm.create_model, f"local-dir:{self.folder}", pretrained=True)
         model = create()
         if model.num_classes != model.pretrained_cfg["num_classes"]:  # timm then allows any keys
-            require_none_random(str(self.settings.encoder), _drawn_tensors(model, create()))
+            require_no_missing_weights(str(self.settings.encoder), _random_tensors(model, create()))
         statistics = model.pretrained_cfg["mean"], model.pretrained_cfg["std"]
-        return timm_at_size(model, self.settings.size), *statistics
+        return _timm_at_size(model, self.settings.size), *statistics
 
     def run(self, images: Tensor) -> Tensor:
         """The library's own last features: a map, or tokens that end with the patches."""
@@ -244,13 +143,13 @@ class ImageEncoder(Encoder):
     def forward(self, images: Tensor) -> Tensor:
         """Standardised images to (batch, channels, height, width)."""
         run = partial(self.run, images)
-        return self._as_maps(output_of(self.blocks[-1], run) if self.settings.layer else run())
+        return self._as_maps(_output_of(self.blocks[-1], run) if self.settings.layer else run())
 
     def standardised(self, pixels: Tensor) -> Tensor:
         return (pixels.permute(0, 3, 1, 2) - self.mean) / self.std
 
     @contextmanager
-    def _trying(self) -> Iterator[None]:
+    def _explaining_errors(self) -> Iterator[None]:
         try:
             yield
         except torch.OutOfMemoryError:
@@ -264,7 +163,7 @@ class ImageEncoder(Encoder):
     @torch.inference_mode()
     def maps(self, pixels: np.ndarray) -> Tensor:
         """The features of (batch, height, width, 3) bytes, before they are pooled to a grid."""
-        with self._trying():
+        with self._explaining_errors():
             return self.forward(self.standardised(torch.from_numpy(pixels).to(self.device)))
 
     @torch.no_grad()
@@ -273,8 +172,8 @@ class ImageEncoder(Encoder):
         given = torch.from_numpy(pixels).to(self.device).float()
         if (count := self.settings.finetune) == "all":
             return given
-        with self._trying():
-            return input_of(self.blocks[-count], partial(self.run, self.standardised(given)))
+        with self._explaining_errors():
+            return _input_of(self.blocks[-count], partial(self.run, self.standardised(given)))
 
     def grids(self, pixels: np.ndarray, sides: Sequence[int]) -> list[np.ndarray]:
         """A fine-tuned encoder's grid is pooled in training, so it gives `below`, as a matrix."""
@@ -282,10 +181,74 @@ class ImageEncoder(Encoder):
             found = [self.below(pixels).flatten(2).half().cpu().numpy()] * len(sides)
         else:
             maps = self.maps(pixels)
-            found = [pooled(maps, side) for side in sides]
+            found = [_pooled(maps, side) for side in sides]
         if not all(np.isfinite(x).all() for x in found):
             raise UserError(f"'{self.settings.name}' gives values past float16; try another layer")
         return found
+
+
+class TransformerEncoder(ImageEncoder):
+    def load(self) -> tuple[Any, Sequence[float], Sequence[float]]:
+        name = str(self.settings.encoder)
+        inputs = json.loads((self.folder / "preprocessor_config.json").read_bytes())
+        model = load_pretrained(name, tower="vision_model").float()
+        if not inputs.get("do_normalize", True):
+            return model, (0, 0, 0), (1, 1, 1)
+        return model, inputs["image_mean"], inputs["image_std"]
+
+    def run(self, images: Tensor) -> Tensor:
+        config, options = self.model.config, dict[str, Any]()
+        if "interpolate_pos_encoding" in inspect.signature(self.model.forward).parameters:
+            native = getattr(config, "image_size", None)
+            options["interpolate_pos_encoding"] = self.settings.size != (native, native)
+        if config.model_type == "vit_mae":  # it would hide and shuffle its patches
+            config.mask_ratio, (height, width) = 0.0, self._patches
+            order = torch.arange(height * width, device=images.device)
+            options["noise"] = order.expand(len(images), -1)
+        return self.model(pixel_values=images, **options).last_hidden_state
+
+
+class OpenClipEncoder(ImageEncoder):
+    def _tower(self, sizes: dict[str, Any]) -> Any:
+        """The real text tower is not built, since BiomedCLIP's needs a second repository."""
+        import open_clip
+
+        vision = sizes["vision_cfg"] | {"timm_model_pretrained": False}
+        clip = open_clip.CLIP(sizes["embed_dim"], vision, _NO_TEXT, sizes.get("quick_gelu", False))
+        weights = open_clip.factory.load_state_dict(
+            _clip_checkpoint(self.folder), weights_only=True
+        )
+        visual = {name: tensor for name, tensor in weights.items() if name.startswith("visual.")}
+        loading = clip.load_state_dict(visual, strict=False)
+        missing = [name for name in loading.missing_keys if name.startswith("visual.")]
+        require_no_missing_weights(str(self.settings.encoder), missing)
+        if loading.unexpected_keys:
+            raise ValueError(f"its settings have no place for {loading.unexpected_keys[0]}")
+        return clip.visual
+
+    def load(self) -> tuple[Any, Sequence[float], Sequence[float]]:
+        from open_clip import OPENAI_DATASET_MEAN, OPENAI_DATASET_STD
+
+        config = json.loads((self.folder / "open_clip_config.json").read_bytes())
+        tower, size = self._tower(config["model_cfg"]), self.settings.size
+        if hasattr(tower, "trunk"):
+            tower = _timm_at_size(tower.trunk, size)
+        elif hasattr(tower, "attnpool"):  # its ResNet, whose map is wanted unpooled
+            tower.attnpool = nn.Identity()
+        elif tuple(tower.image_size) != size:
+            _resample_positions(tower, size)
+        inputs = config.get("preprocess_cfg") or {}
+        return tower, inputs.get("mean", OPENAI_DATASET_MEAN), inputs.get("std", OPENAI_DATASET_STD)
+
+    def run(self, images: Tensor) -> Tensor:
+        if hasattr(self.model, "forward_features"):
+            return super().run(images)
+        if hasattr(self.model, "attnpool"):
+            return self.model(images)
+        found = self.model.forward_intermediates(
+            images, 1, normalize_intermediates=True, intermediates_only=True, output_fmt="NLC"
+        )
+        return found["image_intermediates"][0]
 
 
 class JoinedEncoder(Encoder):
@@ -307,21 +270,12 @@ class JoinedEncoder(Encoder):
 def open_encoder(settings: Features, device: torch.device) -> Encoder:
     if not isinstance(settings.encoder, str):
         return JoinedEncoder(settings, device)
-    return resolve_name(IMAGE_ENCODERS[settings.library])(settings, device)
-
-
-def _pictures(
-    encoder: Encoder, source: Path, images: Sequence[str]
-) -> Iterator[tuple[int, np.ndarray]]:
-    """Batches, each with its first place. All images come before their first copies, and so on."""
-    start, features = 0, encoder.settings
-    for batch in encoder.read_files([source / name for name in images]):
-        yield start, batch
-        for copy in range(1, features.augment.copies + 1):
-            changes = (Alteration.of(x, copy, features) for x in images[start : start + len(batch)])
-            altered = [x.picture(pixels) for x, pixels in zip(changes, batch, strict=True)]
-            yield copy * len(images) + start, np.stack(altered)
-        start += len(batch)
+    by_library = {
+        "timm": ImageEncoder,
+        "transformers": TransformerEncoder,
+        "open_clip": OpenClipEncoder,
+    }
+    return by_library[settings.library](settings, device)
 
 
 def write_grids(
@@ -337,8 +291,119 @@ def write_grids(
             for grid in grids
         ]
         task = bar.add_task(source.name, total=len(names))
-        for start, batch in _pictures(encoder, source, images):
+        for start, batch in _image_batches(encoder, source, images):
             for write, cells in zip(writers, encoder.grids(batch, sides), strict=True):
                 for place, features in enumerate(cells, start):
                     write(place, features)
             bar.advance(task, len(batch))
+
+
+def _image_batches(
+    encoder: Encoder, source: Path, images: Sequence[str]
+) -> Iterator[tuple[int, np.ndarray]]:
+    """Batches, each with its first place. All images come before their first copies, and so on."""
+    start, features = 0, encoder.settings
+    for batch in encoder.read_files([source / name for name in images]):
+        yield start, batch
+        for copy in range(1, features.augment.copies + 1):
+            changes = (Alteration.of(x, copy, features) for x in images[start : start + len(batch)])
+            altered = [x.picture(pixels) for x, pixels in zip(changes, batch, strict=True)]
+            yield copy * len(images) + start, np.stack(altered)
+        start += len(batch)
+
+
+def _pooled(maps: Tensor, grid: int) -> np.ndarray:
+    """(batch, channels, height, width) to (batch, cells, channels) float16, row by row."""
+    return F.adaptive_avg_pool2d(maps, grid).flatten(2).transpose(1, 2).half().cpu().numpy()
+
+
+# Loading a model
+
+
+def _timm_at_size(model: Any, size: tuple[int, int]) -> Any:
+    """A transformer's position embeddings are resampled, unless it was trained at `size`."""
+    native = getattr(getattr(model, "patch_embed", None), "img_size", None)
+    if hasattr(model, "set_input_size") and native and tuple(native) != size:
+        model.set_input_size(img_size=size)
+    return model
+
+
+def _resample_positions(tower: Any, size: tuple[int, int]) -> None:
+    from timm.layers import resample_abs_pos_embed
+
+    grid = [side // patch for side, patch in zip(size, tower.patch_size, strict=True)]
+    positions = resample_abs_pos_embed(tower.positional_embedding[None], grid, tower.grid_size)
+    tower.positional_embedding, tower.grid_size = nn.Parameter(positions[0].detach()), tuple(grid)
+
+
+def _clip_checkpoint(folder: Path) -> Path:
+    for pattern in ("open_clip*.safetensors", "open_clip*.bin", "*.safetensors", "*.bin", "*.pth"):
+        if files := sorted(folder.glob(pattern)):
+            return files[0]
+    raise FileNotFoundError(f"{folder} has no weights")
+
+
+def _random_tensors(model: Any, twin: Any) -> list[str]:
+    """Those that differ between two loads of one timm checkpoint, but for the classifier's."""
+    classifier = model.pretrained_cfg.get("classifier") or ()
+    unused = classifier if isinstance(classifier, str) else tuple(classifier)
+    others = twin.state_dict()
+    return [
+        name
+        for name, tensor in model.state_dict().items()
+        if not (name.startswith(unused) or torch.equal(tensor, others[name]))
+    ]
+
+
+def _needs_channels_first(layer: nn.Module) -> bool:
+    """With channels last, PyTorch's backward pass of such a layer corrupts memory on AVX2 CPUs.
+
+    That was seen with 4 channels and not with 8, which fill a register; AVX-512's hold 16.
+    """
+    return (
+        isinstance(layer, nn.Conv2d)
+        and layer.kernel_size == (1, 1)
+        and layer.stride != (1, 1)
+        and layer.in_channels < 16
+    )
+
+
+# Cutting a model at a block
+
+
+def _find_blocks(module: nn.Module) -> Iterator[nn.Module]:
+    """The outermost listed modules that are neither single layers nor stages of further blocks."""
+    for child in module.children():
+        listed = isinstance(module, _LISTS) and not isinstance(child, _LISTS)
+        if listed and "Stage" not in type(child).__name__ and len([*child.parameters()]) > 2:
+            yield child
+        else:
+            yield from _find_blocks(child)
+
+
+class _Reached(Exception):
+    pass
+
+
+def _run_until_hook(
+    register: Callable[..., Any], pick: Callable[..., Any], run: Callable[[], Any]
+) -> Any:
+    found = []
+
+    def stop(_: nn.Module, *seen: Any) -> None:
+        found.append(pick(*seen))
+        raise _Reached
+
+    with register(stop, with_kwargs=True), suppress(_Reached):
+        run()
+    return found[0][0] if isinstance(found[0], tuple) else found[0]
+
+
+def _input_of(block: nn.Module, run: Callable[[], Any]) -> Tensor:
+    """What `run` gives to `block`. Nothing after that is computed."""
+    return _run_until_hook(block.register_forward_pre_hook, lambda args, _: args[0], run)
+
+
+def _output_of(block: nn.Module, run: Callable[[], Any]) -> Tensor:
+    """What `block` gives within `run`. Nothing after that is computed."""
+    return _run_until_hook(block.register_forward_hook, lambda *seen: seen[-1], run)

@@ -1,6 +1,8 @@
 """The part of an image encoder that is trained, from the stored input of its first block."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,7 +12,27 @@ from torch.nn import functional as F
 
 from pipeline.config.common import Features
 from pipeline.errors import UserError
-from pipeline.features.encoder import ImageEncoder, fed, open_encoder, skip
+from pipeline.features.encoder import ImageEncoder, open_encoder
+
+
+def _skip(blocks: list[nn.Module], run: Callable[[], Any]) -> None:
+    """From now on these blocks compute nothing, and repeat what they give within `run`."""
+
+    def keep(block: nn.Module, _: Any, output: Any) -> None:
+        block.forward = lambda *_, **__: output
+
+    for block in blocks:
+        vars(block).pop("forward", None)
+    hooks = [block.register_forward_hook(keep) for block in blocks]
+    run()
+    for hook in hooks:
+        hook.remove()
+
+
+def _run_with_input(block: nn.Module, given: Tensor, run: Callable[[], Tensor]) -> Tensor:
+    """The result of `run` when `block` gets `given` in place of its input."""
+    with block.register_forward_pre_hook(lambda _, args: (given, *args[1:])):
+        return run()
 
 
 class _Above(nn.Module):
@@ -25,13 +47,13 @@ class _Above(nn.Module):
         self.encoder.to(device)
         self.blank = torch.zeros(1, 3, *self.encoder.settings.size, device=device)
         if self.count != "all":
-            skip(self.encoder.blocks[: -self.count], partial(self.encoder.forward, self.blank))
+            _skip(self.encoder.blocks[: -self.count], partial(self.encoder.forward, self.blank))
 
     def forward(self, below: Tensor) -> Tensor:
         if self.count == "all":
             return self.encoder.forward(self.encoder.standardised(below))
         first = self.encoder.blocks[-self.count]
-        return fed(first, below, partial(self.encoder.forward, self.blank))
+        return _run_with_input(first, below, partial(self.encoder.forward, self.blank))
 
 
 class TunedEncoder(nn.Module):

@@ -117,7 +117,7 @@ class _ImageLayer(nn.Module):
         return self.feed_forward(self.guide(self.attention(cells), words, questions))
 
 
-class Coattention(nn.Module):
+class CoattentionStack(nn.Module):
     """Words attend to each other; then cells attend to each other and to the final words."""
 
     def __init__(self, layers: int, width: int, heads: int, inner: int, dropout: float) -> None:

@@ -42,7 +42,7 @@ class TokenSettings(Part):
 
 
 class TrunkSettings(TokenSettings):
-    """For `Tokens` and `Trunk`."""
+    """For `Tokens` and `DeitTrunk`."""
 
     trunk: Trunk
 

@@ -1,4 +1,7 @@
-"""The DeiT trunk: a ViT's blocks without its patch embedding, and their pretrained weights."""
+"""The DeiT trunk and the box head that OTAS and its baselines end with.
+
+The trunk is a ViT's blocks without its patch embedding.
+"""
 
 import json
 from pathlib import Path
@@ -11,9 +14,11 @@ from torch.nn import functional as F
 from pipeline.errors import UserError
 from pipeline.layers.attention import attend
 from pipeline.layers.dropout import Dropout
+from pipeline.layers.precision import without_autocast
 from pipeline.layers.settings import TrunkSettings
 from pipeline.store.model_files import model_folder
 
+EPSILON = 1e-6
 USUAL_HEAD_WIDTH = 64
 # Our layer: its name in timm, and its parts in Transformers.
 _LAYERS = {
@@ -26,28 +31,47 @@ _LAYERS = {
 }
 
 
-def _heads(folder: Path) -> int | None:
-    """The tensors do not show how many there are."""
-    path = folder / "config.json"
-    config = json.loads(path.read_bytes()) if path.exists() else {}
-    if "architecture" not in config:
-        return config.get("num_attention_heads")
-    import timm
+class _VitBlock(nn.Module):
+    """Not timm's `Block`: stored weights have these names, and training runs without timm."""
 
-    with torch.random.fork_rng([]), torch.device("meta"):
-        model = timm.create_model(config["architecture"], **config.get("model_args", {}))
-    return model.blocks[0].attn.num_heads
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.norm1 = nn.LayerNorm(width, EPSILON)
+        self.qkv = nn.Linear(width, 3 * width)
+        self.proj = nn.Linear(width, width)
+        self.norm2 = nn.LayerNorm(width, EPSILON)
+        self.fc1 = nn.Linear(width, 4 * width)
+        self.fc2 = nn.Linear(4 * width, width)
 
-
-def _require_heads(name: str, folder: Path, heads: int, width: int) -> None:
-    stated = _heads(folder)
-    if stated is None and heads * USUAL_HEAD_WIDTH != width:
-        raise UserError(f"'{name}' needs its config.json, to show that it has {heads} heads")
-    if stated not in (None, heads):
-        raise UserError(f"'{name}' has {stated} heads, and trunk.heads is {heads}")
+    def forward(self, x: Tensor) -> Tensor:
+        query, key, value = self.qkv(self.norm1(x)).chunk(3, -1)
+        x = x + self.proj(attend(query, key, value, self.heads))
+        return x + self.fc2(F.gelu(self.fc1(self.norm2(x))))
 
 
-def load_blocks(name: str, blocks: nn.Sequential, norm: nn.LayerNorm, heads: int) -> None:
+class DeitTrunk(nn.Module):
+    def __init__(self, settings: TrunkSettings) -> None:
+        super().__init__()
+        width, trunk = settings.width, settings.trunk
+        self.weights, self.heads = trunk.weights, trunk.heads
+        entry_norm = nn.LayerNorm(width)
+        nn.init.constant_(entry_norm.weight, trunk.entry_scale)
+        self.entry = nn.Sequential(entry_norm, Dropout(settings.dropout))
+        self.blocks = nn.Sequential(*(_VitBlock(width, trunk.heads) for _ in range(trunk.layers)))
+        self.norm = nn.LayerNorm(width, EPSILON)
+
+    def load_pretrained(self) -> None:
+        if self.weights:
+            _load_blocks(self.weights, self.blocks, self.norm, self.heads)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        # Under autocast too, the blocks then add up their outputs in the weights' precision.
+        tokens = tokens.to(self.norm.weight.dtype)
+        return self.norm(self.blocks(self.entry(tokens)))
+
+
+def _load_blocks(name: str, blocks: nn.Sequential, norm: nn.LayerNorm, heads: int) -> None:
     """Fill `blocks` with the first blocks of the model `name`, and `norm` with its final norm."""
     folder = model_folder(name)
     if not (path := folder / "model.safetensors").exists():
@@ -79,44 +103,42 @@ def load_blocks(name: str, blocks: nn.Sequential, norm: nn.LayerNorm, heads: int
     _require_heads(name, folder, heads, norm.normalized_shape[0])
 
 
-EPSILON = 1e-6
+def _require_heads(name: str, folder: Path, heads: int, width: int) -> None:
+    stated = _stated_heads(folder)
+    if stated is None and heads * USUAL_HEAD_WIDTH != width:
+        raise UserError(f"'{name}' needs its config.json, to show that it has {heads} heads")
+    if stated not in (None, heads):
+        raise UserError(f"'{name}' has {stated} heads, and trunk.heads is {heads}")
 
 
-class _Block(nn.Module):
-    """Not timm's `Block`: stored weights have these names, and training runs without timm."""
+def _stated_heads(folder: Path) -> int | None:
+    """The tensors do not show how many there are."""
+    path = folder / "config.json"
+    config = json.loads(path.read_bytes()) if path.exists() else {}
+    if "architecture" not in config:
+        return config.get("num_attention_heads")
+    import timm
 
-    def __init__(self, width: int, heads: int) -> None:
-        super().__init__()
-        self.heads = heads
-        self.norm1 = nn.LayerNorm(width, EPSILON)
-        self.qkv = nn.Linear(width, 3 * width)
-        self.proj = nn.Linear(width, width)
-        self.norm2 = nn.LayerNorm(width, EPSILON)
-        self.fc1 = nn.Linear(width, 4 * width)
-        self.fc2 = nn.Linear(4 * width, width)
-
-    def forward(self, x: Tensor) -> Tensor:
-        query, key, value = self.qkv(self.norm1(x)).chunk(3, -1)
-        x = x + self.proj(attend(query, key, value, self.heads))
-        return x + self.fc2(F.gelu(self.fc1(self.norm2(x))))
+    with torch.random.fork_rng([]), torch.device("meta"):
+        model = timm.create_model(config["architecture"], **config.get("model_args", {}))
+    return model.blocks[0].attn.num_heads
 
 
-class Trunk(nn.Module):
-    def __init__(self, settings: TrunkSettings) -> None:
-        super().__init__()
-        width, trunk = settings.width, settings.trunk
-        self.weights, self.heads = trunk.weights, trunk.heads
-        entry_norm = nn.LayerNorm(width)
-        nn.init.constant_(entry_norm.weight, trunk.entry_scale)
-        self.entry = nn.Sequential(entry_norm, Dropout(settings.dropout))
-        self.blocks = nn.Sequential(*(_Block(width, trunk.heads) for _ in range(trunk.layers)))
-        self.norm = nn.LayerNorm(width, EPSILON)
+class _InFloat32(nn.Sequential):
+    """In bfloat16, a coordinate's steps are up to 5 pixels of 1280."""
 
-    def load_pretrained(self) -> None:
-        if self.weights:
-            load_blocks(self.weights, self.blocks, self.norm, self.heads)
+    def forward(self, pooled: Tensor) -> Tensor:
+        with without_autocast():
+            return super().forward(pooled.float())
 
-    def forward(self, tokens: Tensor) -> Tensor:
-        # Under autocast too, the blocks then add up their outputs in the weights' precision.
-        tokens = tokens.to(self.norm.weight.dtype)
-        return self.norm(self.blocks(self.entry(tokens)))
+
+def box_head(width: int) -> nn.Sequential:
+    """A pooled vector to centre x, centre y, width and height, in 0..1."""
+    return _InFloat32(
+        nn.Linear(width, width),
+        nn.ReLU(),
+        nn.Linear(width, width),
+        nn.ReLU(),
+        nn.Linear(width, 4),
+        nn.Sigmoid(),
+    )

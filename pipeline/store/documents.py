@@ -12,6 +12,8 @@ from pipeline.migrations.formats import upgraded, upgraded_notes
 from pipeline.store.digests import MadeFrom, is_fresh
 from pipeline.store.files import sealed, write_text
 
+FORMAT = 2  # of a safetensors header
+
 
 class Document(BaseModel):
     model_config = ConfigDict(defer_build=True)
@@ -60,9 +62,6 @@ class Made(Document):
         """The document, unless it is missing or stale."""
         found = cls.find(path)
         return found if found and is_fresh(found.made_from, inputs) else None
-
-
-FORMAT = 2
 
 
 def metadata_of(notes: dict[str, Any]) -> dict[str, str]:

@@ -27,74 +27,62 @@ PATIENCE = 5
 DECAY = 0.8
 
 
-def one_cycle(progress: float) -> float:
-    """Cosine curves from 1/25 up to 1, then down to nearly 0, as in PyTorch's `OneCycleLR`."""
-    if progress < WARM_UP:
-        low, angle = 1 / 25, 1 - progress / WARM_UP
-    else:
-        low, angle = 1 / 25e4, (progress - WARM_UP) / (1 - WARM_UP)
-    return low + (1 - low) * (1 + math.cos(math.pi * angle)) / 2
+def fit(
+    run: Run,
+    data: RunData,
+    execution: Execution,
+    checkpoint: Path | None = None,
+    after_epoch: Callable[[Outcome], object] = lambda _: None,
+) -> tuple[Outcome, Weights]:
+    """Train `run`, from its checkpoint if it has one. A loss that is not finite ends it.
 
-
-def plateau(history: History) -> float:
-    """× 0.8 for every 5 epochs in a row without a gain.
-
-    The surgical baselines' code watches the test accuracy. This watches the validation accuracy or,
-    without that split, the training loss.
+    Returns:
+        Also the held-out weights, if the run keeps them.
     """
-    watched = history.get("validation/accuracy") or [-x for x in history.get("train/loss", [])]
-    factor, best, waited = 1.0, -math.inf, 0
-    for value in watched:
-        best, waited = (value, 0) if value > best else (best, waited + 1)
-        if waited and waited % PATIENCE == 0:
-            factor *= DECAY
-    return factor
+    (stepper, outcome), inputs = _start(run, data, execution), checkpoint_inputs(run)
+    kept: Weights = {}
+    if checkpoint and (resumed := resume(checkpoint, stepper, inputs)):
+        outcome, kept = resumed
+    unsaved, saved_at = None, time.monotonic()
+    try:
+        for epoch in range(outcome.selected.get("last", 0), run.settings.train.epochs):
+            started, busy = time.monotonic(), time.process_time()
+            _score_epoch(stepper, data, _train_epoch(run, stepper, data, epoch, outcome), outcome)
+            outcome.seconds = round(outcome.seconds + time.monotonic() - started, 3)
+            outcome.cpu_seconds = round(outcome.cpu_seconds + time.process_time() - busy, 3)
+            if run.keep_weights and outcome.selected[held_out(outcome.selected)] == epoch + 1:
+                with stepper.average.in_use():
+                    kept = {name: x.clone() for name, x in stepper.model.state_dict().items()}
+            if checkpoint:
+                unsaved = Checkpoint.of(stepper, outcome, kept, inputs)
+                if time.monotonic() - saved_at >= execution.checkpoint_seconds:
+                    unsaved.save(checkpoint)
+                    unsaved, saved_at = None, time.monotonic()
+            after_epoch(outcome)
+    except FloatingPointError:
+        return outcome.model_copy(update={"state": "diverged", "selected": {}, "results": {}}), {}
+    except KeyboardInterrupt:
+        if checkpoint and unsaved:
+            unsaved.save(checkpoint)
+        raise
+    return outcome, kept
 
 
-def warm_decay(epoch: int) -> float:
-    """MEVF's: 0.5, 1, 1.5 and 2 in epochs 0 to 3, then × 0.75 in every second epoch from 10."""
-    return min(epoch + 1, 4) / 2 * 0.75 ** max(0, (epoch - 8) // 2)
+def checkpoint_inputs(run: Run) -> dict[str, str]:
+    return run.made_from | {"scored on": " ".join(run.scored), "weights": str(run.keep_weights)}
 
 
-def rate_factor(schedule: str, progress: float, history: History) -> float:
-    """What to multiply the rates by once a share `progress` of all steps is done."""
-    if schedule == "one_cycle":
-        return one_cycle(progress)
-    if schedule == "warm_decay":
-        return warm_decay(len(history.get("train/loss", [])))
-    return plateau(history) if schedule == "plateau" else 1.0
-
-
-def _groups(images: np.ndarray, size: int, random: np.random.Generator) -> np.ndarray:
-    """A number for each row, which up to `size` random rows of one image share."""
-    order = random.permutation(len(images))
-    turn = np.empty_like(order)
-    turn[order] = pd.Series(images[order]).groupby(images[order]).cumcount() // size
-    return np.unique(images * len(images) + turn, return_inverse=True)[1]
-
-
-def _with_copies(split: Split, copies: np.ndarray, settings: Settings) -> Split:
-    altered, pairs = copy(split), list(zip(split.table["image"], copies.tolist(), strict=True))
-    altered.image = np.array([split.images.rows[copy_name(*pair)] for pair in pairs])
-    if split.box is not None:
-        maps = {pair: Alteration.of(*pair, settings.features).box_map for pair in {*pairs}}
-        factor, offset = np.stack([maps[pair] for pair in pairs], 1)
-        altered.box = (split.box * factor + offset).astype(np.float32)
-    return altered
-
-
-def epoch_rows(
-    split: Split, settings: Settings, random: np.random.Generator
-) -> tuple[Split, np.ndarray]:
-    """Rows that `train.together` groups are neighbours and share a copy, so it is encoded once."""
-    together, copies = settings.train.together, settings.features.augment.copies
-    groups = _groups(split.image, together, random) if together > 1 else np.arange(len(split))
-    count = int(groups.max()) + 1
-    turns = random.permutation(count)
-    order = np.argsort(turns[groups], kind="stable") if together > 1 else turns
-    if copies:
-        split = _with_copies(split, random.integers(copies + 1, size=count)[groups], settings)
-    return split, order
+def _start(run: Run, data: RunData, execution: Execution) -> tuple[Stepper, Outcome]:
+    torch.manual_seed(run.seed)
+    model = Model(run.settings, data.shapes)
+    model.network.load_pretrained()
+    model.start_from(data.pretrained)
+    model.to(data.train.images.device)
+    stepper = make_stepper(model, run.settings, data.vocabulary.counts, execution)
+    facts = {"parameters": float(sum(parameter.numel() for parameter in model.parameters()))}
+    for term in stepper.terms:
+        facts |= term.facts()
+    return stepper, Outcome(facts=facts | data.facts)
 
 
 def _train_epoch(
@@ -147,59 +135,77 @@ def _score_epoch(
     outcome.results = {epoch: outcome.results[epoch] for epoch in sorted(outcome.selected.values())}
 
 
-def checkpoint_inputs(run: Run) -> dict[str, str]:
-    return run.made_from | {"scored on": " ".join(run.scored), "weights": str(run.keep_weights)}
+# The order and augmentation of an epoch's rows
 
 
-def _start(run: Run, data: RunData, execution: Execution) -> tuple[Stepper, Outcome]:
-    torch.manual_seed(run.seed)
-    model = Model(run.settings, data.shapes)
-    model.network.load_pretrained()
-    model.start_from(data.pretrained)
-    model.to(data.train.images.device)
-    stepper = make_stepper(model, run.settings, data.vocabulary.counts, execution)
-    facts = {"parameters": float(sum(parameter.numel() for parameter in model.parameters()))}
-    for term in stepper.terms:
-        facts |= term.facts()
-    return stepper, Outcome(facts=facts | data.facts)
+def epoch_rows(
+    split: Split, settings: Settings, random: np.random.Generator
+) -> tuple[Split, np.ndarray]:
+    """Rows that `train.together` groups are neighbours and share a copy, so it is encoded once."""
+    together, copies = settings.train.together, settings.features.augment.copies
+    groups = _groups(split.image, together, random) if together > 1 else np.arange(len(split))
+    count = int(groups.max()) + 1
+    turns = random.permutation(count)
+    order = np.argsort(turns[groups], kind="stable") if together > 1 else turns
+    if copies:
+        split = _with_copies(split, random.integers(copies + 1, size=count)[groups], settings)
+    return split, order
 
 
-def fit(
-    run: Run,
-    data: RunData,
-    execution: Execution,
-    checkpoint: Path | None = None,
-    after_epoch: Callable[[Outcome], object] = lambda _: None,
-) -> tuple[Outcome, Weights]:
-    """Train `run`, from its checkpoint if it has one. A loss that is not finite ends it.
+def _groups(images: np.ndarray, size: int, random: np.random.Generator) -> np.ndarray:
+    """A number for each row, which up to `size` random rows of one image share."""
+    order = random.permutation(len(images))
+    turn = np.empty_like(order)
+    turn[order] = pd.Series(images[order]).groupby(images[order]).cumcount() // size
+    return np.unique(images * len(images) + turn, return_inverse=True)[1]
 
-    Returns:
-        Also the held-out weights, if the run keeps them.
+
+def _with_copies(split: Split, copies: np.ndarray, settings: Settings) -> Split:
+    altered, pairs = copy(split), list(zip(split.table["image"], copies.tolist(), strict=True))
+    altered.image = np.array([split.images.rows[copy_name(*pair)] for pair in pairs])
+    if split.box is not None:
+        maps = {pair: Alteration.of(*pair, settings.features).box_map for pair in {*pairs}}
+        factor, offset = np.stack([maps[pair] for pair in pairs], 1)
+        altered.box = (split.box * factor + offset).astype(np.float32)
+    return altered
+
+
+# Learning-rate schedules
+
+
+def rate_factor(schedule: str, progress: float, history: History) -> float:
+    """What to multiply the rates by once a share `progress` of all steps is done."""
+    if schedule == "one_cycle":
+        return one_cycle(progress)
+    if schedule == "warm_decay":
+        return _warm_decay(len(history.get("train/loss", [])))
+    return plateau(history) if schedule == "plateau" else 1.0
+
+
+def one_cycle(progress: float) -> float:
+    """Cosine curves from 1/25 up to 1, then down to nearly 0, as in PyTorch's `OneCycleLR`."""
+    if progress < WARM_UP:
+        low, angle = 1 / 25, 1 - progress / WARM_UP
+    else:
+        low, angle = 1 / 25e4, (progress - WARM_UP) / (1 - WARM_UP)
+    return low + (1 - low) * (1 + math.cos(math.pi * angle)) / 2
+
+
+def plateau(history: History) -> float:
+    """× 0.8 for every 5 epochs in a row without a gain.
+
+    The surgical baselines' code watches the test accuracy. This watches the validation accuracy or,
+    without that split, the training loss.
     """
-    (stepper, outcome), inputs = _start(run, data, execution), checkpoint_inputs(run)
-    kept: Weights = {}
-    if checkpoint and (resumed := resume(checkpoint, stepper, inputs)):
-        outcome, kept = resumed
-    unsaved, saved_at = None, time.monotonic()
-    try:
-        for epoch in range(outcome.selected.get("last", 0), run.settings.train.epochs):
-            started, busy = time.monotonic(), time.process_time()
-            _score_epoch(stepper, data, _train_epoch(run, stepper, data, epoch, outcome), outcome)
-            outcome.seconds = round(outcome.seconds + time.monotonic() - started, 3)
-            outcome.cpu_seconds = round(outcome.cpu_seconds + time.process_time() - busy, 3)
-            if run.keep_weights and outcome.selected[held_out(outcome.selected)] == epoch + 1:
-                with stepper.average.in_use():
-                    kept = {name: x.clone() for name, x in stepper.model.state_dict().items()}
-            if checkpoint:
-                unsaved = Checkpoint.of(stepper, outcome, kept, inputs)
-                if time.monotonic() - saved_at >= execution.checkpoint_seconds:
-                    unsaved.save(checkpoint)
-                    unsaved, saved_at = None, time.monotonic()
-            after_epoch(outcome)
-    except FloatingPointError:
-        return outcome.model_copy(update={"state": "diverged", "selected": {}, "results": {}}), {}
-    except KeyboardInterrupt:
-        if checkpoint and unsaved:
-            unsaved.save(checkpoint)
-        raise
-    return outcome, kept
+    watched = history.get("validation/accuracy") or [-x for x in history.get("train/loss", [])]
+    factor, best, waited = 1.0, -math.inf, 0
+    for value in watched:
+        best, waited = (value, 0) if value > best else (best, waited + 1)
+        if waited and waited % PATIENCE == 0:
+            factor *= DECAY
+    return factor
+
+
+def _warm_decay(epoch: int) -> float:
+    """MEVF's: 0.5, 1, 1.5 and 2 in epochs 0 to 3, then × 0.75 in every second epoch from 10."""
+    return min(epoch + 1, 4) / 2 * 0.75 ** max(0, (epoch - 8) // 2)

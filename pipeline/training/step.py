@@ -24,6 +24,8 @@ from pipeline.training.machine import uses_bfloat16, uses_graphs
 from pipeline.training.model import Model
 from pipeline.user_code import build
 
+WARM_UP_STEPS = 3  # eager steps before a CUDA graph is captured
+
 
 class Average:
     """Each step keeps a share `decay` of it, and less at first. With 0 there is none."""
@@ -146,9 +148,6 @@ class Stepper:
                 self._through_encoder(cells, batch.image.grad)
             self.optimizer.step()
         return logged
-
-
-WARM_UP_STEPS = 3
 
 
 class GraphedStepper(Stepper):

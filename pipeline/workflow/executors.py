@@ -28,8 +28,15 @@ from pipeline.store.project import Project
 from pipeline.user_code import add_folder
 
 SAVING_SECONDS = 60
+POLL_SECONDS = 5
+SQUEUE_SECONDS, MAX_FAILED_POLLS = 60, 60
+Work = Callable[[], object]
+"""A call that stores its result itself, so that only an error is read back from its job."""
 Ended = list[tuple[Run, str]]
 """The runs that have just ended, each with how its process or job ended."""
+
+
+# Runs on this machine
 
 
 def process_context() -> Any:
@@ -119,11 +126,10 @@ def run_locally(
             process.kill()
 
 
-POLL_SECONDS = 5
-SQUEUE_SECONDS, MOST_FAILED_POLLS = 60, 60
+# Runs on Slurm
 
 
-class Requeued(submitit.helpers.Checkpointable):
+class _Requeued(submitit.helpers.Checkpointable):
     """After pre-emption or a time-out, submitit calls it again. A run then finds its checkpoint."""
 
     def __call__(self, function: Callable[..., object], *arguments: Any) -> None:
@@ -201,7 +207,7 @@ def as_they_end(jobs: list[Any], cluster: str = "slurm") -> Iterator[list[int]]:
             time.sleep(POLL_SECONDS)
             left = unfinished(list(active.values()), cluster)
             failures = failures + 1 if isinstance(left, str) else 0
-            if failures == MOST_FAILED_POLLS:
+            if failures == MAX_FAILED_POLLS:
                 active = {}
                 raise UserError(
                     f"`squeue` failed {failures} times in a row: {left}. The jobs go on, and "
@@ -220,14 +226,13 @@ def run_on_slurm(
     project: Project, runs: list[Run], execution: Execution, reuse: bool, cluster: str = "slurm"
 ) -> Iterator[Ended]:
     """The nodes must share the project's folder and its environment."""
-    calls = [(Requeued(), _carry_out, project, run, execution, reuse) for run in runs]
+    calls = [(_Requeued(), _carry_out, project, run, execution, reuse) for run in runs]
     jobs = submit(project, execution, calls, max(run.memory for run in runs), cluster)
     for ended in as_they_end(jobs, cluster):
         yield [(runs[x], f"its job ended early; see {jobs[x].paths.stderr}") for x in ended]
 
 
-Work = Callable[[], object]
-"""It stores its own result, so that nothing is read back from a job but a problem."""
+# Work other than training, on either
 
 
 def _error(work: Work) -> UserError | None:
@@ -257,7 +262,7 @@ def offload(
     (logs := project.store / "slurm").mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=logs) as folder:
         answers = [Path(folder, f"{place}.json") for place in range(len(works))]
-        calls = [(Requeued(), _job, project, *pair) for pair in zip(works, answers, strict=True)]
+        calls = [(_Requeued(), _job, project, *pair) for pair in zip(works, answers, strict=True)]
         jobs = submit(project, execution, calls, memory)
         list(as_they_end(jobs))
         statuses = list(map(Status.find, answers))

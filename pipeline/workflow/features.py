@@ -21,7 +21,7 @@ from pipeline.datasets.readers.regions import read_regions, region_files
 from pipeline.datasets.readers.word_vectors import read_extracts, read_file
 from pipeline.datasets.table import part
 from pipeline.errors import Unavailable, UserError
-from pipeline.features.arrays import is_whole, write_grid, write_rows
+from pipeline.features.arrays import is_whole, read_stored, write_grid, write_rows
 from pipeline.features.pixels import grey_pixels
 from pipeline.features.tokenizer import split_words
 from pipeline.runs.files import why_missing
@@ -146,9 +146,6 @@ def make_features(project: Project, plan: DataPlan) -> Status:
 
 
 def _pretrain(project: Project, ref: PretrainRef, device: str) -> None:
-    from pipeline.datasets.prepared import read_table
-    from pipeline.datasets.table import part
-    from pipeline.features.arrays import read_stored
     from pipeline.training.checkpoint import save_tensors
     from pipeline.training.data import Images
     from pipeline.training.machine import use_device

@@ -22,6 +22,7 @@ from pipeline.training.model import Model
 from pipeline.training.step import make_stepper
 
 QUESTIONS = 6
+ROUNDS, LEAST_ROUNDS, SECONDS = 25, 10, 30
 
 
 def _rounded(weights: torch.Tensor) -> list:
@@ -50,9 +51,6 @@ def sample_maps(run: Run, model: Model, data: RunData) -> list[Map]:
             ]
         maps.append(found)
     return maps
-
-
-ROUNDS, LEAST_ROUNDS, SECONDS = 25, 10, 30
 
 
 def _work(

@@ -63,7 +63,7 @@ def _mean(scores: list[Score]) -> Score:
     return Score(float(np.mean([x.mean for x in scores])), np.mean([x.by_image for x in scores], 0))
 
 
-def score_run(
+def _score_run(
     project: Project,
     run: Run,
     wanted: GridImages,
@@ -114,7 +114,7 @@ def _score_one(project: Project, plan: StudyPlan, run: Run, images: GridImages) 
 
     record = RunFiles.of(project, run).finished_record()
     assert record is not None
-    scores = score_run(project, with_data(project, run), images, plan.corruptions, plan.execution)
+    scores = _score_run(project, with_data(project, run), images, plan.corruptions, plan.execution)
     scores.made_from = trial_inputs(run, record, plan.corruptions)
     scores.write(project.with_visibility(run.private).robustness(run.id))
     clean, corrupted = scores.at_severity(0, "accuracy"), scores.corrupted["accuracy"].mean

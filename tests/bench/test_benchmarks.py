@@ -8,14 +8,12 @@ from projects import shipped_params
 from tiny import WORKLOAD
 
 from pipeline.bench import scaling, steps
-from pipeline.bench import scaling as vqa_memory
-from pipeline.bench import steps as gauges
 from pipeline.bench.steps import PUBLISHED
 from pipeline.bench.suite import STEPS
 from pipeline.config.layers import with_values
 from pipeline.config.params import Execution, Params
 from pipeline.planning.studies import plan_studies
-from pipeline.training import step as graphs
+from pipeline.training import step
 
 pytestmark = pytest.mark.slow
 CPU, EXECUTION = torch.device("cpu"), Execution(device="cpu")
@@ -24,7 +22,7 @@ NARROW = {"width": 24, "trunk.layers": 1, "train.batch_size": 16}
 
 @pytest.fixture
 def tiny_sizes(monkeypatch):
-    monkeypatch.setattr(gauges, "UNIT_SIDE", 8)
+    monkeypatch.setattr(steps, "UNIT_SIDE", 8)
     for name, (settings, workload) in PUBLISHED.items():
         tiny = with_values(settings, NARROW), replace(WORKLOAD, cells=workload.cells)
         monkeypatch.setitem(PUBLISHED, name, tiny)
@@ -35,7 +33,7 @@ def test_a_step_is_timed_beside_its_plain_and_its_float32_version(name, tiny_siz
     def only_otas(execution, device, settings):
         return execution.bfloat16 and settings.network == "otas"
 
-    monkeypatch.setattr(graphs, "uses_bfloat16", only_otas)
+    monkeypatch.setattr(step, "uses_bfloat16", only_otas)
     result = steps.time_step(name, EXECUTION, CPU, 0)
     assert result["units"] == pytest.approx(result["seconds"] / result["unit_seconds"])
     assert ("plain_seconds" in result) == (name != "cedo_released")
@@ -44,15 +42,15 @@ def test_a_step_is_timed_beside_its_plain_and_its_float32_version(name, tiny_siz
 
 def test_scaling_multiplies_the_rows(tiny_sizes, monkeypatch):
     monkeypatch.setattr(scaling, "WIDTH", 8)
-    monkeypatch.setattr(scaling, "beside_unit", lambda *_: gauges.Times(1, 1, 1))
+    monkeypatch.setattr(scaling, "beside_unit", lambda *_: steps.Times(1, 1, 1))
     assert scaling.time_epoch(2, EXECUTION, CPU)["rows"] == 2 * sum(WORKLOAD.lengths.values())
 
 
 def test_the_memory_benchmark_goes_through_vqa_ces_stages(tiny_sizes, monkeypatch):
-    source = replace(vqa_memory.SOURCE, images=20, sizes={"train": 40, "test": 10})
+    source = replace(scaling.SOURCE, images=20, sizes={"train": 40, "test": 10})
     for name, value in {"SOURCE": source, "STREAMED": 2, "QUESTIONS": 10}.items():
-        monkeypatch.setattr(vqa_memory, name, value)
-    peaks = vqa_memory.peak_memory(CPU)
+        monkeypatch.setattr(scaling, name, value)
+    peaks = scaling.peak_memory(CPU)
     assert peaks["mapped_gib"] * 2**30 == 20 * 36 * 2048 * 2
     assert peaks.keys() >= {"streaming_gib", "labels_gib", "training_gib"}
 

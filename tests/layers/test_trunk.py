@@ -9,7 +9,7 @@ from torch import nn
 
 from pipeline.config.settings import Settings
 from pipeline.errors import Unavailable, UserError
-from pipeline.layers.trunk import Trunk
+from pipeline.layers.trunk import DeitTrunk
 from pipeline.store.model_files import model_folder
 
 VIT = "google/vit-base-patch16-224"  # DeiT-Base's shape
@@ -19,7 +19,7 @@ pytestmark = pytest.mark.slow  # importing timm takes seconds
 
 
 def trunk(weights, width, layers, heads):
-    made = Trunk(
+    made = DeitTrunk(
         Settings(width=width, trunk={"layers": layers, "heads": heads, "weights": str(weights)})
     )
     made.load_pretrained()

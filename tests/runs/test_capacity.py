@@ -9,8 +9,7 @@ from pipeline.planning.studies import plan_data, plan_studies
 from pipeline.runs import capacity
 from pipeline.runs.capacity import GIB
 from pipeline.store.project import Project
-from pipeline.workflow import executors as local
-from pipeline.workflow import executors as slurm
+from pipeline.workflow import executors
 
 
 @pytest.mark.parametrize(
@@ -41,7 +40,7 @@ def test_a_control_groups_limits_count(tmp_path, monkeypatch, membership, files)
     monkeypatch.setattr(capacity, "CGROUPS", tmp_path)
     monkeypatch.setattr(capacity, "MEMBERSHIP", tmp_path / "membership")
     monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(64)), raising=False)
-    assert (len(local.worker_slots(Execution(), 0)), capacity.usable_memory()) == (2, GIB)
+    assert (len(capacity.worker_slots(Execution(), 0)), capacity.usable_memory()) == (2, GIB)
 
 
 @pytest.fixture(scope="module")
@@ -56,10 +55,12 @@ def test_workers_and_jobs_follow_the_size_of_the_run(paper, tmp_path, monkeypatc
     large, small = paper[1]["cat_vil"], paper[1]["cedo"]
     for run in (large, small):
         estimate(run, Sizes.load(tmp_path / "sizes.json"), None)
-    monkeypatch.setattr(local, "usable_memory", lambda: 48 * GIB)
-    assert local._fits(small, [large], Execution()) and not local._fits(large, [large], Execution())
+    monkeypatch.setattr(executors, "usable_memory", lambda: 48 * GIB)
+    assert executors._fits(small, [large], Execution()) and not executors._fits(
+        large, [large], Execution()
+    )
     asked = [
-        slurm._executor(Project("paper", tmp_path), Execution(), "local", run.memory)
+        executors._executor(Project("paper", tmp_path), Execution(), "local", run.memory)
         for run in (small, large)
     ]
     assert [x._executor.parameters["mem_gb"] >= 26 for x in asked] == [False, True]

@@ -1,4 +1,4 @@
-"""The tuned training step against its line-by-line version."""
+"""The tuned training step against its line-by-line version, and the average of the weights."""
 
 import pytest
 import torch
@@ -6,7 +6,7 @@ from tiny import CEDO, EVERY_NETWORK, OTAS, RMLVQA, ROWS, UPDN, build, gradients
 
 from pipeline.bench import plain_cedo, plain_otas
 from pipeline.config.registry import NETWORKS
-from pipeline.training.step import GraphedStepper, Stepper
+from pipeline.training.step import Average, GraphedStepper, Stepper
 
 cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
@@ -120,3 +120,16 @@ def test_a_bfloat16_step_on_a_cpu_follows_the_float32_one(name):
     assert [x.dtype for x in boxes] == [torch.float32, torch.float32]
     torch.testing.assert_close(*losses, rtol=0.01, atol=0)
     assert torch.cosine_similarity(*directions, dim=0) > 0.95
+
+
+def test_it_is_the_recurrence_and_stands_in_only_while_in_use():
+    layer = torch.nn.Linear(1, 1, bias=False)
+    average, expected = Average(layer, 0.5), 0.0
+    for step in range(15):
+        torch.nn.init.constant_(layer.weight, step**2)
+        average.update(step)
+        kept = min(0.5, step / (step + 9))
+        expected = kept * expected + (1 - kept) * step**2
+    with average.in_use():
+        assert layer.weight.item() == pytest.approx(expected)
+    assert layer.weight.item() == 14**2

@@ -18,8 +18,7 @@ from pipeline.features.arrays import read_grid
 from pipeline.features.corruptions import corrupted
 from pipeline.features.encoder import resized
 from pipeline.runs.measurements import RobustnessScores, runs_without_robustness_scores
-from pipeline.workflow import corrupted_images as images
-from pipeline.workflow import plan, stages
+from pipeline.workflow import corrupted_images, plan, stages
 from pipeline.workflow.robustness import with_other_images
 
 pytestmark = pytest.mark.slow
@@ -169,10 +168,12 @@ def test_one_pass_serves_all_grids_whatever_the_order_and_the_company(
     trial = StudyPlan.read(project.study_plan("tiny")).corruptions
     folder = Path(SourceStatus.read(project.sources).folders["slake"])
     names = tuple(stored(project, "cedo", "impulse_noise")[1])[:0:-1]
-    wanted = {row: images.GridImages(grid_of(project, row), names) for row in ("cedo", "coarse")}
+    wanted = {
+        row: corrupted_images.GridImages(grid_of(project, row), names) for row in ("cedo", "coarse")
+    }
     calls = []
-    monkeypatch.setattr(images, "corrupted", lambda *x: calls.append(x) or corrupted(*x))
-    images._job(list(wanted.values()), folder, "impulse_noise", trial, tmp_path, "cpu")
+    monkeypatch.setattr(corrupted_images, "corrupted", lambda *x: calls.append(x) or corrupted(*x))
+    corrupted_images._job(list(wanted.values()), folder, "impulse_noise", trial, tmp_path, "cpu")
     assert len(calls) == 2 * len(names)
     for row, x in wanted.items():
         array, rows = stored(project, row, "impulse_noise")

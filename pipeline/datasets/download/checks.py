@@ -28,7 +28,7 @@ def check_file(remote: Remote, folder: Path) -> None:
         )
 
 
-def check_contents(source: Source, folder: Path) -> None:
+def _check_contents(source: Source, folder: Path) -> None:
     for pattern, checksum in source.contents.items():
         joined = hashlib.sha256()
         for path in sorted(folder.glob(pattern)):
@@ -51,7 +51,7 @@ def _check_sizes(source: Source, folder: Path, table: pd.DataFrame) -> None:
         )
 
 
-def check_labels(source: Source, folder: Path) -> None:
+def _check_labels(source: Source, folder: Path) -> None:
     """Enough for scoring, which opens no image. Labels without a checksum are counted."""
     files = [remote for remote in source.remotes if not (remote.members or remote.regions)]
     for remote in files:
@@ -104,7 +104,7 @@ def check(source: Source, folder: Path, known: str | None = None, genuine: bool 
             f"The dataset comes in {archives}"
         )
     if genuine:
-        check_contents(source, folder)
+        _check_contents(source, folder)
         _check_sizes(source, folder, table)
     beside = sorted({path for image in images for path in image.parent.glob("detection.json")})
     found = digest(
@@ -122,7 +122,7 @@ def check(source: Source, folder: Path, known: str | None = None, genuine: bool 
 
 def _is_usable(name: str, folder: Path) -> bool:
     try:
-        check_labels(SOURCES[name], folder)
+        _check_labels(SOURCES[name], folder)
     except UserError:
         return False
     return not any(folder.glob(f".*{PARTIAL}*"))
@@ -139,5 +139,5 @@ def source_folder(name: str, downloads: Path, download: bool) -> Path:
         from pipeline.datasets.download.fetching import fetch
 
         fetch(SOURCES[name], folder, download)
-    check_labels(SOURCES[name], folder)
+    _check_labels(SOURCES[name], folder)
     return folder

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.config.params import Synthetic
-from pipeline.datasets.synthetic import radiology, surgery, vqa_v2
+from pipeline.datasets.synthetic import radiology, surgery
 from pipeline.store.digests import sha256
 from pipeline.store.documents import Document
 from pipeline.store.files import atomic
@@ -28,7 +28,7 @@ def _write(scratch: Path, settings: Synthetic) -> None:
     radiology.write_slake(scratch / "slake", settings.scans, third)
     radiology.write_vqa_rad(scratch / "vqa-rad", settings.scans // 2, fourth)
     radiology.write_cedo_splits(scratch / "cedo-splits", scratch / "slake", scratch / "vqa-rad")
-    vqa_v2.write_vqa_ce(scratch / "vqa-ce", settings.scans, fifth)
+    radiology.write_vqa_ce(scratch / "vqa-ce", settings.scans, fifth)
 
 
 class Generated(Document):

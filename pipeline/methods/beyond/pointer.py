@@ -18,11 +18,46 @@ from pipeline.layers.precision import without_autocast
 from pipeline.layers.tokens import FromStates
 from pipeline.methods.beyond.spec import PointerSettings
 
+WAVES = 3
+POSITION_SCALE = 0.1
+
 
 def cell_centres(cells: int) -> Tensor:
     """(cells, 2): x and y in 0..1, for a square grid that is listed row by row."""
     steps = (torch.arange(side := math.isqrt(cells)) + 0.5) / side
     return torch.cartesian_prod(steps, steps).flip(1)
+
+
+def _position_codes(cells: int) -> Tensor:
+    """(cells, codes): products of a few cosines across and down, which add up to any smooth map."""
+    across, down = (
+        (math.pi * cell_centres(cells)[..., None] * torch.arange(WAVES + 1)).cos().unbind(1)
+    )
+    return 2 * (across[:, :, None] * down[:, None]).flatten(1)[:, 1:]
+
+
+class QuestionEncoder(nn.Module):
+    """The mean of a question's words, after one layer of self-attention."""
+
+    def __init__(self, settings: PointerSettings, shapes: Shapes) -> None:
+        super().__init__()
+        width, dropout = settings.width, settings.dropout
+        self.word = (
+            FromStates(shapes.text_channels, width)
+            if settings.text.encoder
+            else nn.Embedding(shapes.vocabulary, width)
+        )
+        self.position = nn.Parameter(POSITION_SCALE * torch.randn(settings.text.length, width))
+        self.attention = SelfAttention(width, settings.coattention.heads, dropout)
+        self.feed_forward = FeedForward(width, width, dropout)
+
+    def forward(self, questions: Questions) -> Tensor:
+        tokens = questions.tokens.flatten().index_select(0, questions.words)
+        words = self.word(tokens if questions.states is None else questions.states)
+        words = words + self.position.index_select(0, questions.words % questions.tokens.shape[1])
+        words = self.feed_forward(self.attention(words, questions))
+        pooled = questions.padded(words).sum(1) / questions.mask.sum(1, keepdim=True)
+        return pooled.index_select(0, questions.rows)
 
 
 class Locator(nn.Module):
@@ -54,42 +89,6 @@ class Locator(nn.Module):
         return (votes * proposals).sum(1), attention
 
 
-WAVES = 3
-POSITION_SCALE = 0.1
-
-
-def place_codes(cells: int) -> Tensor:
-    """(cells, codes): products of a few cosines across and down, which add up to any smooth map."""
-    across, down = (
-        (math.pi * cell_centres(cells)[..., None] * torch.arange(WAVES + 1)).cos().unbind(1)
-    )
-    return 2 * (across[:, :, None] * down[:, None]).flatten(1)[:, 1:]
-
-
-class Reader(nn.Module):
-    """The mean of a question's words, after one layer of self-attention."""
-
-    def __init__(self, settings: PointerSettings, shapes: Shapes) -> None:
-        super().__init__()
-        width, dropout = settings.width, settings.dropout
-        self.word = (
-            FromStates(shapes.text_channels, width)
-            if settings.text.encoder
-            else nn.Embedding(shapes.vocabulary, width)
-        )
-        self.position = nn.Parameter(POSITION_SCALE * torch.randn(settings.text.length, width))
-        self.attention = SelfAttention(width, settings.coattention.heads, dropout)
-        self.feed_forward = FeedForward(width, width, dropout)
-
-    def forward(self, questions: Questions) -> Tensor:
-        tokens = questions.tokens.flatten().index_select(0, questions.words)
-        words = self.word(tokens if questions.states is None else questions.states)
-        words = words + self.position.index_select(0, questions.words % questions.tokens.shape[1])
-        words = self.feed_forward(self.attention(words, questions))
-        pooled = questions.padded(words).sum(1) / questions.mask.sum(1, keepdim=True)
-        return pooled.index_select(0, questions.rows)
-
-
 class Pointer(Network):
     settings: PointerSettings
 
@@ -99,10 +98,10 @@ class Pointer(Network):
     def __init__(self, settings: PointerSettings, shapes: Shapes) -> None:
         super().__init__(settings, shapes)
         width, heads = settings.width, settings.glimpses
-        self.register_buffer("places", place_codes(shapes.cells), persistent=False)
+        self.register_buffer("places", _position_codes(shapes.cells), persistent=False)
         channels = shapes.channels + self.places.shape[1]
         self.statistics = nn.BatchNorm1d(shapes.channels, affine=False)
-        self.reader = Reader(settings, shapes)
+        self.reader = QuestionEncoder(settings, shapes)
         self.locator = Locator(settings, shapes, self.places.shape[1]) if settings.boxes else None
         self.query = nn.Linear(width, heads * channels)
         self.dropout = Dropout(settings.dropout)

@@ -10,11 +10,11 @@ from pipeline.config.specs import Component, MethodSpec, NetworkSpec, Part, Swit
 from pipeline.layers.settings import Grid, TokenText, heads_problem
 from pipeline.losses.spec import BoxSettings
 from pipeline.methods import beyond
-from pipeline.methods.otas.spec import TRANSPORT, Asam, OtasSettings
+from pipeline.methods.otas.spec import TRANSPORT, AsamOptions, OtasSettings
 from pipeline.methods.radiology.spec import UpDnSettings
 
 
-class Pointer(Strict):
+class PointerOptions(Strict):
     locator: PositiveInt = 64
     sharpness: PositiveFloat = 1.0
     hidden_cells: Annotated[float, Field(ge=0, lt=1)] = 0.0
@@ -33,7 +33,7 @@ class PointerSettings(Part):
     features: Grid
     text: TokenText
     coattention: Heads
-    pointer: Pointer
+    pointer: PointerOptions
 
     def idle(self) -> Collection[str]:
         return () if self.boxes else ("pointer.locator", "pointer.sharpness")
@@ -63,7 +63,7 @@ class OtasWithBranchesSettings(OtasSettings):
 class UpDnWithTransportSettings(UpDnSettings):
     dropout: float
     transport: Switch
-    asam: Asam
+    asam: AsamOptions
 
     def idle(self) -> Collection[str]:
         return () if self.asam.enabled else ("dropout",)
@@ -80,7 +80,7 @@ MISMATCHED = Component(
     fits=any_network,
 )
 SPEC = MethodSpec(
-    keys={"pointer": Pointer},
+    keys={"pointer": PointerOptions},
     networks=(
         NetworkSpec(
             "otas_with_branches",

@@ -42,12 +42,12 @@ class Asam(nn.Module):
         self,
         width: int,
         count: int,
-        asam: spec.Asam | None = None,
+        asam: spec.AsamOptions | None = None,
         dropout: float = 0.1,
         text_channels: int = 0,
     ) -> None:
         super().__init__()
-        asam = asam or spec.Asam(logits="per_answer")
+        asam = asam or spec.AsamOptions(logits="per_answer")
         size = asam.heads * max(1, round(asam.size * width / asam.heads))
         self.entry: nn.Module = nn.Identity()
         if text_channels:

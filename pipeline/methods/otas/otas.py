@@ -4,10 +4,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pipeline.contracts.network import Aligned, Network, Output, Questions, Shapes
-from pipeline.layers.attention import Coattention
-from pipeline.layers.box_head import box_head
+from pipeline.layers.attention import CoattentionStack
 from pipeline.layers.tokens import Tokens
-from pipeline.layers.trunk import Trunk
+from pipeline.layers.trunk import DeitTrunk, box_head
 from pipeline.methods.otas.asam import Asam
 from pipeline.methods.otas.otam import Otam
 from pipeline.methods.otas.spec import OtasSettings
@@ -36,10 +35,10 @@ class Otas(Network):
         super().__init__(settings, shapes)
         width, cam = settings.width, settings.coattention
         self.tokens = Tokens(settings, shapes)
-        self.cam = Coattention(cam.layers, width, cam.heads, width, settings.dropout)
+        self.cam = CoattentionStack(cam.layers, width, cam.heads, width, settings.dropout)
         self.otam = Otam(width) if settings.transport.enabled else None
         self.gate = Gate(width)
-        self.trunk = Trunk(settings)
+        self.trunk = DeitTrunk(settings)
         self.head: nn.Module
         if settings.asam.enabled:
             self.head = Asam(

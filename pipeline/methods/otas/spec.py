@@ -35,7 +35,7 @@ class Transport(TransportCost):
     side_branch: bool = False
 
 
-class Asam(Strict):
+class AsamOptions(Strict):
     enabled: bool = False
     layers: Depth = 2
     heads: PositiveInt = 8
@@ -46,7 +46,7 @@ class Asam(Strict):
 class OtasSettings(PairedSettings):
     coattention: Coattention
     transport: Transport
-    asam: Asam
+    asam: AsamOptions
 
     def problems(self) -> Iterator[str]:
         yield from super().problems()
@@ -70,7 +70,7 @@ TRANSPORT = Component(
     used=lambda settings: settings.transport.enabled,
 )
 SPEC = MethodSpec(
-    keys={"transport": Transport, "asam": Asam},
+    keys={"transport": Transport, "asam": AsamOptions},
     networks=(NetworkSpec("otas", lambda: otas.Otas, OtasSettings, (TRANSPORT,), boxes=True),),
     components=(TRANSPORT,),
     figures={"transport_plans": "transport", "collapse": "transport"},

@@ -13,7 +13,7 @@ from pipeline.contracts.network import Network, Output, Questions, Shapes
 from pipeline.contracts.term import Targets, Term
 from pipeline.errors import UserError
 from pipeline.methods.radiology.attention_baselines import Ban, San
-from pipeline.methods.radiology.spec import Mevf, MevfPretraining, MevfSettings
+from pipeline.methods.radiology.spec import MevfOptions, MevfPretraining, MevfSettings
 
 MAML_SCALE = 84 / 128  # of its input's side to the auto-encoder's
 
@@ -78,6 +78,7 @@ class _Mevf(Network):
     def __init__(self, settings: MevfSettings, shapes: Shapes) -> None:
         super().__init__(settings, shapes)
         channels = settings.mevf.channels
+        # `eyes` is the name of these weights in stored files.
         self.eyes = ImageBranches(channels)
         self.code = nn.Linear(
             channels // 4 * (shapes.cells // 4) * (shapes.channels // 4), channels
@@ -118,6 +119,8 @@ class ReconstructionLoss(Term):
         return {"loss_reconstruction": weight * error, "pixel_error": error}
 
 
+# Pre-training
+
 TASKS, WAYS, SHOTS = 5, 3, 3  # tasks a step; classes a task; support images, and queries, a class
 INNER_RATE, RATE, BATCH = 0.1, 0.001, 32
 
@@ -147,7 +150,7 @@ def task_loss(learner: nn.Module, support: Tensor, query: Tensor, labels: Tensor
 
 
 def meta_train(
-    branch: MamlBranch, pixels: Tensor, members: list[np.ndarray], settings: Mevf
+    branch: MamlBranch, pixels: Tensor, members: list[np.ndarray], settings: MevfOptions
 ) -> list[float]:
     """MAML (Finn et al. 2017), with a head that is then dropped. Returns each step's loss."""
     random, ways = np.random.default_rng(0), min(WAYS, len(members))
@@ -169,7 +172,7 @@ def meta_train(
     return losses
 
 
-def denoise(auto_encoder: AutoEncoder, pixels: Tensor, settings: Mevf) -> list[float]:
+def denoise(auto_encoder: AutoEncoder, pixels: Tensor, settings: MevfOptions) -> list[float]:
     """Learn to restore images from Gaussian noise. Returns each step's mean squared error."""
     optimizer = torch.optim.Adam(auto_encoder.parameters(), RATE)
     losses = []
@@ -194,9 +197,9 @@ def pretrain(
     """
     members = class_members(train)
     torch.manual_seed(0)
-    eyes = ImageBranches(settings.mevf.channels).to(pixels.device)
+    branches = ImageBranches(settings.mevf.channels).to(pixels.device)
     losses = {
-        "denoising": denoise(eyes.auto_encoder, pixels, settings.mevf),
-        "maml": meta_train(eyes.maml, pixels, members, settings.mevf),
+        "denoising": denoise(branches.auto_encoder, pixels, settings.mevf),
+        "maml": meta_train(branches.maml, pixels, members, settings.mevf),
     }
-    return eyes.state_dict(), losses
+    return branches.state_dict(), losses

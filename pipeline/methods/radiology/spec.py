@@ -12,14 +12,14 @@ from pipeline.methods import radiology
 from pipeline.methods.cedo.spec import MHO, Angles
 
 
-class Mscd(Strict):
+class MscdOptions(Strict):
     regions: PositiveInt = 3
     words: PositiveInt = 5
     distillation: NonNegativeFloat = 5.0
     bias_rate: PositiveFloat = 0.001
 
 
-class Mevf(Strict):
+class MevfOptions(Strict):
     channels: Annotated[int, Field(ge=4)] = 64
     reconstruction: NonNegativeFloat = 0.001
     noise: NonNegativeFloat = 0.1
@@ -62,7 +62,7 @@ class DebiasSettings(Part):
 
 
 class MscdSettings(UpDnSettings):
-    mscd: Mscd
+    mscd: MscdOptions
     margin: Angles
     contrastive: Switch
 
@@ -93,13 +93,13 @@ class MfbSettings(GlimpseSettings):
     fusion: FactorisedFusion
 
 
-class Picture(Part):
+class ImageSize(Part):
     size: tuple[int, int]
 
 
 class MevfSettings(GlimpseSettings):
-    mevf: Mevf
-    features: Picture
+    mevf: MevfOptions
+    features: ImageSize
 
     def problems(self) -> Iterator[str]:
         if any(side % 4 for side in self.features.size):
@@ -113,7 +113,7 @@ class MevfSettings(GlimpseSettings):
 
 
 class MevfPretraining(Part):
-    mevf: Mevf
+    mevf: MevfOptions
 
 
 MSCD = (
@@ -154,7 +154,7 @@ BRANCHES = Pretraining(
 )
 
 SPEC = MethodSpec(
-    keys={"mevf": Mevf, "mscd": Mscd, "debias": Debias},
+    keys={"mevf": MevfOptions, "mscd": MscdOptions, "debias": Debias},
     networks=(
         NetworkSpec("updn", lambda: radiology.UpDn, UpDnSettings, attention=True, modalities=True),
         NetworkSpec(

@@ -1,4 +1,4 @@
-"""The nine baselines of OTAS's Table 1."""
+"""The surgical VQA networks that OTAS is compared with."""
 
 import lazy_loader
 

@@ -16,14 +16,13 @@ import pytest
 from projects import tiny_params, write_params
 
 from pipeline.config.plan_files import SourceStatus
-from pipeline.datasets.download import archives
-from pipeline.datasets.download import fetching as downloads
+from pipeline.datasets.download import archives, fetching
 from pipeline.datasets.download.checks import check, source_folder
 from pipeline.datasets.download.fetching import fetch
 from pipeline.datasets.download.sources import DRIVE, SOURCES, Remote, Source
 from pipeline.datasets.readers import vqa_ce
 from pipeline.datasets.readers.regions import read_regions, region_files
-from pipeline.datasets.synthetic.vqa_v2 import write_vqa_ce
+from pipeline.datasets.synthetic.radiology import write_vqa_ce
 from pipeline.errors import UserError
 from pipeline.workflow import plan, stages
 
@@ -67,7 +66,7 @@ def server(monkeypatch):
 
     http = HTTPServer(("127.0.0.1", 0), Handler)
     http.pauses = []
-    monkeypatch.setattr(downloads, "time", SimpleNamespace(sleep=http.pauses.append))
+    monkeypatch.setattr(fetching, "time", SimpleNamespace(sleep=http.pauses.append))
     http.url, http.requests, http.ranges = f"http://127.0.0.1:{http.server_port}/file", 0, []
     threading.Thread(target=http.serve_forever, args=[0.01], daemon=True).start()
     yield http
@@ -130,7 +129,7 @@ def test_a_server_that_always_breaks_off_at_one_place_is_given_up(server, tmp_pa
     server.answers = [first]
     with pytest.raises(UserError, match="The download failed"):
         fetch(large_file(server, body), tmp_path)
-    assert server.requests == 2 + downloads.RETRIES_ONCE_BEGUN
+    assert server.requests == 2 + fetching.RETRIES_ONCE_BEGUN
 
 
 @pytest.mark.parametrize("as_date", [False, True])
@@ -223,9 +222,9 @@ def test_vqa_ce_is_fetched_whole_and_its_regions_stay_packed(server, tmp_path):
 
 def test_google_drive_files_go_through_gdown(server, tmp_path, monkeypatch):
     server.answers = [(200, zipped("top/a.jpg"))]
-    real = downloads.gdown.download
+    real = fetching.gdown.download
     monkeypatch.setattr(
-        downloads.gdown, "download", lambda _, *rest, **named: real(server.url, *rest, **named)
+        fetching.gdown, "download", lambda _, *rest, **named: real(server.url, *rest, **named)
     )
     fetch(Source((Remote("set.zip", f"{DRIVE}x", members=r"\w+\.jpg"),)), tmp_path)
     assert files_in(tmp_path) == ["a.jpg", "set.zip"]
@@ -235,16 +234,16 @@ def test_google_drive_files_go_through_gdown(server, tmp_path, monkeypatch):
 def test_google_drives_refusal_says_what_to_fetch(tmp_path, monkeypatch, error):
     def refuse(*_, timeout, **__):
         assert timeout
-        raise getattr(downloads.gdown.exceptions, error)
+        raise getattr(fetching.gdown.exceptions, error)
 
-    monkeypatch.setattr(downloads, "time", SimpleNamespace(sleep=lambda _: None))
-    monkeypatch.setattr(downloads.gdown, "download", refuse)
+    monkeypatch.setattr(fetching, "time", SimpleNamespace(sleep=lambda _: None))
+    monkeypatch.setattr(fetching.gdown, "download", refuse)
     with pytest.raises(UserError, match=r"Google Drive did not give.*EndoVis-17-VQLA\.zip from"):
         fetch(SOURCES["endovis17"], tmp_path)
 
 
 def test_a_source_that_needs_a_sign_up_is_explained_before_any_download(tmp_path, monkeypatch):
-    monkeypatch.setattr(downloads, "_retrieve", lambda *_: pytest.fail("downloaded"))
+    monkeypatch.setattr(fetching, "_retrieve", lambda *_: pytest.fail("downloaded"))
     with pytest.raises(
         UserError, match=r"needs a sign-up.*release_4.zip from .*grand-challenge.org"
     ):

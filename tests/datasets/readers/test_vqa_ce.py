@@ -14,7 +14,7 @@ from pipeline.datasets.download.checks import check
 from pipeline.datasets.download.sources import SOURCES
 from pipeline.datasets.readers import regions, vqa_ce
 from pipeline.datasets.readers.regions import image_number, read_regions, region_files
-from pipeline.datasets.synthetic.vqa_v2 import write_vqa_ce
+from pipeline.datasets.synthetic.radiology import write_vqa_ce
 from pipeline.datasets.votes import normalise, soft_targets
 from pipeline.errors import UserError
 from pipeline.features.arrays import read_grid, write_rows

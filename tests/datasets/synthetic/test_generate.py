@@ -13,7 +13,7 @@ from pipeline.datasets.catalogue import DATASETS
 from pipeline.datasets.download.sources import SOURCES
 from pipeline.datasets.prepared import make_table, read_table, write_table
 from pipeline.datasets.readers.regions import read_regions, region_files
-from pipeline.datasets.synthetic import phantoms, surgery
+from pipeline.datasets.synthetic import radiology, surgery
 from pipeline.datasets.synthetic.generate import generate
 from pipeline.datasets.table import has_boxes, sample
 from pipeline.store.project import Project
@@ -57,6 +57,6 @@ def test_generated_answers_can_be_read_off_the_pixels(seed):
         ys, xs = np.nonzero((np.asarray(image) == surgery.TOOLS[question.split()[2]]).all(-1))
         side, level = ("left", "right")[int(xs.mean() > 80)], ("top", "bottom")[int(ys.mean() > 64)]
         assert answer == f"{side}-{level}"
-    scan = phantoms.phantom(np.random.default_rng(seed))
+    scan = radiology.phantom(np.random.default_rng(seed))
     nodules = round((np.asarray(scan.image) > 240).sum() / 400)
     assert dict(scan.questions)["How many nodules are there?"] == str(nodules)

@@ -11,8 +11,8 @@ from torch.nn import functional as F
 from torch.testing import assert_close
 
 from pipeline.errors import UserError
-from pipeline.methods.radiology import mevf as pretrain
-from pipeline.methods.radiology.spec import Mevf, MevfPretraining
+from pipeline.methods.radiology import mevf
+from pipeline.methods.radiology.spec import MevfOptions, MevfPretraining
 
 
 @pytest.mark.parametrize("name", ["mevf_san", "mevf_ban"])
@@ -44,12 +44,10 @@ def test_the_maml_gradient_goes_through_the_inner_step():
         twin = copy.deepcopy(learner)
         twin.weight.data[0, 0] += shift
         F.cross_entropy(twin(support), labels).backward()
-        torch.optim.SGD(twin.parameters(), pretrain.INNER_RATE).step()
+        torch.optim.SGD(twin.parameters(), mevf.INNER_RATE).step()
         return F.cross_entropy(twin(query), labels)
 
-    (slope,) = torch.autograd.grad(
-        pretrain.task_loss(learner, support, query, labels), learner.weight
-    )
+    (slope,) = torch.autograd.grad(mevf.task_loss(learner, support, query, labels), learner.weight)
     assert_close(slope[0, 0], (after_one_step(1e-5) - after_one_step(-1e-5)) / 2e-5)
 
 
@@ -61,8 +59,8 @@ def test_pretraining_lowers_both_losses_and_needs_two_classes():
     pixels = (
         torch.tensor(kinds / 8, dtype=torch.float32)[:, None, None] + torch.rand(24, 32, 32) / 20
     )
-    settings = MevfPretraining(mevf=Mevf(channels=8, denoising_steps=30, maml_steps=12))
-    _, losses = pretrain.pretrain(train, pixels, settings)
+    settings = MevfPretraining(mevf=MevfOptions(channels=8, denoising_steps=30, maml_steps=12))
+    _, losses = mevf.pretrain(train, pixels, settings)
     assert all(np.mean(values[-3:]) < 0.95 * np.mean(values[:3]) for values in losses.values())
     with pytest.raises(UserError, match="two classes"):
-        pretrain.class_members(train.assign(image_class=["head"] * 19 + ["chest"] * 5))
+        mevf.class_members(train.assign(image_class=["head"] * 19 + ["chest"] * 5))

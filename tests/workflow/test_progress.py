@@ -12,9 +12,7 @@ from pipeline.config.params import Execution
 from pipeline.config.plan_files import StudyPlan
 from pipeline.runs.files import Progress, RunFiles
 from pipeline.store.files import write_text
-from pipeline.workflow import executors as slurm
-from pipeline.workflow import plan, progress
-from pipeline.workflow import training as study
+from pipeline.workflow import executors, plan, progress, training
 from pipeline.workflow.progress import LOG_SECONDS, StudyProgress, epoch_line
 
 FIGURES = ", loss 2.000, validation accuracy 50.0"
@@ -110,7 +108,7 @@ def test_a_damaged_progress_file_stops_nothing(scene, monkeypatch):
 
 @pytest.mark.parametrize(
     ("executor", "module", "name"),
-    [("local", study, "run_locally"), ("slurm", slurm, "run_on_slurm")],
+    [("local", training, "run_locally"), ("slurm", executors, "run_on_slurm")],
 )
 def test_either_executor_shows_epochs_and_endings(scene, monkeypatch, executor, module, name):
     output, (cedo, updn) = capture(monkeypatch), scene.runs
@@ -123,7 +121,7 @@ def test_either_executor_shows_epochs_and_endings(scene, monkeypatch, executor, 
 
     monkeypatch.setattr(module, name, execute)
     chosen = scene.plan.model_copy(update={"execution": Execution(executor=executor)})
-    study.StudyTraining(scene.project, chosen)._execute(scene.runs)
+    training.StudyTraining(scene.project, chosen)._execute(scene.runs)
     lines = output.getvalue().splitlines()
     assert [line for line in lines if ": epoch" in line] == [
         "cedo on slake, seed 0: epoch 7 of 20" + FIGURES
