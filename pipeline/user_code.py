@@ -19,8 +19,8 @@ _BASES = {
     "loss": "pipeline.contracts.term:Term",
     "update rule": "pipeline.contracts.update:Update",
 }
-_GIVEN = {"network": 2, "loss": 2, "update rule": 4}
-"""How many arguments the pipeline gives each kind. The rest are the class's own settings."""
+_PIPELINE_ARGUMENTS = {"network": 2, "loss": 2, "update rule": 4}
+"""How many arguments the pipeline gives each kind. The rest are the class's options."""
 
 
 def is_code_name(name: str) -> bool:
@@ -34,52 +34,56 @@ def add_folder(root: Path) -> None:
 
 
 def describe(error: BaseException, name: str) -> str:
-    """The error in one line, with the last line of `name`'s package that it went through."""
+    """Return the error in one line, with the last line of `name`'s package that it went through."""
     package = re.split("[.:]", name)[0]
-    places = [
+    locations = [
         f" ({Path(frame.f_code.co_filename).name}, line {line})"
         for frame, line in traceback.walk_tb(error.__traceback__)
         if frame.f_globals.get("__name__", "").partition(".")[0] == package
     ]
-    return " ".join(f"{type(error).__name__}: {error}".split()) + "".join(places[-1:])
+    return " ".join(f"{type(error).__name__}: {error}".split()) + "".join(locations[-1:])
 
 
 def load(name: str, kind: str) -> Any:
-    """`kind` is one of `_BASES`, or the word for a kind of function."""
+    """Import `name`, and check that it is a `kind`: a key of `_BASES`, or else a function."""
     if name.partition(":")[0] not in sys.modules:
         invalidate_caches()
     try:
-        found = resolve_name(name)
+        imported = resolve_name(name)
     except (Exception, SystemExit) as error:  # importing runs the user's code
         raise UserError(
             f"the {kind} '{name}' cannot be imported: {describe(error, name)}"
         ) from None
     if kind in _BASES:
         base = resolve_name(_BASES[kind])
-        if not (inspect.isclass(found) and issubclass(found, base)):
+        if not (inspect.isclass(imported) and issubclass(imported, base)):
             raise UserError(
                 f"'{name}' is no {kind}: it must inherit from pipeline.contracts.{base.__name__}"
             )
-    elif inspect.isclass(found) or not callable(found):
+    elif inspect.isclass(imported) or not callable(imported):
         raise UserError(f"'{name}' is no {kind}: it must be a function")
-    return found
+    return imported
 
 
 def own_options(name: str, kind: str) -> dict[str, inspect.Parameter]:
-    """A class's own signature is the schema of its settings."""
-    made = load(name, kind)
+    """Return the constructor's parameters that a user sets under `options`."""
+    users_class = load(name, kind)
     try:
-        signature = inspect.signature(made.__init__, eval_str=True)
+        signature = inspect.signature(users_class.__init__, eval_str=True)
     except NameError:  # an annotation that is imported for type checkers alone
-        signature = inspect.signature(made.__init__)
+        signature = inspect.signature(users_class.__init__)
     named = [x for x in signature.parameters.values() if x.kind != x.VAR_KEYWORD][1:]
-    later = [x for at, x in enumerate(named) if at >= _GIVEN[kind] or x.kind == x.KEYWORD_ONLY]
-    return {x.name: x for x in later if x.kind != x.VAR_POSITIONAL}
+    options = [
+        x
+        for position, x in enumerate(named)
+        if position >= _PIPELINE_ARGUMENTS[kind] or x.kind == x.KEYWORD_ONLY
+    ]
+    return {x.name: x for x in options if x.kind != x.VAR_POSITIONAL}
 
 
 def checked_options(name: str, kind: str, options: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of `options` that the class takes, each as the type that it asks for."""
-    found = {}
+    """Return those of `options` that the class takes, each converted to its annotated type."""
+    checked = {}
     for key, parameter in own_options(name, kind).items():
         if key not in options:
             if parameter.default is parameter.empty:
@@ -89,11 +93,11 @@ def checked_options(name: str, kind: str, options: Mapping[str, Any]) -> dict[st
         wanted: Any = Any if untyped else parameter.annotation
         schema = TypeAdapter(tuple[wanted], config=ConfigDict(arbitrary_types_allowed=True))
         try:
-            (found[key],) = schema.validate_python([options[key]])
+            (checked[key],) = schema.validate_python([options[key]])
         except ValidationError as error:
             cause = error.errors()[0]["msg"]
             raise UserError(f"options.{key}: {cause}, not {options[key]!r}") from None
-    return found
+    return checked
 
 
 def build(name: str, kind: str, options: Mapping[str, Any], *arguments: Any) -> Any:

@@ -73,7 +73,7 @@ def _contrastive_loss(
 
 
 def _min_norm(vectors: Tensor) -> Tensor:
-    """Eq. 9, by solving for the stationary point of every face of the simplex."""
+    """Solve Eq. 9 through the stationary point of every face of the simplex."""
     gram = (vectors @ vectors.T).double().cpu()
     candidates = []
     for face in (list(face) for size in (1, 2, 3) for face in combinations(range(3), size)):
@@ -95,9 +95,9 @@ def _synergy(model: Any, gms: Gms, losses: list[Tensor]) -> None:
     alpha = _min_norm(torch.stack(scaled))
     weighted = [a * g for a, g in zip(alpha, flat, strict=True)]
     total = torch.zeros_like(flat[0])
-    for own, gradient in enumerate(weighted):
+    for current, gradient in enumerate(weighted):
         for index, other in enumerate(weighted):
-            if index != own and gradient @ other < 0:
+            if index != current and gradient @ other < 0:
                 gradient = gradient - (gradient @ other) / (other @ other) * other
         total += gradient
     model.zero_grad()

@@ -79,7 +79,7 @@ def _asam(asam: Any, fused: Tensor) -> Tensor:
     a = asam.answers.repeat(len(fused), 1, 1)
     for layer in asam.layers:
         a = _feed_forward(layer.feed_forward, _cross(layer.read, _self(layer.attention, a), fused))
-    weights = asam.logit.weight.expand_as(a[0])  # each answer's own, or one for all
+    weights = asam.logit.weight.expand_as(a[0])  # one for each answer, or one for all
     return torch.einsum("bad,ad->ba", a, weights) + asam.logit.bias
 
 

@@ -30,7 +30,7 @@ WIDTH = 256  # the `cpu` profile's; a narrow model hides less of the data's cost
 
 
 def time_epoch(times: int, execution: Execution, device: torch.device) -> dict[str, float]:
-    """Rows, images and distinct questions all grow `times`-fold. Tokenising and scoring count."""
+    """Time an epoch with `times` as many rows, images and questions, tokenising and scoring too."""
     settings, base = PUBLISHED["cedo"]
     settings = settings.model_copy(update={"width": WIDTH})
     workload = replace(
@@ -49,9 +49,8 @@ def time_epoch(times: int, execution: Execution, device: torch.device) -> dict[s
         data = make_data(settings, workload, device, uses_graphs(execution, device), features)
         model = Model(settings, data.shapes).to(device)
         stepper = make_stepper(model, settings, data.vocabulary.counts, execution)
-        for batch in data.train.batches(
-            random.permutation(len(data.train)), settings.train.batch_size
-        ):
+        order = random.permutation(len(data.train))
+        for batch in data.train.batches(order, settings.train.batch_size):
             stepper.step(batch)
         predict(model, data.tests["generated"], data.vocabulary)
         spent = time.perf_counter() - started
@@ -74,7 +73,7 @@ STREAMED = 1000  # images, or 0.4 GB of text
 
 
 def _write_labels(folder: Path, random: np.random.Generator) -> None:
-    """Entry by entry, so that writing them does not set the peak."""
+    """Write the labels entry by entry, so that this does not set the peak."""
     texts = [" ".join(f"w{x}" for x in row) for row in random.integers(WORDS, size=(QUESTIONS, 7))]
     for split, name in vqa_ce.PARTS.items():
         paths = (folder / x.format(name) for x in (vqa_ce.QUESTIONS, vqa_ce.ANNOTATIONS))
@@ -112,7 +111,7 @@ def _stream_regions(folder: Path, random: np.random.Generator) -> None:
 
 
 def _full_store(folder: Path, device: torch.device) -> Images:
-    """A sparse file of zeros: it takes no disk, and as much memory to read as a real one."""
+    """Store zeros in a sparse file, which takes no disk but a real one's memory to read."""
     array, index = grid_files(folder, "all")
     np.lib.format.open_memmap(array, "w+", "<f2", (SOURCE.images, *SHAPE))
     Index(images=[str(number) for number in range(SOURCE.images)]).write(index)
@@ -120,8 +119,10 @@ def _full_store(folder: Path, device: torch.device) -> Images:
 
 
 def peak_memory(device: torch.device) -> dict[str, float]:
-    """The host's peak so far after each stage. Training reads every image, and takes two steps."""
-    host, random, peaks = torch.device("cpu"), np.random.default_rng(0), {}
+    """Return the host's peak after each stage. Training reads every image, and takes two steps."""
+    host = torch.device("cpu")
+    random = np.random.default_rng(0)
+    peaks = {}
     settings = PUBLISHED["cedo"][0].model_copy(update={"answers": Answers(soft=True)})
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -132,14 +133,14 @@ def peak_memory(device: torch.device) -> dict[str, float]:
         table_hash(table)
         peaks["labels_gib"] = peak_gib(host)
 
-        images, train, test = _full_store(folder, device), part(table, "train"), part(table, "test")
+        images = _full_store(folder, device)
+        train, test = part(table, "train"), part(table, "test")
         vocabulary = Vocabulary(train, settings.text)
         tests = {"vqa-ce": Split(test, vocabulary, images)}
         data = RunData(vocabulary, Split(train, vocabulary, images, soft=True), None, tests)
         stepper = Stepper(Model(settings, data.shapes).to(device), settings, vocabulary.counts)
-        for number, batch in enumerate(
-            data.train.batches(random.permutation(SOURCE.images), BATCH)
-        ):
+        order = random.permutation(SOURCE.images)
+        for number, batch in enumerate(data.train.batches(order, BATCH)):
             if number % 200 == 0:
                 stepper.step(batch)
         score(test, Predicted(test["answer"].to_numpy(dtype=object)))

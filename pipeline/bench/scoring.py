@@ -13,7 +13,7 @@ ROWS = (100_000, 1_000_000)
 
 
 def _write_files(count: int, folder: Path) -> None:
-    """Nearly all predictions differ, so that no cache helps. They come in the reverse order."""
+    """Write questions and, in reverse order, predictions so varied that no cache helps."""
     asked, said = [], []
     picks = np.random.default_rng(0).integers(2000, size=(count, 3)).tolist()
     for number, (view, finding, other) in enumerate(picks):

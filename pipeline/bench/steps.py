@@ -68,7 +68,7 @@ Work = Callable[[], object]
 
 
 class Times(NamedTuple):
-    """Medians. `cpu_seconds` leaves out the time that a busy machine gave to others."""
+    """Median times. `cpu_seconds` leaves out the time that a busy machine gave to others."""
 
     seconds: float
     cpu_seconds: float
@@ -81,7 +81,7 @@ class Times(NamedTuple):
 
 
 def beside_unit(work: Callable[[], object], device: torch.device, seconds: float) -> Times:
-    """The time of `work`, and of one unit: a 2048 × 2048 float32 matrix product.
+    """Time `work`, and one unit: a 2048 × 2048 float32 matrix product.
 
     They take turns for about `seconds`, after one untimed round, so that a machine whose speed
     drifts slows both alike.
@@ -100,7 +100,8 @@ def beside_unit(work: Callable[[], object], device: torch.device, seconds: float
 
     clock(work, device)
     unit()
-    units, end = [unit()], time.perf_counter() + seconds
+    units = [unit()]
+    end = time.perf_counter() + seconds
     while not works or time.perf_counter() < end:
         works.append(clock(with_cpu_time, device))
         units.append(unit())
@@ -108,7 +109,7 @@ def beside_unit(work: Callable[[], object], device: torch.device, seconds: float
 
 
 def peak_gib(device: torch.device) -> float:
-    """The most memory that this process has held: on a GPU its tensors, else all of it."""
+    """Return the most memory that this process has held: on a GPU its tensors, else all of it."""
     if device.type == "cuda":
         return torch.cuda.max_memory_allocated(device) / 2**30
     per_gib = 2**30 if sys.platform == "darwin" else 2**20
@@ -118,7 +119,7 @@ def peak_gib(device: torch.device) -> float:
 def _compare(
     tuned: Work, others: dict[str, Work], device: torch.device, seconds: float
 ) -> dict[str, float]:
-    """The peak memory is taken before the others run."""
+    """Time `tuned` and then the `others`. The peak memory is taken before the others run."""
     times = beside_unit(tuned, device, seconds)
     result = times.named() | {"unit_seconds": times.unit_seconds, "peak_gib": peak_gib(device)}
     for name, work in others.items():
@@ -129,7 +130,7 @@ def _compare(
 def time_step(
     name: str, execution: Execution, device: torch.device, seconds: float
 ) -> dict[str, float]:
-    """A whole step: cutting a new batch, the forward and backward passes, clipping and Adam.
+    """Time a whole step: cutting a batch, the forward and backward passes, clipping and Adam.
 
     One in bfloat16 is also timed in float32.
     """
@@ -170,7 +171,10 @@ def time_step(
 
 
 def time_features(device: torch.device, seconds: float) -> dict[str, float]:
-    """Sixteen 512 × 512 JPEG files to ResNet18 grids. The plain version takes one at a time."""
+    """Time encoding sixteen 512 × 512 JPEG files with ResNet18.
+
+    The plain version takes one at a time.
+    """
     import timm
 
     from pipeline.features.encoder import ImageEncoder

@@ -1,4 +1,4 @@
-"""The `bench` command. Each measurement has its own process, so that its peak memory is its own."""
+"""The `bench` command. Each benchmark runs in a new process, to isolate its peak memory."""
 
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
@@ -14,13 +14,13 @@ from pipeline.errors import UserError, unknown
 STEPS = ("rmlvqa", "cedo", "cedo_released", "otas")
 DEFAULT = (*STEPS, "features")
 SCALES = ("1x", "10x")
-ALONE = ("features", "vqa_memory", "scoring", "overhead")  # results that belong to no group
+UNGROUPED = ("features", "vqa_memory", "scoring", "overhead")
 
 
 def _measure(
     name: str, execution: Execution, seconds: float
 ) -> tuple[dict[str, str], dict[str, float]]:
-    """The machine, and the figures. Each benchmark's imports count towards its memory alone."""
+    """Return the hardware and one benchmark's figures, whose memory includes only its imports."""
     from pipeline.runs.origin import hardware
     from pipeline.training.machine import use_device
 
@@ -50,7 +50,7 @@ def _measure(
 
         result = time_features(device, seconds)
     machine = hardware(execution, device)
-    del machine["precision"]  # each step says its own
+    del machine["precision"]  # it is reported for each step
     return machine, {key: round(value, 5) for key, value in result.items()}
 
 
@@ -68,7 +68,7 @@ def run_bench(only: str | None, execution: Execution, seconds: float) -> dict[st
         say(f"Timing {name}")
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             results["hardware"], result = pool.submit(_measure, name, execution, seconds).result()
-        if name in ALONE:
+        if name in UNGROUPED:
             results[name] = result
         else:
             results.setdefault("steps" if name in STEPS else "scaling", {})[name] = result
@@ -77,7 +77,7 @@ def run_bench(only: str | None, execution: Execution, seconds: float) -> dict[st
 
 def show(results: dict[str, Any]) -> None:
     rows = results["steps"] | results.get("scaling", {})
-    rows |= {name: results[name] for name in ALONE if name in results}
+    rows |= {name: results[name] for name in UNGROUPED if name in results}
     table = Table(
         "", *rows, caption=", ".join(f"{key} {x}" for key, x in results["hardware"].items())
     )

@@ -45,20 +45,20 @@ class Questions:
     states: Tensor | None = None
 
     def padded(self, packed: Tensor) -> Tensor:
-        """(words, width) to (questions, length, width)."""
+        """Reshape (words, width) to (questions, length, width), with zeros at padding."""
         blank = packed.new_zeros(self.tokens.numel(), packed.shape[-1])
         return blank.index_copy(0, self.words, packed).unflatten(0, self.tokens.shape)
 
     def packed(self, padded: Tensor) -> Tensor:
-        """(questions, length, width) to (words, width)."""
+        """Reshape (questions, length, width) to (words, width), without the padding."""
         return padded.flatten(0, 1).index_select(0, self.words)
 
     def per_sample(self, packed: Tensor) -> Tensor:
-        """(words, width) to (batch, length, width)."""
+        """Expand (words, width) to (batch, length, width)."""
         return self.padded(packed).index_select(0, self.rows)
 
     def blank(self) -> "Questions":
-        """One question of a single padding token, for every sample."""
+        """Return one question of a single padding token, which every sample shares."""
         tokens = self.tokens.new_zeros(1, 1)
         states = None if self.states is None else self.states.new_zeros(1, self.states.shape[1])
         return Questions(
@@ -92,7 +92,7 @@ class Output:
         question_logits: From the question alone, for GMS.
         image_logits: From the image and a blank question, for GMS.
         branch: (batch, answers), the hidden scores of a question-only branch.
-        branch_logits: That branch's own prediction.
+        branch_logits: That branch's prediction.
         pixel_error: (batch, height, width), an auto-encoder's output minus its input.
     """
 
@@ -128,15 +128,15 @@ class Network(nn.Module):
         self.settings, self.shapes = settings, shapes
 
     def forward(self, image: Tensor, questions: Questions) -> Output:
-        """`image` is (batch, cells, channels)."""
+        """Answer the questions about `image`, which is (batch, cells, channels)."""
         raise NotImplementedError
 
     def load_pretrained(self) -> None:
         """Load the pretrained weights that the settings name, if any."""
 
     def start_from(self, pretrained: dict[str, Tensor]) -> None:
-        """Take what earlier stages made for this run: `answer_states`, or pre-trained weights."""
+        """Initialise from earlier stages' tensors: `answer_states`, or pre-trained weights."""
 
     def modalities(self) -> dict[str, list[nn.Parameter]]:
-        """The `question`, `image` and `classifier` parameters, which MHO and GMS tell apart."""
+        """Return the `question`, `image` and `classifier` parameters, for MHO and GMS."""
         raise NotImplementedError

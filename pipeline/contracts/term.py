@@ -24,7 +24,7 @@ class Targets:
     type_words: Tensor | None = None
 
     def scores(self, logits: Tensor) -> Tensor:
-        """The soft targets if there are any, else 1 at the answer; shaped like `logits`."""
+        """Return the soft targets if there are any, or else one-hot rows shaped like `logits`."""
         if self.soft is not None:
             return self.soft
         return torch.zeros_like(logits).scatter_(1, self.answer[:, None], 1.0)
@@ -32,9 +32,10 @@ class Targets:
 
 @dataclass
 class Batch:
-    """Until a fine-tuned encoder has had it, `image` holds each distinct image once.
+    """The inputs and targets of one step.
 
-    `pictures` then says which is each sample's. An update rule never sees it so.
+    Before a fine-tuned encoder has run, `image` holds each distinct image once, and `pictures`
+    gives each sample's index in it. An update rule always gets one image for each sample.
     """
 
     image: Tensor
@@ -59,7 +60,7 @@ class Term(nn.Module):
         counts: (question types, answers), the number of training rows of each.
 
     Attributes:
-        updates: How many optimiser steps it needs on each batch, each with its own forward pass.
+        updates: How many optimiser steps it needs on each batch, each after a forward pass.
         update: Which of them is under way, from 0.
     """
 
@@ -71,15 +72,15 @@ class Term(nn.Module):
         self.settings = settings
 
     def forward(self, output: Output, targets: Targets) -> dict[str, Tensor]:
-        """Named scalars, which are all logged. Those named `loss_...` add up to the objective.
+        """Return named scalars to log. Those named `loss_...` add up to the objective.
 
         An epoch's log has the mean of each, but the sum of those named `count_...`.
         """
         raise NotImplementedError
 
     def start_epoch(self, epoch: int) -> None:
-        """Epochs count from 0."""
+        """Prepare for an epoch. Epochs count from 0."""
 
     def facts(self) -> dict[str, float]:
-        """Constants that belong in the run's record."""
+        """Return the constants that belong in the run's record."""
         return {}

@@ -33,7 +33,7 @@ class Update:
         self.clipped = list(model.network.parameters())  # as released, not the margin head
 
     def rates(self) -> Rates:
-        """For the parameters that do not take `train.learning_rate`."""
+        """Return the parameters that do not take `train.learning_rate`, with their rates."""
         return []
 
     def optimizer(self, groups: list[dict[str, Any]]) -> torch.optim.Optimizer:
@@ -55,7 +55,7 @@ class Update:
             nn.utils.clip_grad_norm_(parameters, self.settings.train.clip)
 
     def losses(self, output: Output, targets: Targets, update: int) -> dict[str, Tensor]:
-        """Every term's scalars, and under `loss` the objective. A later term's name wins."""
+        """Return every term's scalars, and the objective as `loss`. A later term's name wins."""
         for term in self.terms:
             term.update = update
         logged = {name: x for term in self.terms for name, x in term(output, targets).items()}
@@ -71,7 +71,10 @@ class Update:
         return {}
 
     def backward(self, batch: Batch, update: int) -> dict[str, Tensor]:
-        """A batch's later updates add to the gradients of its first, as in GGE's release."""
+        """Set the gradients for one of the batch's updates, and return the scalars to log.
+
+        A batch's later updates add to the gradients of its first, as in GGE's release.
+        """
         if update == 0:
             self.clear()
         with self.autocast():

@@ -186,7 +186,7 @@ def _user_reader() -> Reader:
 
 
 def catalogue(user_datasets: Mapping[str, PinnedDataset]) -> Catalogue:
-    """`DATASETS`, and each of the user's datasets with its CP split."""
+    """Return `DATASETS`, and each of the user's datasets with its CP split."""
     datasets = dict(DATASETS)
     for name, pinned in user_datasets.items():
         title = pinned.entry.title or name

@@ -18,7 +18,7 @@ from pipeline.errors import UserError
 from pipeline.store.digests import digest
 from pipeline.store.files import atomic
 
-# Pillow's own TIFF decoder garbles an uncompressed grey image that is stored turned.
+# Pillow's built-in TIFF decoder garbles an uncompressed grey image that is stored turned.
 TiffImagePlugin.READ_LIBTIFF = True
 
 VOLUME = "is a volume; save the slice in question alone"
@@ -31,7 +31,10 @@ Levels = tuple[float, float]
 
 
 class Span(NamedTuple):
-    """`counts` says that the values are a detector's: whole numbers of at most 16 bits."""
+    """The range of an image's values.
+
+    `counts` says that they are whole numbers of at most 16 bits.
+    """
 
     low: float
     high: float
@@ -39,7 +42,7 @@ class Span(NamedTuple):
 
 
 def common_levels(spans: Sequence[Span]) -> Levels:
-    """Levels that clip nothing.
+    """Return levels that clip none of the images.
 
     Scanners store 10, 12 or 14 bits in 16-bit files, so white is the top of the smallest depth that
     holds the brightest pixel. Other values span their own range.
@@ -55,10 +58,10 @@ class Scan:
     """Grey or colour values.
 
     Attributes:
-        levels: The file's own, which stand whatever the dataset's are.
+        levels: Those that the file states, which override the dataset's.
         padding: Where there is no image, which is shown black.
         patient: A digest of DICOM's PatientID.
-        stored: The file's own pixels, if `values` have been rescaled or windowed.
+        stored: The pixels as stored, if `values` have been rescaled or windowed.
     """
 
     values: np.ndarray
@@ -79,7 +82,7 @@ class Scan:
         return Span(low, high, values.dtype.kind != "f" and low >= 0 and high < 2**16)
 
     def as_bytes(self, levels: Levels | None) -> np.ndarray:
-        """Without `levels`, the image is a dataset of its own."""
+        """Scale the values to 0..255. Without any `levels`, this image's range decides them."""
         low, high = self.levels or levels or common_levels([self.span])
         shades = ((self.values - float(low)) * (255 / ((high - low) or 1))).clip(0, 255)
         if self.inverted:
@@ -92,7 +95,7 @@ class Scan:
 def open_image(
     path: Path, window: Window | None = None, levels: Levels | None = None
 ) -> Image.Image:
-    """The whole image as a viewer shows it: turned as its EXIF says, on black, in 8-bit RGB.
+    """Open the image as a viewer shows it: turned as its EXIF says, on black, in 8-bit RGB.
 
     `window` is for DICOM files, and `levels` for deep values that have no window.
     """
@@ -174,7 +177,7 @@ def _read(path: Path, window: Window | None) -> Image.Image | Scan:
 
 
 def _has_deep_colour(file: ImageFile) -> bool:
-    """Pillow keeps only the upper byte of each of several 16-bit channels."""
+    """Return whether it has several 16-bit channels, of which Pillow keeps only the upper bytes."""
     return len(file.getbands()) > 1 and any(";16" in str(tile.args) for tile in file.tile)
 
 
@@ -200,7 +203,7 @@ def is_dicom(path: Path) -> bool:
 
 
 def _read_dicom(path: Path, window: Window | None) -> Scan:
-    """Rescaled, and then windowed by `window` or else by the file's first."""
+    """Read a slice, rescale it, and apply `window` or else the file's first window."""
     try:
         with warnings.catch_warnings(action="ignore"):  # they quote the header
             return _read_slice(path, window)
@@ -246,7 +249,7 @@ def _require_decoder(file: Any, path: Path) -> None:
 
 
 def _lift_functional_groups(file: Any) -> None:
-    """An enhanced file keeps its rescale and its window where pydicom does not look."""
+    """Move an enhanced file's rescale and window to the top level, where pydicom reads them."""
     for groups in ("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"):
         for group in list(file.get(groups, []))[:1]:
             for name in ("PixelValueTransformationSequence", "FrameVOILUTSequence"):
@@ -257,7 +260,7 @@ def _lift_functional_groups(file: Any) -> None:
 def _dicom_values(
     file: Any, window: Window | None
 ) -> tuple[np.ndarray, tuple[float, float] | None]:
-    """With the values that are black and white, where the file or `window` says."""
+    """Return the values, and those that are black and white if the file or `window` says."""
     from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi
 
     if file.PhotometricInterpretation == "PALETTE COLOR":
@@ -280,7 +283,7 @@ def _dicom_values(
 
 
 def _windowed(values: np.ndarray, centre: Any, width: Any, function: str = "LINEAR") -> np.ndarray:
-    """To 0..255, which pydicom gives for a header of 8 bits."""
+    """Window the values to 0..255, which pydicom gives for a header of 8 bits."""
     from pydicom import Dataset
     from pydicom.pixels import apply_windowing
 

@@ -18,7 +18,7 @@ FORMAT = 1
 
 
 class TableNote(Made):
-    """`hash` names the table's rows and their order."""
+    """The note beside a stored table. `hash` identifies its rows and their order."""
 
     hash: str
 

@@ -14,7 +14,10 @@ from pipeline.store.digests import digest
 
 
 def training_rows(size: int, share: float, rounding: str) -> int:
-    """How many of a cluster's rows go to train. The larger part is the one that is rounded."""
+    """Return how many of a cluster's rows go to train.
+
+    The larger part is the one that is rounded.
+    """
     exact = Fraction(str(share))
     larger = max(exact, 1 - exact) * size
     rounded = math.floor(larger + Fraction(1, 2) if rounding == "nearest" else larger)
@@ -47,12 +50,12 @@ def _with_test_rows(table: pd.DataFrame, tested: pd.Series) -> pd.DataFrame:
 
 
 def patient_fold(table: pd.DataFrame, patients: Collection[str]) -> pd.DataFrame:
-    """The table with the rows of `patients` as `test`. The validation rows stay as they are."""
+    """Make the rows of `patients` the test set. The validation rows stay as they are."""
     return _with_test_rows(table, table[PATIENT].isin(patients))
 
 
 def fold_table(table: pd.DataFrame, fold: int, folds: int) -> pd.DataFrame:
-    """The table with one fold of its training and test images as `test`, and the rest as `train`.
+    """Make one fold of the training and test images the test set, and the rest the training set.
 
     The validation rows stay as they are, since settings were chosen on them. Images are dealt in
     the order of their names' hashes, each to the fold with the fewest rows so far.

@@ -12,13 +12,13 @@
 | image_class | The body part and, in SLAKE, the modality; empty where the files give none |
 | patient | Who the image shows, where that is known; in M2CAI-VQLA, the video |
 | pixels | A digest of the image's pixels, where they have been read |
-| id | The dataset's own id for the question, where it has one |
+| id | The dataset's id for the question, where it has one |
 | accepted | Where there are several right answers: all of them, folded and joined by tabs |
 | choices | Of a multiple-choice question, in order and joined by tabs |
 | votes, subset | As in VQA-CE; see `votes` |
 | x1, y1, x2, y2 | The box, scaled to 0..1; only in datasets that have boxes |
 
-A user's table also keeps its other columns, under their own headers.
+A user's table also keeps its other columns, under their original headers.
 """
 
 import json
@@ -46,7 +46,7 @@ COMMON = (
     "image_class",
 )
 TRAINED_ON = (*COMMON, ACCEPTED, "votes", *BOX)
-_OURS = (*TRAINED_ON, ID, CHOICES, PATIENT, PIXELS, "subset", "prediction", "probability")
+_RESERVED = (*TRAINED_ON, ID, CHOICES, PATIENT, PIXELS, "subset", "prediction", "probability")
 SPLIT_WORDS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("validation", "validate", "valid", "val", "dev"), "validation"),
@@ -58,17 +58,17 @@ _AUXILIARIES = "is|are|was|were|do|does|did|can|could|has|have|will|would|should
 
 
 def fold(text: object) -> str:
-    """Text without differences of letter case or spacing."""
+    """Return the text without differences of letter case or spacing."""
     return " ".join(str(text).casefold().split())
 
 
 def header_key(header: str) -> str:
-    """A header without differences of letter case, spacing or punctuation."""
+    """Return the header without differences of letter case, spacing or punctuation."""
     return re.sub(r"[\W_]+", "", header.casefold())
 
 
 def question_type(question: str) -> str:
-    """The type that a question's first word gives, as in the CEDO authors' SLAKE files."""
+    """Return the type that a question's first word gives, as in the CEDO authors' SLAKE files."""
     word = next(iter(re.findall(r"\w+", question.casefold())), "")
     if re.fullmatch(_AUXILIARIES, word):
         return YES_NO
@@ -85,7 +85,7 @@ def sample(
     image_class: str = "",
     number: object = None,
 ) -> dict[str, Any]:
-    """One row. `kind` is the question type and `number` its id, where the file states them."""
+    """Return one row. `kind` is the question type and `number` its id, if the file states them."""
     return {
         "split": split,
         "image": image,
@@ -99,7 +99,7 @@ def sample(
 
 
 def image_class(row: dict[str, Any]) -> str:
-    """From the metadata of a row in SLAKE's or VQA-RAD's files."""
+    """Return the body part and modality of a row in SLAKE's or VQA-RAD's files."""
     return fold(" ".join(row.get(key) or "" for key in ("image_organ", "location", "modality")))
 
 
@@ -111,9 +111,9 @@ def as_table(samples: Iterable[dict[str, Any]]) -> pd.DataFrame:
 
 
 def with_others(table: pd.DataFrame, columns: Mapping[str, Sequence[str]]) -> pd.DataFrame:
-    """With a user's further columns, but for any that would be taken for one of ours."""
+    """Add a user's further columns, except any with a reserved name."""
     for header, cells in columns.items():
-        if header not in _OURS and header not in table:
+        if header not in _RESERVED and header not in table:
             table[header] = cells
     return table
 
@@ -136,13 +136,13 @@ def sizes(table: pd.DataFrame) -> dict[str, int]:
 
 
 def table_hash(table: pd.DataFrame) -> str:
-    """Names the rows and their order, since other papers give other splits the same names."""
+    """Hash the rows and their order, since other papers give other splits the same names."""
     columns = ["split", "image", "question", "answer", *(BOX if has_boxes(table) else [])]
     return digest(table[columns].round(4).to_numpy().tolist())
 
 
 def read_rows(path: Path, keys: Sequence[str] = ()) -> list[dict[str, Any]]:
-    """A JSON list of objects, each of which has `keys`."""
+    """Read a JSON list of objects, each of which must have `keys`."""
     try:
         rows = json.loads(path.read_bytes())
     except FileNotFoundError:
@@ -158,6 +158,6 @@ def read_rows(path: Path, keys: Sequence[str] = ()) -> list[dict[str, Any]]:
 
 
 def validation_as_test(table: pd.DataFrame) -> pd.DataFrame:
-    """For choosing settings: the validation rows stand as `test`, and the test rows are gone."""
+    """Drop the test rows and put the validation rows in their place, for choosing settings."""
     table = table[table["split"] != "test"]
     return table.replace({"split": {"validation": "test"}}).reset_index(drop=True)

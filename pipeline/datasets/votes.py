@@ -43,7 +43,7 @@ def trim(answer: str) -> str:
 
 @cache
 def normalise(answer: str) -> str:
-    """An answer as the VQA evaluation compares it."""
+    """Return an answer as the VQA evaluation compares it."""
     text = answer = trim(answer)
     in_number = re.search(r"\d,\d", answer)
     for mark in _MARKS:
@@ -54,14 +54,14 @@ def normalise(answer: str) -> str:
 
 
 def split_votes(column: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """(rows, 10) places in a list of the distinct votes, and that list."""
+    """Return (rows, 10) indices into a list of the distinct votes, and that list."""
     names: dict[str, int] = {}
-    places = (names.setdefault(vote, len(names)) for row in column for vote in row.split("\t"))
-    return np.fromiter(places, np.int32).reshape(-1, VOTERS), list(names)
+    indices = (names.setdefault(vote, len(names)) for row in column for vote in row.split("\t"))
+    return np.fromiter(indices, np.int32).reshape(-1, VOTERS), list(names)
 
 
 def soft_targets(votes: np.ndarray, classes: int) -> np.ndarray:
-    """(rows, 10) class numbers, -1 for a vote that is no class, to (rows, classes) scores."""
+    """Turn (rows, 10) class numbers, with -1 for no class, into (rows, classes) scores."""
     matches = (votes[:, :, None] == votes[:, None]).sum(2)
     targets = np.zeros((len(votes), classes + 1), np.float32)
     np.put_along_axis(targets, votes, SCORES[matches.clip(max=4)], 1)

@@ -32,21 +32,21 @@ def row_writer(
     made_from: MadeFrom | None = None,
     dtype: str = "<f2",
 ) -> Iterator[Callable[[int, np.ndarray], None]]:
-    """Takes each image's place and features, in any order, so that memory stays flat."""
+    """Yield a function that writes one image's row, in any order, so that memory stays flat."""
     array, index = grid_files(folder, key)
-    make_way(index)  # first, so that it never vouches for another array
+    make_way(index)  # first, so that it is never read with another array
     make_way(array)
     with atomic(array) as scratch, scratch.open("wb") as file:
         start = 0
 
-        def write(place: int, features: np.ndarray) -> None:
+        def write(row: int, features: np.ndarray) -> None:
             nonlocal start
             if not start:
                 shape = (len(images), *features.shape)
                 header = {"descr": dtype, "fortran_order": False, "shape": shape}
                 np.lib.format.write_array_header_1_0(file, header)
                 start = file.tell()
-            file.seek(start + np.dtype(dtype).itemsize * features.size * place)
+            file.seek(start + np.dtype(dtype).itemsize * features.size * row)
             file.write(features.astype(dtype).tobytes())
 
         yield write
@@ -62,8 +62,8 @@ def write_rows(
     dtype: str = "<f2",
 ) -> None:
     with row_writer(folder, key, images, made_from, dtype) as write:
-        for place, features in rows:
-            write(place, features)
+        for row, features in rows:
+            write(row, features)
 
 
 def write_grid(
@@ -73,12 +73,12 @@ def write_grid(
     batches: Iterable[np.ndarray],
     made_from: MadeFrom | None = None,
 ) -> None:
-    """`batches` follow the order of `images`."""
+    """Store `batches` of features, which follow the order of `images`."""
     write_rows(folder, key, images, enumerate(chain.from_iterable(batches)), made_from)
 
 
 def read_grid(folder: Path, key: str) -> tuple[np.ndarray, dict[str, int]]:
-    """The (images, cells, channels) array, and each image's row in it."""
+    """Return the (images, cells, channels) array, and each image's row in it."""
     array, index = grid_files(folder, key)
     rows = {image: row for row, image in enumerate(Index.read(index).images)}
     try:
@@ -99,23 +99,23 @@ class TextStates:
     rows: dict[str, int]
 
     def tokens(self, texts: Sequence[str]) -> np.ndarray:
-        """(texts, length) stand-ins for token ids: the text's row plus 1, and 0 at padding."""
+        """Return (texts, length) stand-in token ids: the text's row plus 1, or 0 at padding."""
         rows = [self.rows[text] for text in texts]
         return np.stack([(row + 1) * self.array[row].any(-1) for row in rows]).astype(np.int64)
 
     def states(self, tokens: np.ndarray) -> np.ndarray:
-        """(tokens.size, channels): the state behind each of those stand-ins."""
-        found = self.array[tokens[:, 0] - 1, : tokens.shape[1]]
-        return np.asarray(found, dtype=np.float32).reshape(tokens.size, -1)
+        """Return the (tokens.size, channels) states that those stand-ins refer to."""
+        states = self.array[tokens[:, 0] - 1, : tokens.shape[1]]
+        return np.asarray(states, dtype=np.float32).reshape(tokens.size, -1)
 
     def pooled(self, texts: Sequence[str]) -> np.ndarray:
-        """(texts, channels): the mean of each text's states."""
-        found = np.asarray(self.array[[self.rows[text] for text in texts]], dtype=np.float32)
-        return found.sum(1) / found.any(-1).sum(1, keepdims=True, dtype=np.float32)
+        """Return (texts, channels), the mean of each text's states."""
+        states = np.asarray(self.array[[self.rows[text] for text in texts]], dtype=np.float32)
+        return states.sum(1) / states.any(-1).sum(1, keepdims=True, dtype=np.float32)
 
 
 def is_whole(folder: Path, key: str) -> bool:
-    """False if a file is missing or cut short, so that it is made again."""
+    """Return whether both files are there and complete."""
     try:
         read_grid(folder, key)
     except (UserError, OSError, EOFError):

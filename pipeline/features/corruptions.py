@@ -10,11 +10,14 @@ from pipeline.store.digests import digest
 
 BLANK = "blank"
 HEADLESS = "pip install --force-reinstall --no-deps opencv-python-headless"
-_OWN_SEED = ("impulse_noise", "glass_blur")  # these ignore NumPy's global generator
+_TAKE_A_SEED = ("impulse_noise", "glass_blur")  # these ignore NumPy's global generator
 
 
 def library() -> Callable[..., np.ndarray]:
-    """imagecorruptions asks for OpenCV's desktop build, which pip puts over the headless one."""
+    """Import the function that corrupts images, or say how to repair its installation.
+
+    imagecorruptions asks for OpenCV's desktop build, which pip puts over the headless one.
+    """
     try:
         from imagecorruptions import corrupt
     except ImportError as error:
@@ -26,7 +29,7 @@ def library() -> Callable[..., np.ndarray]:
 
 
 def corrupted(pixels: np.ndarray, image: str, corruption: str, severity: int) -> np.ndarray:
-    """(height, width, 3) bytes. The noise depends on the last three arguments alone.
+    """Corrupt (height, width, 3) bytes. The noise depends on the last three arguments alone.
 
     The library draws from NumPy's global generator, so threads must not share this function.
     """
@@ -34,7 +37,7 @@ def corrupted(pixels: np.ndarray, image: str, corruption: str, severity: int) ->
         return np.zeros_like(pixels)
     seed = int(digest([image, corruption, severity])[:8], 16)
     np.random.seed(seed)
-    options = {"seed": seed} if corruption in _OWN_SEED else {}
+    options = {"seed": seed} if corruption in _TAKE_A_SEED else {}
     with warnings.catch_warnings():
         # Where spatter draws no drop it divides 0 by 0, and would turn the whole image black.
         if corruption == "spatter":

@@ -31,7 +31,7 @@ _NO_TEXT = {"context_length": 1, "vocab_size": 1, "width": 1, "heads": 1, "layer
 
 
 def resized(path: Path, features: Features) -> np.ndarray:
-    """The image stretched to `features.size`, so that boxes scaled to 0..1 still fit."""
+    """Return the image stretched to `features.size`, so that boxes scaled to 0..1 still fit."""
     image = open_image(path, features.window, features.levels)
     return np.asarray(image.resize(features.size[::-1], Image.Resampling.BILINEAR))
 
@@ -48,8 +48,8 @@ class Encoder:
     def models(self) -> list[nn.Module]:
         raise NotImplementedError
 
-    def grids(self, pixels: np.ndarray, sides: Sequence[int]) -> list[np.ndarray]:
-        """For each side, the (batch, cells, channels) of (batch, height, width, 3) bytes."""
+    def grids(self, pixels: np.ndarray, grid_sizes: Sequence[int]) -> list[np.ndarray]:
+        """Encode (batch, height, width, 3) bytes as (batch, cells, channels), at each size."""
         raise NotImplementedError
 
     def pixels(self, path: Path) -> np.ndarray:
@@ -68,10 +68,10 @@ class Encoder:
 
 
 class ImageEncoder(Encoder):
-    """`settings.encoder` is a timm model on Hugging Face, or a folder with one.
+    """A timm model, from Hugging Face or a folder. Subclasses load other libraries' models.
 
     Attributes:
-        blocks: Those up to `settings.layer`.
+        blocks: The model's blocks, up to `settings.layer`.
     """
 
     def __init__(self, settings: Features, device: torch.device) -> None:
@@ -89,7 +89,8 @@ class ImageEncoder(Encoder):
         self.to(device)
         self.blocks = [*_find_blocks(self.model)]
         for key in ("layer", "finetune"):
-            if isinstance(asked := getattr(settings, key), int) and asked > len(self.blocks):
+            asked = getattr(settings, key)
+            if isinstance(asked, int) and asked > len(self.blocks):
                 raise UserError(
                     f"features.{key} is {asked}, and '{settings.encoder}' has only "
                     f"{len(self.blocks)} blocks"
@@ -97,7 +98,8 @@ class ImageEncoder(Encoder):
             self.blocks = self.blocks[: settings.layer]
 
     def to(self, device: torch.device) -> None:
-        self.device, self.mean, self.std = device, self.mean.to(device), self.std.to(device)
+        self.device = device
+        self.mean, self.std = self.mean.to(device), self.std.to(device)
         self.model.to(device)
         for layer in (x for x in self.model.modules() if isinstance(x, nn.Conv2d)):
             if not _needs_channels_first(layer):
@@ -112,7 +114,7 @@ class ImageEncoder(Encoder):
         return model_folder(str(self.settings.encoder))
 
     def load(self) -> tuple[Any, Sequence[float], Sequence[float]]:
-        """The model, and the mean and standard deviation of the pixels that it was trained on."""
+        """Return the model, and the mean and standard deviation of its training pixels."""
         import timm
 
         create = partial(timm.create_model, f"local-dir:{self.folder}", pretrained=True)
@@ -123,7 +125,7 @@ class ImageEncoder(Encoder):
         return _timm_at_size(model, self.settings.size), *statistics
 
     def run(self, images: Tensor) -> Tensor:
-        """The library's own last features: a map, or tokens that end with the patches."""
+        """Return the model's last features: a map, or tokens that end with the patches."""
         return self.model.forward_features(images)
 
     @cached_property
@@ -131,17 +133,17 @@ class ImageEncoder(Encoder):
         first = next(x for x in self.model.modules() if isinstance(x, nn.Conv2d))
         return first(self.mean.new_zeros(1, 3, *self.settings.size)).shape[2:]
 
-    def _as_maps(self, found: Tensor) -> Tensor:
-        if found.ndim == 4:
+    def _as_maps(self, features: Tensor) -> Tensor:
+        if features.ndim == 4:
             channels_last = getattr(self.model, "output_fmt", None) == "NHWC"
-            return found.permute(0, 3, 1, 2) if channels_last else found
+            return features.permute(0, 3, 1, 2) if channels_last else features
         height, width = self._patches
-        while height * width > found.shape[1]:  # a hierarchical model has merged its patches
+        while height * width > features.shape[1]:  # a hierarchical model has merged its patches
             height, width = (height + 1) // 2, (width + 1) // 2
-        return found[:, -height * width :].mT.unflatten(2, (height, width))
+        return features[:, -height * width :].mT.unflatten(2, (height, width))
 
     def forward(self, images: Tensor) -> Tensor:
-        """Standardised images to (batch, channels, height, width)."""
+        """Map standardised images to (batch, channels, height, width)."""
         run = partial(self.run, images)
         return self._as_maps(_output_of(self.blocks[-1], run) if self.settings.layer else run())
 
@@ -162,32 +164,34 @@ class ImageEncoder(Encoder):
 
     @torch.inference_mode()
     def maps(self, pixels: np.ndarray) -> Tensor:
-        """The features of (batch, height, width, 3) bytes, before they are pooled to a grid."""
+        """Return the feature maps of (batch, height, width, 3) bytes, before pooling."""
         with self._explaining_errors():
             return self.forward(self.standardised(torch.from_numpy(pixels).to(self.device)))
 
     @torch.no_grad()
     def below(self, pixels: np.ndarray) -> Tensor:
-        """What the first fine-tuned block gets or, if all is fine-tuned, the pixels themselves."""
-        given = torch.from_numpy(pixels).to(self.device).float()
+        """Return the first fine-tuned block's input or, if all is fine-tuned, the pixels."""
+        images = torch.from_numpy(pixels).to(self.device).float()
         if (count := self.settings.finetune) == "all":
-            return given
+            return images
         with self._explaining_errors():
-            return _input_of(self.blocks[-count], partial(self.run, self.standardised(given)))
+            return _input_of(self.blocks[-count], partial(self.run, self.standardised(images)))
 
-    def grids(self, pixels: np.ndarray, sides: Sequence[int]) -> list[np.ndarray]:
-        """A fine-tuned encoder's grid is pooled in training, so it gives `below`, as a matrix."""
+    def grids(self, pixels: np.ndarray, grid_sizes: Sequence[int]) -> list[np.ndarray]:
+        """Return the pooled grids or, if the encoder is fine-tuned, `below` as a matrix."""
         if self.settings.finetune:
-            found = [self.below(pixels).flatten(2).half().cpu().numpy()] * len(sides)
+            grids = [self.below(pixels).flatten(2).half().cpu().numpy()] * len(grid_sizes)
         else:
             maps = self.maps(pixels)
-            found = [_pooled(maps, side) for side in sides]
-        if not all(np.isfinite(x).all() for x in found):
+            grids = [_pooled(maps, size) for size in grid_sizes]
+        if not all(np.isfinite(x).all() for x in grids):
             raise UserError(f"'{self.settings.name}' gives values past float16; try another layer")
-        return found
+        return grids
 
 
 class TransformerEncoder(ImageEncoder):
+    """An image tower from the Transformers library, such as DINOv2, CLIP or SigLIP."""
+
     def load(self) -> tuple[Any, Sequence[float], Sequence[float]]:
         name = str(self.settings.encoder)
         inputs = json.loads((self.folder / "preprocessor_config.json").read_bytes())
@@ -197,20 +201,24 @@ class TransformerEncoder(ImageEncoder):
         return model, inputs["image_mean"], inputs["image_std"]
 
     def run(self, images: Tensor) -> Tensor:
-        config, options = self.model.config, dict[str, Any]()
+        config = self.model.config
+        options: dict[str, Any] = {}
         if "interpolate_pos_encoding" in inspect.signature(self.model.forward).parameters:
             native = getattr(config, "image_size", None)
             options["interpolate_pos_encoding"] = self.settings.size != (native, native)
         if config.model_type == "vit_mae":  # it would hide and shuffle its patches
-            config.mask_ratio, (height, width) = 0.0, self._patches
+            config.mask_ratio = 0.0
+            height, width = self._patches
             order = torch.arange(height * width, device=images.device)
             options["noise"] = order.expand(len(images), -1)
         return self.model(pixel_values=images, **options).last_hidden_state
 
 
 class OpenClipEncoder(ImageEncoder):
+    """The image tower of an open_clip model, such as BiomedCLIP."""
+
     def _tower(self, sizes: dict[str, Any]) -> Any:
-        """The real text tower is not built, since BiomedCLIP's needs a second repository."""
+        """Load the image tower alone, since BiomedCLIP's text tower needs a second repository."""
         import open_clip
 
         vision = sizes["vision_cfg"] | {"timm_model_pretrained": False}
@@ -230,7 +238,8 @@ class OpenClipEncoder(ImageEncoder):
         from open_clip import OPENAI_DATASET_MEAN, OPENAI_DATASET_STD
 
         config = json.loads((self.folder / "open_clip_config.json").read_bytes())
-        tower, size = self._tower(config["model_cfg"]), self.settings.size
+        tower = self._tower(config["model_cfg"])
+        size = self.settings.size
         if hasattr(tower, "trunk"):
             tower = _timm_at_size(tower.trunk, size)
         elif hasattr(tower, "attnpool"):  # its ResNet, whose map is wanted unpooled
@@ -245,14 +254,14 @@ class OpenClipEncoder(ImageEncoder):
             return super().run(images)
         if hasattr(self.model, "attnpool"):
             return self.model(images)
-        found = self.model.forward_intermediates(
+        outputs = self.model.forward_intermediates(
             images, 1, normalize_intermediates=True, intermediates_only=True, output_fmt="NLC"
         )
-        return found["image_intermediates"][0]
+        return outputs["image_intermediates"][0]
 
 
 class JoinedEncoder(Encoder):
-    """Several encoders' channels, side by side in each cell."""
+    """Concatenates several encoders' channels in each cell."""
 
     def __init__(self, settings: Features, device: torch.device) -> None:
         super().__init__(settings, device)
@@ -262,9 +271,9 @@ class JoinedEncoder(Encoder):
     def models(self) -> list[nn.Module]:
         return [model for tower in self.towers for model in tower.models]
 
-    def grids(self, pixels: np.ndarray, sides: Sequence[int]) -> list[np.ndarray]:
-        found = (tower.grids(pixels, sides) for tower in self.towers)
-        return [np.concatenate(parts, 2) for parts in zip(*found, strict=True)]
+    def grids(self, pixels: np.ndarray, grid_sizes: Sequence[int]) -> list[np.ndarray]:
+        by_tower = (tower.grids(pixels, grid_sizes) for tower in self.towers)
+        return [np.concatenate(parts, 2) for parts in zip(*by_tower, strict=True)]
 
 
 def open_encoder(settings: Features, device: torch.device) -> Encoder:
@@ -281,10 +290,10 @@ def open_encoder(settings: Features, device: torch.device) -> Encoder:
 def write_grids(
     encoder: Encoder, source: Path, images: Sequence[str], project: Project, grids: list[GridRef]
 ) -> None:
-    """`grids` differ only in their side."""
+    """Encode the images once, and store each of `grids`, which differ only in their size."""
     copies = range(encoder.settings.augment.copies + 1)
     names = [copy_name(image, copy) for copy in copies for image in images]
-    sides = [grid.features.grid for grid in grids]
+    grid_sizes = [grid.features.grid for grid in grids]
     with ExitStack() as files, progress_bar() as bar:
         writers = [
             files.enter_context(row_writer(grid.folder(project), grid.key, names, grid.made_from))
@@ -292,16 +301,16 @@ def write_grids(
         ]
         task = bar.add_task(source.name, total=len(names))
         for start, batch in _image_batches(encoder, source, images):
-            for write, cells in zip(writers, encoder.grids(batch, sides), strict=True):
-                for place, features in enumerate(cells, start):
-                    write(place, features)
+            for write, cells in zip(writers, encoder.grids(batch, grid_sizes), strict=True):
+                for row, features in enumerate(cells, start):
+                    write(row, features)
             bar.advance(task, len(batch))
 
 
 def _image_batches(
     encoder: Encoder, source: Path, images: Sequence[str]
 ) -> Iterator[tuple[int, np.ndarray]]:
-    """Batches, each with its first place. All images come before their first copies, and so on."""
+    """Yield batches, each with its first row. The images' rows precede those of their copies."""
     start, features = 0, encoder.settings
     for batch in encoder.read_files([source / name for name in images]):
         yield start, batch
@@ -313,7 +322,7 @@ def _image_batches(
 
 
 def _pooled(maps: Tensor, grid: int) -> np.ndarray:
-    """(batch, channels, height, width) to (batch, cells, channels) float16, row by row."""
+    """Pool (batch, channels, height, width) to (batch, cells, channels) float16, row by row."""
     return F.adaptive_avg_pool2d(maps, grid).flatten(2).transpose(1, 2).half().cpu().numpy()
 
 
@@ -321,7 +330,7 @@ def _pooled(maps: Tensor, grid: int) -> np.ndarray:
 
 
 def _timm_at_size(model: Any, size: tuple[int, int]) -> Any:
-    """A transformer's position embeddings are resampled, unless it was trained at `size`."""
+    """Resample a transformer's position embeddings, unless it was trained at `size`."""
     native = getattr(getattr(model, "patch_embed", None), "img_size", None)
     if hasattr(model, "set_input_size") and native and tuple(native) != size:
         model.set_input_size(img_size=size)
@@ -333,7 +342,8 @@ def _resample_positions(tower: Any, size: tuple[int, int]) -> None:
 
     grid = [side // patch for side, patch in zip(size, tower.patch_size, strict=True)]
     positions = resample_abs_pos_embed(tower.positional_embedding[None], grid, tower.grid_size)
-    tower.positional_embedding, tower.grid_size = nn.Parameter(positions[0].detach()), tuple(grid)
+    tower.positional_embedding = nn.Parameter(positions[0].detach())
+    tower.grid_size = tuple(grid)
 
 
 def _clip_checkpoint(folder: Path) -> Path:
@@ -344,7 +354,7 @@ def _clip_checkpoint(folder: Path) -> Path:
 
 
 def _random_tensors(model: Any, twin: Any) -> list[str]:
-    """Those that differ between two loads of one timm checkpoint, but for the classifier's."""
+    """Return the tensors that differ between two loads of a checkpoint, outside the classifier."""
     classifier = model.pretrained_cfg.get("classifier") or ()
     unused = classifier if isinstance(classifier, str) else tuple(classifier)
     others = twin.state_dict()
@@ -356,9 +366,10 @@ def _random_tensors(model: Any, twin: Any) -> list[str]:
 
 
 def _needs_channels_first(layer: nn.Module) -> bool:
-    """With channels last, PyTorch's backward pass of such a layer corrupts memory on AVX2 CPUs.
+    """Return whether the layer's backward pass may corrupt memory if its channels come last.
 
-    That was seen with 4 channels and not with 8, which fill a register; AVX-512's hold 16.
+    PyTorch does that on AVX2 CPUs. It was seen with 4 channels and not with 8, which fill a
+    register; AVX-512's hold 16.
     """
     return (
         isinstance(layer, nn.Conv2d)
@@ -372,7 +383,7 @@ def _needs_channels_first(layer: nn.Module) -> bool:
 
 
 def _find_blocks(module: nn.Module) -> Iterator[nn.Module]:
-    """The outermost listed modules that are neither single layers nor stages of further blocks."""
+    """Yield the outermost listed modules that are neither single layers nor stages of blocks."""
     for child in module.children():
         listed = isinstance(module, _LISTS) and not isinstance(child, _LISTS)
         if listed and "Stage" not in type(child).__name__ and len([*child.parameters()]) > 2:
@@ -388,22 +399,22 @@ class _Reached(Exception):
 def _run_until_hook(
     register: Callable[..., Any], pick: Callable[..., Any], run: Callable[[], Any]
 ) -> Any:
-    found = []
+    captured = []
 
-    def stop(_: nn.Module, *seen: Any) -> None:
-        found.append(pick(*seen))
+    def stop(_: nn.Module, *arguments: Any) -> None:
+        captured.append(pick(*arguments))
         raise _Reached
 
     with register(stop, with_kwargs=True), suppress(_Reached):
         run()
-    return found[0][0] if isinstance(found[0], tuple) else found[0]
+    return captured[0][0] if isinstance(captured[0], tuple) else captured[0]
 
 
 def _input_of(block: nn.Module, run: Callable[[], Any]) -> Tensor:
-    """What `run` gives to `block`. Nothing after that is computed."""
+    """Return the input that `block` gets within `run`. Nothing after that is computed."""
     return _run_until_hook(block.register_forward_pre_hook, lambda args, _: args[0], run)
 
 
 def _output_of(block: nn.Module, run: Callable[[], Any]) -> Tensor:
-    """What `block` gives within `run`. Nothing after that is computed."""
-    return _run_until_hook(block.register_forward_hook, lambda *seen: seen[-1], run)
+    """Return the output of `block` within `run`. Nothing after that is computed."""
+    return _run_until_hook(block.register_forward_hook, lambda *arguments: arguments[-1], run)

@@ -17,19 +17,19 @@ from pipeline.datasets.images import open_image
 
 
 def grey_pixels(path: Path, features: Features) -> np.ndarray:
-    """(height, width) values in 0..1."""
+    """Return the grey image as (height, width) values in 0..1."""
     grey = open_image(path, features.window, features.levels).convert("L")
     return np.asarray(grey.resize(features.size[::-1], Image.Resampling.BILINEAR)) / 255
 
 
 def copy_name(image: str, copy: int) -> str:
-    """Its name among the stored features. Copy 0 is the image itself."""
+    """Return a copy's name among the stored features. Copy 0 is the image itself."""
     return f"{image}\t{copy}" if copy else image
 
 
 @dataclass(frozen=True)
 class Alteration:
-    """`corner` and `size` are x and y, in pixels of the `frame`."""
+    """One augmentation of an image. `corner` and `size` are x and y, in pixels of the `frame`."""
 
     frame: np.ndarray
     corner: np.ndarray
@@ -38,8 +38,9 @@ class Alteration:
 
     @classmethod
     def of(cls, image: str, copy: int, features: Features) -> Self:
-        """The same for every run, so that the copies are encoded once."""
-        random, frame = np.random.default_rng([crc32(image.encode()), copy]), features.size[::-1]
+        """Draw a copy's augmentation, alike for every run, so that the copy is encoded once."""
+        random = np.random.default_rng([crc32(image.encode()), copy])
+        frame = features.size[::-1]
         shrink, gamma = (features.augment.shrink, features.augment.gamma) if copy else (0.0, 0.0)
         size = np.round(frame * (1 - shrink * random.random(2))).astype(int)
         corner = random.integers(frame - size + 1)
@@ -54,5 +55,5 @@ class Alteration:
 
     @property
     def box_map(self) -> np.ndarray:
-        """(2, 4): the factor and the offset that move a corner box in 0..1 with the picture."""
+        """Return (2, 4): the factor and offset that move a corner box in 0..1 with the picture."""
         return np.tile([self.size / self.frame, self.corner / self.frame], 2)

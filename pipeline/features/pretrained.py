@@ -21,7 +21,7 @@ _LIBRARY_MARKS = (
 
 
 def load_pretrained(name: str, tower: str = "") -> Any:
-    """From safetensors or, failing that, through PyTorch's weights-only loader.
+    """Load a Transformers model from safetensors, or else by PyTorch's weights-only loader.
 
     `tower` is the part that is used, if the model has one of that name.
     """
@@ -58,12 +58,12 @@ def load_tokenizer(name: str) -> Any:
 
 
 def _saved_by(name: str) -> list[str]:
-    found = []
+    libraries = []
     for library, file, key in _LIBRARY_MARKS:
         with suppress(OSError, ValueError):
             if key in json.loads((model_folder(name) / file).read_bytes()):
-                found.append(library)
-    return found
+                libraries.append(library)
+    return libraries
 
 
 def load_problem(features: Features, error: Exception) -> str:

@@ -27,23 +27,24 @@ def _loading(name: str) -> Iterator[None]:
 
 
 def _as_words(texts: Iterable[str]) -> list[str]:
-    """Names like `left_top` are read as words."""
+    """Replace underscores, so that names like `left_top` are read as words."""
     return [text.replace("_", " ") for text in texts]
 
 
-def most_tokens(name: str, texts: Iterable[str]) -> int:
+def max_tokens(name: str, texts: Iterable[str]) -> int:
     with _loading(name):
         tokenizer = load_tokenizer(name)
     return max(map(len, tokenizer(_as_words(texts))["input_ids"]))
 
 
 class TextEncoder:
-    """`name` is a model on Hugging Face, or a local folder."""
+    """A frozen text model. `name` is on Hugging Face, or is a local folder."""
 
     def __init__(self, name: str, length: int, device: torch.device) -> None:
         self.length, self.device = length, device
         with _loading(name):
-            model, self.tokenizer = load_pretrained(name), load_tokenizer(name)
+            model = load_pretrained(name)
+            self.tokenizer = load_tokenizer(name)
         model = model.get_encoder() if model.config.is_encoder_decoder else model
         self.model = model.float().eval().to(device)
 
@@ -52,7 +53,7 @@ class TextEncoder:
 
     @torch.inference_mode()
     def encode(self, texts: Sequence[str]) -> np.ndarray:
-        """(texts, length, channels), zero at padding."""
+        """Return (texts, length, channels) states, which are zero at padding."""
         inputs = self.tokenizer(
             _as_words(texts),
             padding=True,

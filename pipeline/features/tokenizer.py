@@ -28,11 +28,12 @@ def _words(splitter: Tokenizer, questions: Sequence[str]) -> list[str]:
 
 
 def _as_released(model: models.Model) -> Tokenizer:
-    """The CEDO release's splitter, whose words its vectors are for: "x-ray" stays whole.
+    """Split as the CEDO release does, whose words its vectors are for: "x-ray" stays whole.
 
     Chinese has no spaces, so each of its characters is a word.
     """
-    tokenizer, changes = Tokenizer(model), {",": "", "?": "", "，": "", "？": "", "'s": " 's"}
+    tokenizer = Tokenizer(model)
+    changes = {",": "", "?": "", "，": "", "？": "", "'s": " 's"}
     characters = normalizers.BertNormalizer(clean_text=False, strip_accents=False, lowercase=False)
     tokenizer.normalizer = normalizers.Sequence(
         [
@@ -46,7 +47,7 @@ def _as_released(model: models.Model) -> Tokenizer:
 
 
 def split_words(questions: Iterable[str]) -> Iterator[str]:
-    """Every word of `questions`, as it is looked up among word vectors."""
+    """Yield every word of `questions`, as it is looked up among word vectors."""
     normalise = _as_released(models.WordLevel()).normalizer.normalize_str
     return (word for question in questions for word in normalise(question).split())
 
@@ -54,7 +55,7 @@ def split_words(questions: Iterable[str]) -> Iterator[str]:
 def train_tokenizer(
     questions: Sequence[str], settings: Text, vectors: Collection[str] = ()
 ) -> Tokenizer:
-    """The words of `vectors` that `questions` lack get the last ids."""
+    """Learn a tokeniser from `questions`. The other words of `vectors` get the last ids."""
     if settings.vectors:
         asked = set(split_words(set(questions)))
         words = [PAD, UNKNOWN, *sorted(asked), *sorted({*vectors} - asked)]
@@ -76,7 +77,7 @@ def train_tokenizer(
 
 
 def tokenize(tokenizer: Tokenizer, questions: Sequence[str], length: int) -> np.ndarray:
-    """(questions, length) token ids, cut at `length` and padded on the right with 0."""
+    """Return (questions, length) token ids, cut at `length` and padded on the right with 0."""
     tokens = np.zeros((len(questions), length), dtype=np.int64)
     for row, question in zip(tokens, questions, strict=True):
         ids = tokenizer.encode(question).ids[:length] or [1]  # never empty
@@ -85,11 +86,11 @@ def tokenize(tokenizer: Tokenizer, questions: Sequence[str], length: int) -> np.
 
 
 def longest_question(questions: Mapping[str, Sequence[str]], settings: Text) -> int:
-    """In tokens. `questions` are by split."""
+    """Return the number of tokens in the longest question. `questions` is keyed by split."""
     every = sorted({question for split in questions.values() for question in split})
     if settings.encoder:
-        from pipeline.features.text_encoder import most_tokens
+        from pipeline.features.text_encoder import max_tokens
 
-        return most_tokens(settings.encoder, every)
+        return max_tokens(settings.encoder, every)
     tokenizer = train_tokenizer(questions.get("train", every), settings)
     return max(len(tokenizer.encode(question).ids) for question in every)

@@ -23,7 +23,7 @@ def _unfused(query: Tensor, key: Tensor, value: Tensor, visible: Tensor | None) 
 def attend(
     query: Tensor, key: Tensor, value: Tensor, heads: int, mask: Tensor | None = None
 ) -> Tensor:
-    """Inputs are (batch, tokens, width); `mask` is (batch, keys), false at padding."""
+    """Attend over (batch, tokens, width) inputs. `mask` is (batch, keys), false at padding."""
     query, key, value = (x.unflatten(-1, (heads, -1)).transpose(1, 2) for x in (query, key, value))
     visible = None if mask is None else mask[:, None, None]
     if query.is_cpu and query.dtype == torch.bfloat16:  # the fused kernel is four times slower

@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 
 def keep_mask(like: Tensor, rate: float) -> Tensor:
-    """Ones, with zeros at a share `rate` of the places (to within 2⁻¹⁶).
+    """Return ones, with zeros at a share `rate` of the elements (to within 2⁻¹⁶).
 
     PyTorch's CPU generator is serial and makes one draw for each element. This cuts each 64-bit
     draw into four.
@@ -39,7 +39,7 @@ class _RowGradients(torch.autograd.Function):
 
 
 class Dropout(nn.Module):
-    """`first_order` is as in `NormedLinear`."""
+    """Dropout with a quicker mask on a CPU. `first_order` is as in `NormedLinear`."""
 
     first_order = False
 
@@ -53,7 +53,7 @@ class Dropout(nn.Module):
         return x * keep_mask(x, self.rate).mul_(1 / (1 - self.rate))
 
     def dot(self, rows: Tensor, vector: Tensor) -> Tensor:
-        """`self(rows) · vector`: (batch, count, width) and (batch, width) to (batch, count)."""
+        """Return `self(rows) · vector`, from (batch, count, width) and (batch, width)."""
         if not (self.first_order and self.training and self.rate and rows.device.type == "cpu"):
             return (vector[:, None] @ self(rows).mT).squeeze(1)
         mask, vector = keep_mask(rows, self.rate), vector[:, None] / (1 - self.rate)

@@ -58,7 +58,7 @@ class NormedLinear(nn.Linear):
         return F.linear(x * scale, self.weight, self.bias)
 
     def _on_cpu(self, x: Tensor) -> Tensor:
-        """Here the scale can be read as a number, and the product applies it for nothing."""
+        """Read the scale as a number, which the matrix product then applies at no cost."""
         weight, rows = self.weight.detach(), x.flatten(0, -2) if x.dim() > 1 else x[None]
         norm = weight.flatten().dot(weight.flatten()).sqrt().item()
         bias = _ParameterGradients.apply(self.weight, self.gain, self.bias, rows.detach(), norm)

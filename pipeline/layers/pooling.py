@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 
 def power_norm(x: Tensor) -> Tensor:
-    """The signed square root, scaled to unit length. Its slope stays finite at 0."""
+    """Return the signed square root, scaled to unit length. Its slope stays finite at 0."""
     return F.normalize(x * (x.abs() + 1e-8).rsqrt(), dim=-1)
 
 
@@ -22,8 +22,8 @@ class Glimpses(nn.Module):
         self.score = nn.Sequential(nn.Linear(width, hidden), nn.ReLU(), nn.Linear(hidden, glimpses))
 
     def forward(self, tokens: Tensor, mask: Tensor | None = None) -> Tensor:
-        """(batch, tokens, width) to (batch, glimpses, tokens); `mask` is false at padding."""
+        """Map (batch, tokens, width) to (batch, glimpses, tokens). `mask` is false at padding."""
         scores = self.score(tokens).mT
-        return (scores if mask is None else scores.masked_fill(~mask[:, None], -torch.inf)).softmax(
-            2
-        )
+        if mask is not None:
+            scores = scores.masked_fill(~mask[:, None], -torch.inf)
+        return scores.softmax(2)

@@ -8,6 +8,6 @@ import torch
 
 @contextmanager
 def without_autocast() -> Iterator[None]:
-    """Inside, an operation keeps its inputs' precision, on whichever device."""
+    """Turn autocast off on every device, so that operations keep their inputs' precision."""
     with torch.autocast("cuda", enabled=False), torch.autocast("cpu", enabled=False):
         yield

@@ -1,4 +1,4 @@
-"""The settings that the shared layers read. A network's own inherit from these."""
+"""The settings that the shared layers read. A network's settings inherit from these."""
 
 from collections.abc import Iterator
 from typing import Literal
@@ -17,7 +17,7 @@ class WordText(Part):
 
 
 class WordSettings(Part):
-    """For `WordEmbedding`."""
+    """The settings that `WordEmbedding` reads."""
 
     width: int
     text: WordText
@@ -32,7 +32,7 @@ class TokenText(Part):
 
 
 class TokenSettings(Part):
-    """For `Tokens`."""
+    """The settings that `Tokens` reads."""
 
     width: int
     dropout: float
@@ -42,7 +42,7 @@ class TokenSettings(Part):
 
 
 class TrunkSettings(TokenSettings):
-    """For `Tokens` and `DeitTrunk`."""
+    """The settings that `Tokens` and `DeitTrunk` read."""
 
     trunk: Trunk
 
@@ -65,7 +65,7 @@ class Grid(Part):
 
 
 class PairedSettings(TrunkSettings):
-    """For a network in which word i meets cell i."""
+    """The settings of a network that fuses word i with cell i."""
 
     features: Grid
 

@@ -16,7 +16,7 @@ class FromStates(nn.Linear):
 
 
 def with_padding(questions: Questions, length: int) -> Questions:
-    """The questions padded to `length` with tokens that count as words, as in the baselines."""
+    """Pad the questions to `length` with tokens that count as words, as the baselines do."""
     more = length - questions.tokens.shape[1]
     tokens, states = F.pad(questions.tokens, (0, more)), questions.states
     if states is not None:
@@ -26,7 +26,7 @@ def with_padding(questions: Questions, length: int) -> Questions:
 
 
 def beside_cells(words: Tensor, questions: Questions, cells: int) -> Tensor:
-    """Packed words as (questions, cells, width). Cells past `text.length` are paired with zeros."""
+    """Unpack words to (questions, cells, width). Cells past `text.length` are paired with zeros."""
     return F.pad(questions.padded(words), (0, 0, 0, cells - questions.tokens.shape[1]))
 
 
@@ -42,12 +42,12 @@ class Tokens(nn.Module):
         self.word_position = nn.Embedding(settings.text.length, width)
         nn.init.normal_(self.word_position.weight, std=settings.position_scale)
         self.cell = nn.Linear(shapes.channels, width)
-        places = shapes.cells if settings.positions == "learned" else 1
-        self.cell_position = nn.Parameter(settings.position_scale * torch.randn(places, width))
+        positions = shapes.cells if settings.positions == "learned" else 1
+        self.cell_position = nn.Parameter(settings.position_scale * torch.randn(positions, width))
         self.kind = nn.Parameter(torch.zeros(2, width))
 
     def forward(self, image: Tensor, questions: Questions) -> tuple[Tensor, Tensor]:
-        """(batch, cells, width), and the packed words."""
+        """Return the (batch, cells, width) cell tokens, and the packed word tokens."""
         tokens = questions.tokens.flatten().index_select(0, questions.words)
         words = self.word(tokens if questions.states is None else questions.states)
         words = words + self.word_position(questions.words % questions.tokens.shape[1])

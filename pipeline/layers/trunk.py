@@ -20,7 +20,7 @@ from pipeline.store.model_files import model_folder
 
 EPSILON = 1e-6
 USUAL_HEAD_WIDTH = 64
-# Our layer: its name in timm, and its parts in Transformers.
+# Each of a block's layers, with its name in timm and its parts in Transformers.
 _LAYERS = {
     "norm1": ("norm1", ["layernorm_before"]),
     "qkv": ("attn.qkv", [f"attention.attention.{part}" for part in ("query", "key", "value")]),
@@ -32,7 +32,10 @@ _LAYERS = {
 
 
 class _VitBlock(nn.Module):
-    """Not timm's `Block`: stored weights have these names, and training runs without timm."""
+    """A ViT block.
+
+    It is not timm's: stored weights have these names, and training needs no timm.
+    """
 
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
@@ -74,7 +77,8 @@ class DeitTrunk(nn.Module):
 def _load_blocks(name: str, blocks: nn.Sequential, norm: nn.LayerNorm, heads: int) -> None:
     """Fill `blocks` with the first blocks of the model `name`, and `norm` with its final norm."""
     folder = model_folder(name)
-    if not (path := folder / "model.safetensors").exists():
+    path = folder / "model.safetensors"
+    if not path.exists():
         raise UserError(f"the trunk weights '{name}' have no {path.name}")
     stored = {
         key.removeprefix("vit.").removeprefix("deit."): x for key, x in load_file(path).items()
@@ -91,9 +95,9 @@ def _load_blocks(name: str, blocks: nn.Sequential, norm: nn.LayerNorm, heads: in
     try:
         fill(norm, ["norm" if from_timm else "layernorm"])
         for index, block in enumerate(blocks):
-            for ours, (timm_name, parts) in _LAYERS.items():
+            for layer_name, (timm_name, parts) in _LAYERS.items():
                 names = [timm_name] if from_timm else parts
-                fill(block.get_submodule(ours), [f"{start}.{index}.{part}" for part in names])
+                fill(block.get_submodule(layer_name), [f"{start}.{index}.{part}" for part in names])
     except (KeyError, RuntimeError) as error:
         raise UserError(
             f"'{name}' is not a ViT of this `width` with at least {len(blocks)} blocks"
@@ -112,7 +116,7 @@ def _require_heads(name: str, folder: Path, heads: int, width: int) -> None:
 
 
 def _stated_heads(folder: Path) -> int | None:
-    """The tensors do not show how many there are."""
+    """Return the number of heads that config.json gives, since the tensors do not show it."""
     path = folder / "config.json"
     config = json.loads(path.read_bytes()) if path.exists() else {}
     if "architecture" not in config:
@@ -125,7 +129,7 @@ def _stated_heads(folder: Path) -> int | None:
 
 
 class _InFloat32(nn.Sequential):
-    """In bfloat16, a coordinate's steps are up to 5 pixels of 1280."""
+    """Runs in float32, since bfloat16 rounds a coordinate by up to 5 pixels of 1280."""
 
     def forward(self, pooled: Tensor) -> Tensor:
         with without_autocast():
@@ -133,7 +137,7 @@ class _InFloat32(nn.Sequential):
 
 
 def box_head(width: int) -> nn.Sequential:
-    """A pooled vector to centre x, centre y, width and height, in 0..1."""
+    """Return DETR's box head (OTAS section 3.5), which gives centre and size in 0..1."""
     return _InFloat32(
         nn.Linear(width, width),
         nn.ReLU(),

@@ -8,7 +8,7 @@ from pipeline.layers.settings import WordSettings
 
 
 class WordEmbedding(nn.Embedding):
-    """The last `shapes.spare_words` tokens are in no training question.
+    """An embedding whose last `shapes.spare_words` tokens are in no training question.
 
     Their vectors are a buffer, so they stay as they are, and training does not depend on them.
     """
@@ -23,12 +23,14 @@ class WordEmbedding(nn.Embedding):
 
     @torch.no_grad()
     def start_from(self, vectors: Tensor) -> None:
-        """`vectors` has a row for each token, of zeros where there is none, and is repeated to fit.
+        """Copy in `vectors`, which are repeated to fill the embedding's width.
 
-        The other words keep their random start, scaled to the vectors' spread, or start at zero.
+        They have a row for each token, of zeros for a word without a vector. Such words keep their
+        random start, scaled to the vectors' spread, or start at zero.
         """
         vectors = vectors.repeat(1, self.embedding_dim // vectors.shape[1])
-        trained, known = vectors[: len(self.weight)], vectors.any(1, keepdim=True)
+        trained = vectors[: len(self.weight)]
+        known = vectors.any(1, keepdim=True)
         spread = vectors[known[:, 0]].std() if self.without_vector == "random" else 0
         self.weight.copy_(torch.where(known[: len(trained)], trained, spread * self.weight))
         if self.spare is not None:
@@ -37,6 +39,8 @@ class WordEmbedding(nn.Embedding):
     def forward(self, tokens: Tensor) -> Tensor:
         if self.spare is None or self.training:
             return super().forward(tokens)
-        past = tokens - len(self.weight)
-        trained = super().forward(tokens * (past < 0))
-        return torch.where(past[..., None] < 0, trained, self.spare[past.clamp(min=0)])
+        spare_index = tokens - len(self.weight)
+        trained = super().forward(tokens * (spare_index < 0))
+        return torch.where(
+            spare_index[..., None] < 0, trained, self.spare[spare_index.clamp(min=0)]
+        )

@@ -14,7 +14,7 @@ class AnswerLoss(Term):
 
 
 class SmoothedLoss(Term):
-    """Szegedy et al. 2016."""
+    """Cross-entropy with label smoothing (Szegedy et al. 2016)."""
 
     settings: AnswerSettings
 
@@ -25,7 +25,7 @@ class SmoothedLoss(Term):
 
 
 class SoftAnswerLoss(Term):
-    """The targets' rows need not add up to 1."""
+    """Cross-entropy with soft targets, whose rows need not add up to 1."""
 
     def forward(self, output: Output, targets: Targets) -> dict[str, Tensor]:
         logits = output.logits.float()
@@ -33,7 +33,7 @@ class SoftAnswerLoss(Term):
 
 
 def binary_loss(logits: Tensor, scores: Tensor) -> Tensor:
-    """Summed over the answers, and averaged over the batch."""
+    """Return the binary cross-entropy, summed over the answers and averaged over the batch."""
     return F.binary_cross_entropy_with_logits(logits, scores, reduction="sum") / len(logits)
 
 

@@ -13,7 +13,7 @@ EPSILON = 1e-7
 
 
 def corners(box: Tensor) -> Tensor:
-    """Centre and size to x1, y1, x2, y2."""
+    """Convert centre and size to x1, y1, x2, y2."""
     centre, size = box.chunk(2, -1)
     return torch.cat([centre - size / 2, centre + size / 2], -1)
 
@@ -29,7 +29,7 @@ def _area(low: Tensor, high: Tensor) -> Tensor:
 
 
 def giou_loss(first: Tensor, second: Tensor) -> Tensor:
-    """1 - GIoU for each pair of (batch, 4) corner boxes."""
+    """Return 1 - GIoU for each pair of (batch, 4) corner boxes."""
     (low1, high1), (low2, high2) = first.chunk(2, -1), second.chunk(2, -1)
     shared = _area(low1.maximum(low2), high1.minimum(high2))
     union = _area(low1, high1) + _area(low2, high2) - shared

@@ -12,7 +12,7 @@ from typing import Any
 
 
 def digest(value: Any) -> str:
-    """Twelve hexadecimal digits that name a JSON value."""
+    """Return twelve hexadecimal digits that identify a JSON value."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
 
 
@@ -22,7 +22,7 @@ def sha256(path: Path) -> str:
 
 
 def files_digest(files: Iterable[Path], folder: Path) -> str:
-    """Of the files' content, and of their paths inside `folder`."""
+    """Return a digest of the files' content, and of their paths inside `folder`."""
     return digest(sorted((path.relative_to(folder).as_posix(), sha256(path)) for path in files))
 
 
@@ -32,7 +32,7 @@ UNKNOWN = ""
 
 
 def changed_inputs(made_from: Mapping[str, str], inputs: Mapping[str, str]) -> list[str]:
-    """Those of today's `inputs` that the stored thing was not made from. None means fresh."""
+    """Return the names of today's `inputs` that the stored thing was not made from."""
     changed = []
     for name, current in inputs.items():
         stored = made_from.get(name)

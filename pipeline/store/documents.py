@@ -22,7 +22,7 @@ class Document(BaseModel):
 
     @classmethod
     def read(cls, path: str | Path) -> Self:
-        """A file of an earlier format is read as one of today's."""
+        """Read the file, and convert it if it has an earlier format."""
         current = cls.model_fields["format"].default
         try:
             data = json.loads(Path(path).read_bytes())
@@ -41,7 +41,7 @@ class Document(BaseModel):
         return cls.read(path) if path.exists() else None
 
     def text(self) -> str:
-        """One top-level key a line: compact, and still readable in a diff."""
+        """Return the JSON with one top-level key a line: compact, and still readable in a diff."""
         lines = [
             f"{json.dumps(key)}: {json.dumps(value, ensure_ascii=False)},\n"
             for key, value in self.model_dump(mode="json").items()
@@ -59,9 +59,9 @@ class Made(Document):
 
     @classmethod
     def fresh(cls, path: Path, inputs: MadeFrom) -> Self | None:
-        """The document, unless it is missing or stale."""
-        found = cls.find(path)
-        return found if found and is_fresh(found.made_from, inputs) else None
+        """Return the document, or None if it is missing or stale."""
+        document = cls.find(path)
+        return document if document and is_fresh(document.made_from, inputs) else None
 
 
 def metadata_of(notes: dict[str, Any]) -> dict[str, str]:
@@ -69,7 +69,7 @@ def metadata_of(notes: dict[str, Any]) -> dict[str, str]:
 
 
 def read_notes(path: Path) -> dict[str, Any]:
-    """Raises `SafetensorError` if the file is cut short."""
+    """Return a safetensors file's notes. Raises `SafetensorError` if the file is cut short."""
     with safe_open(path, "numpy") as file:
         metadata = file.metadata()
     version, notes = int(metadata["format"]), json.loads(metadata["notes"])

@@ -1,4 +1,4 @@
-"""Atomic writes, which replace or delete only files that the product wrote.
+"""Atomic writes, which replace or delete only files that medvqa-repro wrote.
 
 The proof is a digest, noted when the file was written. A JSON document carries it in its last line,
 so that the proof goes wherever the file does. For any other file, it is in a list in its folder.
@@ -24,7 +24,7 @@ _SEAL = re.compile(rb'"digest": "([0-9a-f]+)"\n\}\n')
 
 
 def sealed(lines: str) -> str:
-    """The lines of an open JSON object, each ending in a comma, closed by their digest."""
+    """Close the lines of an open JSON object, each ending in a comma, with their digest."""
     return f'{lines}"digest": "{hashlib.sha256(lines.encode()).hexdigest()[:_DIGITS]}"\n}}\n'
 
 
@@ -40,13 +40,16 @@ def scratch_path(path: Path) -> Path:
 
 
 def scratch_writer(path: Path) -> int | None:
-    """The process that made a scratch file. Half a file has no digest, only this name."""
-    found = re.fullmatch(rf"\..+\.(\d{{1,9}}){re.escape(SCRATCH)}", path.name)
-    return int(found[1]) if found else None
+    """Return the id of the process that wrote a scratch file, or None for any other file.
+
+    A partly written file has no digest, so its name is the only proof.
+    """
+    match = re.fullmatch(rf"\..+\.(\d{{1,9}}){re.escape(SCRATCH)}", path.name)
+    return int(match[1]) if match else None
 
 
 def _listed(folder: Path) -> set[tuple[str, str]]:
-    """Each file's name with its digest. The list has one a line, so that git can merge it."""
+    """Return the folder's listed names and digests. There is one a line, so git can merge them."""
     try:
         lines = (folder / LIST).read_text("utf-8").splitlines()
     except FileNotFoundError:
@@ -57,7 +60,7 @@ def _listed(folder: Path) -> set[tuple[str, str]]:
 
 @contextmanager
 def _editing(folder: Path) -> Iterator[set[tuple[str, str]]]:
-    """The folder's list, which no other process changes meanwhile."""
+    """Lock the folder's list, yield its entries, and write back any change."""
     handle = os.open(folder, os.O_RDONLY)
     scratch = scratch_path(folder / LIST)
     try:
@@ -78,7 +81,7 @@ def _editing(folder: Path) -> Iterator[set[tuple[str, str]]]:
 
 @contextmanager
 def noting(path: Path, content: str) -> Iterator[None]:
-    """While `path` gets the SHA-256 `content`, both its old and its new digest are listed."""
+    """List both the old and the new digest of `path` while it gets the SHA-256 `content`."""
     entry = path.name, content[:_DIGITS]
     with _editing(path.parent) as entries:
         entries.add(entry)
@@ -121,7 +124,7 @@ def remove(path: Path) -> bool:
 
 
 def make_way(path: Path) -> None:
-    """For a cache that is made again. A file that is not as we wrote it is renamed, and so kept."""
+    """Delete a cached file that is to be replaced, or rename it if it is not as we wrote it."""
     if os.path.lexists(path) and not remove(path):
         names = (path.with_name(f"{path.name}.damaged-{number}") for number in count(1))
         path.rename(next(name for name in names if not name.exists()))
@@ -149,7 +152,7 @@ def atomic(path: Path, listed: bool = True, durable: bool = True) -> Iterator[Pa
     """Yield a scratch path that replaces `path` once the block has ended without error.
 
     Args:
-        listed: Note its digest in the folder's list. A file that carries its own needs none, and
+        listed: Note its digest in the folder's list. A file that contains one needs none, and
             neither does one that is never to be replaced.
         durable: Wait for the disk, so that the file is whole after a power cut.
     """

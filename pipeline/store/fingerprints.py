@@ -16,7 +16,7 @@ PACKAGE = Path(__file__).parents[1]
 
 
 def _plain(node: Any) -> Any:
-    """A syntax tree as JSON. Unlike `ast.dump`, it is the same in every version of Python."""
+    """Convert a syntax tree to JSON, which unlike `ast.dump` is the same in all Python versions."""
     if isinstance(node, list):
         return [item for item in map(_plain, node) if item is not None]
     if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):  # a docstring
@@ -47,29 +47,31 @@ def _parse(source: bytes) -> tuple[str, list[str]]:
 
 
 def _source_file(module: str, folder: Path) -> Path | None:
-    place = folder.joinpath(*module.split("."))
-    return next((x for x in (place / "__init__.py", place.with_suffix(".py")) if x.is_file()), None)
+    stem = folder.joinpath(*module.split("."))
+    return next((x for x in (stem / "__init__.py", stem.with_suffix(".py")) if x.is_file()), None)
 
 
 def source_hashes(name: str, kind: str) -> dict[str, str]:
-    """The hashes of the module of a user's `package.module:name`, and of what it imports.
+    """Hash the module of a user's `package.module:name`, and the modules that it imports.
 
     Imports are followed within its package and, unless that is installed, within its folder.
     """
-    first = name.partition(":")[0]
+    entry_module = name.partition(":")[0]
     load(name, kind)
-    if not (file := getattr(sys.modules[first], "__file__", None)):
+    if not (file := getattr(sys.modules[entry_module], "__file__", None)):
         raise UserError(f"'{name}' has no source file, which its runs would be named by")
-    place = Path(file).parent if Path(file).name == "__init__.py" else Path(file)
-    folder = place.parents[first.count(".")]
+    location = Path(file).parent if Path(file).name == "__init__.py" else Path(file)
+    folder = location.parents[entry_module.count(".")]
     installed = folder.name in ("site-packages", "dist-packages")
     hashes: dict[str, str] = {}
-    waiting = [first]
+    waiting = [entry_module]
     while waiting:
         module = waiting.pop()
         package = module.partition(".")[0]
-        users = package != "pipeline" and (not installed or package == first.partition(".")[0])
-        path = _source_file(module, folder) if users or module == first else None
+        users = package != "pipeline" and (
+            not installed or package == entry_module.partition(".")[0]
+        )
+        path = _source_file(module, folder) if users or module == entry_module else None
         if path and module not in hashes:
             hashes[module], imported = _parse(path.read_bytes())
             parent = module if path.name == "__init__.py" else module.rpartition(".")[0]
@@ -79,6 +81,6 @@ def source_hashes(name: str, kind: str) -> dict[str, str]:
 
 @cache
 def code_digest(folder: str = "") -> str:
-    """Of every file of the package, or of one of its folders."""
+    """Return a digest of every file in the package, or in one of its folders."""
     paths = (PACKAGE / folder).rglob("*.*")
     return digest(sorted(sha256(path) for path in paths if "__pycache__" not in path.parts))

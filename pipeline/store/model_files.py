@@ -35,13 +35,13 @@ def _matching(folder: Path, patterns: tuple[str, ...]) -> list[Path]:
 
 
 def model_digest(folder: Path) -> str:
-    """Of its settings and its weights. A folder may hold weights under any usual name."""
+    """Return a digest of a model's settings and weights, which may have any usual name."""
     weights = _matching(folder, ("*.safetensors",)) or _matching(folder, ("*.bin", "*.pth", "*.pt"))
     return files_digest([*_matching(folder, _SETTINGS), *weights], folder)
 
 
 def _download(name: str) -> Path:
-    """File by file, since mirrors of the hub do not list the tree that a snapshot needs."""
+    """Download file by file, since the hub's mirrors do not list the tree for a snapshot."""
     from huggingface_hub import hf_hub_download, model_info
 
     try:
@@ -51,7 +51,8 @@ def _download(name: str) -> Path:
             return folder
         raise
     files = [file for file in listed if "/" not in file]
-    if not (weights := _among(files, _WEIGHTS) or _among(files, _PYTORCH_WEIGHTS)):
+    weights = _among(files, _WEIGHTS) or _among(files, _PYTORCH_WEIGHTS)
+    if not weights:
         raise Unavailable(f"'{name}' has no weights under a usual name, such as model.safetensors")
     # The weights come last, so that a cached folder which has them has its settings too.
     paths = [hf_hub_download(name, file) for file in (*_among(files, _SETTINGS), *weights)]
@@ -59,7 +60,7 @@ def _download(name: str) -> Path:
 
 
 def fetch_model(name: str) -> Path:
-    """The hub's newest revision or, without a network, the one in its cache."""
+    """Return the folder of the hub's newest revision or, without a network, of the cached one."""
     from huggingface_hub.utils import disable_progress_bars
 
     disable_progress_bars()
@@ -86,21 +87,21 @@ def cached_folder(name: str) -> Path | None:
 
 
 def model_folder(name: str) -> Path:
-    """The network is used only for a model that the cache lacks."""
+    """Return the model's folder. The network is used only for a model that the cache lacks."""
     if is_local(name):
         return Path(name).expanduser()
     return cached_folder(name) or fetch_model(name)
 
 
 def has_digest(name: str, content: str) -> bool:
-    """Another program may have left only some of a hub model's files in the cache."""
+    """Return whether the model has this digest, after fetching any files that the cache lacks."""
     if model_digest(model_folder(name)) == content:
         return True
     return not is_local(name) and model_digest(fetch_model(name)) == content
 
 
 def newest_commit(name: str) -> str | None:
-    """The one that its files are served from or, without a network, the one in the cache.
+    """Return the commit that the hub serves the files from or, without a network, the cached one.
 
     A cached folder is named by that commit. A mirror's `model_info` may name another.
     """

@@ -32,7 +32,7 @@ class Project:
         return self.private or self.profile == DEMO
 
     def hide_from_git(self) -> None:
-        """The folder ignores itself, whatever the project's own .gitignore says."""
+        """Give each private folder a .gitignore, so that the project's does not matter."""
         for folder in (
             self.with_visibility(private=True).reports,
             self.with_visibility(private=True).derived,
@@ -59,7 +59,7 @@ class Project:
         return self.data / "plan" / "studies" / f"{study}.json"
 
     def status(self, stage: str) -> Path:
-        """What a stage could not make, and why."""
+        """Return the file that says what a stage could not make, and why."""
         return self.data / "status" / f"{stage}.json"
 
     def trained(self, study: str) -> Path:
@@ -67,14 +67,17 @@ class Project:
 
     @property
     def home(self) -> Path:
-        """`dvc exp run --temp` works in a copy under .dvc/tmp/exps, and drops what git ignores."""
+        """The project's real folder, even within `dvc exp run --temp`.
+
+        That command works in a copy under .dvc/tmp/exps, and drops what git ignores.
+        """
         root = self.root.resolve()
         copies = (folder for folder in root.parents if folder.parts[-3:] == (".dvc", "tmp", "exps"))
         return next((folder.parents[2] for folder in copies), root)
 
     @property
     def database(self) -> Path:
-        """MLflow's."""
+        """MLflow's database."""
         return self.home / "mlruns" / "mlflow.db"
 
     @property
@@ -90,7 +93,7 @@ class Project:
 
     @property
     def checked(self) -> Path:
-        """What was found in the user's files, so that unchanged ones are not read again."""
+        """The results of checking the user's files, so that unchanged ones are not read again."""
         return self.root / "data" / "checked"
 
     @property
@@ -127,14 +130,14 @@ class Project:
         return self.derived / "pretrained"
 
     def shared_weights(self, run: str) -> Path:
-        """The copy of a run's kept weights that `dvc push` sends."""
+        """Return the path of the copy of a run's kept weights that `dvc push` sends."""
         return self.data / "weights" / f"{run}.safetensors"
 
     @property
     def stage_folders(self) -> list[Path]:
-        """Those whose content a stage, or DVC on its behalf, may replace."""
-        made = ("plan", "status", "generated", "prepared", "features", "pretrained", "private")
-        folders = [self.data / name for name in (*made, "trained", "weights")]
+        """The folders whose content a stage, or DVC on its behalf, may replace."""
+        names = ("plan", "status", "generated", "prepared", "features", "pretrained", "private")
+        folders = [self.data / name for name in (*names, "trained", "weights")]
         folders += [self.reports / name for name in ("runs", "tables", "figures", "plots")]
         return [*folders, self.corrupted]
 

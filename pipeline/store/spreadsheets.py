@@ -4,7 +4,7 @@ import pandas as pd
 
 
 def _as_text(cell: object) -> object:
-    """A spreadsheet would take it for a formula without the apostrophe."""
+    """Put an apostrophe before text that a spreadsheet would take for a formula."""
     is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{cell}" if is_formula else cell
 

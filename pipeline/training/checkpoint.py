@@ -26,8 +26,8 @@ def _write(path: Path, tensors: Weights, notes: dict[str, Any]) -> None:
 
 def save_tensors(path: Path, tensors: Weights, notes: dict[str, Any]) -> None:
     # Copies, because cuDNN keeps a GRU's weights in one shared block, which safetensors refuses.
-    apart = {name: tensor.to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
-    _write(path, apart, notes)
+    copies = {name: tensor.to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
+    _write(path, copies, notes)
 
 
 def load_tensors(path: Path) -> tuple[Weights, dict[str, Any]]:

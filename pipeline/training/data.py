@@ -28,14 +28,14 @@ MAPPED_BYTES = 2**30
 NO_TYPE = "none of the above"  # VQA v2's; its other types are their opening words
 
 
-def send(array: np.ndarray, device: torch.device) -> Tensor:
+def _send(array: np.ndarray, device: torch.device) -> Tensor:
     """Copy to the device without waiting for its queued work."""
     tensor = torch.from_numpy(array)
     return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
 
 
 class Vocabulary:
-    """What the training rows alone decide: the tokens, the answers and their counts.
+    """The tokens, the answers and their counts, all taken from the training rows.
 
     With word `vectors`, their other words follow the training questions' as `spare` tokens.
     """
@@ -65,7 +65,7 @@ class Images:
     """Stored features. A GPU holds them if they take under a quarter of its free memory.
 
     The pages of a file over `MAPPED_BYTES` are handed back to the system's cache after each read,
-    so that a run's own memory does not grow with the file.
+    so that a run's resident memory does not grow with the file.
     """
 
     def __init__(
@@ -78,23 +78,24 @@ class Images:
             self.resident = torch.tensor(array, device=device)
 
     def _read(self, rows: np.ndarray) -> np.ndarray:
-        found, file = np.asarray(self.array[rows]), self.array.base
+        features = np.asarray(self.array[rows])
+        file = self.array.base
         if isinstance(file, mmap.mmap) and len(file) > MAPPED_BYTES:
             file.madvise(mmap.MADV_DONTNEED)
-        return found
+        return features
 
     def take(self, rows: np.ndarray) -> Tensor:
         if self.resident is not None:
-            return self.resident.index_select(0, send(rows, self.device)).float()
-        return send(self._read(rows), self.device).float()
+            return self.resident.index_select(0, _send(rows, self.device)).float()
+        return _send(self._read(rows), self.device).float()
 
     def mean(self, names: pd.Series) -> Tensor:
-        """The mean of the named images' features, which is all that a blind run sees."""
+        """Return the mean of the named images' features, which is all that a blind run sees."""
         rows = names.drop_duplicates().map(self.rows).to_numpy()
         total = np.zeros(self.array.shape[1:])
         for row in rows[:, None]:
             total += self._read(row)[0]
-        return send((total / len(rows)).astype(np.float32), self.device)
+        return _send((total / len(rows)).astype(np.float32), self.device)
 
 
 class Split:
@@ -134,7 +135,8 @@ class Split:
         lengths = [len(name.split()) * (name != NO_TYPE) for name in vocabulary.types]
         self.type_words = np.array(lengths)[self.question_type]
         self.box = table[BOX].to_numpy(dtype=np.float32) if has_boxes(table) else None
-        self.answers, self.votes = len(vocabulary.answers), None
+        self.answers = len(vocabulary.answers)
+        self.votes = None
         if soft and VOTES in table:
             votes, names = split_votes(table[VOTES])
             self.votes = vocabulary.answers.get_indexer(names)[votes]
@@ -154,27 +156,27 @@ class Split:
         arrays = [tokens, tokens > 0, words, rows]
         if self.text is not None:
             arrays.append(self.text.states(tokens)[words])
-        return Questions(*(send(x, self.images.device) for x in arrays))
+        return Questions(*(_send(x, self.images.device) for x in arrays))
 
     def _images(self, chosen: np.ndarray) -> tuple[Tensor, Tensor | None]:
         pictures = None
         if self.images.tuned and not self.fixed_shapes:
-            chosen, places = np.unique(chosen * (self.stand_in is None), return_inverse=True)
-            pictures = send(places, self.images.device)
+            chosen, inverse = np.unique(chosen * (self.stand_in is None), return_inverse=True)
+            pictures = _send(inverse, self.images.device)
         if self.stand_in is None:
             return self.images.take(chosen), pictures
         return self.stand_in.repeat(len(chosen), 1, 1), pictures
 
     def batch(self, rows: np.ndarray) -> Batch:
-        device, (image, pictures) = self.images.device, self._images(self.image[rows])
+        device = self.images.device
+        image, pictures = self._images(self.image[rows])
+        soft = None if self.votes is None else soft_targets(self.votes[rows], self.answers)
         targets = Targets(
-            send(self.answer[rows], device),
-            send(self.question_type[rows], device),
-            None if self.box is None else send(self.box[rows], device),
-            None
-            if self.votes is None
-            else send(soft_targets(self.votes[rows], self.answers), device),
-            send(self.type_words[rows], device),
+            _send(self.answer[rows], device),
+            _send(self.question_type[rows], device),
+            None if self.box is None else _send(self.box[rows], device),
+            None if soft is None else _send(soft, device),
+            _send(self.type_words[rows], device),
         )
         return Batch(image, self._questions(self.question[rows]), targets, pictures)
 
@@ -185,9 +187,10 @@ class Split:
 
 @dataclass
 class RunData:
-    """`tests` is keyed by dataset, and starts with the one that the run trains on.
+    """All the data of one run.
 
-    `pretrained` is for the model's `start_from`, and `facts` for the record.
+    `tests` is keyed by dataset, and starts with the one that the run trains on. `pretrained` is for
+    the model's `start_from`, and `facts` for the record.
     """
 
     vocabulary: Vocabulary
@@ -213,7 +216,7 @@ class RunData:
 
 
 def _training_rows(table: pd.DataFrame, least: int) -> pd.DataFrame:
-    """The training rows whose answer is a class: one that at least `least` of them have."""
+    """Return the training rows whose answer at least `least` of them have."""
     train = part(table, "train")
     train = train[train.groupby("answer")["answer"].transform("size") >= least]
     if train.empty:
@@ -227,19 +230,20 @@ def _word_vectors(run: Run, project: Project) -> Vectors:
 
 
 def _by_token(vectors: Vectors, vocabulary: Vocabulary) -> torch.Tensor:
-    """(tokens, width), with zeros for a token that has no vector."""
-    tokens, known = vocabulary.tokenizer.get_vocab(), torch.tensor(np.stack([*vectors.values()]))
+    """Return the (tokens, width) word vectors, with zeros for a token that has none."""
+    tokens = vocabulary.tokenizer.get_vocab()
+    known = torch.tensor(np.stack([*vectors.values()]))
     table = known.new_zeros(len(tokens), known.shape[1])
     return table.index_copy(0, torch.tensor([tokens[word] for word in vectors]), known)
 
 
 def _coverage(vectors: Vectors, table: pd.DataFrame) -> dict[str, float]:
-    """The percentage of each split's words, counted at every use, that have a vector."""
-    found = {}
+    """Return the percentage of each split's words, counted at every use, that have a vector."""
+    coverage = {}
     for name in ("train", "test"):
         known = [word in vectors for word in split_words(part(table, name)["question"])]
-        found[f"vector_coverage_{name}"] = round(100 * sum(known) / max(len(known), 1), 2)
-    return found
+        coverage[f"vector_coverage_{name}"] = round(100 * sum(known) / max(len(known), 1), 2)
+    return coverage
 
 
 def load_data(
@@ -250,7 +254,10 @@ def load_data(
     graphs: bool = False,
     tokenizer: Tokenizer | None = None,
 ) -> RunData:
-    """`tokenizer` is that of kept weights, which may have been trained beside other test sets."""
+    """Load the run's features, and make its vocabulary and its splits.
+
+    Pass `tokenizer` with kept weights, which may have been trained beside other test sets.
+    """
     tuned = bool(run.settings.features.finetune)
     images = {
         ref.table.dataset: Images(*read_stored(project, ref.grid), device, tuned)
@@ -266,7 +273,8 @@ def load_data(
     for component in used_of_kind(run.settings, "rows"):
         train = component.code()(train, component.settings.of(run.settings), run.seed)
     vectors = _word_vectors(run, project)
-    answers, test_answers = run.settings.answers, set()
+    answers = run.settings.answers
+    test_answers = set()
     if answers.classes == "train_and_test":
         test_answers = set(part(tables[run.dataset], "test")[answer_column(answers.as_typed)])
     vocabulary = Vocabulary(train, run.settings.text, vectors, answers.as_typed, test_answers)
@@ -277,7 +285,7 @@ def load_data(
         rows, text = part(tables[dataset], name), texts.get(dataset)
         return Split(rows, vocabulary, images[dataset], stand_in, text=text)
 
-    text, soft = texts.get(run.dataset), run.settings.answers.soft
+    text = texts.get(run.dataset)
     pretraining = run.data[0].pretraining
     pretrained = load_file(pretraining.path(project)) if pretraining else {}
     if text:
@@ -287,7 +295,7 @@ def load_data(
     has_validation = (tables[run.dataset]["split"] == "validation").any()
     return RunData(
         vocabulary,
-        Split(train, vocabulary, images[run.dataset], stand_in, graphs, text, soft),
+        Split(train, vocabulary, images[run.dataset], stand_in, graphs, text, answers.soft),
         scored(run.dataset, "validation") if has_validation else None,
         {dataset: scored(dataset, "test") for dataset in tables},
         pretrained,

@@ -1,4 +1,4 @@
-"""Made-up data of a given shape, for where a network must run without a dataset."""
+"""Random data of a given shape, for where a network must run without a dataset."""
 
 from dataclasses import dataclass, replace
 
@@ -28,8 +28,11 @@ class Workload:
     channels: int = 512
 
 
-def make_table(workload: Workload, rows: int, random: np.random.Generator) -> pd.DataFrame:
-    """Words after the first are random, so questions share fewer prefixes than real ones do."""
+def _make_table(workload: Workload, rows: int, random: np.random.Generator) -> pd.DataFrame:
+    """Draw a table.
+
+    Words after the first are random, so it has fewer shared prefixes than real ones.
+    """
     counts = np.array(list(workload.lengths.values()))
     quantiles = (np.arange(workload.questions) + 0.5) / workload.questions
     lengths = np.array(list(workload.lengths))[
@@ -62,9 +65,9 @@ def make_data(
     fixed_shapes: bool = False,
     features: np.ndarray | None = None,
 ) -> RunData:
-    """A training set of the workload's size, and a test set a fifth as large."""
+    """Return a training set of the workload's size, and a test set a fifth as large."""
     random = np.random.default_rng(0)
-    table = make_table(workload, sum(workload.lengths.values()), random)
+    table = _make_table(workload, sum(workload.lengths.values()), random)
     if features is None:
         features = make_features(workload, workload.images, random)
     images = Images(features, {str(row): row for row in range(workload.images)}, device)
@@ -76,7 +79,7 @@ def make_data(
 
 
 def with_frozen_encoder(settings: Settings) -> Settings:
-    """So that building its model fetches nothing."""
+    """Return the settings without fine-tuning, so that building the model fetches nothing."""
     frozen = settings.features.model_copy(update={"finetune": 0})
     return settings.model_copy(update={"features": frozen})
 
@@ -84,7 +87,7 @@ def with_frozen_encoder(settings: Settings) -> Settings:
 def dummy_batch(
     settings: Settings, samples: int, answers: int, channels: int, device: torch.device
 ) -> tuple[Batch, Shapes, torch.Tensor]:
-    """A batch, the shapes of its data, and the counts of that data's answers."""
+    """Return a random batch, the shapes of its data, and the counts of that data's answers."""
     features = settings.features
     cells, channels = features.size if features.encoder == PIXELS else (features.grid**2, channels)
     rows = max(samples, 60)

@@ -1,4 +1,4 @@
-"""The training loop of every method: learning-rate schedules, each epoch's rows, and scoring."""
+"""The training loop of every method, with its order of rows and its learning-rate schedules."""
 
 import math
 import time
@@ -37,19 +37,21 @@ def fit(
     """Train `run`, from its checkpoint if it has one. A loss that is not finite ends it.
 
     Returns:
-        Also the held-out weights, if the run keeps them.
+        The outcome, and the weights of the held-out epoch if the run keeps them.
     """
-    (stepper, outcome), inputs = _start(run, data, execution), checkpoint_inputs(run)
+    stepper, outcome = _start(run, data, execution)
+    inputs = checkpoint_inputs(run)
     kept: Weights = {}
     if checkpoint and (resumed := resume(checkpoint, stepper, inputs)):
         outcome, kept = resumed
     unsaved, saved_at = None, time.monotonic()
     try:
         for epoch in range(outcome.selected.get("last", 0), run.settings.train.epochs):
-            started, busy = time.monotonic(), time.process_time()
-            _score_epoch(stepper, data, _train_epoch(run, stepper, data, epoch, outcome), outcome)
+            started, cpu_started = time.monotonic(), time.process_time()
+            logged = _train_epoch(run, stepper, data, epoch, outcome)
+            _score_epoch(stepper, data, logged, outcome)
             outcome.seconds = round(outcome.seconds + time.monotonic() - started, 3)
-            outcome.cpu_seconds = round(outcome.cpu_seconds + time.process_time() - busy, 3)
+            outcome.cpu_seconds = round(outcome.cpu_seconds + time.process_time() - cpu_started, 3)
             if run.keep_weights and outcome.selected[held_out(outcome.selected)] == epoch + 1:
                 with stepper.average.in_use():
                     kept = {name: x.clone() for name, x in stepper.model.state_dict().items()}
@@ -88,13 +90,16 @@ def _start(run: Run, data: RunData, execution: Execution) -> tuple[Stepper, Outc
 def _train_epoch(
     run: Run, stepper: Stepper, data: RunData, epoch: int, outcome: Outcome
 ) -> dict[str, float]:
-    """The epoch's mean of each logged scalar. Raises `FloatingPointError` if one is not finite."""
+    """Train for one epoch, and return the mean of each logged scalar.
+
+    Raises `FloatingPointError` if one is not finite.
+    """
     train = run.settings.train
     random = np.random.default_rng([run.seed, epoch])
     torch.manual_seed(int(random.integers(2**63)))
     stepper.start_epoch(epoch)
     steps = math.ceil(len(data.train) / train.batch_size)
-    weighted = plain = torch.zeros((), device=data.train.images.device)
+    weighted = summed = torch.zeros((), device=data.train.images.device)
     split, order = epoch_rows(data.train, run.settings, random)
     for index, batch in enumerate(split.batches(order, train.batch_size)):
         progress = (epoch + index / steps) / train.epochs
@@ -102,12 +107,13 @@ def _train_epoch(
         logged = stepper.step(batch)
         stepper.average.update(epoch * steps + index)
         values = torch.stack(list(logged.values()))
-        weighted, plain = weighted + values * batch.size, plain + values
+        weighted = weighted + values * batch.size
+        summed = summed + values
     means = (weighted / len(data.train)).tolist()
     if not all(map(math.isfinite, means)):
         raise FloatingPointError
     summary = {}
-    for name, mean, total in zip(logged, means, plain.tolist(), strict=True):
+    for name, mean, total in zip(logged, means, summed.tolist(), strict=True):
         summary[f"train/{name}"] = total if name.startswith("count_") else float(f"{mean:.5g}")
     return summary
 
@@ -141,7 +147,10 @@ def _score_epoch(
 def epoch_rows(
     split: Split, settings: Settings, random: np.random.Generator
 ) -> tuple[Split, np.ndarray]:
-    """Rows that `train.together` groups are neighbours and share a copy, so it is encoded once."""
+    """Return the split with this epoch's augmented copies, and the order of its rows.
+
+    Rows that `train.together` groups are neighbours and share a copy, so it is encoded once.
+    """
     together, copies = settings.train.together, settings.features.augment.copies
     groups = _groups(split.image, together, random) if together > 1 else np.arange(len(split))
     count = int(groups.max()) + 1
@@ -153,7 +162,7 @@ def epoch_rows(
 
 
 def _groups(images: np.ndarray, size: int, random: np.random.Generator) -> np.ndarray:
-    """A number for each row, which up to `size` random rows of one image share."""
+    """Return a group number for each row, which up to `size` random rows of one image share."""
     order = random.permutation(len(images))
     turn = np.empty_like(order)
     turn[order] = pd.Series(images[order]).groupby(images[order]).cumcount() // size
@@ -161,7 +170,8 @@ def _groups(images: np.ndarray, size: int, random: np.random.Generator) -> np.nd
 
 
 def _with_copies(split: Split, copies: np.ndarray, settings: Settings) -> Split:
-    altered, pairs = copy(split), list(zip(split.table["image"], copies.tolist(), strict=True))
+    altered = copy(split)
+    pairs = list(zip(split.table["image"], copies.tolist(), strict=True))
     altered.image = np.array([split.images.rows[copy_name(*pair)] for pair in pairs])
     if split.box is not None:
         maps = {pair: Alteration.of(*pair, settings.features).box_map for pair in {*pairs}}
@@ -174,7 +184,7 @@ def _with_copies(split: Split, copies: np.ndarray, settings: Settings) -> Split:
 
 
 def rate_factor(schedule: str, progress: float, history: History) -> float:
-    """What to multiply the rates by once a share `progress` of all steps is done."""
+    """Return the factor on the learning rates once a share `progress` of all steps is done."""
     if schedule == "one_cycle":
         return one_cycle(progress)
     if schedule == "warm_decay":
@@ -183,7 +193,7 @@ def rate_factor(schedule: str, progress: float, history: History) -> float:
 
 
 def one_cycle(progress: float) -> float:
-    """Cosine curves from 1/25 up to 1, then down to nearly 0, as in PyTorch's `OneCycleLR`."""
+    """Rise from 1/25 to 1 and fall to nearly 0 along cosines, as PyTorch's `OneCycleLR` does."""
     if progress < WARM_UP:
         low, angle = 1 / 25, 1 - progress / WARM_UP
     else:
@@ -192,7 +202,7 @@ def one_cycle(progress: float) -> float:
 
 
 def plateau(history: History) -> float:
-    """× 0.8 for every 5 epochs in a row without a gain.
+    """Multiply by 0.8 for every 5 epochs in a row without a gain.
 
     The surgical baselines' code watches the test accuracy. This watches the validation accuracy or,
     without that split, the training loss.
@@ -207,5 +217,5 @@ def plateau(history: History) -> float:
 
 
 def _warm_decay(epoch: int) -> float:
-    """MEVF's: 0.5, 1, 1.5 and 2 in epochs 0 to 3, then × 0.75 in every second epoch from 10."""
+    """Follow MEVF: 0.5, 1, 1.5 and 2 in epochs 0 to 3, then × 0.75 every second epoch from 10."""
     return min(epoch + 1, 4) / 2 * 0.75 ** max(0, (epoch - 8) // 2)

@@ -13,12 +13,12 @@ from pipeline.config.settings import Settings
 from pipeline.console import say
 from pipeline.errors import UserError
 
-LEAST_BFLOAT16_WIDTH = 128  # on a CPU; below it, the conversions cost what the products save
+MIN_BFLOAT16_WIDTH = 128  # on a CPU; below it, the conversions cost what the products save
 
 
 @cache
-def _fault(gpu: int) -> str:
-    """A card can be visible to a build of PyTorch that has no driver or no kernels for it."""
+def _gpu_error(gpu: int) -> str:
+    """Return why the GPU cannot be used, if so. PyTorch may see one that it has no kernels for."""
     try:
         ones = torch.ones(2, 2, device=f"cuda:{gpu}")
         (ones @ ones).sum().item()
@@ -30,22 +30,22 @@ def _fault(gpu: int) -> str:
 
 
 def gpu_count(device: str, gpu: int = 0) -> int:
-    """How many GPUs the setting `execution.device` puts to use, once `gpu` has been tried."""
+    """Return how many GPUs `execution.device` puts to use, after trying `gpu`."""
     count = 0 if device == "cpu" else torch.cuda.device_count()
-    fault = _fault(gpu) if count else "PyTorch finds no GPU"
-    if device == "cuda" and fault:
-        raise UserError(f"execution.device is `cuda`, but {fault}; set it to `auto` for the CPU.")
-    return 0 if fault else count
+    error = _gpu_error(gpu) if count else "PyTorch finds no GPU"
+    if device == "cuda" and error:
+        raise UserError(f"execution.device is `cuda`, but {error}; set it to `auto` for the CPU.")
+    return 0 if error else count
 
 
 def use_deterministic_kernels() -> None:
-    """An operation that has none stops the run, since its record would say that it repeats."""
+    """Make nondeterministic operations raise, since the run's record will say that it repeats."""
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     torch.use_deterministic_algorithms(True)
 
 
 def _keep_freed_memory() -> None:
-    """glibc hands large blocks back to the kernel, so every step would fault its pages in again."""
+    """Stop glibc from returning large blocks, whose pages every step would fault in again."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3  # from malloc.h
         for option, size in ((trim_threshold, 2**30), (mmap_threshold, 2**25)):
@@ -53,7 +53,7 @@ def _keep_freed_memory() -> None:
 
 
 def use_device(device: str, threads: int | None = None, gpu: int = 0) -> torch.device:
-    """On a GPU, float32 means float32: TensorFloat-32 is turned off."""
+    """Set up the device and return it. On a GPU, TensorFloat-32 is turned off."""
     # Adam's moments of rarely used weights decay into denormal numbers, which slow a CPU down.
     # Threads inherit this flag, so it is set before any are started.
     torch.set_flush_denormal(True)
@@ -69,22 +69,25 @@ def use_device(device: str, threads: int | None = None, gpu: int = 0) -> torch.d
 
 
 def _cpu_has_bfloat16() -> bool:
-    """In hardware. Elsewhere PyTorch emulates it, which is slower than float32."""
+    """Return whether the hardware has bfloat16. Emulating it is slower than float32."""
     instructions = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
     return instructions and torch.backends.mkldnn.is_available()
 
 
 def _gains_on_a_cpu(settings: Settings) -> bool:
-    """A user's classes stay in float32, since they may hand a CPU's tensors to NumPy."""
+    """Return whether bfloat16 speeds up this run on a CPU.
+
+    A user's classes stay in float32, since they may hand a CPU's tensors to NumPy.
+    """
     if not settings.trained or settings.features.finetune or users_classes(settings):
         return False
-    return settings.width >= LEAST_BFLOAT16_WIDTH and network_of(settings).code().transformer
+    return settings.width >= MIN_BFLOAT16_WIDTH and network_of(settings).code().transformer
 
 
 def uses_bfloat16(
     execution: Execution, device: torch.device, settings: Settings | None = None
 ) -> bool:
-    """Whether a run's training steps are in mixed precision. Its scoring never is."""
+    """Return whether a run's training steps are in mixed precision. Its scoring never is."""
     if not execution.bfloat16:
         return False
     if device.type == "cuda":

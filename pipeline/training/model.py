@@ -24,7 +24,8 @@ class Model(nn.Module):
     def __init__(self, settings: Settings, shapes: Shapes) -> None:
         super().__init__()
         self.encoder = None
-        if (features := settings.features).finetune:
+        features = settings.features
+        if features.finetune:
             from pipeline.features.tuned import TunedEncoder
 
             self.encoder = TunedEncoder(features)
@@ -35,13 +36,14 @@ class Model(nn.Module):
             self.network = build(settings.network, "network", settings.options, settings, shapes)
         else:
             self.network = network.code()(network.settings.of(settings), shapes)
-        self.boxes, self.margin = settings.boxes, MarginSettings.of(settings).margin
+        self.boxes = settings.boxes
+        self.margin = MarginSettings.of(settings).margin
         self.margin_head = (
             MarginHead(settings.width, shapes.answers) if self.margin.enabled else None
         )
 
     def start_from(self, pretrained: dict[str, Tensor]) -> None:
-        """Take what earlier stages made for this run."""
+        """Initialise from the tensors that earlier stages stored for this run."""
         self.network.start_from(
             {name: x for name, x in pretrained.items() if name != "word_vectors"}
         )
@@ -53,7 +55,7 @@ class Model(nn.Module):
         return [x for name, x in self.named_parameters() if not name.startswith("encoder.")]
 
     def cells(self, stored: Tensor, pictures: Tensor | None = None) -> Tensor:
-        """What `forward` takes, from a batch's stored features."""
+        """Turn a batch's stored features into the `image` that `forward` takes."""
         cells = stored if self.encoder is None else self.encoder(stored)
         return cells if pictures is None else cells.index_select(0, pictures)
 
@@ -66,14 +68,14 @@ class Model(nn.Module):
         return output
 
     def probabilities(self, output: Output) -> Tensor:
-        """(batch, answers). The prediction is the largest."""
+        """Return (batch, answers) probabilities. The prediction is the largest."""
         if self.margin_head is not None:
             return self.margin_head.probabilities(output, self.margin.temperature)
         return output.logits.float().softmax(-1)
 
 
 def outputs(model: Model, split: Split) -> Iterator[tuple[np.ndarray, Tensor, Tensor | None]]:
-    """Each batch's rows, their answers' probabilities, and their corner boxes."""
+    """Yield each batch's rows, their answers' probabilities, and their corner boxes."""
     model.eval()
     # Equal questions, or the equal images of a fine-tuned encoder, share a batch and its work.
     order = np.argsort(split.image if split.images.tuned else split.question, kind="stable")
@@ -86,7 +88,7 @@ def outputs(model: Model, split: Split) -> Iterator[tuple[np.ndarray, Tensor, Te
 
 @torch.no_grad()
 def predict(model: Model, split: Split, vocabulary: Vocabulary) -> Predicted:
-    """Raises `FloatingPointError` if the model's output is not finite."""
+    """Predict every row of the split. Raises `FloatingPointError` if an output is not finite."""
     order, best, boxes = [], [], []
     for rows, probabilities, box in outputs(model, split):
         order.append(rows)

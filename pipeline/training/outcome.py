@@ -1,4 +1,4 @@
-"""What training finds: each epoch's scores, and the selected epochs' predictions."""
+"""The result of training: each epoch's scores, and the selected epochs' predictions."""
 
 from collections.abc import Collection
 from typing import TYPE_CHECKING, Literal
@@ -54,7 +54,7 @@ class Result(BaseModel):
 
 
 class Outcome(BaseModel):
-    """What training has found so far. Epochs count from 1.
+    """The result of training so far. Epochs count from 1.
 
     Attributes:
         cpu_seconds: Unlike `seconds`, it leaves out the time that a busy machine gave to others.
@@ -73,12 +73,12 @@ class Outcome(BaseModel):
 
     @classmethod
     def untrained(cls, splits: Collection[str], results: dict[str, Result]) -> "Outcome":
-        """There is nothing to select, so every rule gives the same results, at epoch 0."""
+        """Return the outcome of a run without training: every rule selects epoch 0."""
         rules = ["validation", "last", ORACLE] if "validation" in splits else ["last", ORACLE]
         return Outcome(selected=dict.fromkeys(rules, 0), results={0: results})
 
     def result(self, selection: str, dataset: str) -> Result | None:
-        """None where the rule does not apply, or the dataset was not scored."""
+        """Return the result, or None if the rule does not apply or the dataset was not scored."""
         return self.results.get(self.selected.get(selection, -1), {}).get(dataset)
 
     def held_out_result(self, dataset: str) -> Result:

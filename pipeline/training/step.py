@@ -28,7 +28,10 @@ WARM_UP_STEPS = 3  # eager steps before a CUDA graph is captured
 
 
 class Average:
-    """Each step keeps a share `decay` of it, and less at first. With 0 there is none."""
+    """An exponential moving average of the weights. It is off if `decay` is 0.
+
+    Each step keeps a share `decay` of it, and less at first.
+    """
 
     def __init__(self, model: nn.Module, decay: float) -> None:
         self.decay = decay
@@ -36,7 +39,7 @@ class Average:
         self.weights = {name: x.detach().clone() for name, x in self.live.items()}
 
     def update(self, step: int) -> None:
-        """`step` counts from 0, over all epochs."""
+        """Mix in the current weights. `step` counts from 0, over all epochs."""
         if self.live:
             mix = get_ema_multi_avg_fn(min(self.decay, step / (step + 9)))
             mix([*self.weights.values()], [*self.live.values()], None)
@@ -44,9 +47,9 @@ class Average:
     @torch.no_grad()
     def _swap(self) -> None:
         for name, live in self.live.items():
-            was = live.clone()
+            previous = live.clone()
             live.copy_(self.weights[name])  # in place, since a CUDA graph knows them by address
-            self.weights[name] = was
+            self.weights[name] = previous
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
@@ -60,7 +63,7 @@ class Average:
 def parameter_groups(
     model: Model, settings: Settings, more: Rates | None = None
 ) -> list[dict[str, Any]]:
-    """The optimiser's groups: those with rates of their own, such as MHO's, then all the rest."""
+    """Return the optimiser's groups: those with special rates, such as MHO's, then the rest."""
     groups: Rates = []
     for component in used_of_kind(settings, "rates"):
         groups += component.code()(model.network, component.settings.of(settings))
@@ -75,7 +78,7 @@ def parameter_groups(
 
 
 def _terms(settings: Settings, counts: Tensor) -> list[Term]:
-    """The method's losses, then the user's."""
+    """Build the method's losses, then the user's."""
     terms = [x.code()(x.settings.of(settings), counts) for x in used_of_kind(settings, "loss")]
     return terms + [build(x, "loss", settings.options, settings, counts) for x in settings.losses]
 
@@ -134,7 +137,10 @@ class Stepper:
         self.rule.clip(self.tuned)
 
     def step(self, batch: Batch) -> dict[str, Tensor]:
-        """A fine-tuned encoder runs once, and learns from all the batch's updates in the last."""
+        """Train on one batch, and return the scalars to log.
+
+        A fine-tuned encoder runs once, and learns from all the batch's updates in the last.
+        """
         logged: dict[str, Tensor] = {}
         if self.tuned:
             for parameter in self.tuned:
@@ -170,7 +176,7 @@ class GraphedStepper(Stepper):
             group["lr"].fill_(group["base_rate"] * factor)
 
     def _warm_up(self, batch: Batch) -> dict[str, Tensor]:
-        """A real step on the stream that will be captured, which allocates its workspaces."""
+        """Take a real step on the stream that will be captured, to allocate its workspaces."""
         self.stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self.stream):
             logged = super().step(batch)
@@ -198,7 +204,7 @@ class GraphedStepper(Stepper):
 
 
 def make_stepper(model: Model, settings: Settings, counts: Tensor, execution: Execution) -> Stepper:
-    """The stepper that `execution` asks for, on the model's device."""
+    """Return the stepper that `execution` asks for, on the model's device."""
     device = next(model.parameters()).device
     kind = GraphedStepper if uses_graphs(execution, device) else Stepper
     return kind(model, settings, counts, uses_bfloat16(execution, device, settings))

@@ -1,7 +1,7 @@
 """Corrupted test images, encoded once for all runs and kept in the store.
 
-One job covers one corruption of one source. An image's severities always form one batch of their
-own, so no result depends on the order of the images or on the number of workers.
+One job covers one corruption of one source. An image's severities always form a separate
+batch, so no result depends on the order of the images or on the number of workers.
 """
 
 from collections import defaultdict
@@ -37,14 +37,14 @@ class GridImages:
     images: tuple[str, ...]
 
     def key(self, corruption: str, trial: Corruptions) -> str:
-        """It names all that the features are made from, so a stale file is never looked for."""
-        made_of = [
+        """Name the features by all their inputs, so that a stale file is never opened."""
+        inputs = [
             self.images,
             self.grid.made_from,
             SHARED["robustness"],
             severities(corruption, trial),
         ]
-        return f"{self.grid.key}-{digest(made_of)}-{corruption}"
+        return f"{self.grid.key}-{digest(inputs)}-{corruption}"
 
 
 def severities(corruption: str, trial: Corruptions) -> list[int]:
@@ -60,18 +60,20 @@ def _encoder(features: Features, device: str) -> Any:
 
 
 def _features(batch: np.ndarray, grids: list[GridRef], device: str) -> list[np.ndarray]:
-    """For each grid, (severities, cells, channels). Grids that share an encoder share its pass."""
+    """Return (severities, cells, channels) for each grid. Grids with one encoder share its pass."""
     passes = [x.features.unpooled.model_copy(update={"augment": Augment()}) for x in grids]
-    found: dict[int, np.ndarray] = {}
+    by_grid: dict[int, np.ndarray] = {}
     for features in dict.fromkeys(passes):
-        sides = {at: grids[at].features.grid for at, x in enumerate(passes) if x == features}
+        sizes = {
+            index: grids[index].features.grid for index, x in enumerate(passes) if x == features
+        }
         if features.encoder == PIXELS:
             grey = np.array([Image.fromarray(x).convert("L") for x in batch]) / 255
-            found |= dict.fromkeys(sides, grey)
+            by_grid |= dict.fromkeys(sizes, grey)
         else:
-            made = _encoder(features, device).grids(batch, [*sides.values()])
-            found |= dict(zip(sides, made, strict=True))
-    return [found[at] for at in range(len(grids))]
+            encoded = _encoder(features, device).grids(batch, [*sizes.values()])
+            by_grid |= dict(zip(sizes, encoded, strict=True))
+    return [by_grid[index] for index in range(len(grids))]
 
 
 def _job(
@@ -84,24 +86,26 @@ def _job(
 ) -> None:
     from pipeline.features.encoder import resized
 
-    made: dict[int, dict[str, np.ndarray]] = defaultdict(dict)
+    encoded: dict[int, dict[str, np.ndarray]] = defaultdict(dict)
     for image in sorted({image for x in wanted for image in x.images}):
         settings = wanted[0].grid.features
         pixels = resized(source / image, settings)
         batch = [corrupted(pixels, image, corruption, x) for x in severities(corruption, trial)]
-        users = [place for place, x in enumerate(wanted) if image in x.images]
-        grids = [wanted[place].grid for place in users]
-        for place, features in zip(users, _features(np.stack(batch), grids, device), strict=True):
-            made[place][image] = features.astype(np.float16)
-    for place, x in enumerate(wanted):
-        rows = enumerate(made[place][image] for image in x.images)
+        needed_by = [index for index, x in enumerate(wanted) if image in x.images]
+        grids = [wanted[index].grid for index in needed_by]
+        for index, features in zip(
+            needed_by, _features(np.stack(batch), grids, device), strict=True
+        ):
+            encoded[index][image] = features.astype(np.float16)
+    for index, x in enumerate(wanted):
+        rows = enumerate(encoded[index][image] for image in x.images)
         write_rows(folder, x.key(corruption, trial), x.images, rows)
 
 
 def missing_corruptions(
     wanted: Iterable[GridImages], trial: Corruptions, folder: Path
 ) -> dict[tuple[object, str], list[GridImages]]:
-    """What `folder` lacks, by the images' size and window, and by corruption."""
+    """Return the features that `folder` lacks, by the images' size and window and by corruption."""
     jobs: dict[tuple[object, str], list[GridImages]] = defaultdict(list)
     for x in wanted:
         for corruption in (*trial.corruptions, BLANK):
@@ -119,16 +123,15 @@ def encode_corrupted(
     execution: Execution,
     only: str | None = None,
 ) -> None:
-    """Make what `folder` lacks, or `only` one corruption. The images are in `source`."""
+    """Encode the images in `source` under each missing corruption, or `only` under one."""
     missing = missing_corruptions(wanted, trial, folder)
     jobs = {key: group for key, group in missing.items() if only in (None, key[1])}
     if not jobs:
         return
     images = {image for group in jobs.values() for x in group for image in x.images}
     say(f"Corrupting and encoding {len(images):,} test images in {source}")
-    workers = min(
-        len(worker_slots(execution.model_copy(update={"threads": 1}), 0)), MOST_CORRUPTING
-    )
+    single_threaded = execution.model_copy(update={"threads": 1})
+    workers = min(len(worker_slots(single_threaded, 0)), MOST_CORRUPTING)
     pool = ProcessPoolExecutor(workers, process_context(), end_with_parent)
     try:
         futures = [

@@ -40,7 +40,7 @@ Ended = list[tuple[Run, str]]
 
 
 def process_context() -> Any:
-    """A fork server imports PyTorch once, and leaves CUDA untouched for its children."""
+    """Return a fork server, which imports PyTorch once and leaves CUDA to its children."""
     if "forkserver" not in multiprocessing.get_all_start_methods():
         return multiprocessing.get_context("spawn")
     context = multiprocessing.get_context("forkserver")
@@ -77,10 +77,10 @@ def _work(*arguments: Any) -> None:
         carry_out(*arguments)
 
 
-def _fits(run: Run, beside: list[Run], execution: Execution) -> bool:
-    """A user who sets `workers` decides how many fit."""
-    needed = sum(x.memory for x in (run, *beside))
-    return bool(execution.workers) or not beside or needed <= usable_memory()
+def _fits(run: Run, running: list[Run], execution: Execution) -> bool:
+    """Return whether the run fits in memory. A user who sets `workers` decides how many do."""
+    needed = sum(x.memory for x in (run, *running))
+    return bool(execution.workers) or not running or needed <= usable_memory()
 
 
 def _how_it_ended(process: BaseProcess) -> str:
@@ -92,6 +92,7 @@ def _how_it_ended(process: BaseProcess) -> str:
 def run_locally(
     project: Project, runs: list[Run], execution: Execution, reuse: bool
 ) -> Iterator[Ended]:
+    """Train each run in a process, and yield every second or so the runs that have just ended."""
     context = process_context()
     gpus = 0
     if execution.device != "cpu":
@@ -130,7 +131,7 @@ def run_locally(
 
 
 class _Requeued(submitit.helpers.Checkpointable):
-    """After pre-emption or a time-out, submitit calls it again. A run then finds its checkpoint."""
+    """A call that submitit repeats after pre-emption or a time-out. A run then resumes."""
 
     def __call__(self, function: Callable[..., object], *arguments: Any) -> None:
         function(*arguments)
@@ -164,8 +165,7 @@ def _executor(project: Project, execution: Execution, cluster: str, memory: int)
 
 
 def unfinished(jobs: list[Any], cluster: str) -> set[str] | str:
-    """The ids of the jobs that are running or waiting, which a requeued job is too; or why
-    `squeue` could not say.
+    """Return the ids of the jobs that are running, waiting or requeued, or why `squeue` failed.
 
     On Slurm the queue decides. submitit's `done()` would not do: when Slurm itself requeues a
     pre-empted job, submitit's own attempt to do so is killed and leaves a result file behind.
@@ -174,18 +174,21 @@ def unfinished(jobs: list[Any], cluster: str) -> set[str] | str:
         return {job.job_id for job in jobs if not job.done()}
     command = ["squeue", "--me", "--all", "--array", "--noheader", "--format=%i"]
     try:
-        answer = subprocess.run(command, capture_output=True, text=True, timeout=SQUEUE_SECONDS)
+        squeue = subprocess.run(command, capture_output=True, text=True, timeout=SQUEUE_SECONDS)
     except (OSError, subprocess.TimeoutExpired) as error:
         return str(error)
-    if answer.returncode:
-        return answer.stderr.strip() or f"exit status {answer.returncode}"
-    return {job.job_id for job in jobs} & set(answer.stdout.split())
+    if squeue.returncode:
+        return squeue.stderr.strip() or f"exit status {squeue.returncode}"
+    return {job.job_id for job in jobs} & set(squeue.stdout.split())
 
 
 def submit(
     project: Project, execution: Execution, calls: list[Any], memory: int, cluster: str = "slurm"
 ) -> list[Any]:
-    """One array. Each call is a function and its arguments; `memory` is the most that one needs."""
+    """Submit the calls as one job array.
+
+    Each call is a function and its arguments, and `memory` is the most that one needs.
+    """
     executor = _executor(project, execution, cluster, memory)
     try:
         with executor.batch():
@@ -197,7 +200,7 @@ def submit(
 
 
 def as_they_end(jobs: list[Any], cluster: str = "slurm") -> Iterator[list[int]]:
-    """Every few seconds, the places of the jobs that have just ended. Closing cancels the rest.
+    """Yield, every few seconds, the indices of the jobs that just ended. Closing cancels the rest.
 
     A busy Slurm fails to answer now and then. If it never does, the jobs are left to run.
     """
@@ -214,8 +217,8 @@ def as_they_end(jobs: list[Any], cluster: str = "slurm") -> Iterator[list[int]]:
                     "`dvc repro` takes their results once they have ended."
                 )
             if not failures:
-                ended = [place for place, job in active.items() if job.job_id not in left]
-                active = {place: job for place, job in active.items() if place not in ended}
+                ended = [index for index, job in active.items() if job.job_id not in left]
+                active = {index: job for index, job in active.items() if index not in ended}
                 yield ended
     finally:
         for job in active.values():
@@ -225,7 +228,7 @@ def as_they_end(jobs: list[Any], cluster: str = "slurm") -> Iterator[list[int]]:
 def run_on_slurm(
     project: Project, runs: list[Run], execution: Execution, reuse: bool, cluster: str = "slurm"
 ) -> Iterator[Ended]:
-    """The nodes must share the project's folder and its environment."""
+    """Train each run in a job. The nodes must share the project's folder and its environment."""
     calls = [(_Requeued(), _carry_out, project, run, execution, reuse) for run in runs]
     jobs = submit(project, execution, calls, max(run.memory for run in runs), cluster)
     for ended in as_they_end(jobs, cluster):
@@ -243,29 +246,35 @@ def _error(work: Work) -> UserError | None:
     return None
 
 
-def _job(project: Project, work: Work, answer: Path) -> None:
+def _job(project: Project, work: Work, status_file: Path) -> None:
     add_folder(project.root)
     status = Status()
     if error := _error(work):
         status.note("work", error)
-    status.write(answer)
+    status.write(status_file)
 
 
 def offload(
     project: Project, execution: Execution, works: Sequence[Work], memory: int = 0
 ) -> Iterator[UserError | None]:
-    """Each work's error in turn, if it had one. `memory` is the most that one needs."""
+    """Do each call, here or on Slurm, and yield its error or None.
+
+    `memory` is the most that one needs.
+    """
     if execution.executor != "slurm" or not works:
         yield from map(_error, works)
         return
 
-    (logs := project.store / "slurm").mkdir(parents=True, exist_ok=True)
+    logs = project.store / "slurm"
+    logs.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=logs) as folder:
-        answers = [Path(folder, f"{place}.json") for place in range(len(works))]
-        calls = [(_Requeued(), _job, project, *pair) for pair in zip(works, answers, strict=True)]
+        status_files = [Path(folder, f"{index}.json") for index in range(len(works))]
+        calls = [
+            (_Requeued(), _job, project, *pair) for pair in zip(works, status_files, strict=True)
+        ]
         jobs = submit(project, execution, calls, memory)
         list(as_they_end(jobs))
-        statuses = list(map(Status.find, answers))
+        statuses = list(map(Status.find, status_files))
     for job, status in zip(jobs, statuses, strict=True):
         if status is None:
             yield UserError(f"its job ended early; see {job.paths.stderr}")

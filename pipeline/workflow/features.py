@@ -66,9 +66,10 @@ def _region_files(project: Project, grid: GridRef) -> list[Path]:
 
 
 def _encode_images(project: Project, plan: DataPlan, grids: list[GridRef]) -> None:
-    """Several `grids` differ only in their side."""
+    """Store the features of `grids`, which differ only in their size."""
     grid, features = grids[0], grids[0].features
-    folder, names = _source_folder(project, grid.source), _images(project, plan, grid.source)
+    folder = _source_folder(project, grid.source)
+    names = _images(project, plan, grid.source)
     if features.regions:
         files = _region_files(project, grid)
         say(f"Reading the regions of {len(names):,} images of {grid.source}")

@@ -22,7 +22,7 @@ from pipeline.training.model import Model
 from pipeline.training.step import make_stepper
 
 QUESTIONS = 6
-ROUNDS, LEAST_ROUNDS, SECONDS = 25, 10, 30
+ROUNDS, MIN_ROUNDS, SECONDS = 25, 10, 30
 
 
 def _rounded(weights: torch.Tensor) -> list:
@@ -31,32 +31,34 @@ def _rounded(weights: torch.Tensor) -> list:
 
 @torch.no_grad()
 def sample_maps(run: Run, model: Model, data: RunData) -> list[Map]:
-    """For questions evenly spaced through the test set, so that nobody picks them."""
+    """Return maps for questions spaced evenly through the test set, so that nobody picks them."""
     test, maps = data.tests[run.dataset], []
     for row in np.unique((np.arange(QUESTIONS) + 0.5) * len(test) // QUESTIONS).astype(int):
         batch = test.batch(np.array([row]))
         output = model(model.cells(batch.image, batch.pictures), batch.questions)
         answer = data.vocabulary.answers[int(model.probabilities(output).argmax())]
-        found = Map(row=row, answer=fold(answer))
+        sample = Map(row=row, answer=fold(answer))
         if output.attention is not None:
-            found.attention = _rounded(output.attention[0])
+            sample.attention = _rounded(output.attention[0])
         if aligned := output.aligned:
-            plan = transport_plan(
-                cosine_cost(aligned), aligned.mask, TransportSettings.of(run.settings).transport
-            )
-            found.plan, ids = _rounded(plan[0].T), batch.questions.tokens[0].tolist()
-            found.words = [
-                f"token {place}" if test.text else str(data.vocabulary.tokenizer.id_to_token(token))
-                for place, token in enumerate(ids, 1)
+            transport = TransportSettings.of(run.settings).transport
+            plan = transport_plan(cosine_cost(aligned), aligned.mask, transport)
+            sample.plan = _rounded(plan[0].T)
+            ids = batch.questions.tokens[0].tolist()
+            sample.words = [
+                f"token {position}"
+                if test.text
+                else str(data.vocabulary.tokenizer.id_to_token(token))
+                for position, token in enumerate(ids, 1)
             ]
-        maps.append(found)
+        maps.append(sample)
     return maps
 
 
 def _work(
     project: Project, run: Run, execution: Execution, device: torch.device
 ) -> dict[str, Callable[[], object]]:
-    """A whole step on one real batch and, with transport, the solver and its gradient alone."""
+    """Return the calls to time: a step on a real batch and, with transport, the solver alone."""
     settings = run.settings
     data = load_data(run, run_tables(project, run), project, device, uses_graphs(execution, device))
     torch.manual_seed(0)
@@ -69,10 +71,8 @@ def _work(
     with torch.no_grad():
         aligned = model(model.cells(batch.image, batch.pictures), batch.questions).aligned
     if aligned is not None:
-        cost, transport = (
-            cosine_cost(aligned).requires_grad_(),
-            TransportSettings.of(settings).transport,
-        )
+        cost = cosine_cost(aligned).requires_grad_()
+        transport = TransportSettings.of(settings).transport
         work["solver_ms"] = lambda: torch.autograd.grad(
             transport_distance(cost, aligned.mask, transport).mean(), cost
         )
@@ -80,12 +80,12 @@ def _work(
 
 
 def time_runs(project: Project, runs: list[Run], execution: Execution) -> Timing:
-    """The first round warms up, and is not counted."""
+    """Time the runs' steps in alternating rounds. The first round warms up, and is not counted."""
     device = use_device(execution.device, execution.threads)
     works = {run.id: _work(project, run, execution, device) for run in runs}
     rounds: list[dict[tuple[str, str], float]] = []
     end = time.monotonic() + SECONDS
-    while len(rounds) <= LEAST_ROUNDS or (len(rounds) <= ROUNDS and time.monotonic() < end):
+    while len(rounds) <= MIN_ROUNDS or (len(rounds) <= ROUNDS and time.monotonic() < end):
         rounds.append(
             {(run, name): clock(works[run][name], device) for run in works for name in works[run]}
         )
@@ -105,7 +105,7 @@ def time_runs(project: Project, runs: list[Run], execution: Execution) -> Timing
 
 
 def clock(work: Callable[[], object], device: torch.device) -> float:
-    """Seconds for one call. On a GPU, the mean of 20, whose launches overlap as in training."""
+    """Time one call in seconds. On a GPU, average 20, whose launches overlap as in training."""
     calls = 20 if device.type == "cuda" else 1
     started = time.perf_counter()
     for _ in range(calls):

@@ -24,7 +24,7 @@ LOG_SECONDS = 30
 
 
 class Watcher(Protocol):
-    """Is told how each run goes."""
+    """An observer of each run's epochs and of its end."""
 
     def trains(self, run: Run, history: History) -> None: ...
 
@@ -32,12 +32,12 @@ class Watcher(Protocol):
 
 
 def scored_split(run: Run) -> str:
-    """What the rows that stand as its test set really are."""
+    """Return the split that the run's test rows really come from."""
     return "validation" if dataset_of(run.data[0].table).for_choosing else "test"
 
 
 def epoch_line(run: Run, history: History) -> str:
-    """The last epoch's loss, and its score on the validation split if there is one."""
+    """Describe the last epoch's loss, and its score on the validation split if there is one."""
     epoch = len(history.get("train/loss", []))
     text = f"epoch {epoch} of {run.settings.train.epochs}"
     if not epoch:
@@ -58,7 +58,7 @@ def outcome_line(run: Run, outcome: Outcome) -> str:
 
 
 def _weight(run: Run) -> int:
-    """Controls end at once, so they would make the time left look shorter than it is."""
+    """Return the run's epochs. Controls count as 0, or the time left would seem too short."""
     return run.settings.train.epochs if run.settings.trained else 0
 
 
@@ -75,7 +75,7 @@ class _Watched:
     logged_at: float = float("-inf")
 
     def read(self) -> bool:
-        """Whether there is news."""
+        """Read the progress file, and return whether it has changed."""
         with suppress(OSError, UserError):  # it may be absent, or just being replaced
             progress = Progress.read(self.path)
             news = not self.started or progress.epochs != self.latest.epochs
@@ -99,7 +99,8 @@ class StudyProgress:
         runs: list[Run],
         watchers: Sequence[Watcher] = (),
     ) -> None:
-        self._bar, self._study, self._count, self._watchers = bar, study, len(runs), watchers
+        self._bar, self._study, self._watchers = bar, study, watchers
+        self._count = len(runs)
         self._total = sum(map(_weight, runs))
         self._overall = bar.add_task(study, total=self._total)
         self._unfinished = {x.id: _Watched(x, RunFiles.of(project, x).progress) for x in runs}

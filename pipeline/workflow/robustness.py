@@ -35,12 +35,12 @@ from pipeline.workflow.executors import Work, offload
 
 
 def with_other_images(test: pd.DataFrame) -> pd.DataFrame:
-    """Each question with one of the other test images, drawn alike for every run."""
-    places, names = pd.factorize(test["image"])
+    """Pair each question with one of the other test images, drawn alike for every run."""
+    indices, names = pd.factorize(test["image"])
     if len(names) < 2:
         raise UserError("shuffling needs two or more test images")
     steps = np.random.default_rng(0).integers(1, len(names), len(test))
-    return test.assign(image=names[(places + steps) % len(names)])
+    return test.assign(image=names[(indices + steps) % len(names)])
 
 
 def _conditions(
@@ -50,34 +50,26 @@ def _conditions(
     yield SHUFFLED, 0, with_other_images(test), clean
     for corruption in (BLANK, *trial.corruptions):
         array, rows = read_grid(project.corrupted, wanted.key(corruption, trial))
-        for place, severity in enumerate(severities(corruption, trial)):
-            yield (
-                corruption,
-                severity,
-                test,
-                Images(array[:, place], rows, clean.device, clean.tuned),
-            )
+        for index, severity in enumerate(severities(corruption, trial)):
+            images = Images(array[:, index], rows, clean.device, clean.tuned)
+            yield corruption, severity, test, images
 
 
 def _mean(scores: list[Score]) -> Score:
     return Score(float(np.mean([x.mean for x in scores])), np.mean([x.by_image for x in scores], 0))
 
 
-def _score_run(
-    project: Project,
-    run: Run,
-    wanted: GridImages,
-    trial: Corruptions,
-    execution: Execution,
+def score_run(
+    project: Project, run: Run, wanted: GridImages, trial: Corruptions, execution: Execution
 ) -> RobustnessScores:
     device = use_device(execution.device, execution.threads)
     model, data = trained_model(project, run, device)
-    whole = data.tests[run.dataset]
-    test = whole.table[whole.table["image"].isin(wanted.images)].reset_index(drop=True)
+    clean = data.tests[run.dataset]
+    test = clean.table[clean.table["image"].isin(wanted.images)].reset_index(drop=True)
     scores: dict[str, dict[int, dict[str, float]]] = defaultdict(dict)
-    earned: dict[str, list[Score]] = defaultdict(list)
-    for name, severity, rows, images in _conditions(project, wanted, trial, test, whole.images):
-        split = Split(rows, data.vocabulary, images, whole.stand_in, text=whole.text)
+    corrupted: dict[str, list[Score]] = defaultdict(list)
+    for name, severity, rows, images in _conditions(project, wanted, trial, test, clean.images):
+        split = Split(rows, data.vocabulary, images, clean.stand_in, text=clean.text)
         try:
             predicted = predict(model, split, data.vocabulary)
         except FloatingPointError:
@@ -87,7 +79,7 @@ def _score_run(
             if severity and metric in scores[name][severity]:
                 by_image = clustered_score(test, predicted, metric)
                 assert by_image is not None
-                earned[metric].append(by_image)
+                corrupted[metric].append(by_image)
     return RobustnessScores(
         corruptions=trial,
         images=len(wanted.images),
@@ -95,26 +87,25 @@ def _score_run(
         commit=commit(),
         hardware=hardware(execution, device),
         scores=scores,
-        corrupted={metric: StoredScore.of(_mean(values)) for metric, values in earned.items()},
+        corrupted={metric: StoredScore.of(_mean(values)) for metric, values in corrupted.items()},
     )
 
 
-def _test_images(project: Project, run: Run, most: int | None) -> GridImages:
-    """`most` of them, evenly spaced."""
+def _test_images(project: Project, run: Run, limit: int | None) -> GridImages:
+    """Choose at most `limit` of the run's test images, evenly spaced."""
     grid = with_data(project, run).data[0].grid
     assert grid is not None
     SourceStatus.so_far(project.sources).folder(grid.source)
     names = sorted(set(part(scored_table(project, run, run.dataset), "test")["image"]))
-    count = min(most or len(names), len(names))
-    places = (2 * np.arange(count) + 1) * len(names) // (2 * count)
-    return GridImages(grid, tuple(names[place] for place in places))
+    count = min(limit or len(names), len(names))
+    indices = (2 * np.arange(count) + 1) * len(names) // (2 * count)
+    return GridImages(grid, tuple(names[index] for index in indices))
 
 
 def _score_one(project: Project, plan: StudyPlan, run: Run, images: GridImages) -> None:
-
     record = RunFiles.of(project, run).finished_record()
     assert record is not None
-    scores = _score_run(project, with_data(project, run), images, plan.corruptions, plan.execution)
+    scores = score_run(project, with_data(project, run), images, plan.corruptions, plan.execution)
     scores.made_from = trial_inputs(run, record, plan.corruptions)
     scores.write(project.with_visibility(run.private).robustness(run.id))
     clean, corrupted = scores.at_severity(0, "accuracy"), scores.corrupted["accuracy"].mean
@@ -124,8 +115,9 @@ def _score_one(project: Project, plan: StudyPlan, run: Run, images: GridImages) 
 def _encoding(
     project: Project, plan: StudyPlan, source: str, wanted: list[GridImages]
 ) -> list[Work]:
-    """On a cluster each corruption is a job with one worker. Here, one call has all the workers."""
-    folder, execution = SourceStatus.read(project.sources).folder(source), plan.execution
+    """Return the calls that encode the missing corruptions: one here, or one for each on Slurm."""
+    folder = SourceStatus.read(project.sources).folder(source)
+    execution = plan.execution
     encode = partial(encode_corrupted, wanted, folder, plan.corruptions, project.corrupted)
     if execution.executor != "slurm":
         return [partial(encode, execution)]
@@ -150,9 +142,8 @@ def run_trial(project: Project, plan: StudyPlan, runs: list[Run], status: Status
             errors = errors[:1] * len(pending)
         else:
             works = [partial(_score_one, project, plan, run, images) for run, images in pending]
-            errors = list(
-                offload(project, plan.execution, works, max(x.memory for x, _ in pending))
-            )
+            memory = max(run.memory for run, _ in pending)
+            errors = list(offload(project, plan.execution, works, memory))
         for (run, _), problem in zip(pending, errors, strict=True):
             if problem:
                 status.note(run.id, problem)

@@ -12,30 +12,30 @@ from pipeline.store.digests import files_digest
 from pipeline.store.model_files import fetch_model, model_digest, newest_commit
 from pipeline.store.project import Project
 
-_NEVER_MADE_UP = (WORDS, *REGIONS.values())
+_NEVER_GENERATED = (WORDS, *REGIONS.values())
 
 
 def _is_generated(plan: DataPlan, name: str) -> bool:
-    return plan.synthetic is not None and name not in (*plan.user_datasets, *_NEVER_MADE_UP)
+    return plan.synthetic is not None and name not in (*plan.user_datasets, *_NEVER_GENERATED)
 
 
-def _place(project: Project, plan: DataPlan, name: str) -> Path:
-    """Where a built-in source is, or is to be put."""
+def _folder(project: Project, plan: DataPlan, name: str) -> Path:
+    """Return the folder where a built-in source is, or is to be put."""
     if _is_generated(plan, name):
         return project.generated / plan.generator / name
     given = given_folder()
     return given / name if given and (given / name).exists() else project.downloads / name
 
 
-def _seen(name: str, folder: Path) -> str:
-    """A digest of the folder. Archives are unpacked, and `plan` hashes region files itself."""
+def _folder_digest(name: str, folder: Path) -> str:
+    """Hash the folder, except its archives, which are unpacked, and what `plan` hashes itself."""
     has_regions = any(remote.regions for remote in SOURCES[name].remotes)
     skipped = (".zip", ".tsv") if has_regions else (".zip",)
     files = (x for x in folder.rglob("*") if x.suffix not in skipped and x.is_file())
     return files_digest(files, folder)
 
 
-def _own_folder(entry: UserDataset) -> Path:
+def _user_folder(entry: UserDataset) -> Path:
     from pipeline.datasets.user.unpacking import image_root
 
     for path in (*entry.paths, entry.images):
@@ -48,16 +48,16 @@ def _generate(project: Project, plan: DataPlan) -> None:
     from pipeline.datasets.synthetic.generate import place_generated
 
     generated = [name for name in plan.sources if _is_generated(plan, name)]
-    if plan.synthetic and not all(_place(project, plan, name).exists() for name in generated):
+    if plan.synthetic and not all(_folder(project, plan, name).exists() for name in generated):
         say("Generating synthetic data")
         place_generated(project.generated / plan.generator, plan.synthetic, project.generated_list)
 
 
 def _check(project: Project, plan: DataPlan, name: str, known: str | None) -> str:
-    """A folder among the downloads is completed. Any other is only read."""
+    """Check a source and return its hash. Only a folder among the downloads is completed."""
     from pipeline.datasets.download.checks import check
 
-    folder = _place(project, plan, name)
+    folder = _folder(project, plan, name)
     try:
         return check(SOURCES[name], folder, known, genuine=not _is_generated(plan, name))
     except UserError:
@@ -70,8 +70,10 @@ def _check(project: Project, plan: DataPlan, name: str, known: str | None) -> st
 
 
 def _unchanged(project: Project, plan: DataPlan, name: str, last: SourceStatus) -> bool:
-    folder = _place(project, plan, name)
-    return last.folders.get(name) == str(folder) and last.seen.get(name) == _seen(name, folder)
+    folder = _folder(project, plan, name)
+    return last.folders.get(name) == str(folder) and last.seen.get(name) == _folder_digest(
+        name, folder
+    )
 
 
 def _wanted_models(plan: DataPlan, status: SourceStatus) -> list[str]:
@@ -79,25 +81,29 @@ def _wanted_models(plan: DataPlan, status: SourceStatus) -> list[str]:
 
 
 def _obtain_source(project: Project, plan: DataPlan, name: str, status: SourceStatus) -> None:
-    if own := plan.user_datasets.get(name):  # `plan` has checked it
-        status.folders[name], status.ready[name] = str(_own_folder(own.entry)), own.pictures
+    if user_dataset := plan.user_datasets.get(name):  # `plan` has checked it
+        status.folders[name] = str(_user_folder(user_dataset.entry))
+        status.ready[name] = user_dataset.pictures
     elif not _unchanged(project, plan, name, status):
-        folder = _place(project, plan, name)
+        folder = _folder(project, plan, name)
         status.ready[name] = _check(project, plan, name, status.ready.get(name))
-        status.folders[name], status.seen[name] = str(folder), _seen(name, folder)
+        status.folders[name] = str(folder)
+        status.seen[name] = _folder_digest(name, folder)
 
 
 def _obtain_model(name: str, status: SourceStatus) -> None:
     key = f"model/{name}"
     if key not in status.seen or status.seen[key] != newest_commit(name):
         folder = fetch_model(name)
-        status.ready[key], status.seen[key] = model_digest(folder), folder.name
+        status.ready[key] = model_digest(folder)
+        status.seen[key] = folder.name
 
 
 def obtain(project: Project, plan: DataPlan) -> bool:
-    """Update `project.sources` and the pins. Returns whether any pin or folder has changed."""
+    """Update `project.sources` and the pins, and return whether any pin or folder has changed."""
     given_folder()  # a wrong one is a mistake, and not a missing dataset
-    status, inputs = SourceStatus.so_far(project.sources), Inputs(project)
+    status = SourceStatus.so_far(project.sources)
+    inputs = Inputs(project)
     before = dict(inputs.pins[False]), dict(status.folders)
     status.problems = {}
     _generate(project, plan)
@@ -123,8 +129,9 @@ def obtain(project: Project, plan: DataPlan) -> bool:
 
 
 def all_obtained(project: Project, plan: DataPlan) -> bool:
-    """Whether `obtain` would find all as it left it."""
-    last, inputs = SourceStatus.so_far(project.sources), Inputs(project)
+    """Return whether nothing has changed since `obtain` last ran."""
+    last = SourceStatus.so_far(project.sources)
+    inputs = Inputs(project)
     if last.problems or not set(plan.sources) <= set(last.folders):
         return False
     for name in plan.sources:

@@ -10,7 +10,7 @@ from pipeline.errors import UserError
 from pipeline.store.project import Project
 
 
-def _is_whole(project: Project, ref: TableRef) -> bool:
+def _is_current(project: Project, ref: TableRef) -> bool:
     try:
         return ref.is_made(project) and len(read_table(project, ref)) > 0
     except UserError:
@@ -19,20 +19,22 @@ def _is_whole(project: Project, ref: TableRef) -> bool:
 
 def _make(project: Project, ref: TableRef, sources: SourceStatus) -> None:
     folders = {name: str(sources.folder(name)) for name in dataset_of(ref).sources}
-    write_table(project, ref, table := make_table(ref, folders))
+    table = make_table(ref, folders)
+    write_table(project, ref, table)
     name = ref.dataset if ref.fold is None else f"{ref.dataset}, fold {ref.fold}"
     say(f"{name}: " + ", ".join(f"{count:,} {split}" for split, count in sizes(table).items()))
 
 
 def make_tables(project: Project, plan: DataPlan, changed_priors: bool) -> Status:
-    """The CP splits, or all the others."""
-    sources, status = SourceStatus.so_far(project.sources), Status()
+    """Make the missing tables: the CP splits if `changed_priors`, or else all the others."""
+    sources = SourceStatus.so_far(project.sources)
+    status = Status()
     (project.cp_splits if changed_priors else project.prepared).mkdir(parents=True, exist_ok=True)
     for ref in plan.tables:
         if ref.changed_priors != changed_priors:
             continue
         try:
-            if not _is_whole(project, ref):
+            if not _is_current(project, ref):
                 _make(project, ref, sources)
             status.ready[ref.key] = TableNote.read(ref.note_path(project)).hash
         except UserError as error:

@@ -79,8 +79,8 @@ def standardised(pixels, mean=PIXEL_MEAN, spread=PIXEL_SPREAD):
     return torch.tensor((pixels / 255 - mean) / spread).float().permute(0, 3, 1, 2)
 
 
-def close(found, tokens):
-    return found == pytest.approx(tokens.detach().numpy(), abs=3e-3, rel=2e-3)
+def close(actual, tokens):
+    return actual == pytest.approx(tokens.detach().numpy(), abs=3e-3, rel=2e-3)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -99,11 +99,11 @@ def test_before_training_a_tuned_encoder_gives_the_frozen_features(settings, fam
 def test_a_transformers_cells_are_the_patch_tokens_of_the_chosen_layer(settings, family):
     last, inner = (settings(f"transformers {family}", layer=x) for x in (None, 2))
     model = transformers.AutoModel.from_pretrained(last.encoder)
-    found = getattr(model, "vision_model", model)(
+    actual = getattr(model, "vision_model", model)(
         standardised(pictures()), output_hidden_states=True
     )
-    assert close(open_encoder(last, CPU).encode(pictures()), found.last_hidden_state[:, -16:])
-    assert close(open_encoder(inner, CPU).encode(pictures()), found.hidden_states[2][:, -16:])
+    assert close(open_encoder(last, CPU).encode(pictures()), actual.last_hidden_state[:, -16:])
+    assert close(open_encoder(inner, CPU).encode(pictures()), actual.hidden_states[2][:, -16:])
 
 
 def test_a_timm_transformers_cells_are_its_own_map(settings):

@@ -78,9 +78,9 @@ def test_encoding_each_image_once_gives_plain_backpropagations_gradient(encoder)
     stepper.step(batch)
     logits = plain.model(plain.model.encoder(batch.image[batch.pictures]), batch.questions).logits
     torch.nn.functional.cross_entropy(logits, batch.targets.answer).backward()
-    found, expected = ([x.grad for x in each.tuned] for each in (stepper, plain))
+    actual, expected = ([x.grad for x in each.tuned] for each in (stepper, plain))
     assert max(x.abs().max() for x in expected) > 1e-5
-    torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-7)
+    torch.testing.assert_close(actual, expected, rtol=1e-3, atol=1e-7)
 
 
 @pytest.fixture(scope="module")

@@ -19,11 +19,11 @@ pytestmark = pytest.mark.slow  # importing timm takes seconds
 
 
 def trunk(weights, width, layers, heads):
-    made = DeitTrunk(
+    module = DeitTrunk(
         Settings(width=width, trunk={"layers": layers, "heads": heads, "weights": str(weights)})
     )
-    made.load_pretrained()
-    return made.eval()
+    module.load_pretrained()
+    return module.eval()
 
 
 def write_vit(folder, **sizes):

@@ -32,9 +32,9 @@ def test_every_network_learns_and_its_step_reads_nothing_back_from_the_device(na
 @pytest.mark.slow
 def test_a_network_trains_the_same_under_the_name_of_its_class(name):
     values = EVERY_NETWORK[name] | {"gms": NETWORKS[name].modalities}
-    code, found = NETWORKS[name].code(), []
+    code, both = NETWORKS[name].code(), []
     for spelling in (name, f"{code.__module__}:{code.__name__}"):
         settings, data, model = build(values | {"network": spelling})
         Stepper(model, settings, data.vocabulary.counts).backward(data.train.batch(ROWS))
-        found.append(gradients(model))
-    torch.testing.assert_close(*found, rtol=1e-3, atol=1e-5)
+        both.append(gradients(model))
+    torch.testing.assert_close(*both, rtol=1e-3, atol=1e-5)

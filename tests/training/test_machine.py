@@ -21,7 +21,7 @@ without_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="needs a mach
 @without_gpu
 def test_a_gpu_that_cannot_be_used_gives_way_to_the_cpu_unless_it_was_asked_for(monkeypatch, capfd):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-    machine._fault.cache_clear()
+    machine._gpu_error.cache_clear()
     assert [machine.use_device("auto").type for _ in range(2)] == ["cpu"] * 2
     assert capfd.readouterr().err.count("cannot use the GPU") == 1
     with pytest.raises(UserError, match=r"is `cuda`, but PyTorch .* cannot use the GPU"):

@@ -192,12 +192,12 @@ def test_stored_results_need_no_data_and_a_changed_trial_does(project, tmp_path,
         stages.report(clone)
         return clone, Status.read(clone.status("robustness")).problems
 
-    clone, found = problems()
-    assert not found and trial_table(clone).equals(trial_table(project))
+    clone, by_run = problems()
+    assert not by_run and trial_table(clone).equals(trial_table(project))
     params["profiles"]["demo"]["robustness"]["severities"] = [1]
-    clone, found = problems()
-    assert len(found) == 5 and trial_table(clone).empty
-    stored = RobustnessScores.read(clone.robustness(next(iter(found))))
+    clone, by_run = problems()
+    assert len(by_run) == 5 and trial_table(clone).empty
+    stored = RobustnessScores.read(clone.robustness(next(iter(by_run))))
     assert stored.corruptions.severities == [2, 5]
 
 

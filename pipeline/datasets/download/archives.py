@@ -17,7 +17,7 @@ MAX_UNPACKED_BYTES = 32 * 2**30
 
 @contextmanager
 def opened(archive: Path) -> Iterator[zipfile.ZipFile]:
-    """Whatever is wrong with the archive or with a member becomes a message."""
+    """Open the archive, and turn any fault in it or in a member into a `UserError`."""
     try:
         with zipfile.ZipFile(archive) as zipped:
             yield zipped
@@ -30,7 +30,8 @@ def opened(archive: Path) -> Iterator[zipfile.ZipFile]:
 
 
 def _wanted(zipped: zipfile.ZipFile, members: str) -> dict[str, zipfile.ZipInfo]:
-    ending, wanted = re.compile(rf"(?:^|/)({members})$"), {}
+    ending = re.compile(rf"(?:^|/)({members})$")
+    wanted = {}
     for member in zipped.infolist():
         path = PureWindowsPath(member.filename)  # takes both kinds of slash as separators
         if path.anchor or ".." in path.parts:

@@ -52,7 +52,7 @@ def _check_sizes(source: Source, folder: Path, table: pd.DataFrame) -> None:
 
 
 def _check_labels(source: Source, folder: Path) -> None:
-    """Enough for scoring, which opens no image. Labels without a checksum are counted."""
+    """Check the label files, which is enough for scoring. Those without a checksum are counted."""
     files = [remote for remote in source.remotes if not (remote.members or remote.regions)]
     for remote in files:
         check_file(remote, folder)
@@ -61,17 +61,17 @@ def _check_labels(source: Source, folder: Path) -> None:
 
 
 def _check_regions(source: Source, folder: Path, known: str | None, genuine: bool) -> str:
-    """A source without pictures. Its region files are too large to read here; `features` does."""
+    """Check a source without pictures. Its large region files are read only by `features`."""
     remotes = [remote for remote in source.remotes if remote.regions]
     if {file.name for file in region_files(folder)} < {remote.name for remote in remotes}:
         addresses = " and ".join(str(remote.url) for remote in remotes)
         raise UserError(f"{folder} lacks region features; they come in {addresses}")
-    found = digest([sha256(path) for path in sorted(folder.glob("*.json"))])
-    if found != known and source.reader:
+    content_hash = digest([sha256(path) for path in sorted(folder.glob("*.json"))])
+    if content_hash != known and source.reader:
         table = source.reader()(folder)
         if genuine:
             _check_sizes(source, folder, table)
-    return found
+    return content_hash
 
 
 def check(source: Source, folder: Path, known: str | None = None, genuine: bool = True) -> str:
@@ -106,18 +106,12 @@ def check(source: Source, folder: Path, known: str | None = None, genuine: bool 
     if genuine:
         _check_contents(source, folder)
         _check_sizes(source, folder, table)
-    beside = sorted({path for image in images for path in image.parent.glob("detection.json")})
-    found = digest(
-        [
-            content,
-            table_hash(table),
-            [sha256(path) for path in images + beside],
-        ]
-    )
-    if found != known:
+    detections = sorted({path for image in images for path in image.parent.glob("detection.json")})
+    content_hash = digest([content, table_hash(table), [sha256(x) for x in images + detections]])
+    if content_hash != known:
         for image in images:
             open_image(image)
-    return found
+    return content_hash
 
 
 def _is_usable(name: str, folder: Path) -> bool:
@@ -129,8 +123,9 @@ def _is_usable(name: str, folder: Path) -> bool:
 
 
 def source_folder(name: str, downloads: Path, download: bool) -> Path:
-    """With its labels checked, but not its images. A download that broke off is completed."""
-    given, folder = given_folder(), downloads / name
+    """Return the folder with its labels checked, but not its images, completing any download."""
+    given = given_folder()
+    folder = downloads / name
     if given and (given / name).exists():
         folder = given / name
     elif _is_usable(name, folder):

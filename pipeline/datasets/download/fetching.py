@@ -20,7 +20,7 @@ from pipeline.errors import UserError, out_of_space
 from pipeline.store.digests import sha256
 
 RETRIES, RETRIES_ONCE_BEGUN = 3, 8
-"""Of tries in a row that get no further. A server that has sent bytes is waited for longer."""
+"""How many tries in a row may get no further. A server that has sent bytes is allowed more."""
 _WORTH_RETRYING = (408, 425, 429)  # of the statuses under 500
 TIMEOUT_SECONDS, FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 30, 0.5, 900
 
@@ -30,12 +30,12 @@ def fetch(source: Source, folder: Path, download: bool = True) -> None:
     missing = [remote for remote in source.remotes if not local_file(remote, folder).exists()]
     if by_hand := [remote for remote in missing if remote.url is None or not download]:
         cause = "It needs a sign-up" if download else "`download` is off"
-        raise UserError(f"{cause}. {instructions(source, by_hand, folder)}")
+        raise UserError(f"{cause}. {_instructions(source, by_hand, folder)}")
     for position, remote in enumerate(missing):
         try:
             _retrieve(remote, folder)
         except (OSError, ValueError) as error:  # the errors of `requests` are OSErrors
-            advice = instructions(source, missing[position:], folder)
+            advice = _instructions(source, missing[position:], folder)
             raise UserError(f"The download failed ({str(error)[:200]}). {advice}") from None
     for remote in source.remotes:
         check_file(remote, folder)
@@ -43,27 +43,27 @@ def fetch(source: Source, folder: Path, download: bool = True) -> None:
             unpack(folder / remote.name, remote.members, folder / remote.into)
 
 
-def instructions(source: Source, remotes: list[Remote], folder: Path) -> str:
-    """What to fetch by hand, and where to put it."""
+def _instructions(source: Source, remotes: list[Remote], folder: Path) -> str:
+    """Say what to fetch by hand, and where to put it."""
     files = "; ".join(f"{remote.name} from {remote.url or source.sign_up}" for remote in remotes)
     return f"Put these in {folder}, or the unpacked dataset in $MEDVQA_DATA/{folder.name}: {files}"
 
 
 def _continue(url: str, partial: Path) -> None:
     """Ask for what `partial` lacks. A server that cannot skip ahead sends it all again."""
-    have = partial.stat().st_size if partial.exists() else 0
-    headers = {"Range": f"bytes={have}-", "Accept-Encoding": "identity"} if have else {}
-    with requests.get(url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS) as answer:
-        if have and answer.status_code == 416:  # nothing is left
+    received = partial.stat().st_size if partial.exists() else 0
+    headers = {"Range": f"bytes={received}-", "Accept-Encoding": "identity"} if received else {}
+    with requests.get(url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS) as response:
+        if received and response.status_code == 416:  # nothing is left
             return
-        answer.raise_for_status()
-        size = int(answer.headers.get("Content-Length", 0)) or None
+        response.raise_for_status()
+        size = int(response.headers.get("Content-Length", 0)) or None
         with (
-            partial.open("ab" if answer.status_code == 206 else "wb") as file,
+            partial.open("ab" if response.status_code == 206 else "wb") as file,
             progress_bar() as bar,
         ):
             task = bar.add_task(url.rpartition("/")[2][:40], total=size)
-            for chunk in answer.iter_content(2**16):
+            for chunk in response.iter_content(2**16):
                 bar.advance(task, file.write(chunk))
 
 
@@ -86,40 +86,43 @@ def _check(remote: Remote, path: Path) -> None:
         json.loads(path.read_bytes())  # an HTML page raises a ValueError
 
 
-def _have(target: Path) -> int:
-    """The bytes so far. gdown gives its partial file a longer name."""
+def _bytes_received(target: Path) -> int:
+    """Return the size of the partial file, to which gdown gives a longer name."""
     return sum(
         path.stat().st_size for path in target.parent.glob(f".{escape(target.name)}{PARTIAL}*")
     )
 
 
 def _pause(error: Exception, failures: int) -> float:
-    """As long as the server asks for, or else twice as long each time."""
-    answer = getattr(error, "response", None)
-    if answer is not None and "Retry-After" in answer.headers:
+    """Return the seconds to wait: what the server asks for, or else twice as many each time."""
+    response = getattr(error, "response", None)
+    if response is not None and "Retry-After" in response.headers:
         with suppress(InvalidHeader):
-            return Retry().parse_retry_after(answer.headers["Retry-After"])
+            return Retry().parse_retry_after(response.headers["Retry-After"])
     return FIRST_PAUSE_SECONDS * 2**failures
 
 
 def _is_final(error: Exception) -> bool:
-    answer = getattr(error, "response", None)
-    if answer is None:
+    response = getattr(error, "response", None)
+    if response is None:
         return out_of_space(error)
-    if "Retry-After" in answer.headers:
+    if "Retry-After" in response.headers:
         return _pause(error, 0) > LONGEST_PAUSE_SECONDS
-    return answer.status_code < 500 and answer.status_code not in _WORTH_RETRYING
+    return response.status_code < 500 and response.status_code not in _WORTH_RETRYING
 
 
 def _retrieve(remote: Remote, folder: Path) -> None:
-    """What a broken connection leaves is kept. Only tries that get no further are counted."""
+    """Download one file, resuming after a broken connection.
+
+    Only tries that get no further are counted.
+    """
     assert remote.url is not None
     target = folder / remote.name
     partial = target.with_name(f".{target.name}{PARTIAL}")
     target.parent.mkdir(parents=True, exist_ok=True)
     download = _from_drive if remote.url.startswith(DRIVE) else _continue
     say(f"Downloading {target}")
-    failures, retries, most = 0, RETRIES, _have(target)
+    failures, retries, furthest = 0, RETRIES, _bytes_received(target)
     while True:
         try:
             download(remote.url, partial)
@@ -129,8 +132,8 @@ def _retrieve(remote: Remote, folder: Path) -> None:
             if not isinstance(error, OSError):  # it is whole, and wrong
                 partial.unlink(missing_ok=True)
                 retries = RETRIES
-            if _have(target) > most:
-                failures, retries, most = 0, RETRIES_ONCE_BEGUN, _have(target)
+            if _bytes_received(target) > furthest:
+                failures, retries, furthest = 0, RETRIES_ONCE_BEGUN, _bytes_received(target)
             else:
                 failures += 1
             if failures > retries or _is_final(error):

@@ -48,7 +48,7 @@ class Source:
         sizes: The rows that each split of that table must have.
         images: How many images that table names.
         sign_up: The page that offers the files without a `url`.
-        contents: For an archive whose own bytes vary: by a pattern of file names, the SHA-256 of
+        contents: For an archive whose bytes vary: by a pattern of file names, the SHA-256 of
             those files joined in the order of their names.
     """
 
@@ -61,7 +61,7 @@ class Source:
 
     @property
     def identity(self) -> list[object]:
-        """What pins the data, known without having it."""
+        """The checksums and sizes that identify the data, which are known without having it."""
         checksums = [remote.sha256 for remote in self.remotes if remote.sha256]
         return [sorted([*checksums, *self.contents.values()]), self.sizes]
 

@@ -28,7 +28,7 @@ def _read(folder: Path, image_key: str, image_folder: str) -> pd.DataFrame:
 
 
 def read_slake_cp(slake_folder: Path, splits: Path) -> pd.DataFrame:
-    """SLAKE-CP leaves SLAKE's validation split untouched, so that serves here too."""
+    """Read SLAKE-CP, and add SLAKE's validation rows, which that split leaves untouched."""
     validation = part(slake.read(slake_folder), "validation")
     return pd.concat(
         [_read(splits / "slake-cp", "img_name", "imgs"), validation], ignore_index=True

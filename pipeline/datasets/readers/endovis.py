@@ -15,7 +15,10 @@ SEQUENCES = {"train": (2, 3, 4, 6, 7, 9, 10, 11, 12, 14, 15), "test": (1, 5, 16)
 
 
 def read_labels(path: Path) -> Iterator[tuple[str, str, list[float]]]:
-    """Lines of `question|answer|x1,y1,x2,y2`. Boxes count from 1, and may overrun the frame."""
+    """Read lines of `question|answer|x1,y1,x2,y2`.
+
+    Boxes count from 1, and may overrun the frame.
+    """
     try:
         lines = path.read_text(encoding="utf-8-sig").splitlines()
     except UnicodeDecodeError:

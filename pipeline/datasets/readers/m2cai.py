@@ -41,15 +41,17 @@ def _number(element: ElementTree.Element, path: str) -> float:
 
 
 def read_tools(path: Path) -> list[Tool]:
-    """The boxes of one PASCAL VOC file, clipped to the frame."""
+    """Read the boxes of one PASCAL VOC file, clipped to the frame."""
     try:
         root = ElementTree.parse(path).getroot()
         width, height = _number(root, "size/width"), _number(root, "size/height")
-        sides = {"xmin": width, "ymin": height, "xmax": width, "ymax": height}
+        extents = {"xmin": width, "ymin": height, "xmax": width, "ymax": height}
         tools = []
         for element in root.findall("object"):
             name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", element.findtext("name", "")).lower()
-            corners = [_number(element, f"bndbox/{key}") / side for key, side in sides.items()]
+            corners = [
+                _number(element, f"bndbox/{key}") / extent for key, extent in extents.items()
+            ]
             tools.append(Tool(name, tuple(min(max(corner, 0.0), 1.0) for corner in corners)))
     except (ElementTree.ParseError, ValueError, ZeroDivisionError) as error:
         raise UserError(f"{path} is not a PASCAL VOC annotation: {error}") from None
@@ -57,7 +59,7 @@ def read_tools(path: Path) -> list[Tool]:
 
 
 def questions(tools: list[Tool]) -> Iterator[tuple[str, str, Tool]]:
-    """Each question that has one right answer in this frame, with that answer and its tool."""
+    """Yield each question that has one right answer in this frame, its answer and its tool."""
     names = Counter(tool.name for tool in tools)
     quadrants = Counter(tool.quadrant for tool in tools)
     for tool in tools:
@@ -81,7 +83,7 @@ def _samples(annotation: Path) -> Iterator[dict[str, Any]]:
 
 
 def read(folder: Path) -> pd.DataFrame:
-    """A video is one operation, so its name is the row's patient."""
+    """Read M2CAI-VQLA. A video is one operation, so its name is the row's patient."""
     annotations = sorted(folder.glob(f"Annotations/{M2CAI_FRAME}.xml"))
     if not annotations:
         raise UserError(f"there are no annotations in {folder / 'Annotations'}")

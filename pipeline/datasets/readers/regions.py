@@ -29,12 +29,12 @@ def _members(archive: zipfile.ZipFile) -> list[str]:
 
 
 def _is_table(name: str) -> bool:
-    """Some bottom-up files come in parts, named like `train.tsv.0`."""
+    """Recognise a TSV file's name. Some bottom-up files come in parts, named like `train.tsv.0`."""
     return bool(re.search(r"\.tsv(\.\d+)?$", name, re.IGNORECASE)) and "__MACOSX" not in name
 
 
 def region_files(path: Path) -> list[Path]:
-    """`path` itself or, in a folder, its TSV files and then its ZIP archives that hold some."""
+    """Return `path` itself or, for a folder, its TSV files and the ZIP archives that hold some."""
     if not path.is_dir():
         return [path] if path.exists() else []
     archives = []
@@ -46,7 +46,7 @@ def region_files(path: Path) -> list[Path]:
 
 
 def image_number(name: str) -> int | None:
-    """The last number in a name: 100 for `imgs/xmlab100/source.jpg`, 9 for `COCO_val2014_0009`."""
+    """Return the last number in a name, such as 100 for `imgs/xmlab100/source.jpg`."""
     numbers = re.findall(r"\d+", name.removesuffix(PurePosixPath(name).suffix))
     return int(numbers[-1]) if numbers else None
 
@@ -64,13 +64,14 @@ def _tables(files: Sequence[Path]) -> Iterator[tuple[str, IO[bytes]]]:
 
 
 def _lines(files: Sequence[Path]) -> Iterator[tuple[str, list[bytes]]]:
-    """Where each line is, and its fields. Blank lines and headers are skipped."""
+    """Yield each line's location and its fields. Blank lines and headers are skipped."""
     try:
         for name, file in _tables(files):
             number = 0
             while line := file.readline(MAX_LINE_BYTES):
                 number += 1
-                where, fields = f"{name}, line {number}", line.rstrip().split(b"\t")
+                where = f"{name}, line {number}"
+                fields = line.rstrip().split(b"\t")
                 if len(line) >= MAX_LINE_BYTES:
                     raise UserError(f"{where} is over {MAX_LINE_BYTES // 2**20} MiB long")
                 if fields[-1].lower() in (b"", b"features"):
@@ -98,20 +99,21 @@ def _features(where: str, fields: list[bytes]) -> "np.ndarray":
 def read_regions(
     files: Sequence[Path], images: Sequence[str]
 ) -> Iterator[tuple[int, "np.ndarray"]]:
-    """Each image's place in `images` and its (regions, channels) features, in the files' order."""
-    wanted = {image_number(name): place for place, name in enumerate(images)}
+    """Yield each image's index in `images` and its (regions, channels) features, in file order."""
+    wanted = {image_number(name): index for index, name in enumerate(images)}
     if None in wanted or len(wanted) < len(images):
         raise UserError(
-            "region files name images by number, and these images have none of their own"
+            "region files name images by number, and these images have no distinct numbers"
         )
     shape = None
     for where, fields in _lines(files):
-        place = wanted.pop(image_number(fields[0].decode(errors="replace")), None)
-        if place is not None:
+        index = wanted.pop(image_number(fields[0].decode(errors="replace")), None)
+        if index is not None:
             features = _features(where, fields)
-            if features.shape != (shape := shape or features.shape):
+            shape = shape or features.shape
+            if features.shape != shape:
                 raise UserError(f"{where} has {features.shape} features, and earlier lines {shape}")
-            yield place, features
+            yield index, features
         if not wanted:
             return
     raise UserError(

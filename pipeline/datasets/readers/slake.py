@@ -27,13 +27,14 @@ _CORRECTIONS = {1622: "No"}
 
 
 def _split_file(folder: Path, split: str) -> Path:
-    """The original archive calls the validation file validate.json."""
+    """Return the split's file. The original archive calls the validation file validate.json."""
     path = folder / f"{split}.json"
     original = folder / "validate.json"
     return original if split == "validation" and original.exists() and not path.exists() else path
 
 
 def read(folder: Path) -> pd.DataFrame:
+    """Read SLAKE's English questions."""
     return as_table(
         sample(
             split,
@@ -59,7 +60,7 @@ def _mentions(text: str, name: str) -> bool:
 
 
 def _named_labels(text: str, labels: list[str]) -> list[list[str]]:
-    """The labels that `text` names, grouped: "lung" covers both lungs unless a side is named."""
+    """Return the labels that `text` names, grouped: "lung" covers both unless a side is named."""
     sides = [side for side in _SIDES if _mentions(text, side)]
     groups = defaultdict(list)
     for label in labels:
@@ -71,7 +72,7 @@ def _named_labels(text: str, labels: list[str]) -> list[list[str]]:
 
 
 def link(question: str, answer: str, boxes: dict[str, list[Box]]) -> Box | None:
-    """The hull of the one label that the answer names or, failing that, the question."""
+    """Return the hull of the one label that the answer names or, failing that, the question."""
     for text in (answer, question):
         groups = _named_labels(fold(text), list(boxes))
         if len(groups) == 1:
@@ -98,6 +99,7 @@ def _detections(image: Path) -> dict[str, list[Box]]:
 
 
 def read_vqla(folder: Path) -> pd.DataFrame:
+    """Read the questions that `link` gives a box."""
     table = read(folder)
     boxes = {image: _detections(folder / image) for image in table["image"].unique()}
     table = as_table(

@@ -32,7 +32,7 @@ def _vote(entry: dict[str, Any]) -> Any:
 
 
 def read_part(folder: Path, split: str) -> pd.DataFrame:
-    """One split, with each question's id in the column `id`."""
+    """Read one split, with each question's id in the column `id`."""
     questions, annotations = (folder / x.format(PARTS[split]) for x in (QUESTIONS, ANNOTATIONS))
 
     def row(entry: dict[str, Any]) -> dict[str, Any]:

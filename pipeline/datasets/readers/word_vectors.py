@@ -16,17 +16,17 @@ Vectors = dict[str, np.ndarray]
 
 
 def read_extracts(folder: Path) -> Vectors:
-    """The union of both. A row of zeros means that GloVe lacks the entry."""
-    found: Vectors = {}
+    """Read the union of both extracts. A row of zeros means that GloVe lacks the word."""
+    vectors: Vectors = {}
     for name in EXTRACTS:
         rows = json.loads((folder / name / "dictionary.json").read_bytes())[0]
         array = np.load(folder / name / "glove6b_init.npy")
-        found |= {word: array[row] for word, row in rows.items() if array[row].any()}
-    return found
+        vectors |= {word: array[row] for word, row in rows.items() if array[row].any()}
+    return vectors
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:
-    """Each line that is not blank, with its number, but for word2vec's header of two counts."""
+    """Yield each line with its number, skipping blank ones and word2vec's header of two counts."""
     number, started = 0, False
     try:
         with path.open(encoding="utf-8-sig") as file:
@@ -74,21 +74,23 @@ def file_width(path: Path) -> int:
 
 
 def read_file(path: Path, wanted: Collection[str]) -> Vectors:
-    """The vectors of `wanted` and of the file's leading words. One line is in memory at a time.
+    """Read the vectors of `wanted` and of the file's leading words, one line at a time.
 
     Words are in lower case. Of a word's several spellings that one counts, or else the first.
     """
-    width, found, exact = file_width(path), {}, set()
-    for place, (number, line) in enumerate(_lines(path)):
+    width = file_width(path)
+    vectors: Vectors = {}
+    exact = set()
+    for position, (number, line) in enumerate(_lines(path)):
         typed = line.split(maxsplit=1)[0]
         word = typed.lower()
-        known = word in exact or (word in found and typed != word)
-        if known or not (word in wanted or word in found or place < LEADING_WORDS):
+        known = word in exact or (word in vectors and typed != word)
+        if known or not (word in wanted or word in vectors or position < LEADING_WORDS):
             continue
         values = line.split()[1:]
         if len(values) > width and not _is_number(values[0]):  # an entry of several words
             continue
-        found[word] = _vector(path, number, values, width)
+        vectors[word] = _vector(path, number, values, width)
         if typed == word:
             exact.add(word)
-    return found
+    return vectors

@@ -17,7 +17,8 @@ def generate(folder: Path, settings: Synthetic) -> None:
     """Fill `folder` like MEDVQA_DATA. It appears whole or not at all."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as name:
-        _write(scratch := Path(name, "data"), settings)
+        scratch = Path(name, "data")
+        _write(scratch, settings)
         scratch.rename(folder)
 
 
@@ -53,8 +54,9 @@ def place_generated(folder: Path, settings: Synthetic, listing: Path) -> None:
         _remove(root, earlier)
     Generated(files={}).write(listing)
     with tempfile.TemporaryDirectory() as scratch:
-        generate(made := Path(scratch, folder.name), settings)
-        files = {x.relative_to(scratch).as_posix(): x for x in made.rglob("*") if x.is_file()}
+        generated = Path(scratch, folder.name)
+        generate(generated, settings)
+        files = {x.relative_to(scratch).as_posix(): x for x in generated.rglob("*") if x.is_file()}
         for name, path in files.items():
             if not (root / name).exists():
                 with atomic(root / name, listed=False) as copy:

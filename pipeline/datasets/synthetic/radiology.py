@@ -102,7 +102,8 @@ def _question_entry(qid: int, question: str, answer: str) -> dict[str, Any]:
 def write_slake(folder: Path, scans: int, random: np.random.Generator) -> None:
     files: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for index in range(scans):
-        scan, name = phantom(random), f"phantom{index}/source.jpg"
+        scan = phantom(random)
+        name = f"phantom{index}/source.jpg"
         image = folder / "imgs" / name
         write_text(image.with_name("detection.json"), json.dumps(scan.detections))
         scan.image.save(image, quality=92)
@@ -116,11 +117,12 @@ def write_slake(folder: Path, scans: int, random: np.random.Generator) -> None:
 
 
 def write_vqa_rad(folder: Path, scans: int, random: np.random.Generator) -> None:
-    """As in the real set, test questions are about images that also have training questions."""
+    """Write VQA-RAD's files. As in the real set, test images also have training questions."""
     (folder / vqa_rad.IMAGES).mkdir(parents=True)
     rows = []
     for index in range(scans):
-        scan, name = phantom(random), f"phantom{index}.jpg"
+        scan = phantom(random)
+        name = f"phantom{index}.jpg"
         scan.image.save(folder / vqa_rad.IMAGES / name, quality=92)
         rows += [
             _question_entry(10 * index + number, *pair)
@@ -159,7 +161,7 @@ def write_cedo_splits(folder: Path, slake_folder: Path, vqa_rad_folder: Path) ->
     _write_split(folder / "vqa-rad-cp", build_cp(rad, released), "image_name")
 
 
-SIDE, PATCH = 3, 4  # 3 × 3 regions, each described by 4 × 4 grey levels
+GRID, PATCH = 3, 4  # 3 × 3 regions, each described by 4 × 4 grey levels
 
 
 def _base64(array: np.ndarray) -> str:
@@ -167,15 +169,15 @@ def _base64(array: np.ndarray) -> str:
 
 
 def _region_line(number: int, coco_split: str, image: Image.Image) -> str:
-    small = np.asarray(image.resize((SIDE * PATCH,) * 2, Image.Resampling.BOX)) / 64
-    features = small.reshape(SIDE, PATCH, SIDE, PATCH).swapaxes(1, 2).astype("<f4")
-    corners = [(x, y, x + 1, y + 1) for y in range(SIDE) for x in range(SIDE)]
-    boxes = (np.array(corners) * SIZE / SIDE).astype("<f4")
+    small = np.asarray(image.resize((GRID * PATCH,) * 2, Image.Resampling.BOX)) / 64
+    features = small.reshape(GRID, PATCH, GRID, PATCH).swapaxes(1, 2).astype("<f4")
+    corners = [(x, y, x + 1, y + 1) for y in range(GRID) for x in range(GRID)]
+    boxes = (np.array(corners) * SIZE / GRID).astype("<f4")
     start: list[object] = [number, SIZE, SIZE]
     if coco_split == PARTS["train"]:  # LXMERT's format; the other split has the bottom-up one
-        labels = [_base64(np.zeros(SIDE**2, kind)) for kind in ("<i8", "<f4", "<i8", "<f4")]
+        labels = [_base64(np.zeros(GRID**2, kind)) for kind in ("<i8", "<f4", "<i8", "<f4")]
         start = [f"COCO_{coco_split}_{number:012}", SIZE, SIZE, *labels]
-    return "\t".join(map(str, [*start, SIDE**2, _base64(boxes), _base64(features)])) + "\n"
+    return "\t".join(map(str, [*start, GRID**2, _base64(boxes), _base64(features)])) + "\n"
 
 
 def _write_part(
@@ -186,7 +188,8 @@ def _write_part(
         scan = phantom(random)
         lines.append(_region_line(number, coco_split, scan.image))
         for index, (question, typed) in enumerate(scan.questions):
-            ids, answer = {"image_id": number, "question_id": 1000 * number + index}, typed.lower()
+            ids = {"image_id": number, "question_id": 1000 * number + index}
+            answer = typed.lower()
             votes = random.choice([answer, f"the {answer}", "unsure"], VOTERS, p=(0.7, 0.1, 0.2))
             questions.append(ids | {"question": question})
             annotations.append(
@@ -206,7 +209,7 @@ def _write_part(
 
 
 def write_vqa_ce(folder: Path, scans: int, random: np.random.Generator) -> None:
-    """Questions whose answer is the less likely one stand in for the counterexamples."""
+    """Write VQA-CE's files. Questions with the less likely answer stand in for counterexamples."""
     _write_part(folder, PARTS["train"], range(4 * scans), random)
     test = _write_part(folder, PARTS["test"], range(4 * scans, 5 * scans), random)
     chosen = {

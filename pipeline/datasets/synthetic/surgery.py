@@ -22,7 +22,7 @@ def _shrunk(box: list[int]) -> list[float]:
 
 
 def _draw_tool(draw: ImageDraw.ImageDraw, tool: str, state: str, box: list[int]) -> None:
-    """A plain body when idle, open jaws when grasping, and a glow when cauterising."""
+    """Draw a plain body when idle, open jaws when grasping, and a glow when cauterising."""
     x1, y1, x2, y2 = _shrunk(box)
     if state == "Grasping":
         middle = (y1 + y2) / 2
@@ -35,7 +35,7 @@ def _draw_tool(draw: ImageDraw.ImageDraw, tool: str, state: str, box: list[int])
 
 
 def scene(random: np.random.Generator) -> tuple[Image.Image, list[str]]:
-    """One frame and its label lines."""
+    """Draw one frame, and return it with its label lines."""
     tissue = random.normal((150, 60, 60), 10, (HEIGHT // SHRINK, WIDTH // SHRINK, 3))
     image = Image.fromarray(tissue.clip(0, 255).astype(np.uint8))
     draw = ImageDraw.Draw(image)
@@ -51,7 +51,8 @@ def scene(random: np.random.Generator) -> tuple[Image.Image, list[str]]:
         ).tolist()
         left += WIDTH // 2 * place.startswith("right")
         top += HEIGHT // 2 * place.endswith("bottom")
-        box, state = [left, top, left + width, top + height], str(random.choice(STATES))
+        box = [left, top, left + width, top + height]
+        state = str(random.choice(STATES))
         _draw_tool(draw, tool, state, box)
         labels.append((f"What is the state of {tool}?", state, box))
         labels.append((f"Where is {tool} located?", place, box))

@@ -1,4 +1,4 @@
-"""Our own network, and the two papers crossed."""
+"""Networks from neither paper: the pointer network, and two that combine OTAS and CEDO."""
 
 import lazy_loader
 

@@ -1,4 +1,4 @@
-"""The two crossings that neither paper tried: each network with the other paper's modules."""
+"""Two combinations that neither paper tried: each network with the other paper's modules."""
 
 from torch import Tensor, nn
 

@@ -1,8 +1,8 @@
-"""Made-up training rows that supply the missing one of yes and no.
+"""Synthetic training rows that supply the rarer of yes and no.
 
-Where nearly every yes/no question has one answer, nothing teaches a model to look. The same
-question about another training image more often has the other answer, so such pairs are added with
-that answer. These labels are noisy, and use nothing but the training rows.
+Where nearly every yes/no question has one answer, nothing teaches a model to use the image. The
+same question about another training image more often has the other answer, so such pairs are added
+with that answer. These labels are noisy, and use nothing but the training rows.
 """
 
 import numpy as np
@@ -18,7 +18,7 @@ def with_mismatched(train: pd.DataFrame, settings: MismatchSettings, seed: int) 
     random = np.random.default_rng(seed)
     wanted = round(settings.answers.mismatched * (counts[commoner] - counts[rarer]))
     common = train[train["answer"] == commoner]
-    made = common.iloc[np.resize(random.permutation(len(common)), wanted)]
-    made = made.assign(image=random.choice(train["image"].to_numpy(), wanted), answer=rarer)
-    pairs = [pd.MultiIndex.from_frame(rows[["image", "question"]]) for rows in (made, train)]
-    return pd.concat([train, made[~pairs[0].isin(pairs[1])]], ignore_index=True)
+    added = common.iloc[np.resize(random.permutation(len(common)), wanted)]
+    added = added.assign(image=random.choice(train["image"].to_numpy(), wanted), answer=rarer)
+    new, existing = (pd.MultiIndex.from_frame(x[["image", "question"]]) for x in (added, train))
+    return pd.concat([train, added[~new.isin(existing)]], ignore_index=True)

@@ -1,7 +1,7 @@
-"""Our own network: the question points at image cells, and the box is read from where it points.
+"""The pointer network: the question points at image cells, and those cells give the box.
 
 It is built for a strong frozen encoder and few training images. Attention compares the question
-with the cells in the encoder's own space, so no layer has to map every cell.
+with the cells in the encoder's feature space, so no layer has to map every cell.
 """
 
 import math
@@ -23,21 +23,21 @@ POSITION_SCALE = 0.1
 
 
 def cell_centres(cells: int) -> Tensor:
-    """(cells, 2): x and y in 0..1, for a square grid that is listed row by row."""
-    steps = (torch.arange(side := math.isqrt(cells)) + 0.5) / side
+    """Return (cells, 2) centres as x and y in 0..1, for a square grid listed row by row."""
+    size = math.isqrt(cells)
+    steps = (torch.arange(size) + 0.5) / size
     return torch.cartesian_prod(steps, steps).flip(1)
 
 
 def _position_codes(cells: int) -> Tensor:
-    """(cells, codes): products of a few cosines across and down, which add up to any smooth map."""
-    across, down = (
-        (math.pi * cell_centres(cells)[..., None] * torch.arange(WAVES + 1)).cos().unbind(1)
-    )
+    """Return (cells, codes) products of a few cosines, a basis for smooth maps over the grid."""
+    angles = math.pi * cell_centres(cells)[..., None] * torch.arange(WAVES + 1)
+    across, down = angles.cos().unbind(1)
     return 2 * (across[:, :, None] * down[:, None]).flatten(1)[:, 1:]
 
 
 class QuestionEncoder(nn.Module):
-    """The mean of a question's words, after one layer of self-attention."""
+    """Encodes a question as the mean of its words, after one layer of self-attention."""
 
     def __init__(self, settings: PointerSettings, shapes: Shapes) -> None:
         super().__init__()
@@ -61,11 +61,14 @@ class QuestionEncoder(nn.Module):
 
 
 class Locator(nn.Module):
+    """Lets every cell propose a box, and averages the proposals by how well each cell fits."""
+
     centres: Tensor
 
     def __init__(self, settings: PointerSettings, shapes: Shapes, codes: int) -> None:
         super().__init__()
-        width, self.sharpness = settings.pointer.locator, settings.pointer.sharpness
+        width = settings.pointer.locator
+        self.sharpness = settings.pointer.sharpness
         self.register_buffer("centres", cell_centres(shapes.cells), persistent=False)
         self.cell = nn.Linear(shapes.channels + codes, width)
         self.asked = nn.Linear(settings.width, 2 * width)
@@ -75,7 +78,7 @@ class Locator(nn.Module):
         self.out = nn.Linear(width, 5)
 
     def forward(self, cells: Tensor, question: Tensor) -> tuple[Tensor, Tensor]:
-        """The (batch, 4) box as centre and size, and the (batch, cells) map."""
+        """Return the (batch, 4) box as centre and size, and the (batch, cells) attention."""
         gain, shift = self.asked(question)[:, None].chunk(2, -1)
         hidden = self.dropout(F.gelu(self.cell(cells) * gain + shift))
         grid = hidden.unflatten(1, (math.isqrt(cells.shape[1]), -1)).permute(0, 3, 1, 2)
@@ -92,17 +95,19 @@ class Locator(nn.Module):
 class Pointer(Network):
     settings: PointerSettings
 
-    places: Tensor
+    position_codes: Tensor
     names: Tensor
 
     def __init__(self, settings: PointerSettings, shapes: Shapes) -> None:
         super().__init__(settings, shapes)
         width, heads = settings.width, settings.glimpses
-        self.register_buffer("places", _position_codes(shapes.cells), persistent=False)
-        channels = shapes.channels + self.places.shape[1]
+        self.register_buffer("position_codes", _position_codes(shapes.cells), persistent=False)
+        channels = shapes.channels + self.position_codes.shape[1]
         self.statistics = nn.BatchNorm1d(shapes.channels, affine=False)
         self.reader = QuestionEncoder(settings, shapes)
-        self.locator = Locator(settings, shapes, self.places.shape[1]) if settings.boxes else None
+        self.locator = (
+            Locator(settings, shapes, self.position_codes.shape[1]) if settings.boxes else None
+        )
         self.query = nn.Linear(width, heads * channels)
         self.dropout = Dropout(settings.dropout)
         self.seen = nn.Linear((heads + 1 + settings.boxes) * channels, width)
@@ -119,19 +124,19 @@ class Pointer(Network):
             self.names.copy_(F.normalize(states - states.mean(0)))
 
     def _standardised(self, image: Tensor) -> Tensor:
-        """By running means over the training cells, with each cell's place appended."""
+        """Standardise the cells by running statistics, and append each one's position code."""
         if self.training:
             self.statistics(image[:8].detach().flatten(0, 1))
         assert self.statistics.running_mean is not None and self.statistics.running_var is not None
         scale = (self.statistics.running_var + self.statistics.eps).rsqrt()
         if image.requires_grad:  # `out`, which spares a copy, has no gradient
             image = (image - self.statistics.running_mean) * scale
-            return torch.cat([image, self.places.expand(len(image), -1, -1)], 2)
-        cells = image.new_empty(*image.shape[:2], image.shape[2] + self.places.shape[1])
+            return torch.cat([image, self.position_codes.expand(len(image), -1, -1)], 2)
+        cells = image.new_empty(*image.shape[:2], image.shape[2] + self.position_codes.shape[1])
         torch.addcmul(
             -self.statistics.running_mean * scale, image, scale, out=cells[..., : len(scale)]
         )
-        cells[..., len(scale) :] = self.places
+        cells[..., len(scale) :] = self.position_codes
         return cells
 
     def forward(self, image: Tensor, questions: Questions) -> Output:
@@ -145,9 +150,9 @@ class Pointer(Network):
         if self.locator is not None:
             box, attention = self.locator(cells, question)
             maps.append(attention[:, None])
-        seen = self.seen(self.dropout((torch.cat(maps, 1) @ cells).flatten(1)))
+        attended = self.seen(self.dropout((torch.cat(maps, 1) @ cells).flatten(1)))
         gain, shift = self.asked(question).chunk(2, -1)
-        joint = seen * gain + shift
+        joint = attended * gain + shift
         hidden = self.dropout(self.fuse(joint))
         logits = self.head(hidden)
         if self.settings.pointer.answer_names:
@@ -156,7 +161,7 @@ class Pointer(Network):
 
 
 def box_shares(box: Tensor, cells: int) -> Tensor:
-    """(batch, cells): the share of each (batch, 4) corner box that lies in each cell."""
+    """Return (batch, cells): the share of each (batch, 4) corner box that lies in each cell."""
     edges = torch.linspace(0, 1, math.isqrt(cells) + 1, device=box.device)
     across, down = edges.clamp(box[:, :2, None], box[:, 2:, None]).diff().unbind(1)
     return F.normalize((down[:, :, None] * across[:, None]).flatten(1), p=1)

@@ -1,4 +1,4 @@
-"""The settings of our own network and of the two crossings of OTAS and CEDO."""
+"""The settings of the pointer network and of the two combinations of OTAS and CEDO."""
 
 from collections.abc import Collection, Iterator
 from typing import Annotated

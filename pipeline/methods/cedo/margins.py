@@ -18,26 +18,26 @@ class MarginHead(nn.Module):
         self.weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(answers, width)))
 
     def forward(self, joint: Tensor) -> Tensor:
-        """(batch, answers) cosines. In float32: bfloat16 is too coarse for angles."""
+        """Return (batch, answers) cosines, in float32 since bfloat16 is too coarse for angles."""
         with without_autocast():
             return F.linear(F.normalize(joint.float()), F.normalize(self.weight))
 
     def probabilities(self, output: Output, temperature: float) -> Tensor:
-        """The mean of both heads' distributions, each from scores scaled to unit length."""
+        """Return the mean of both heads' distributions, each from scores of unit length."""
         assert output.cosine is not None
         plain = F.normalize(output.logits.float()) / temperature
         return (F.normalize(output.cosine).softmax(-1) + plain.softmax(-1)) / 2
 
 
 def answer_shares(counts: Tensor, entropy_limit: float) -> Tensor:
-    """Each answer's share of its question type; all 0 from `entropy_limit` bits upwards."""
+    """Return each answer's share of its question type, or zeros from `entropy_limit` bits up."""
     shares = counts / counts.sum(1, keepdim=True)
     entropy = torch.special.entr(shares).sum(1, keepdim=True) / math.log(2)
     return shares * (entropy < entropy_limit)
 
 
 def add_margin(cosine: Tensor, margin: Tensor) -> Tensor:
-    """cos(θ + m), or cos θ - m sin m once the angle passes π."""
+    """Return cos(θ + m), or cos θ - m sin m once the angle passes π."""
     sine = (1 - cosine.square()).clamp(min=1e-12).sqrt()
     cos_m, sin_m = margin.cos(), margin.sin()
     return torch.where(cosine > -cos_m, cosine * cos_m - sine * sin_m, cosine - margin * sin_m)
@@ -63,9 +63,8 @@ class MarginLoss(Term):
         margin, answer = self.settings.margin, targets.answer[:, None]
         shares = self.shares.index_select(0, targets.question_type)
         noisy = shares + margin.noise * torch.randn_like(shares)
-        belief = (
-            output.logits.float().masked_fill(shares == 0, -1000) / margin.temperature
-        ).softmax(1)
+        masked = output.logits.float().masked_fill(shares == 0, -1000)
+        belief = (masked / margin.temperature).softmax(1)
         mixed = torch.lerp(noisy.gather(1, answer), belief.gather(1, answer), self.learned)
         logits = margin.scale * add_margin(output.cosine, 1 - noisy.scatter(1, answer, mixed))
         return {"loss_margin": F.cross_entropy(logits, self.labels(logits, targets))}

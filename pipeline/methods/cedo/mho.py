@@ -6,7 +6,7 @@ from pipeline.methods.cedo.spec import MhoSettings
 
 
 def modality_rates(network: Network, settings: MhoSettings) -> Rates:
-    """The optimiser gets one group for each. Other parameters keep `train.learning_rate`."""
+    """Return each modality's rate and parameters. The others keep `train.learning_rate`."""
     mho = settings.mho
     rates = {"question": mho.question, "image": mho.image, "classifier": mho.classifier}
     return [(rates[name], members) for name, members in network.modalities().items()]

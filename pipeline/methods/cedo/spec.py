@@ -1,4 +1,4 @@
-"""The settings of RMLVQA and of CEDO's three modules, which have no network of their own."""
+"""The settings of RMLVQA and of CEDO's three modules, which add to any suitable network."""
 
 from collections.abc import Iterator
 from typing import Literal
@@ -12,7 +12,7 @@ from pipeline.methods import cedo
 
 
 class Angles(Strict):
-    """What MSCD shares with RMLVQA."""
+    """The settings of the angular margin that MSCD shares with RMLVQA."""
 
     scale: PositiveFloat = 16.0
     noise: NonNegativeFloat = 0.1

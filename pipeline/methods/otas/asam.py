@@ -23,7 +23,7 @@ class _PerAnswerLogit(nn.Linear):
     """Eq. 13 with a weight vector and a bias for each answer."""
 
     def forward(self, answers: Tensor) -> Tensor:
-        """(batch, answers, size) to (batch, answers, 1)."""
+        """Map (batch, answers, size) to (batch, answers, 1)."""
         return ((answers * self.weight).sum(-1) + self.bias)[..., None]
 
 
@@ -31,8 +31,8 @@ class Asam(nn.Module):
     """Scores each candidate answer against a sample's tokens.
 
     Args:
-        width: Of the tokens.
-        count: Of the answers.
+        width: The width of the tokens.
+        count: The number of answers.
         text_channels: Above 0, `answers` holds a text encoder's frozen embeddings of their names.
     """
 
@@ -68,7 +68,7 @@ class Asam(nn.Module):
                 nn.init.kaiming_normal_(module.weight)
 
     def forward(self, fused: Tensor) -> Tensor:
-        """(batch, tokens, width) to (batch, answers) logits."""
+        """Map (batch, tokens, width) to (batch, answers) logits."""
         # The answers are alike for all samples until they first read `fused`: a batch of one.
         answers = self.entry(self.answers)[None]
         for layer in self.layers:

@@ -56,7 +56,7 @@ class Otas(Network):
             self.head.answers.copy_(pretrained["answer_states"])
 
     def align(self, image: Tensor, questions: Questions) -> tuple[Tensor, Tensor, Aligned | None]:
-        """The cells and the packed words after CAM and OTAM, and the two sets to transport."""
+        """Return the cells and packed words after CAM and OTAM, and the two sets to transport."""
         cells, words = self.tokens(image, questions)
         cam_first = self.settings.transport.position == "after"
         aligned = None

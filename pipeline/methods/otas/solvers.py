@@ -13,21 +13,20 @@ from torch import Tensor
 
 
 def _scale(kernel: Tensor, cells: Tensor, words: Tensor) -> tuple[Tensor, Tensor]:
-    """One Sinkhorn round on logarithms: new scalings of the cells and of the words.
+    """Do one Sinkhorn round on logarithms, and return the scalings of the cells and of the words.
 
     The words' scalings stay finite at padding, which is hidden from the cells instead.
     """
     mask = words[:, None]
-    columns = -mask.sum(2, keepdim=True).to(kernel.dtype).log() - (kernel + cells).logsumexp(
-        1, True
-    )
+    log_word_mass = -mask.sum(2, keepdim=True).to(kernel.dtype).log()
+    columns = log_word_mass - (kernel + cells).logsumexp(1, True)
     visible = kernel + columns.masked_fill(~mask, -torch.inf)
     return -math.log(kernel.shape[1]) - visible.logsumexp(2, True), columns
 
 
 @torch.no_grad()
 def sinkhorn(cost: Tensor, words: Tensor, epsilon: float, rounds: int) -> Tensor:
-    """The plan of entropy-regularised transport (Cuturi 2013)."""
+    """Return the plan of entropy-regularised transport (Cuturi 2013)."""
     kernel = -cost / epsilon
     cells, columns = torch.zeros_like(cost[..., :1]), torch.zeros_like(cost[:, :1])
     for _ in range(rounds):
@@ -37,7 +36,7 @@ def sinkhorn(cost: Tensor, words: Tensor, epsilon: float, rounds: int) -> Tensor
 
 @torch.no_grad()
 def ipot(cost: Tensor, words: Tensor, beta: float, rounds: int) -> Tensor:
-    """Proximal steps toward the exact plan, with one Sinkhorn round each (Xie et al. 2020)."""
+    """Take proximal steps toward the exact plan, with one Sinkhorn round each (Xie et al. 2020)."""
     step = -cost / beta
     plan, cells = torch.zeros_like(cost), torch.zeros_like(cost[..., :1])
     for _ in range(rounds):
@@ -49,7 +48,7 @@ def ipot(cost: Tensor, words: Tensor, beta: float, rounds: int) -> Tensor:
 
 @torch.no_grad()
 def relaxed_plan(cost: Tensor, words: Tensor, direction: str = "both") -> Tensor:
-    """OTAS Eq. 6: each cell's mass goes to its nearest word, each word's to its nearest cell."""
+    """Return Eq. 6: each cell's mass goes to its nearest word, each word's to its nearest cell."""
     mask, blank = words[:, None], torch.zeros_like(cost)
     nearest_word = cost.masked_fill(~mask, torch.inf).argmin(2, keepdim=True)
     from_cells = blank.scatter(2, nearest_word, 1 / cost.shape[1])

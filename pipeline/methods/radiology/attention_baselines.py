@@ -20,7 +20,7 @@ class WordStates(nn.Module):
         self.lstm = nn.LSTM(settings.text.embedding, settings.width, batch_first=True)
 
     def forward(self, questions: Questions) -> Tensor:
-        """(questions, length, width). Padding follows the words, so it does not reach them."""
+        """Return (questions, length, width) states. Padding comes last, so it affects no word."""
         with without_autocast():  # it would make cuDNN's LSTM float16
             return self.lstm(self.embedding(questions.tokens))[0]
 
@@ -35,11 +35,11 @@ class _Hop(nn.Module):
         self.score = nn.Linear(width, 1, bias=False)  # a bias would cancel in the softmax
 
     def forward(self, image: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        """The new state, and the attention. The first hop adds to its query, as released."""
+        """Return the new state and the attention. The first hop adds to its query, as released."""
         regions, query = self.image(image), self.question(state)
         attention = self.score(self.dropout((regions + query[:, None]).tanh())).mT.softmax(-1)
-        seen = (attention @ regions).squeeze(1)
-        return (query if self.first else state) + seen, attention.squeeze(1)
+        attended = (attention @ regions).squeeze(1)
+        return (query if self.first else state) + attended, attention.squeeze(1)
 
 
 class San(Network):
@@ -68,7 +68,7 @@ class Factorised(nn.Module):
         self.dropout = Dropout(dropout)
 
     def forward(self, image: Tensor, question: Tensor) -> Tensor:
-        """(batch, regions, size), of unit length over all of a sample's regions together."""
+        """Return (batch, regions, size), of unit length over all of a sample's regions."""
         product = self.dropout(self.image(image) * self.question(question)[:, None])
         pooled = sum_adjacent(product, self.rank)
         return power_norm(pooled.flatten(1)).view(pooled.shape)
@@ -108,7 +108,7 @@ class BilinearAttention(nn.Module):
         self.score = NormedLinear(3 * width, glimpses)  # its bias would cancel in the softmax
 
     def forward(self, image: Tensor, words: Tensor, mask: Tensor) -> Tensor:
-        """(batch, glimpses, words, regions); each glimpse adds up to 1."""
+        """Return (batch, glimpses, words, regions) weights, which add up to 1 in each glimpse."""
         directions = self.score.weight * (self.score.gain / self.score.weight.norm())
         queries = self.words(words)[:, None] * directions[:, None]
         scores = (queries.flatten(1, 2) @ self.image(image).mT).unflatten(1, queries.shape[1:3])

@@ -10,7 +10,7 @@ from pipeline.methods.radiology.spec import DebiasSettings
 
 
 def _scores(output: Output) -> tuple[Tensor, Tensor, Tensor]:
-    """The main logits, the branch's hidden scores, and the branch's logits."""
+    """Return the main logits, the branch's hidden scores, and the branch's logits."""
     assert output.branch is not None and output.branch_logits is not None
     return output.logits.float(), output.branch.float(), output.branch_logits.float()
 
@@ -19,10 +19,10 @@ class RubiLoss(Term):
     """RUBi (Cadene et al. 2019): the branch masks the logits while training."""
 
     def forward(self, output: Output, targets: Targets) -> dict[str, Tensor]:
-        logits, hidden, guess = _scores(output)
+        logits, hidden, branch_logits = _scores(output)
         return {
             "loss_answer": F.cross_entropy(logits * hidden.sigmoid(), targets.answer),
-            "loss_branch": F.cross_entropy(guess, targets.answer),
+            "loss_branch": F.cross_entropy(branch_logits, targets.answer),
         }
 
 
@@ -32,19 +32,21 @@ class LpfLoss(Term):
     settings: DebiasSettings
 
     def forward(self, output: Output, targets: Targets) -> dict[str, Tensor]:
-        logits, _, guess = _scores(output)
+        logits, _, branch_logits = _scores(output)
         main, branch = (
-            F.cross_entropy(x, targets.answer, reduction="none") for x in (logits, guess)
+            F.cross_entropy(x, targets.answer, reduction="none") for x in (logits, branch_logits)
         )
-        doubt = (1 - (-branch).exp()).clamp(min=1e-12)  # below γ = 1 the slope at 0 is infinite
+        uncertainty = (1 - (-branch).exp()).clamp(
+            min=1e-12
+        )  # below γ = 1 the slope at 0 is infinite
         return {
-            "loss_answer": (doubt**self.settings.debias.gamma * main).mean(),
+            "loss_answer": (uncertainty**self.settings.debias.gamma * main).mean(),
             "loss_branch": branch.mean(),
         }
 
 
 def pseudo_label(scores: Tensor, ensemble: Tensor) -> Tensor:
-    """What is left to learn of `scores`, once the biased models have scored `ensemble`."""
+    """Return what is left to learn of `scores`, once the biased models have scored `ensemble`."""
     return 2 * scores * (-2 * scores * ensemble).sigmoid()
 
 
@@ -63,8 +65,8 @@ class GgeLoss(Term):
         self.register_buffer("prior", counts / counts.sum(1, keepdim=True))
 
     def forward(self, output: Output, targets: Targets) -> dict[str, Tensor]:
-        logits, hidden, guess = _scores(output)
+        logits, hidden, branch_logits = _scores(output)
         scores, prior = targets.scores(logits), self.prior[targets.question_type]
         if self.update == 0:
-            return {"loss_branch": binary_loss(guess, pseudo_label(scores, prior))}
+            return {"loss_branch": binary_loss(branch_logits, pseudo_label(scores, prior))}
         return {"loss_answer": binary_loss(logits, pseudo_label(scores, prior + hidden.sigmoid()))}

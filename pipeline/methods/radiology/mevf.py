@@ -15,7 +15,7 @@ from pipeline.errors import UserError
 from pipeline.methods.radiology.attention_baselines import Ban, San
 from pipeline.methods.radiology.spec import MevfOptions, MevfPretraining, MevfSettings
 
-MAML_SCALE = 84 / 128  # of its input's side to the auto-encoder's
+MAML_SCALE = 84 / 128  # its input's size, relative to the auto-encoder's
 
 
 class MamlBranch(nn.Module):
@@ -27,7 +27,7 @@ class MamlBranch(nn.Module):
             self.layers.extend([convolution, nn.ReLU(), nn.BatchNorm2d(channels)])
 
     def forward(self, pixels: Tensor) -> Tensor:
-        """(batch, height, width) to (batch, channels)."""
+        """Map (batch, height, width) to (batch, channels)."""
         size = [max(33, round(MAML_SCALE * side)) for side in pixels.shape[1:]]  # ends at 3 × 3
         return self.layers(F.interpolate(pixels[:, None], size, mode="bilinear")).mean((2, 3))
 
@@ -54,7 +54,7 @@ class AutoEncoder(nn.Module):
         )
 
     def encode(self, pixels: Tensor) -> Tensor:
-        """(batch, height, width) to a code of a quarter of the channels and of each side."""
+        """Encode (batch, height, width) at a quarter of the channels, height and width."""
         return self.encoder(pixels[:, None])
 
     def decode(self, code: Tensor) -> Tensor:
@@ -62,11 +62,12 @@ class AutoEncoder(nn.Module):
 
 
 class ImageBranches(nn.Module):
-    """The part that the `pretrain` stage trains."""
+    """The two image networks, which the `pretrain` stage trains."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.maml, self.auto_encoder = MamlBranch(channels), AutoEncoder(channels)
+        self.maml = MamlBranch(channels)
+        self.auto_encoder = AutoEncoder(channels)
         self.to(memory_format=torch.channels_last)
 
 
@@ -126,10 +127,10 @@ INNER_RATE, RATE, BATCH = 0.1, 0.001, 32
 
 
 def class_members(train: pd.DataFrame) -> list[np.ndarray]:
-    """The classes that can fill a task, as places among the distinct training images."""
+    """Return, for each class that can fill a task, its indices among the training images."""
     classes = train.drop_duplicates("image")["image_class"].to_numpy(dtype=object)
     members = [np.flatnonzero(classes == name) for name in sorted(set(classes) - {""})]
-    members = [places for places in members if len(places) >= 2 * SHOTS]
+    members = [indices for indices in members if len(indices) >= 2 * SHOTS]
     if len(members) < 2:
         raise UserError(
             f"MAML needs two classes of {2 * SHOTS} training images each, by body part and modality"
@@ -138,22 +139,23 @@ def class_members(train: pd.DataFrame) -> list[np.ndarray]:
 
 
 def task_loss(learner: nn.Module, support: Tensor, query: Tensor, labels: Tensor) -> Tensor:
-    """The loss on `query` after one gradient step on `support`, differentiable through it."""
+    """Return the loss on `query` after one differentiable gradient step on `support`."""
     weights = dict(learner.named_parameters())
     loss = F.cross_entropy(learner(support), labels)
-    slopes = torch.autograd.grad(loss, list(weights.values()), create_graph=True)
+    gradients = torch.autograd.grad(loss, list(weights.values()), create_graph=True)
     adapted = {
-        name: weight - INNER_RATE * slope
-        for (name, weight), slope in zip(weights.items(), slopes, strict=True)
+        name: weight - INNER_RATE * gradient
+        for (name, weight), gradient in zip(weights.items(), gradients, strict=True)
     }
     return F.cross_entropy(functional_call(learner, adapted, query), labels)
 
 
-def meta_train(
+def _meta_train(
     branch: MamlBranch, pixels: Tensor, members: list[np.ndarray], settings: MevfOptions
 ) -> list[float]:
-    """MAML (Finn et al. 2017), with a head that is then dropped. Returns each step's loss."""
-    random, ways = np.random.default_rng(0), min(WAYS, len(members))
+    """Train by MAML (Finn et al. 2017) with a temporary head, and return each step's loss."""
+    random = np.random.default_rng(0)
+    ways = min(WAYS, len(members))
     learner = nn.Sequential(branch, nn.Linear(settings.channels, ways)).to(pixels.device)
     optimizer = torch.optim.Adam(learner.parameters(), RATE)
     labels = torch.arange(ways, device=pixels.device).repeat_interleave(SHOTS)
@@ -163,8 +165,8 @@ def meta_train(
         total = pixels.new_zeros(())
         for _ in range(TASKS):
             chosen = random.permutation(len(members))[:ways]
-            places = np.stack([random.permutation(members[x])[: 2 * SHOTS] for x in chosen])
-            support, query = (pixels[half.flatten()] for half in np.split(places, 2, axis=1))
+            indices = np.stack([random.permutation(members[x])[: 2 * SHOTS] for x in chosen])
+            support, query = (pixels[half.flatten()] for half in np.split(indices, 2, axis=1))
             total = total + task_loss(learner, support, query, labels) / TASKS
         total.backward()
         optimizer.step()
@@ -172,8 +174,8 @@ def meta_train(
     return losses
 
 
-def denoise(auto_encoder: AutoEncoder, pixels: Tensor, settings: MevfOptions) -> list[float]:
-    """Learn to restore images from Gaussian noise. Returns each step's mean squared error."""
+def _denoise(auto_encoder: AutoEncoder, pixels: Tensor, settings: MevfOptions) -> list[float]:
+    """Learn to restore images from Gaussian noise, and return each step's mean squared error."""
     optimizer = torch.optim.Adam(auto_encoder.parameters(), RATE)
     losses = []
     for _ in range(settings.denoising_steps):
@@ -190,7 +192,7 @@ def denoise(auto_encoder: AutoEncoder, pixels: Tensor, settings: MevfOptions) ->
 def pretrain(
     train: pd.DataFrame, pixels: Tensor, settings: MevfPretraining
 ) -> tuple[dict[str, Tensor], dict[str, list[float]]]:
-    """The weights of `ImageBranches`, and both losses at each step.
+    """Train `ImageBranches`, and return its weights and both losses at each step.
 
     Args:
         pixels: (images, height, width), the distinct images of `train` in its order.
@@ -199,7 +201,7 @@ def pretrain(
     torch.manual_seed(0)
     branches = ImageBranches(settings.mevf.channels).to(pixels.device)
     losses = {
-        "denoising": denoise(branches.auto_encoder, pixels, settings.mevf),
-        "maml": meta_train(branches.maml, pixels, members, settings.mevf),
+        "denoising": _denoise(branches.auto_encoder, pixels, settings.mevf),
+        "maml": _meta_train(branches.maml, pixels, members, settings.mevf),
     }
     return branches.state_dict(), losses

@@ -33,36 +33,39 @@ def _generator(channels: int) -> nn.Sequential:
     return layers.extend([nn.Linear(1024, channels), nn.ReLU()])
 
 
-def _one_each(tokens: Tensor) -> Questions:
-    """A question for each sample. UpDn does not read `words`."""
+def _unshared_questions(tokens: Tensor) -> Questions:
+    """Return one question for each sample. `words` is left empty, since UpDn does not read it."""
     rows = torch.arange(len(tokens), device=tokens.device)
     return Questions(tokens, tokens > 0, rows[:0], rows)
 
 
 class BiasModel(nn.Module):
-    """A second UpDn, which learns to answer where the evidence has been spoilt."""
+    """A second UpDn, which learns to answer where the evidence has been removed."""
 
     def __init__(self, settings: MscdSettings, shapes: Shapes) -> None:
         super().__init__()
         self.settings = settings.mscd
-        self.updn, self.generator = UpDn(settings, shapes), _generator(shapes.channels)
+        self.updn = UpDn(settings, shapes)
+        self.generator = _generator(shapes.channels)
 
-    def spoil_regions(self, image: Tensor, importance: Tensor) -> Tensor:
-        """The most important regions, each multiplied by a generated vector."""
+    def corrupt_regions(self, image: Tensor, importance: Tensor) -> Tensor:
+        """Multiply each of the most important regions by a generated vector."""
         count = min(self.settings.regions, image.shape[1])
-        places = importance.topk(count).indices[..., None].expand(-1, -1, image.shape[2])
-        noise = torch.randn(max(2, len(image) * count), NOISE, device=image.device)  # for the norms
-        factors = self.generator(noise)[: len(image) * count].view(places.shape)
-        return image.scatter(1, places, image.gather(1, places) * factors)
+        indices = importance.topk(count).indices[..., None].expand(-1, -1, image.shape[2])
+        # Batch norm needs at least two rows.
+        noise = torch.randn(max(2, len(image) * count), NOISE, device=image.device)
+        factors = self.generator(noise)[: len(image) * count].view(indices.shape)
+        return image.scatter(1, indices, image.gather(1, indices) * factors)
 
-    def spoil_words(self, tokens: Tensor, importance: Tensor, type_words: Tensor) -> Tensor:
-        """The most important words masked, but never those that give the question's type."""
-        free = (tokens > 0) & (
-            torch.arange(tokens.shape[1], device=tokens.device) >= type_words[:, None]
-        )
+    def mask_words(self, tokens: Tensor, importance: Tensor, type_words: Tensor) -> Tensor:
+        """Mask the most important words, but never those that give the question's type."""
+        positions = torch.arange(tokens.shape[1], device=tokens.device)
+        maskable = (tokens > 0) & (positions >= type_words[:, None])
         count = min(self.settings.words, tokens.shape[1])
-        places = importance.masked_fill(~free, -torch.inf).topk(count).indices
-        return tokens.masked_fill(torch.zeros_like(free).scatter(1, places, True) & free, MASK)
+        indices = importance.masked_fill(~maskable, -torch.inf).topk(count).indices
+        return tokens.masked_fill(
+            torch.zeros_like(maskable).scatter(1, indices, True) & maskable, MASK
+        )
 
     def forward(
         self,
@@ -72,10 +75,10 @@ class BiasModel(nn.Module):
         words: Tensor,
         type_words: Tensor,
     ) -> Tensor:
-        """The mean of its logits on both counterexamples, given each side's importances."""
-        tokens = self.spoil_words(questions.tokens[questions.rows], words, type_words)
-        first = self.updn(self.spoil_regions(image, regions), questions)
-        return (first.logits + self.updn(image, _one_each(tokens)).logits) / 2
+        """Return the mean logits of both counterexamples, given region and word importances."""
+        tokens = self.mask_words(questions.tokens[questions.rows], words, type_words)
+        first = self.updn(self.corrupt_regions(image, regions), questions)
+        return (first.logits + self.updn(image, _unshared_questions(tokens)).logits) / 2
 
 
 class Mscd(UpDn):
@@ -90,30 +93,30 @@ class Mscd(UpDn):
 
     def answer(self, image: Tensor, questions: Questions, encoded: Encoded) -> Output:
         output = super().answer(image, questions, encoded)
-        output.cosine, output.logits = output.logits, self.settings.margin.scale * output.logits
+        output.cosine = output.logits
+        output.logits = self.settings.margin.scale * output.cosine
         return output
 
     def with_importance(
         self, image: Tensor, questions: Questions, scores: Tensor
     ) -> tuple[Output, Tensor, Tensor]:
-        """The output, and the summed gradient of the true answers' cosines by each region and word.
+        """Return the output, and the importance of each region and of each word.
 
-        Each sample needs its own gradient, so no two share a question's states here.
+        An importance is the summed gradient of the true answers' cosines. Each sample needs a
+        separate gradient, so no two share a question's states here.
         """
-        questions, image = (
-            _one_each(questions.tokens[questions.rows]),
-            image if image.requires_grad else image.detach().requires_grad_(),
-        )
+        questions = _unshared_questions(questions.tokens[questions.rows])
+        if not image.requires_grad:
+            image = image.detach().requires_grad_()
         words = self.embedding(questions.tokens)
         with without_autocast():  # it would make cuDNN's GRU float16
             states = self.gru(words)[0][questions.rows, questions.mask.sum(1) - 1]
         keys = self.key_fc(image.flatten(0, 1)).unflatten(0, image.shape[:2])
-        output = self.answer(
-            image, questions, Encoded(Reading(states), self.question_fc(states), keys)
-        )
+        encoded = Encoded(Reading(states), self.question_fc(states), keys)
+        output = self.answer(image, questions, encoded)
         assert output.cosine is not None
-        slopes = torch.autograd.grad(output.cosine, (image, words), scores, retain_graph=True)
-        return output, slopes[0].sum(2), slopes[1].sum(2)
+        gradients = torch.autograd.grad(output.cosine, (image, words), scores, retain_graph=True)
+        return output, gradients[0].sum(2), gradients[1].sum(2)
 
 
 class MscdLoss(Term):
@@ -133,8 +136,8 @@ class MscdLoss(Term):
         bias, margin = output.branch_logits.float(), self.settings.margin
         scores = targets.scores(bias)
         if self.update == 1:
-            left = pseudo_label(scores, bias.detach()).clamp(0, 1)
-            return {"loss_answer": F.cross_entropy(self.logits, left)}
+            residual = pseudo_label(scores, bias.detach()).clamp(0, 1)
+            return {"loss_answer": F.cross_entropy(self.logits, residual)}
         shares = self.shares.index_select(0, targets.question_type)
         noisy = shares + margin.noise * torch.randn_like(shares)
         self.logits: Tensor = margin.scale * add_margin(output.cosine, 1 - noisy)
@@ -154,8 +157,8 @@ class MscdUpdate(Update):
         assert isinstance(model.network, Mscd)
         self.network = model.network
         self.bias = list(self.network.bias_model.parameters())
-        apart = {*self.bias, *self.network.head.parameters()}
-        self.clipped = [parameter for parameter in self.parameters if parameter not in apart]
+        excluded = {*self.bias, *self.network.head.parameters()}
+        self.clipped = [parameter for parameter in self.parameters if parameter not in excluded]
 
     def rates(self) -> Rates:
         return [(MscdSettings.of(self.settings).mscd.bias_rate, self.bias)]

@@ -14,7 +14,7 @@ from pipeline.methods.radiology.spec import BranchSettings, UpDnSettings
 
 @dataclass
 class Encoded:
-    """What UpDn makes of each modality before they meet.
+    """UpDn's encodings of the question and of the image, before they are fused.
 
     Attributes:
         question: (questions, width), one row for each distinct question.
@@ -50,8 +50,8 @@ class UpDn(Network):
         }
         return {name: list(nn.ModuleList(parts).parameters()) for name, parts in groups.items()}
 
-    def _look(self, image: Tensor, keys: Tensor, query: Tensor) -> tuple[Tensor, Tensor]:
-        """The attended image feature, and the attention.
+    def _attend(self, image: Tensor, keys: Tensor, query: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the attended image feature, and the attention.
 
         The score `w · dropout(key * query)` equals `dropout(key) · (w * query)`, which never forms
         the (batch, cells, width) product. Its bias cancels in the softmax.
@@ -82,14 +82,15 @@ class UpDn(Network):
         reading, keys = encoded.reading, encoded.keys
         question = encoded.question.index_select(0, questions.rows)
         query = self.query_fc(reading.states).index_select(0, questions.rows)
-        seen, attention = self._look(image, keys, query)
-        joint = question * seen
+        attended, attention = self._attend(image, keys, query)
+        joint = question * attended
         output = Output(self.head(joint), joint, attention=attention)
 
-        if (blank := reading.blank) is not None:  # the branches of CEDO Eq. 5-7
-            seen, _ = self._look(image, keys, self.query_fc(blank).expand(len(image), -1))
+        blank = reading.blank
+        if blank is not None:  # the branches of CEDO Eq. 5-7
+            attended, _ = self._attend(image, keys, self.query_fc(blank).expand(len(image), -1))
             output.question_logits = self.head(question)
-            output.image_logits = self.head(self.question_fc(blank) * seen)
+            output.image_logits = self.head(self.question_fc(blank) * attended)
         return output
 
     def forward(self, image: Tensor, questions: Questions) -> Output:

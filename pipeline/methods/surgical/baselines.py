@@ -59,7 +59,7 @@ class TrunkBaseline(Baseline):
         self.trunk.load_pretrained()
 
     def fuse(self, cells: Tensor, words: Tensor, questions: Questions) -> Tensor:
-        """(batch, cells, width) and packed words to the trunk's (batch, tokens, width)."""
+        """Fuse (batch, cells, width) and packed words into (batch, tokens, width)."""
         raise NotImplementedError
 
     def pool(self, image: Tensor, questions: Questions) -> Tensor:
@@ -69,12 +69,17 @@ class TrunkBaseline(Baseline):
 
 
 class VqaDeit(TrunkBaseline):
+    """VQA-DeiT: the trunk reads the words and the cells as one sequence."""
+
     def fuse(self, cells: Tensor, words: Tensor, questions: Questions) -> Tensor:
         return torch.cat([questions.per_sample(words), cells], 1)
 
 
 class _Bilinear(TrunkBaseline):
-    """`text` and `image` map each side alone; `combine` joins them, and `out` gives the token."""
+    """A bilinear fusion of word i with cell i.
+
+    `text` and `image` map each modality, `combine` joins them, and `out` gives the token.
+    """
 
     text: nn.Module
     image: nn.Module
@@ -89,7 +94,7 @@ class _Bilinear(TrunkBaseline):
 
 
 class Mutan(_Bilinear):
-    """Ben-Younes et al. 2017: a Tucker fusion whose core has rank `fusion.rank`."""
+    """MUTAN (Ben-Younes et al. 2017): a Tucker fusion whose core has rank `fusion.rank`."""
 
     settings: MutanSettings
 
@@ -106,7 +111,7 @@ class Mutan(_Bilinear):
 
 
 class Mfh(_Bilinear):
-    """Yu et al. 2018: two factorised stages, the second multiplied by the first."""
+    """MFH (Yu et al. 2018): two factorised stages, the second multiplied by the first."""
 
     settings: MfhSettings
 
@@ -126,16 +131,16 @@ class Mfh(_Bilinear):
 
 
 class BlockTucker(_Bilinear):
-    """Ben-Younes et al. 2019: each of `fusion.chunks` chunks has its own full tensor."""
+    """BlockTucker (Ben-Younes et al. 2019): each of `fusion.chunks` chunks has a full tensor."""
 
     def __init__(self, settings: BlockTuckerSettings, shapes: Shapes) -> None:
         super().__init__(settings, shapes)
         width, size, chunks = settings.width, settings.fusion.size, settings.fusion.chunks
-        side = size // chunks
+        chunk = size // chunks
         self.text, self.image = nn.Linear(width, size), nn.Linear(width, size)
-        bound = side**-0.5  # as in `nn.Bilinear`
-        self.cores = nn.Parameter(torch.empty(chunks, side, side, side).uniform_(-bound, bound))
-        self.bias = nn.Parameter(torch.empty(chunks, side).uniform_(-bound, bound))
+        bound = chunk**-0.5  # as in `nn.Bilinear`
+        self.cores = nn.Parameter(torch.empty(chunks, chunk, chunk, chunk).uniform_(-bound, bound))
+        self.bias = nn.Parameter(torch.empty(chunks, chunk).uniform_(-bound, bound))
         self.out = nn.Linear(size, width)
 
     def combine(self, text: Tensor, image: Tensor) -> Tensor:
@@ -145,9 +150,9 @@ class BlockTucker(_Bilinear):
 
 
 class GatedEmbedding(nn.Module):
-    """Each side is flattened and mapped whole; one scalar a sample mixes the two.
+    """Each modality is flattened and mapped whole, and one scalar for each sample mixes the two.
 
-    The released code never initialises `balance`. At 0 it starts as the mean of both sides.
+    The released code never initialises `balance`. At 0 it starts as the mean of both.
     """
 
     def __init__(self, size: int) -> None:
@@ -165,6 +170,8 @@ class GatedEmbedding(nn.Module):
 
 
 class GvleLvit(TrunkBaseline):
+    """GVLE-LViT (Bai et al. 2023): one gate between all the words and all the cells."""
+
     def __init__(self, settings: PairedSettings, shapes: Shapes) -> None:
         super().__init__(settings, shapes)
         self.gate = GatedEmbedding(shapes.cells * settings.width)
@@ -174,7 +181,7 @@ class GvleLvit(TrunkBaseline):
 
 
 class CatVil(GvleLvit):
-    """MCAN's co-attention comes before the gate, and attends to the padding too."""
+    """CAT-ViL (Bai et al. 2023): co-attention, which sees the padding too, before that gate."""
 
     def __init__(self, settings: CatVilSettings, shapes: Shapes) -> None:
         super().__init__(settings, shapes)
@@ -196,6 +203,8 @@ class _Reduction(nn.Module):
 
 
 class Mcan(Baseline):
+    """MCAN: co-attention, and then the sum of each modality's attention-pooled tokens."""
+
     def __init__(self, settings: McanSettings, shapes: Shapes) -> None:
         width, stack = settings.width, settings.coattention
         super().__init__(settings, shapes, 2 * width)
@@ -210,13 +219,13 @@ class Mcan(Baseline):
 
 
 class VisualBert(Baseline):
-    """A BERT encoder over the words and the cells, from random weights. Padding is masked."""
+    """VisualBERT (Li et al. 2019): a BERT encoder from random weights, with padding masked."""
 
     settings: VisualBertSettings
 
     def __init__(self, settings: VisualBertSettings, shapes: Shapes) -> None:
         width, layers = settings.width, range(settings.trunk.layers)
-        # A text encoder's states have its own markers.
+        # A text encoder has added its markers already.
         self.marked = settings.bert.markers and not settings.text.encoder
         vocabulary = shapes.vocabulary + (2 if self.marked else 0)
         super().__init__(settings, replace(shapes, vocabulary=vocabulary), width)
@@ -231,7 +240,7 @@ class VisualBert(Baseline):
             _start_as_bert(encoder, scale)
 
     def mixer(self) -> nn.Module:
-        """What follows each attention."""
+        """Return the layer that follows each attention."""
         width = self.settings.width
         return FeedForward(width, 3 * width // 2, self.settings.dropout, F.gelu)
 
@@ -248,13 +257,13 @@ class VisualBert(Baseline):
 
 
 def with_markers(tokens: Tensor, first: int) -> Tensor:
-    """`[CLS]`, the words that still fit, `[SEP]` and the padding. The two ids start at `first`."""
+    """Put `[CLS]`, with id `first`, before the words that fit, and `[SEP]`, the next id, after."""
     end = (tokens > 0).sum(1, keepdim=True).clamp(max=tokens.shape[1] - 2) + 1
     return F.pad(tokens[:, :-1], (1, 0), value=first).scatter(1, end, first + 1)
 
 
 def _start_as_bert(encoder: nn.Module, scale: float) -> None:
-    """Every matrix is normal, and every bias 0. The norms' gains stay at 1."""
+    """Draw every matrix from a normal distribution, and zero every bias. Gains stay at 1."""
     for name, parameter in encoder.named_parameters():
         if parameter.ndim > 1:
             nn.init.normal_(parameter, std=scale)
@@ -273,7 +282,10 @@ class _AcrossTokens(nn.Module):
 
 
 class VisualBertResMlp(VisualBert):
-    """Each feed-forward layer becomes a linear map across the tokens, then an MLP on each."""
+    """VisualBERT ResMLP (Seenivasan et al. 2022).
+
+    Each feed-forward layer becomes a linear map across the tokens, then an MLP on each.
+    """
 
     def mixer(self) -> nn.Module:
         width, tokens = self.settings.width, self.settings.text.length + self.shapes.cells

@@ -193,28 +193,28 @@ def test_a_failed_download_leaves_nothing_and_says_what_to_fetch(server, tmp_pat
 
 
 def test_vqa_ce_is_fetched_whole_and_its_regions_stay_packed(server, tmp_path):
-    write_vqa_ce(made := tmp_path / "made", 20, np.random.default_rng(0))
+    write_vqa_ce(generated := tmp_path / "made", 20, np.random.default_rng(0))
 
     def packed(name):
         with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
-            archive.write(made / name, name)
+            archive.write(generated / name, name)
         return data.getvalue()
 
     parts = vqa_ce.PARTS.values()
     bodies = [
         packed(x.format(part)) for x in (vqa_ce.QUESTIONS, vqa_ce.ANNOTATIONS) for part in parts
     ]
-    bodies += [(made / name).read_bytes() for name in vqa_ce.LISTS.values()]
+    bodies += [(generated / name).read_bytes() for name in vqa_ce.LISTS.values()]
     bodies += [
         b"<html>Busy</html>",
-        *((made / f"{part}_regions.zip").read_bytes() for part in parts),
+        *((generated / f"{part}_regions.zip").read_bytes() for part in parts),
     ]
     server.answers = [(200, body) for body in bodies]
     source, folder = SOURCES["vqa-ce"], tmp_path / "vqa-ce"
     fetch(
         replace(source, remotes=tuple(replace(x, url=server.url) for x in source.remotes)), folder
     )
-    assert check(source, folder, genuine=False) == check(source, made, genuine=False)
+    assert check(source, folder, genuine=False) == check(source, generated, genuine=False)
     assert [x.name for x in region_files(folder)] == ["train2014_obj36.zip", "val2014_obj36.zip"]
     with pytest.raises(UserError, match=r"the published set has \{'train': 443757"):
         check(source, folder)

@@ -177,10 +177,10 @@ def test_the_real_questions_are_read(sample):
 def test_the_real_regions_are_read_from_their_archive(sample):
     with zipfile.ZipFile(sample / "trainval_36.zip") as archive:
         lines = [x.split("\t") for x in archive.read(archive.namelist()[1]).decode().splitlines()]
-    found = dict(read_regions(region_files(sample), [fields[0] for fields in lines]))
-    assert len(found) == 10 and found[9].shape == (36, 2048)
+    by_index = dict(read_regions(region_files(sample), [fields[0] for fields in lines]))
+    assert len(by_index) == 10 and by_index[9].shape == (36, 2048)
     np.testing.assert_array_equal(
-        found[9].ravel(), np.frombuffer(base64.b64decode(lines[9][5]), "<f4")
+        by_index[9].ravel(), np.frombuffer(base64.b64decode(lines[9][5]), "<f4")
     )
 
 

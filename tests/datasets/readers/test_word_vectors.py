@@ -76,15 +76,15 @@ def test_a_file_is_streamed_and_only_leading_and_wanted_words_are_kept(tmp_path,
         "".join(f"w{number}{' 0.12345' * 50}\n" for number in range(20_000))
     )
     tracemalloc.start()
-    found = read_file(path, {"w19999", "absent"})
+    actual = read_file(path, {"w19999", "absent"})
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert list(found) == ["w0", "w1", "w19999"] and peak < path.stat().st_size / 20
+    assert list(actual) == ["w0", "w1", "w19999"] and peak < path.stat().st_size / 20
 
 
 def test_words_are_split_as_the_release_does():
-    found = split_words(["Is the patient's X-ray, or is/are CT?"])
-    assert list(found) == ["is", "the", "patient", "'s", "x-ray", "or", "is/are", "ct"]
+    actual = split_words(["Is the patient's X-ray, or is/are CT?"])
+    assert list(actual) == ["is", "the", "patient", "'s", "x-ray", "or", "is/are", "ct"]
 
 
 def test_each_chinese_character_is_a_word():
@@ -105,9 +105,9 @@ def test_words_without_a_vector_start_at_the_vectors_spread_and_wide_ones_are_co
     settings = Settings(text={"embedding": 100})
     embedding = WordEmbedding(settings, Shapes(400, 1, 1, 1, spare_words=150))
     embedding.start_from(vectors)
-    found = embedding.eval()(torch.arange(400))
-    assert torch.equal(found[200:], vectors[200:].repeat(1, 2)) and not found[0].any()
-    assert found[1:200].std().item() == pytest.approx(0.37, abs=0.01)
+    actual = embedding.eval()(torch.arange(400))
+    assert torch.equal(actual[200:], vectors[200:].repeat(1, 2)) and not actual[0].any()
+    assert actual[1:200].std().item() == pytest.approx(0.37, abs=0.01)
     assert embedding.weight.shape == (250, 100)
 
 

@@ -25,7 +25,7 @@ def test_otas_with_branches_is_otas_and_each_branch_sees_one_modality():
 
 
 def test_cedos_transport_loss_reaches_both_the_keys_and_the_words():
-    found = []
+    both = []
     for weight in (0, 1):
         asam = {"enabled": True, "heads": 2}
         values = {
@@ -35,7 +35,7 @@ def test_cedos_transport_loss_reaches_both_the_keys_and_the_words():
         }
         settings, data, model = build(CEDO | values | {"gms": False, "train": {"clip": None}})
         Stepper(model, settings, data.vocabulary.counts).backward(data.train.batch(ROWS))
-        found.append(gradients(model))
-    moved = {name.split(".")[1] for name in found[0] if not found[0][name].allclose(found[1][name])}
+        both.append(gradients(model))
+    moved = {name.split(".")[1] for name in both[0] if not both[0][name].allclose(both[1][name])}
     assert moved == {"key_fc", "embedding", "word_map"}
-    assert found[0]["network.head.1.answers"].any()
+    assert both[0]["network.head.1.answers"].any()

@@ -1,4 +1,4 @@
-"""Made-up rows with the rarer of yes and no."""
+"""Synthetic rows with the rarer of yes and no."""
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,9 @@ def test_mismatched_rows_balance_yes_and_no_from_training_rows_alone():
     train = pd.DataFrame(
         {"image": np.arange(150) // 2, "question": np.arange(150) % 30, "answer": answers}
     )
-    made = with_mismatched(train, Settings(answers={"mismatched": 1}), 0)
-    pd.testing.assert_frame_equal(made[:150], train)
-    added = made[150:]
+    extended = with_mismatched(train, Settings(answers={"mismatched": 1}), 0)
+    pd.testing.assert_frame_equal(extended[:150], train)
+    added = extended[150:]
     assert set(added["answer"]) == {"no"} and 65 < len(added) <= 80
     assert set(added["image"]) <= set(train["image"])
     assert added.merge(train, on=["image", "question"]).empty

@@ -1,4 +1,4 @@
-"""Our own network, and where it puts its box."""
+"""The pointer network, and where it puts its box."""
 
 import numpy as np
 import pytest

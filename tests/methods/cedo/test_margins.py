@@ -20,8 +20,8 @@ def test_rmlvqa_predicts_from_both_heads():
 
 
 def test_margins_add_to_the_angle_until_it_passes_pi():
-    found = add_margin(torch.tensor([1.0, 3.0]).cos(), torch.tensor(0.5))
-    assert found.tolist() == pytest.approx([math.cos(1.5), math.cos(3) - 0.5 * math.sin(0.5)])
+    actual = add_margin(torch.tensor([1.0, 3.0]).cos(), torch.tensor(0.5))
+    assert actual.tolist() == pytest.approx([math.cos(1.5), math.cos(3) - 0.5 * math.sin(0.5)])
 
 
 def test_question_types_of_high_entropy_get_no_prior():

@@ -73,15 +73,15 @@ def their_order(monkeypatch):
 
 
 def test_rmlvqas_gradients_are_the_releases(step):
-    found, _ = our_step(step, RMLVQA)
-    torch.testing.assert_close(found, by_our_names(step, "rmlvqa"), rtol=1e-4, atol=2e-6)
+    actual, _ = our_step(step, RMLVQA)
+    torch.testing.assert_close(actual, by_our_names(step, "rmlvqa"), rtol=1e-4, atol=2e-6)
 
 
 def test_cedos_weights_and_gradients_are_the_releases(step, their_order):
-    found, logged = our_step(step, CEDO)
+    actual, logged = our_step(step, CEDO)
     weights = torch.stack([logged[f"gms_weight_{x}"] for x in ("joint", "question", "image")])
     torch.testing.assert_close(weights, step["pareto_weights"], rtol=0, atol=1e-4)
-    torch.testing.assert_close(found, by_our_names(step, "cedo"), rtol=1e-3, atol=1e-5)
+    torch.testing.assert_close(actual, by_our_names(step, "cedo"), rtol=1e-3, atol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -94,9 +94,9 @@ def test_cedos_weights_and_gradients_are_the_releases(step, their_order):
     ],
 )
 def test_each_of_our_own_choices_alone_departs_from_the_release(step, their_order, ours):
-    found, _ = our_step(step, CEDO | ours)
+    actual, _ = our_step(step, CEDO | ours)
     with pytest.raises(AssertionError, match="not close"):
-        torch.testing.assert_close(found, by_our_names(step, "cedo"), rtol=1e-3, atol=1e-5)
+        torch.testing.assert_close(actual, by_our_names(step, "cedo"), rtol=1e-3, atol=1e-5)
 
 
 @given(seeds)

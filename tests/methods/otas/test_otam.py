@@ -29,11 +29,11 @@ def test_relaxed_transport_ignores_padding_and_never_exceeds_the_exact_cost(
 
 def test_relaxed_transport_by_hand():
     cost, words = torch.tensor([[[0.1, 0.5], [0.3, 0.9]]]), torch.ones(1, 2).bool()
-    found = [
+    actual = [
         relaxed_transport(cost, words, x).item()
         for x in ("image_to_question", "question_to_image", "both")
     ]
-    assert found == pytest.approx([0.2, 0.3, 0.25])
+    assert actual == pytest.approx([0.2, 0.3, 0.25])
     assert relaxed_transport(1 - torch.eye(2)[None], words) == 0
 
 

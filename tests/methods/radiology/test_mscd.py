@@ -14,13 +14,13 @@ MSCD = UPDN | {"network": "mscd", "margin": {"noise": 0}, "mscd": {"words": 2}}
 
 
 @pytest.fixture
-def made():
+def mscd():
     settings, data, model = build(MSCD)
     return Stepper(model, settings, data.vocabulary.counts), data.train.batch(ROWS)
 
 
-def test_importance_is_each_samples_own_gradient_of_its_true_cosine(made):
-    stepper, batch = made
+def test_importance_is_each_samples_own_gradient_of_its_true_cosine(mscd):
+    stepper, batch = mscd
     net, answer = stepper.model.network, batch.targets.answer
     scores = F.one_hot(answer, net.shapes.answers).float()
     output, regions, words = net.with_importance(batch.image, batch.questions, scores)
@@ -33,19 +33,19 @@ def test_importance_is_each_samples_own_gradient_of_its_true_cosine(made):
     assert_close(torch.zeros(len(by_token)).index_add(0, tokens, words[3]), by_token.sum(1))
 
 
-def test_counterexamples_spoil_only_the_most_important_regions_and_words(made):
-    bias = made[0].model.network.bias_model
+def test_counterexamples_change_only_the_most_important_regions_and_words(mscd):
+    bias = mscd[0].model.network.bias_model
     image, importance = torch.rand(2, 9, 10) + 1, torch.arange(9.0).expand(2, -1)
-    changed = (bias.spoil_regions(image, importance) != image).any(2)
+    changed = (bias.corrupt_regions(image, importance) != image).any(2)
     assert changed.tolist() == [[False] * 6 + [True] * 3] * 2
     tokens = torch.tensor([[5, 6, 7, 8, 9], [5, 6, 7, 0, 0]])
     importance = torch.tensor([[9.0, 1, 3, 0, 2], [9, 9, 1, 9, 9]])
-    spoilt = bias.spoil_words(tokens, importance, torch.tensor([1, 2]))
-    assert spoilt.tolist() == [[5, 6, MASK, 8, MASK], [5, 6, MASK, 0, 0]]
+    masked = bias.mask_words(tokens, importance, torch.tensor([1, 2]))
+    assert masked.tolist() == [[5, 6, MASK, 8, MASK], [5, 6, MASK, 0, 0]]
 
 
-def test_each_update_reaches_its_own_model_alone(made):
-    stepper, batch = made
+def test_each_update_reaches_its_own_model_alone(mscd):
+    stepper, batch = mscd
     for update in (0, 1):
         stepper.backward(batch, update)
         moved = {name for name, x in gradients(stepper.model).items() if x.any()}
@@ -55,8 +55,8 @@ def test_each_update_reaches_its_own_model_alone(made):
 
 
 @pytest.mark.parametrize(("bias", "target"), [(0, 1), (-3, 1), (1, 2 / (1 + torch.e**2))])
-def test_the_main_model_learns_what_the_bias_model_leaves(made, bias, target):
-    stepper, batch = made
+def test_the_main_model_learns_what_the_bias_model_leaves(mscd, bias, target):
+    stepper, batch = mscd
     net, last = stepper.model.network, stepper.model.network.bias_model.updn.head[2]
     last.gain.data.zero_()
     last.bias.data.fill_(bias)

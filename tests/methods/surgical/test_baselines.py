@@ -45,10 +45,10 @@ def test_mfhs_second_stage_is_multiplied_by_its_first():
 def test_each_chunk_of_block_tucker_is_pytorchs_bilinear_map_of_that_chunk_normalised():
     net, _ = network("block_tucker")
     text, image = torch.randn(2, 5, 12)
-    for chunk, found in enumerate(net.combine(text, image).chunk(4, -1)):
+    for chunk, actual in enumerate(net.combine(text, image).chunk(4, -1)):
         sides = (x.chunk(4, -1)[chunk] for x in (text, image))
         z = F.bilinear(*sides, net.cores[chunk], net.bias[chunk])
-        assert_close(found, F.normalize(z.sign() * z.abs().sqrt()), atol=1e-4, rtol=0)
+        assert_close(actual, F.normalize(z.sign() * z.abs().sqrt()), atol=1e-4, rtol=0)
 
 
 def test_mcans_text_stream_ignores_the_image_and_its_image_stream_reads_the_text():
@@ -147,9 +147,9 @@ def test_visualbert_pools_cls_and_starts_as_bert_does(name):
     net, batch = network(name)
     seen, (cls, sep) = inputs_of(net.tokens.word), range(net.shapes.vocabulary)[-2:]
     net(batch.image, batch.questions)
-    for found, question in zip(seen[0].view(-1, LENGTH), batch.questions.tokens, strict=True):
+    for actual, question in zip(seen[0].view(-1, LENGTH), batch.questions.tokens, strict=True):
         words = question[question > 0][: LENGTH - 2].tolist()
-        assert found.tolist() == [cls, *words, sep] + [0] * (LENGTH - 2 - len(words))
+        assert actual.tolist() == [cls, *words, sep] + [0] * (LENGTH - 2 - len(words))
     for weight in (net.tokens.word.weight, net.tokens.cell.weight, net.attention[1].qkv.weight):
         assert weight.std().item() == pytest.approx(0.02, rel=0.2)
     assert not net.pooler.bias.any() and net.attention[0].norm.weight.eq(1).all()
