@@ -23,7 +23,7 @@ A user's table also keeps its other columns, under their original headers.
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -141,14 +141,18 @@ def table_hash(table: pd.DataFrame) -> str:
     return digest(table[columns].round(4).to_numpy().tolist())
 
 
-def read_rows(path: Path, keys: Sequence[str] = ()) -> list[dict[str, Any]]:
-    """Read a JSON list of objects, each of which must have `keys`."""
+def read_json(path: Path, hook: Callable[[dict[str, Any]], Any] | None = None) -> Any:
     try:
-        rows = json.loads(path.read_bytes())
+        return json.loads(path.read_bytes(), object_hook=hook)
     except FileNotFoundError:
         raise UserError(f"{path} is missing") from None
     except ValueError as error:
         raise UserError(f"{path} is not valid JSON: {error}") from None
+
+
+def read_rows(path: Path, keys: Sequence[str] = ()) -> list[dict[str, Any]]:
+    """Read a JSON list of objects, each of which must have `keys`."""
+    rows = read_json(path)
     if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
         raise UserError(f"{path} should hold a list of objects")
     for number, row in enumerate(rows, 1):

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pipeline.contracts.network import Questions, Shapes
-from pipeline.layers.settings import TokenSettings
+from pipeline.layers.settings import TokenSettings, TokenText
 
 
 class FromStates(nn.Linear):
@@ -13,6 +13,12 @@ class FromStates(nn.Linear):
 
     def forward(self, states: Tensor) -> Tensor:
         return super().forward(F.layer_norm(states, states.shape[-1:]))
+
+
+def word_layer(text: TokenText, shapes: Shapes, width: int) -> nn.Module:
+    if text.encoder:
+        return FromStates(shapes.text_channels, width)
+    return nn.Embedding(shapes.vocabulary, width)
 
 
 def with_padding(questions: Questions, length: int) -> Questions:
@@ -34,11 +40,7 @@ class Tokens(nn.Module):
     def __init__(self, settings: TokenSettings, shapes: Shapes) -> None:
         super().__init__()
         width = settings.width
-        self.word = (
-            FromStates(shapes.text_channels, width)
-            if settings.text.encoder
-            else nn.Embedding(shapes.vocabulary, width)
-        )
+        self.word = word_layer(settings.text, shapes, width)
         self.word_position = nn.Embedding(settings.text.length, width)
         nn.init.normal_(self.word_position.weight, std=settings.position_scale)
         self.cell = nn.Linear(shapes.channels, width)

@@ -9,12 +9,7 @@ from pipeline.losses.spec import AnswerSettings
 
 
 class AnswerLoss(Term):
-    def forward(self, output: Output, targets: Targets) -> dict[str, Tensor]:
-        return {"loss_answer": F.cross_entropy(output.logits.float(), targets.answer)}
-
-
-class SmoothedLoss(Term):
-    """Cross-entropy with label smoothing (Szegedy et al. 2016)."""
+    """Cross-entropy, with label smoothing (Szegedy et al. 2016) if `answers.smoothing` is set."""
 
     settings: AnswerSettings
 

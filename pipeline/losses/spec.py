@@ -37,7 +37,7 @@ SPEC = MethodSpec(
         ),
         Component(
             "loss/smoothed",
-            lambda: losses.SmoothedLoss,
+            lambda: losses.AnswerLoss,
             AnswerSettings,
             used=lambda settings: settings.answers.smoothing,
             fits=any_network,

@@ -19,15 +19,13 @@ from pipeline.training.step import Stepper
 Weights = dict[str, Tensor]
 
 
-def _write(path: Path, tensors: Weights, notes: dict[str, Any]) -> None:
-    with atomic(path) as scratch:
-        save_file(tensors, scratch, metadata_of(notes))
+def _cpu_copies(tensors: Weights) -> Weights:
+    """Copy each tensor, since safetensors refuses the shared block that cuDNN keeps a GRU in."""
+    return {name: tensor.to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
 
 
 def save_tensors(path: Path, tensors: Weights, notes: dict[str, Any]) -> None:
-    # Copies, because cuDNN keeps a GRU's weights in one shared block, which safetensors refuses.
-    copies = {name: tensor.to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
-    _write(path, copies, notes)
+    Checkpoint(_cpu_copies(tensors), notes).save(path)
 
 
 def load_tensors(path: Path) -> tuple[Weights, dict[str, Any]]:
@@ -51,15 +49,13 @@ class Checkpoint:
             "average": stepper.average.weights,
         }
         parts |= {str(index): x for index, x in stepper.optimizer.state_dict()["state"].items()}
-        tensors = {
-            f"{part}/{name}": tensor.to("cpu", copy=True).contiguous()
-            for part, named in parts.items()
-            for name, tensor in named.items()
-        }
-        return cls(tensors, {"made_from": made_from, "outcome": outcome.model_dump(mode="json")})
+        tensors = {f"{part}/{name}": x for part in parts for name, x in parts[part].items()}
+        notes = {"made_from": made_from, "outcome": outcome.model_dump(mode="json")}
+        return cls(_cpu_copies(tensors), notes)
 
     def save(self, path: Path) -> None:
-        _write(path, self.tensors, self.notes)
+        with atomic(path) as scratch:
+            save_file(self.tensors, scratch, metadata_of(self.notes))
 
 
 def resume(path: Path, stepper: Stepper, inputs: MadeFrom) -> tuple[Outcome, Weights] | None:

@@ -114,9 +114,6 @@ class Stepper:
         self.average = Average(model, settings.train.average)
         self.optimizer = self.rule.optimizer(parameter_groups(model, settings, self.rule.rates()))
 
-    def autocast(self) -> torch.autocast:
-        return self.rule.autocast()
-
     def start_epoch(self, epoch: int) -> None:
         self.model.train()
         for term in self.terms:
@@ -145,7 +142,7 @@ class Stepper:
         if self.tuned:
             for parameter in self.tuned:
                 parameter.grad = None
-            with self.autocast():
+            with self.rule.autocast():
                 cells = self.model.cells(batch.image, batch.pictures)
             batch = Batch(cells.detach().requires_grad_(), batch.questions, batch.targets)
         for update in range(self.rule.updates):

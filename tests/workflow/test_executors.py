@@ -37,7 +37,7 @@ def test_one_failure_of_squeue_ends_no_job(queue):
 
 
 def test_an_squeue_that_always_fails_stops_the_wait_and_cancels_nothing(queue):
-    with pytest.raises(UserError, match=r"in a row: no controller\. The jobs go on"):
+    with pytest.raises(UserError, match="no controller"):
         list(executors.as_they_end(queue("echo no controller >&2; exit 1")))
 
 

@@ -119,19 +119,20 @@ _VQA_ARCHIVES = [
     for kind in ("Questions", "Annotations")
     for part in ("Train", "Val")
 ]
+_ALIASES = {"validation.json": ("validate.json",)}  # its name in SLAKE's original archive
+
+
+def _files(address: str, checksums: dict[str, str]) -> tuple[Remote, ...]:
+    return tuple(
+        Remote(name, f"{address}/{name}", checksum, aliases=_ALIASES.get(name, ()))
+        for name, checksum in checksums.items()
+    )
+
 
 SOURCES = {
     "slake": Source(
         (
-            *(
-                Remote(
-                    name,
-                    f"{_SLAKE}/{name}",
-                    checksum,
-                    aliases=("validate.json",) if name == "validation.json" else (),
-                )
-                for name, checksum in _SLAKE_LABELS.items()
-            ),
+            *_files(_SLAKE, _SLAKE_LABELS),
             Remote(
                 "imgs.zip",
                 f"{_SLAKE}/imgs.zip",
@@ -162,21 +163,11 @@ SOURCES = {
         {"train": 3064, "test": 451},
         images=314,
     ),
-    "cedo-splits": Source(
-        tuple(Remote(name, f"{_CEDO}/{name}", checksum) for name, checksum in _CEDO_LABELS.items())
-    ),
-    WORDS: Source(
-        tuple(Remote(name, f"{_CEDO}/{name}", checksum) for name, checksum in _CEDO_WORDS.items())
-    ),
+    "cedo-splits": Source(_files(_CEDO, _CEDO_LABELS)),
+    WORDS: Source(_files(_CEDO, _CEDO_WORDS)),
     **{
         REGIONS[name]: Source(
-            (
-                Remote(
-                    f"{name}_obj36.tsv",
-                    f"{_CEDO_LFS}/{name}/detection_features/{name}_obj36.tsv",
-                    checksum,
-                ),
-            )
+            _files(f"{_CEDO_LFS}/{name}/detection_features", {f"{name}_obj36.tsv": checksum})
         )
         for name, checksum in _CEDO_REGIONS.items()
     },

@@ -1,13 +1,11 @@
 """VQA-CE (Dancette et al. 2021): VQA v2's train split, and its validation split as the test set."""
 
-import json
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from pipeline.datasets.table import as_table, sample
+from pipeline.datasets.table import as_table, read_json, sample
 from pipeline.datasets.votes import SUBSET, VOTERS, VOTES, normalise, trim
 from pipeline.errors import UserError
 
@@ -15,15 +13,6 @@ PARTS = {"train": "train2014", "test": "val2014"}
 QUESTIONS = "v2_OpenEnded_mscoco_{}_questions.json"
 ANNOTATIONS = "v2_mscoco_{}_annotations.json"
 LISTS = {"counterexample": "counterexamples.json", "hard": "hard.json"}
-
-
-def _load(path: Path, hook: Callable[[dict[str, Any]], Any] | None = None) -> Any:
-    try:
-        return json.loads(path.read_bytes(), object_hook=hook)
-    except FileNotFoundError:
-        raise UserError(f"{path} is missing") from None
-    except ValueError as error:
-        raise UserError(f"{path} is not valid JSON: {error}") from None
 
 
 def _vote(entry: dict[str, Any]) -> Any:
@@ -51,8 +40,10 @@ def read_part(folder: Path, split: str) -> pd.DataFrame:
         ) | {VOTES: "\t".join(entry["answers"]), "id": number}
 
     try:
-        texts = {entry["question_id"]: entry["question"] for entry in _load(questions)["questions"]}
-        return as_table(map(row, _load(annotations, _vote)["annotations"]))
+        texts = {
+            entry["question_id"]: entry["question"] for entry in read_json(questions)["questions"]
+        }
+        return as_table(map(row, read_json(annotations, _vote)["annotations"]))
     except (KeyError, TypeError) as error:
         raise UserError(
             f"{questions} or {annotations.name} is not in VQA v2's format ({error!r})"
@@ -63,7 +54,7 @@ def read(folder: Path) -> pd.DataFrame:
     train, test = (read_part(folder, split) for split in PARTS)
     train[SUBSET], test[SUBSET] = "", "easy"
     for subset, name in LISTS.items():
-        listed = _load(folder / name)
+        listed = read_json(folder / name)
         if not isinstance(listed, list) or not pd.Series(listed).isin(test["id"]).all():
             raise UserError(f"{folder / name} should list ids of VQA v2's validation questions")
         test.loc[test["id"].isin(listed), SUBSET] = subset

@@ -14,22 +14,14 @@ from pipeline.store.files import atomic
 
 
 def generate(folder: Path, settings: Synthetic) -> None:
-    """Fill `folder` like MEDVQA_DATA. It appears whole or not at all."""
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent) as name:
-        scratch = Path(name, "data")
-        _write(scratch, settings)
-        scratch.rename(folder)
-
-
-def _write(scratch: Path, settings: Synthetic) -> None:
+    """Write every source under `folder`, in the layout of MEDVQA_DATA."""
     first, second, third, fourth, fifth = np.random.default_rng(settings.seed).spawn(5)
-    surgery.write_endovis18(scratch / "endovis18", settings.frames, first)
-    surgery.write_endovis17(scratch / "endovis17", settings.frames, second)
-    radiology.write_slake(scratch / "slake", settings.scans, third)
-    radiology.write_vqa_rad(scratch / "vqa-rad", settings.scans // 2, fourth)
-    radiology.write_cedo_splits(scratch / "cedo-splits", scratch / "slake", scratch / "vqa-rad")
-    radiology.write_vqa_ce(scratch / "vqa-ce", settings.scans, fifth)
+    surgery.write_endovis18(folder / "endovis18", settings.frames, first)
+    surgery.write_endovis17(folder / "endovis17", settings.frames, second)
+    radiology.write_slake(folder / "slake", settings.scans, third)
+    radiology.write_vqa_rad(folder / "vqa-rad", settings.scans // 2, fourth)
+    radiology.write_cedo_splits(folder / "cedo-splits", folder / "slake", folder / "vqa-rad")
+    radiology.write_vqa_ce(folder / "vqa-ce", settings.scans, fifth)
 
 
 class Generated(Document):

@@ -15,7 +15,7 @@ from pipeline.contracts.term import Targets, Term
 from pipeline.layers.attention import FeedForward, SelfAttention
 from pipeline.layers.dropout import Dropout
 from pipeline.layers.precision import without_autocast
-from pipeline.layers.tokens import FromStates
+from pipeline.layers.tokens import word_layer
 from pipeline.methods.beyond.spec import PointerSettings
 
 WAVES = 3
@@ -42,11 +42,7 @@ class QuestionEncoder(nn.Module):
     def __init__(self, settings: PointerSettings, shapes: Shapes) -> None:
         super().__init__()
         width, dropout = settings.width, settings.dropout
-        self.word = (
-            FromStates(shapes.text_channels, width)
-            if settings.text.encoder
-            else nn.Embedding(shapes.vocabulary, width)
-        )
+        self.word = word_layer(settings.text, shapes, width)
         self.position = nn.Parameter(POSITION_SCALE * torch.randn(settings.text.length, width))
         self.attention = SelfAttention(width, settings.coattention.heads, dropout)
         self.feed_forward = FeedForward(width, width, dropout)

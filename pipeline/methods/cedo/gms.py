@@ -103,10 +103,8 @@ def synergy_backward(
 
 def _gradients(loss: Tensor, parameters: Sequence[Tensor], retain_graph: bool) -> Gradients:
     """Return the loss's gradient for each parameter, which is zero where it has no effect."""
-    values = torch.autograd.grad(
-        loss, parameters, retain_graph=retain_graph, materialize_grads=True
-    )
-    return dict(zip(parameters, values, strict=True))
+    grads = torch.autograd.grad(loss, parameters, retain_graph=retain_graph, materialize_grads=True)
+    return dict(zip(parameters, grads, strict=True))
 
 
 def _gram(gradients: list[Gradients], parameters: Sequence[Tensor]) -> Tensor:
