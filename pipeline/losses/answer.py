@@ -9,12 +9,7 @@ from pipeline.losses.spec import AnswerSettings
 
 
 class AnswerLoss(Term):
-    def forward(self, output: Output, targets: Targets) -> dict[str, Tensor]:
-        return {"loss_answer": F.cross_entropy(output.logits.float(), targets.answer)}
-
-
-class SmoothedLoss(Term):
-    """Szegedy et al. 2016."""
+    """Cross-entropy, with label smoothing (Szegedy et al. 2016) if `answers.smoothing` is set."""
 
     settings: AnswerSettings
 
@@ -25,7 +20,7 @@ class SmoothedLoss(Term):
 
 
 class SoftAnswerLoss(Term):
-    """The targets' rows need not add up to 1."""
+    """Cross-entropy with soft targets, whose rows need not add up to 1."""
 
     def forward(self, output: Output, targets: Targets) -> dict[str, Tensor]:
         logits = output.logits.float()
@@ -33,7 +28,7 @@ class SoftAnswerLoss(Term):
 
 
 def binary_loss(logits: Tensor, scores: Tensor) -> Tensor:
-    """Summed over the answers, and averaged over the batch."""
+    """Return the binary cross-entropy, summed over the answers and averaged over the batch."""
     return F.binary_cross_entropy_with_logits(logits, scores, reduction="sum") / len(logits)
 
 

@@ -21,7 +21,7 @@ from pipeline.datasets.readers.regions import read_regions, region_files
 from pipeline.datasets.readers.word_vectors import read_extracts, read_file
 from pipeline.datasets.table import part
 from pipeline.errors import Unavailable, UserError
-from pipeline.features.arrays import is_whole, write_grid, write_rows
+from pipeline.features.arrays import is_whole, read_stored, write_grid, write_rows
 from pipeline.features.pixels import grey_pixels
 from pipeline.features.tokenizer import split_words
 from pipeline.runs.files import why_missing
@@ -66,9 +66,10 @@ def _region_files(project: Project, grid: GridRef) -> list[Path]:
 
 
 def _encode_images(project: Project, plan: DataPlan, grids: list[GridRef]) -> None:
-    """Several `grids` differ only in their side."""
+    """Store the features of `grids`, which differ only in their size."""
     grid, features = grids[0], grids[0].features
-    folder, names = _source_folder(project, grid.source), _images(project, plan, grid.source)
+    folder = _source_folder(project, grid.source)
+    names = _images(project, plan, grid.source)
     if features.regions:
         files = _region_files(project, grid)
         say(f"Reading the regions of {len(names):,} images of {grid.source}")
@@ -146,9 +147,6 @@ def make_features(project: Project, plan: DataPlan) -> Status:
 
 
 def _pretrain(project: Project, ref: PretrainRef, device: str) -> None:
-    from pipeline.datasets.prepared import read_table
-    from pipeline.datasets.table import part
-    from pipeline.features.arrays import read_stored
     from pipeline.training.checkpoint import save_tensors
     from pipeline.training.data import Images
     from pipeline.training.machine import use_device

@@ -2,7 +2,6 @@
 
 import hashlib
 from pathlib import Path
-from pkgutil import resolve_name
 
 import pandas as pd
 
@@ -29,7 +28,7 @@ def check_file(remote: Remote, folder: Path) -> None:
         )
 
 
-def check_contents(source: Source, folder: Path) -> None:
+def _check_contents(source: Source, folder: Path) -> None:
     for pattern, checksum in source.contents.items():
         joined = hashlib.sha256()
         for path in sorted(folder.glob(pattern)):
@@ -42,7 +41,7 @@ def check_contents(source: Source, folder: Path) -> None:
 
 
 def image_names(source: Source, folder: Path) -> list[str]:
-    return sorted(set(resolve_name(source.reader)(folder)["image"])) if source.reader else []
+    return sorted(set(source.reader()(folder)["image"])) if source.reader else []
 
 
 def _check_sizes(source: Source, folder: Path, table: pd.DataFrame) -> None:
@@ -52,27 +51,27 @@ def _check_sizes(source: Source, folder: Path, table: pd.DataFrame) -> None:
         )
 
 
-def check_labels(source: Source, folder: Path) -> None:
-    """Enough for scoring, which opens no image. Labels without a checksum are counted."""
+def _check_labels(source: Source, folder: Path) -> None:
+    """Check the label files, which is enough for scoring. Those without a checksum are counted."""
     files = [remote for remote in source.remotes if not (remote.members or remote.regions)]
     for remote in files:
         check_file(remote, folder)
     if source.reader and not files:
-        _check_sizes(source, folder, resolve_name(source.reader)(folder))
+        _check_sizes(source, folder, source.reader()(folder))
 
 
 def _check_regions(source: Source, folder: Path, known: str | None, genuine: bool) -> str:
-    """A source without pictures. Its region files are too large to read here; `features` does."""
+    """Check a source without pictures. Its large region files are read only by `features`."""
     remotes = [remote for remote in source.remotes if remote.regions]
     if {file.name for file in region_files(folder)} < {remote.name for remote in remotes}:
         addresses = " and ".join(str(remote.url) for remote in remotes)
         raise UserError(f"{folder} lacks region features; they come in {addresses}")
-    found = digest([sha256(path) for path in sorted(folder.glob("*.json"))])
-    if found != known and source.reader:
-        table = resolve_name(source.reader)(folder)
+    content_hash = digest([sha256(path) for path in sorted(folder.glob("*.json"))])
+    if content_hash != known and source.reader:
+        table = source.reader()(folder)
         if genuine:
             _check_sizes(source, folder, table)
-    return found
+    return content_hash
 
 
 def check(source: Source, folder: Path, known: str | None = None, genuine: bool = True) -> str:
@@ -92,7 +91,7 @@ def check(source: Source, folder: Path, known: str | None = None, genuine: bool 
     if not source.reader:
         return digest(content)
 
-    table = resolve_name(source.reader)(folder)
+    table = source.reader()(folder)
     images = [folder / name for name in sorted(set(table["image"]))]
     if missing := [image for image in images if not image.exists()]:
         archives = ", ".join(
@@ -105,33 +104,28 @@ def check(source: Source, folder: Path, known: str | None = None, genuine: bool 
             f"The dataset comes in {archives}"
         )
     if genuine:
-        check_contents(source, folder)
+        _check_contents(source, folder)
         _check_sizes(source, folder, table)
-    beside = sorted({path for image in images for path in image.parent.glob("detection.json")})
-    found = digest(
-        [
-            content,
-            table_hash(table),
-            [sha256(path) for path in images + beside],
-        ]
-    )
-    if found != known:
+    detections = sorted({path for image in images for path in image.parent.glob("detection.json")})
+    content_hash = digest([content, table_hash(table), [sha256(x) for x in images + detections]])
+    if content_hash != known:
         for image in images:
             open_image(image)
-    return found
+    return content_hash
 
 
 def _is_usable(name: str, folder: Path) -> bool:
     try:
-        check_labels(SOURCES[name], folder)
+        _check_labels(SOURCES[name], folder)
     except UserError:
         return False
     return not any(folder.glob(f".*{PARTIAL}*"))
 
 
 def source_folder(name: str, downloads: Path, download: bool) -> Path:
-    """With its labels checked, but not its images. A download that broke off is completed."""
-    given, folder = given_folder(), downloads / name
+    """Return the folder with its labels checked, but not its images, completing any download."""
+    given = given_folder()
+    folder = downloads / name
     if given and (given / name).exists():
         folder = given / name
     elif _is_usable(name, folder):
@@ -140,5 +134,5 @@ def source_folder(name: str, downloads: Path, download: bool) -> Path:
         from pipeline.datasets.download.fetching import fetch
 
         fetch(SOURCES[name], folder, download)
-    check_labels(SOURCES[name], folder)
+    _check_labels(SOURCES[name], folder)
     return folder

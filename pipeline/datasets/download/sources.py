@@ -1,11 +1,18 @@
 """Where the real data comes from, and what it must look like."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from pipeline.datasets import readers
 from pipeline.errors import UserError
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+Reader = Callable[..., "pd.DataFrame"]
 PARTIAL = ".medvqa.part"
 """Ends the name of a file that is still being fetched."""
 
@@ -37,16 +44,16 @@ class Source:
     """One folder of MEDVQA_DATA.
 
     Attributes:
-        reader: Gives a table that names every image that is used.
+        reader: Returns the function that reads the folder into a table, which names every image.
         sizes: The rows that each split of that table must have.
         images: How many images that table names.
         sign_up: The page that offers the files without a `url`.
-        contents: For an archive whose own bytes vary: by a pattern of file names, the SHA-256 of
+        contents: For an archive whose bytes vary: by a pattern of file names, the SHA-256 of
             those files joined in the order of their names.
     """
 
     remotes: tuple[Remote, ...]
-    reader: str | None = None
+    reader: Callable[[], Reader] | None = None
     sizes: dict[str, int] = field(default_factory=dict)
     images: int = 0
     sign_up: str = ""
@@ -54,7 +61,7 @@ class Source:
 
     @property
     def identity(self) -> list[object]:
-        """What pins the data, known without having it."""
+        """The checksums and sizes that identify the data, which are known without having it."""
         checksums = [remote.sha256 for remote in self.remotes if remote.sha256]
         return [sorted([*checksums, *self.contents.values()]), self.sizes]
 
@@ -112,19 +119,20 @@ _VQA_ARCHIVES = [
     for kind in ("Questions", "Annotations")
     for part in ("Train", "Val")
 ]
+_ALIASES = {"validation.json": ("validate.json",)}  # its name in SLAKE's original archive
+
+
+def _files(address: str, checksums: dict[str, str]) -> tuple[Remote, ...]:
+    return tuple(
+        Remote(name, f"{address}/{name}", checksum, aliases=_ALIASES.get(name, ()))
+        for name, checksum in checksums.items()
+    )
+
 
 SOURCES = {
     "slake": Source(
         (
-            *(
-                Remote(
-                    name,
-                    f"{_SLAKE}/{name}",
-                    checksum,
-                    aliases=("validate.json",) if name == "validation.json" else (),
-                )
-                for name, checksum in _SLAKE_LABELS.items()
-            ),
+            *_files(_SLAKE, _SLAKE_LABELS),
             Remote(
                 "imgs.zip",
                 f"{_SLAKE}/imgs.zip",
@@ -132,7 +140,7 @@ SOURCES = {
                 members=r"imgs/[^/]+/(source\.jpg|detection\.json)",
             ),
         ),
-        "pipeline.datasets.readers.slake:read",
+        lambda: readers.slake.read,
         {"train": 4919, "validation": 1053, "test": 1061},
         images=642,
     ),
@@ -151,25 +159,15 @@ SOURCES = {
                 into="VQA_RAD Image Folder",
             ),
         ),
-        "pipeline.datasets.readers.vqa_rad:read",
+        lambda: readers.vqa_rad.read,
         {"train": 3064, "test": 451},
         images=314,
     ),
-    "cedo-splits": Source(
-        tuple(Remote(name, f"{_CEDO}/{name}", checksum) for name, checksum in _CEDO_LABELS.items())
-    ),
-    WORDS: Source(
-        tuple(Remote(name, f"{_CEDO}/{name}", checksum) for name, checksum in _CEDO_WORDS.items())
-    ),
+    "cedo-splits": Source(_files(_CEDO, _CEDO_LABELS)),
+    WORDS: Source(_files(_CEDO, _CEDO_WORDS)),
     **{
         REGIONS[name]: Source(
-            (
-                Remote(
-                    f"{name}_obj36.tsv",
-                    f"{_CEDO_LFS}/{name}/detection_features/{name}_obj36.tsv",
-                    checksum,
-                ),
-            )
+            _files(f"{_CEDO_LFS}/{name}/detection_features", {f"{name}_obj36.tsv": checksum})
         )
         for name, checksum in _CEDO_REGIONS.items()
     },
@@ -185,7 +183,7 @@ SOURCES = {
                 members=r"seq_\d+/vqla/(label/)?\w+\.txt",
             ),
         ),
-        "pipeline.datasets.readers.endovis:read_2018",
+        lambda: readers.endovis.read_2018,
         {"train": 9014, "test": 2769},
         images=2007,
         sign_up="https://endovissub2018-roboticscenesegmentation.grand-challenge.org",
@@ -198,7 +196,7 @@ SOURCES = {
                 members=r"left_frames/\w+\.jpg|vqla/(label/)?\w+\.txt",
             ),
         ),
-        "pipeline.datasets.readers.endovis:read_2017",
+        lambda: readers.endovis.read_2017,
         {"test": 472},
         images=97,
     ),
@@ -210,7 +208,7 @@ SOURCES = {
                 members=rf"JPEGImages/{M2CAI_FRAME}\.jpg|Annotations/{M2CAI_FRAME}\.xml",
             ),
         ),
-        "pipeline.datasets.readers.m2cai:read",
+        lambda: readers.m2cai.read,
         {"train": 4531, "validation": 720, "test": 1629},
         images=2795,
         contents={
@@ -230,7 +228,7 @@ SOURCES = {
                 for name in ("train2014_obj36.zip", "val2014_obj36.zip")
             ),
         ),
-        "pipeline.datasets.readers.vqa_ce:read",
+        lambda: readers.vqa_ce.read,
         {"train": 443_757, "test": 214_354},
         images=123_287,
     ),

@@ -7,28 +7,21 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.config.params import Synthetic
-from pipeline.datasets.synthetic import radiology, surgery, vqa_v2
+from pipeline.datasets.synthetic import radiology, surgery
 from pipeline.store.digests import sha256
 from pipeline.store.documents import Document
 from pipeline.store.files import atomic
 
 
 def generate(folder: Path, settings: Synthetic) -> None:
-    """Fill `folder` like MEDVQA_DATA. It appears whole or not at all."""
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent) as name:
-        _write(scratch := Path(name, "data"), settings)
-        scratch.rename(folder)
-
-
-def _write(scratch: Path, settings: Synthetic) -> None:
+    """Write every source under `folder`, in the layout of MEDVQA_DATA."""
     first, second, third, fourth, fifth = np.random.default_rng(settings.seed).spawn(5)
-    surgery.write_endovis18(scratch / "endovis18", settings.frames, first)
-    surgery.write_endovis17(scratch / "endovis17", settings.frames, second)
-    radiology.write_slake(scratch / "slake", settings.scans, third)
-    radiology.write_vqa_rad(scratch / "vqa-rad", settings.scans // 2, fourth)
-    radiology.write_cedo_splits(scratch / "cedo-splits", scratch / "slake", scratch / "vqa-rad")
-    vqa_v2.write_vqa_ce(scratch / "vqa-ce", settings.scans, fifth)
+    surgery.write_endovis18(folder / "endovis18", settings.frames, first)
+    surgery.write_endovis17(folder / "endovis17", settings.frames, second)
+    radiology.write_slake(folder / "slake", settings.scans, third)
+    radiology.write_vqa_rad(folder / "vqa-rad", settings.scans // 2, fourth)
+    radiology.write_cedo_splits(folder / "cedo-splits", folder / "slake", folder / "vqa-rad")
+    radiology.write_vqa_ce(folder / "vqa-ce", settings.scans, fifth)
 
 
 class Generated(Document):
@@ -53,8 +46,9 @@ def place_generated(folder: Path, settings: Synthetic, listing: Path) -> None:
         _remove(root, earlier)
     Generated(files={}).write(listing)
     with tempfile.TemporaryDirectory() as scratch:
-        generate(made := Path(scratch, folder.name), settings)
-        files = {x.relative_to(scratch).as_posix(): x for x in made.rglob("*") if x.is_file()}
+        generated = Path(scratch, folder.name)
+        generate(generated, settings)
+        files = {x.relative_to(scratch).as_posix(): x for x in generated.rglob("*") if x.is_file()}
         for name, path in files.items():
             if not (root / name).exists():
                 with atomic(root / name, listed=False) as copy:
