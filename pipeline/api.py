@@ -12,10 +12,14 @@ import pandas as pd
 
 from pipeline.config.user_datasets import UserDataset
 from pipeline.datasets.table import PIXELS
-from pipeline.tools.arguments import scored_files, table_file
-from pipeline.tools.named_datasets import file_samples, named_samples
-from pipeline.tools.score_output import draw_risk
-from pipeline.tools.scoring import pair, score_paired
+from pipeline.datasets.user.formats import FORMATS
+from pipeline.errors import UserError
+from pipeline.scoring.compare import compare_paired
+from pipeline.scoring.free_text import read_credit
+from pipeline.scoring.inputs import pair, pair_both, prediction_frame, table_file
+from pipeline.scoring.prediction_files import Paired
+from pipeline.scoring.questions import as_test_set, file_samples, named_samples
+from pipeline.scoring.scores import score_paired
 from pipeline.user_code import add_folder
 
 File: TypeAlias = str | PathLike[str]
@@ -24,20 +28,18 @@ Predictions: TypeAlias = File | pd.DataFrame | Iterable[Any]
 
 
 def load_dataset(name: File | Sequence[File], **options: Any) -> pd.DataFrame:
-    """A row for each question of every split. `path` is the image's, where the images are here.
+    """Return a row for each question. `path` is the image's, where the images are here.
 
     `name` is a built-in dataset, one under `datasets`, or files; `options` are an entry's keys.
     """
     add_folder(Path())
     file = table_file(UserDataset, name, options)
-    # As in `score`, files that state no split are all a test set.
-    samples = named_samples(file) or file_samples(file.model_copy(update={"test_for": ["any"]}))
-    table = samples.table.drop(columns=PIXELS, errors="ignore")
-    table.attrs["labels"] = samples.labels
-    if samples.images:
-        folder = samples.images.absolute()
-        table["path"] = [str(folder / image) for image in table["image"]]
-        table.attrs["images"] = str(folder)
+    if (table := named_samples(file)) is None:
+        table = file_samples(as_test_set(file))
+    table = table.drop(columns=PIXELS, errors="ignore")
+    if "images" in table.attrs:
+        folder = table.attrs["images"] = str(Path(table.attrs["images"]).absolute())
+        table["path"] = [str(Path(folder, image)) for image in table["image"]]
     return table
 
 
@@ -53,11 +55,12 @@ def results(profile: str | None = None) -> pd.DataFrame:
 
 
 def predictions(run: str, profile: str | None = None, selection: str | None = None) -> pd.DataFrame:
-    """A row for each test question, with a run's answer at its held-out epoch or by `selection`."""
-    from pipeline.tools.recorded import Recorded
+    """Return each test question with a run's answer, at its held-out epoch or by `selection`."""
+    from pipeline.tools.run_predictions import recorded_predictions
 
     add_folder(Path())
-    return Recorded.of(Path(), profile, run, selection).frame()
+    _, paired = recorded_predictions(Path(), profile, run, selection)
+    return prediction_frame(paired)
 
 
 def score(
@@ -67,15 +70,15 @@ def score(
     figure: File | None = None,
     **options: Any,
 ) -> dict[str, Any]:
-    """What `medvqa-repro score --json` prints.
+    """Return what `medvqa-repro score --json` prints.
 
     `options` are its flags, such as `where={"q_lang": "en"}`.
     """
     add_folder(Path())
-    paired = pair(*scored_files(predictions, against, options))
+    paired = pair(predictions, against, options)
     scores = score_paired(paired, [by] if isinstance(by, str) else by)
     if figure:
-        draw_risk(paired, Path(figure))
+        _draw_risk(paired, Path(figure))
     return scores
 
 
@@ -87,12 +90,33 @@ def compare(
     profile: str | None = None,
     **options: Any,
 ) -> dict[str, Any]:
-    """What `medvqa-repro compare --json` prints: `a` minus `b`. Either may be a run's name."""
-    from pipeline.tools.comparing import Side, compare_sides, is_run_name, run_side
-
+    """Return what `medvqa-repro compare --json` prints: `a` minus `b`. Either may name a run."""
     add_folder(Path())
-    sides: list[Side] = []
-    for given in (a, b):
-        file, questions = scored_files(given, against, options)
-        sides.append(run_side(str(given), profile) if is_run_name(given) else file)
-    return compare_sides(sides, questions, metric)
+    models: list[Any] = [a, b]
+    runs = []
+    for index, model in enumerate(models):
+        if _is_run_name(model):
+            from pipeline.tools.run_predictions import run_to_compare
+
+            run, models[index] = run_to_compare(model, profile)
+            runs.append(run)
+    return compare_paired(pair_both(models, against, options), metric, runs)
+
+
+def _is_run_name(given: object) -> bool:
+    if not isinstance(given, str):
+        return False
+    path = Path(given).expanduser()
+    return not path.exists() and path.suffix.lower() not in FORMATS
+
+
+def _draw_risk(paired: Paired, path: Path) -> None:
+    from pipeline.reporting.figures.calibration import risk_drawing, risk_frame
+    from pipeline.reporting.figures.drawing import save_figure
+
+    if paired.predicted.probabilities is None:
+        raise UserError("The figure needs a `probability` for each prediction.")
+    if path.suffix.lower() != ".png":
+        raise UserError(f"The figure must be a .png file, and {path} is not.")
+    curve = risk_frame(paired.predicted.probabilities, read_credit(paired.truth, paired.predicted))
+    save_figure(lambda: risk_drawing(curve.assign(name=paired.name, panel="")), path)

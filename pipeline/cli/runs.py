@@ -63,8 +63,8 @@ def predict(
     **flags: Any,
 ) -> None:
     """Answer a question about an image, or a table of them. A run without weights is trained."""
-    from pipeline.datasets.user.hub import hub_name
-    from pipeline.datasets.user.image_folder import is_image
+    from pipeline.datasets.user.images import is_image
+    from pipeline.datasets.user.tables import hub_name
 
     if not (Path(source).exists() or (question is None and hub_name(source))):
         raise UserError(f"{source} does not exist.")
@@ -77,9 +77,9 @@ def predict(
     import pandas as pd
 
     from pipeline.config.user_datasets import UserDataset
-    from pipeline.tools.arguments import table_file
-    from pipeline.tools.prediction_tables import predict_table
+    from pipeline.scoring.inputs import table_file
     from pipeline.tools.predictor import Predictor, write_picture
+    from pipeline.tools.run_predictions import predict_table
 
     predictor = Predictor.load(run, profile, trust=trust or (), train=True)
     if question is None:

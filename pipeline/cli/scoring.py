@@ -1,4 +1,4 @@
-"""Commands for a user's own tables and predictions: audit, questions, score and compare."""
+"""Commands for a user's tables and predictions: audit, questions, score and compare."""
 
 import json
 from pathlib import Path
@@ -31,8 +31,8 @@ Model = Annotated[str, typer.Argument(help="A file of predictions, or a run such
 def audit(table: Dataset, as_json: AsJson = False, **flags: Any) -> None:
     """Sizes, leaks between splits, unseen answers and blind scores. Needs no images."""
     from pipeline.config.user_datasets import UserDataset
-    from pipeline.tools.arguments import table_file
-    from pipeline.tools.auditing import audit_dataset, audit_lines
+    from pipeline.scoring.audit import audit_dataset, audit_lines
+    from pipeline.scoring.inputs import table_file
 
     counts = audit_dataset(table_file(UserDataset, table, options_of(flags)))
     hidden = {"made_from"} if counts.patients else {"made_from", "patients", "shared_patients"}
@@ -54,11 +54,11 @@ def questions(
 ) -> None:
     """A dataset's test questions, with ids and image paths, to feed to any model."""
     from pipeline.config.user_datasets import UserDataset
-    from pipeline.tools.arguments import table_file
-    from pipeline.tools.questions import asked
+    from pipeline.scoring.inputs import table_file
+    from pipeline.scoring.questions import prompts
 
     check_target(output, "", *dataset)
-    table = asked(table_file(UserDataset, dataset, options_of(flags)), blind)
+    table = prompts(table_file(UserDataset, dataset, options_of(flags)), blind)
     llava = form == "llava" if form else bool(output and output.suffix.lower() == ".jsonl")
     print_table(
         table.rename(columns={"question": "text"}) if llava else table, output, as_json, llava
@@ -81,7 +81,7 @@ def score(
 ) -> None:
     """All metrics, in percent and with their intervals, for a model's predictions."""
     from pipeline import api
-    from pipeline.tools.score_output import score_lines
+    from pipeline.scoring.scores import score_lines
 
     check_target(figure, ".png")
     scores = api.score(table, against or None, by or (), figure, **options_of(flags))
@@ -106,11 +106,10 @@ def compare(
     import pandas as pd
 
     from pipeline import api
-    from pipeline.tools.comparing import DISAGREEMENT
-    from pipeline.tools.score_output import comparison_lines
+    from pipeline.scoring.compare import DISAGREEMENT_COLUMNS, comparison_lines
 
     check_target(output, ".csv", a, b, *against or ())
     comparison = api.compare(a, b, against or None, metric, profile, **options_of(flags))
     if output:
-        write_csv(pd.DataFrame(comparison["disagreements"], columns=DISAGREEMENT), output)
+        write_csv(pd.DataFrame(comparison["disagreements"], columns=DISAGREEMENT_COLUMNS), output)
     print(json.dumps(comparison) if as_json else "\n".join(comparison_lines(comparison)))

@@ -1,4 +1,4 @@
-"""A user's own dataset: its entry in params.yaml, and what `plan` found in its files."""
+"""A user's dataset: its entry in params.yaml, and the summary that `plan` makes of its files."""
 
 import codecs
 import shlex
@@ -15,19 +15,19 @@ from pipeline.store.documents import Document
 from pipeline.user_code import is_code_name
 
 READERS = {
-    "vqa-med": "pipeline.datasets.user.layouts:read_vqa_med",
-    "vqa": "pipeline.datasets.user.layouts:read_vqa",
+    "vqa-med": "pipeline.datasets.user.formats:read_vqa_med",
+    "vqa": "pipeline.datasets.user.formats:read_vqa",
 }
-"""Readers of other file formats. Each gives a dictionary for each row."""
+"""Readers of other file formats. Each yields a dictionary for each row."""
 COLUMNS = (
     *("image", "question", "answer", "split", "answer_type", "question_type", "image_class"),
     *("x1", "y1", "x2", "y2"),
     *("prediction", "pred_x1", "pred_y1", "pred_x2", "pred_y2", "width", "height"),
     *("id", "choices", "patient", "study", "probability"),
 )
-HELD_PREDICTIONS = "the predictions"
-OF_EACH_FILE = ("columns", "where", "sheet", "encoding", "reader")
-"""The keys that `score --against` takes apart for the file of predictions."""
+IN_MEMORY_PREDICTIONS = "the predictions"
+PER_FILE_KEYS = ("columns", "where", "sheet", "encoding", "reader")
+"""The keys that `score --against` takes twice: with `prediction_`, they are for the predictions."""
 Split = Literal["train", "validation", "test"]
 Mark = Annotated[str, Field(min_length=1)]
 
@@ -53,7 +53,7 @@ def _known_encoding(name: str) -> str:
 
 
 class Splits(Strict):
-    """What the split column says for each split, beside the usual words."""
+    """The user's words for each split, in addition to the usual ones."""
 
     train: Names = Field(default_factory=list)
     validation: Names = Field(default_factory=list)
@@ -63,7 +63,7 @@ class Splits(Strict):
 class TableFile(Strict):
     """A table, and how to read it; docs/own-data.md explains each key."""
 
-    of_predictions: ClassVar[bool] = False
+    is_predictions: ClassVar[bool] = False
     table: Mark | Annotated[list[Mark] | dict[Split, Mark], Field(min_length=1)]
     columns: Annotated[dict[str, str], AfterValidator(_known_columns)] = Field(default_factory=dict)
     sheet: str | None = None
@@ -81,15 +81,15 @@ class TableFile(Strict):
     box_scale: Annotated[Literal["pixels", "1", "1000"], BeforeValidator(str)] | None = None
 
     @property
-    def held(self) -> list[Any] | None:
-        """Its rows, if it is no file."""
+    def in_memory(self) -> list[Any] | None:
+        """The table's rows if a Python caller passed them, and None for a file."""
         return None
 
     def hint(self, key: str, example: str) -> str:
-        """How to set `key`, for a message."""
+        """Return the words that tell a user how to set `key`, for an error message."""
         flag = {"columns": "column", "splits": "split"}.get(key, key.replace("_", "-"))
         setting = f"{flag} {shlex.quote(example)}"
-        if self.of_predictions and key in OF_EACH_FILE:
+        if self.is_predictions and key in PER_FILE_KEYS:
             return f"with `--prediction-{setting}` (in Python, `prediction_{key}`)"
         return f"with `--{setting}` (in params.yaml or Python, `{key}`)"
 
@@ -117,28 +117,30 @@ class TableFile(Strict):
 
 
 class PredictionFile(TableFile):
-    """A file of predictions whose questions are elsewhere."""
+    """A file of predictions whose questions are in another table. Its hints name other flags."""
 
-    of_predictions: ClassVar[bool] = True
+    is_predictions: ClassVar[bool] = True
 
 
-class HeldRows(TableFile):
-    """Rows that a Python caller holds. `table` is what messages call them."""
+class InMemoryTable(TableFile):
+    """Rows that a Python caller passed. `table` is their name in messages."""
 
     rows: list[Any]
 
     @property
-    def held(self) -> list[Any]:
+    def in_memory(self) -> list[Any]:
         return self.rows
 
     def hint(self, key: str, example: str) -> str:
         name, sign, value = example.partition("=")
-        start = "prediction_" if key in OF_EACH_FILE and self.table == HELD_PREDICTIONS else ""
-        return f"with `{start}{key}={ ({name: value} if sign else example)!r}`"
+        prefix = (
+            "prediction_" if key in PER_FILE_KEYS and self.table == IN_MEMORY_PREDICTIONS else ""
+        )
+        return f"with `{prefix}{key}={ ({name: value} if sign else example)!r}`"
 
 
 class UserDataset(TableFile):
-    """Without `images`, the table must hold them. `unpacked` is where such images are put."""
+    """A table with images. Without `images`, they are embedded, and are written to `unpacked`."""
 
     images: str = ""
     title: Prose = ""
@@ -150,7 +152,7 @@ class UserDataset(TableFile):
 
 
 class PinnedDataset(Document):
-    """What was found in an own dataset's files. A clone without them finds the same runs by it.
+    """A summary of a user's dataset, by which a clone without its files plans the same runs.
 
     Attributes:
         rows: A digest of the columns that training reads. With `pictures`, it names the runs.
@@ -174,5 +176,5 @@ class PinnedDataset(Document):
 
     @classmethod
     def unread(cls, entry: UserDataset) -> Self:
-        """For a dataset whose files cannot be read. It names runs that have no record."""
+        """Return a placeholder for a dataset that cannot be read. Its runs have no records."""
         return cls(entry=entry, rows="", pictures="", images=0, boxes=False)

@@ -54,7 +54,7 @@ class UserDatasets:
 
     def _pin(self, name: str, given: UserDataset, fetch: bool) -> PinnedDataset:
         """Its entry has the paths from the project's root."""
-        from pipeline.datasets.user.hub import located
+        from pipeline.datasets.user.tables import located
 
         kept, root = self._kept(name, given), self.project.root
         entry = with_local_folders(given, root)

@@ -44,7 +44,7 @@ def read_outcome(project: Project, run: Run, table: pd.DataFrame) -> Outcome:
     if dataset.user_dataset:
         file = file.model_copy(update={"labels": dataset.user_dataset.entry.labels})
     answers = answers_to(test, file)
-    answers.tell()
+    answers.print_summary()
     folder = SourceStatus.so_far(project.sources).folders.get(dataset.sources[0])
     predicted = answers.predicted(image_sides(test, answers, Path(folder) if folder else None))
     if len(set(predicted.answers)) > MOST_ANSWERS:

@@ -1,1 +1,1 @@
-"""Metrics, reading free-text replies, intervals and audits."""
+"""Metrics and intervals, and the commands `score`, `compare`, `audit` and `questions`."""

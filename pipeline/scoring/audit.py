@@ -1,10 +1,14 @@
-"""What a table gives away: leaks between its splits, and the scores of blind priors."""
+"""`audit`: the leaks between a table's splits, and the scores of priors that see no image."""
 
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Literal
 
 import pandas as pd
 from pydantic import Field
 
+from pipeline.config.user_datasets import UserDataset
 from pipeline.datasets.table import (
     BOX,
     DRAWN,
@@ -17,19 +21,22 @@ from pipeline.datasets.table import (
     sizes,
     table_hash,
 )
+from pipeline.errors import UserError
 from pipeline.scoring.metrics import Predicted, score, unseen_answers
 from pipeline.store.documents import Made
 
+MAX_DUPLICATES_SHOWN = 20
+
 
 def _commonest(train: pd.DataFrame, key: str) -> pd.Series:
-    """The commonest answer for each value of `key`; the alphabetically first wins a tie."""
+    """Return the commonest answer for each value of `key`. The alphabetically first wins a tie."""
     counts = train.value_counts([key, "answer"]).reset_index()
     ranked = counts.sort_values(["count", "answer"], ascending=[False, True])
     return ranked.drop_duplicates(key).set_index(key)["answer"]
 
 
 def predict_prior(train: pd.DataFrame, rows: pd.DataFrame, rule: str) -> Predicted:
-    """The commonest training answer to the same question, else to its type, else of all.
+    """Predict the commonest training answer to the same question, else to its type, else of all.
 
     The `rarer` rule instead gives every yes/no question whichever of the two is rarer in training,
     which is what a CP split rewards. A box is the median of the question's, else of all.
@@ -62,7 +69,7 @@ class Audit(Made):
         unseen_answers: Test rows whose answer no training row has.
         validation_images: Validation images that are in each other split.
         blind: The test scores of each `prior` control.
-        own_split: If the split is ours and not the dataset's: why, and what that hides.
+        own_split: A warning, if we drew the split, that it cannot show a leak.
         duplicates: The names that one image has, where it has several. None if none was opened.
     """
 
@@ -83,7 +90,7 @@ class Audit(Made):
     duplicates: list[list[str]] | None = None
 
 
-def _own_split(group: str | None) -> str:
+def _drawn_split_note(group: str | None) -> str:
     if group is None:
         return ""
     return (
@@ -93,7 +100,7 @@ def _own_split(group: str | None) -> str:
 
 
 def audit(table: pd.DataFrame) -> Audit:
-    """`table` must have training and test rows."""
+    """Audit a table of samples, which must have training and test rows."""
     counts = _counts(table.assign(image=table[PIXELS]) if PIXELS in table else table)
     counts.hash = table_hash(table)
     if PIXELS in table:
@@ -118,7 +125,7 @@ def _counts(table: pd.DataFrame) -> Audit:
     rules = ("commonest", "rarer") if yes_no else ("commonest",)
     return Audit(
         hash="",
-        own_split=_own_split(table.attrs.get(DRAWN)),
+        own_split=_drawn_split_note(table.attrs.get(DRAWN)),
         rows=sizes(table),
         images={split: len(names) for split, names in images.items()},
         shared_images=len(images["test"] & images["train"]),
@@ -132,3 +139,45 @@ def _counts(table: pd.DataFrame) -> Audit:
         },
         blind={rule: score(test, predict_prior(train, test, rule)) for rule in rules},
     )
+
+
+def audit_dataset(file: UserDataset) -> Audit:
+    """Audit a named dataset or a table, and compare its images' pixels if they are here."""
+    from pipeline.datasets.images import pixel_digests
+    from pipeline.scoring.questions import file_samples, named_samples
+
+    if (table := named_samples(file)) is None:
+        with TemporaryDirectory() as unpacked:  # the table keeps a digest of each image's pixels
+            table = file_samples(file.model_copy(update={"unpacked": unpacked}))
+    if "train" not in sizes(table):
+        raise UserError(f"{file.label} is only a test set, so it has no split to audit.")
+    if "images" in table.attrs and PIXELS not in table:
+        table[PIXELS] = pixel_digests(Path(table.attrs["images"]), table["image"])
+    return audit(table)
+
+
+def audit_lines(audit: Audit) -> Iterator[str]:
+    tests = audit.rows["test"]
+    yield from filter(None, [audit.own_split])
+    for split, rows in audit.rows.items():
+        yield f"{split}: {rows:,} rows on {audit.images[split]:,} images"
+    yield f"hash: {audit.hash}"
+    if audit.images_compared_by == "name":
+        yield "images are compared by name; to compare their pixels, add --images FOLDER"
+    else:
+        yield "images are compared by their pixels"
+    yield f"test images that are in train: {audit.shared_images:,} of {audit.images['test']:,}"
+    if audit.patients:
+        patients = audit.patients["test"]
+        yield f"test patients that are in train: {audit.shared_patients:,} of {patients:,}"
+    for split, count in audit.validation_images.items():
+        yield f"validation images that are in {split}: {count:,} of {audit.images['validation']:,}"
+    yield f"test questions asked in train: {audit.shared_questions:,} of {tests:,}"
+    yield f"test questions asked in train of the same image: {audit.shared_pairs:,} of {tests:,}"
+    yield f"test rows whose answer is not in train: {audit.unseen_answers:,} of {tests:,}"
+    if audit.duplicates is not None:
+        yield f"images that have more than one name: {len(audit.duplicates):,}"
+        yield from (f"  {' = '.join(same)}" for same in audit.duplicates[:MAX_DUPLICATES_SHOWN])
+    names = {"commonest": "the commonest answer", "rarer": "the rarer of yes and no"}
+    for rule, scores in audit.blind.items():
+        yield f"blind, with {names[rule]}: " + ", ".join(f"{k} {x:.1f}" for k, x in scores.items())

@@ -14,13 +14,16 @@ from pipeline.errors import UserError
 from pipeline.scoring.metrics import Predicted, credit, iou, iou_published, question_kinds
 
 LEAST_PATIENTS = 5
-MOST_BLOCKS = 200
+MAX_BLOCKS = 200
 Metric = Callable[[pd.DataFrame, Predicted], float | None]
 
 
 @dataclass(frozen=True)
 class Score:
-    """`by_image` adds up to 0, and follows the order in which the clusters first appear."""
+    """A metric's value, and each cluster's contribution to its sampling error.
+
+    `by_image` adds up to 0, and follows the order in which the clusters first appear.
+    """
 
     mean: float
     by_image: np.ndarray
@@ -37,14 +40,14 @@ def few_patients_note(truth: pd.DataFrame) -> str:
 
 
 def cluster_unit(truth: pd.DataFrame) -> str:
-    """Too few patients give no useful interval. One by image then holds for those only."""
+    """Return what the test set is resampled by: patients if there are enough, or else images."""
     if _patients(truth) >= LEAST_PATIENTS:
         return PATIENT
     return "image" if "image" in truth and truth["image"].nunique() > 1 else "question"
 
 
 def clusters_of(truth: pd.DataFrame) -> np.ndarray:
-    """Each question's cluster, counted from 0. One without a patient goes by its image."""
+    """Return each question's cluster, counted from 0. One without a patient goes by its image."""
     if (unit := cluster_unit(truth)) == "question":
         return np.arange(len(truth))
     names = truth[unit]
@@ -54,25 +57,25 @@ def clusters_of(truth: pd.DataFrame) -> np.ndarray:
 
 
 def mean_score(values: np.ndarray, clusters: np.ndarray, *strata: np.ndarray) -> Score:
-    """The mean of `values` or, with masks as `strata`, the mean of their means."""
-    means, moves = [], []
+    """Return the mean of `values` or, with masks as `strata`, the mean of the strata's means."""
+    means, contributions = [], []
     for rows in strata or [np.ones(len(values), bool)]:
         means.append(values[rows].mean())
-        moves.append(
+        contributions.append(
             np.bincount(clusters[rows], values[rows] - means[-1], clusters.max() + 1) / rows.sum()
         )
-    return Score(float(np.mean(means)), np.mean(moves, 0))
+    return Score(float(np.mean(means)), np.mean(contributions, 0))
 
 
 def jackknife_score(
     clusters: np.ndarray,
     on_rows: Callable[[np.ndarray], float | None],
-    most_blocks: int = MOST_BLOCKS,
+    most_blocks: int = MAX_BLOCKS,
 ) -> Score | None:
-    """For a metric that is no mean over questions: a cluster's effect is found by leaving it out.
+    """Score a metric that is not a mean over questions, by leaving out each cluster in turn.
 
-    Past `most_blocks` clusters, they are dealt into so many blocks. One without which the metric
-    does not apply counts as moving nothing.
+    Beyond `most_blocks` clusters, they are grouped into that many blocks. If the metric does not
+    apply without a block, that block contributes nothing.
     """
     blocks = clusters % most_blocks
     if (whole := on_rows(np.ones(len(blocks), bool))) is None:
@@ -88,20 +91,20 @@ def _f1_on_rows(truth: pd.DataFrame, predicted: Predicted) -> Callable[[np.ndarr
     answers = truth["answer"].to_numpy(dtype=object)
     if ACCEPTED in truth:
         answers = np.where(credit(truth, predicted), predicted.answers, answers)
-    true, said = np.split(pd.factorize(np.concatenate([answers, predicted.answers]))[0], 2)
+    true, guessed = np.split(pd.factorize(np.concatenate([answers, predicted.answers]))[0], 2)
 
     def on_rows(rows: np.ndarray) -> float:
-        uses = np.bincount(np.concatenate([true[rows], said[rows]]))
-        hits = np.bincount(true[rows & (true == said)], minlength=len(uses))
+        uses = np.bincount(np.concatenate([true[rows], guessed[rows]]))
+        hits = np.bincount(true[rows & (true == guessed)], minlength=len(uses))
         return float(100 * np.mean(2 * hits[uses > 0] / uses[uses > 0]))
 
     return on_rows
 
 
 def clustered_score(
-    truth: pd.DataFrame, predicted: Predicted, metric: str | Metric, most_blocks: int = MOST_BLOCKS
+    truth: pd.DataFrame, predicted: Predicted, metric: str | Metric, most_blocks: int = MAX_BLOCKS
 ) -> Score | None:
-    """`metric` is a function, or the name of one that `metrics.score` gives for this table."""
+    """Score `metric`, which is a function or the name of a metric in `metrics.score`."""
     clusters = clusters_of(truth)
     if not isinstance(metric, str):
         function = metric
@@ -125,14 +128,14 @@ def clustered_score(
 
 LEVEL = 0.95
 LEAST_P = 1e-9
-"""It stands for any smaller p-value too."""
+"""Smaller p-values are reported as this one."""
 _HIGHEST = 1 - LEAST_P
 Spreads = tuple[tuple[float, int], ...]
 
 
 @dataclass(frozen=True)
 class Effect:
-    """`interval` is None where the data cannot give one.
+    """An estimate with its 95% interval, which is None if the data cannot give one.
 
     Attributes:
         spreads: Each source of error's variance, with its degrees of freedom.
@@ -145,7 +148,7 @@ class Effect:
     ratio: bool = field(default=False, compare=False)
 
     def p_value(self, value: float) -> float:
-        """1 minus the level at which the interval just reaches `value`."""
+        """Return 1 minus the level at which the interval just reaches `value`."""
         from scipy.optimize import brentq
 
         mean, other = np.log1p([self.mean / 100, value / 100]) if self.ratio else (self.mean, value)
@@ -164,14 +167,14 @@ def _margin(spreads: Spreads, level: float = LEVEL) -> float:
 
 
 def _effect(mean: float, *spreads: tuple[float, int]) -> Effect:
-    """Two percentages cannot lie over 100 points apart."""
+    """Add the interval, clipped to ±100 for a difference of percentages."""
     limit = 100 if abs(mean) <= 100 else np.inf
     low, high = np.clip([mean - _margin(spreads), mean + _margin(spreads)], -limit, limit)
     return Effect(mean, (float(low), float(high)), spreads)
 
 
 def mean_effect(scores: Sequence[Score]) -> Effect:
-    """The mean over seeds. With one score, the interval covers the sample of images alone.
+    """Return the mean over seeds. With one score, the interval covers the sample of images alone.
 
     The spread of the seeds and that of the images both hold the interaction, so it is taken out of
     the first. Each part has its own t quantile (Banerjee 1961): with three seeds, Satterthwaite's
@@ -190,9 +193,9 @@ def mean_effect(scores: Sequence[Score]) -> Effect:
 
 
 def share_effect(scores: Sequence[Score]) -> Effect:
-    """For a percentage: Wilson's interval, at the sample size that gives the same margin.
+    """Return a percentage with Wilson's interval, at the sample size that gives the same margin.
 
-    It stays within 0..100, and does not shrink to a point when every answer is right.
+    The interval stays within 0..100, and does not shrink to a point when every answer is right.
     """
     effect = mean_effect(scores)
     if effect.interval is None:
@@ -217,10 +220,10 @@ def difference(first: Score, second: Score) -> Score:
 
 
 def sampled_difference(first: Score, second: Score, questions: int) -> Effect:
-    """The first minus the second, for two fixed models, over the sample of images alone.
+    """Return the difference of two fixed models, with an interval over the images alone.
 
-    Its standard error is at least one question's worth. Otherwise a few questions that happen to
-    go the same way would give an interval of no width.
+    Its standard error is at least one question's worth. Otherwise a few questions that happen to go
+    the same way would give an interval of no width.
     """
     effect = mean_effect([difference(first, second)])
     if effect.interval is None:
@@ -230,13 +233,13 @@ def sampled_difference(first: Score, second: Score, questions: int) -> Effect:
 
 
 def paired_effect(pairs: Sequence[tuple[Score, Score]]) -> Effect:
-    """The first score minus the second, from one pair for each seed. One seed gives no interval."""
+    """Return the mean difference of the pairs, one for each seed. One seed gives no interval."""
     effect = mean_effect([difference(*pair) for pair in pairs])
     return effect if pairs[1:] else Effect(effect.mean)
 
 
 def fold_effect(folds: Sequence[Sequence[tuple[Score, Score]]]) -> Effect:
-    """The mean over folds, each of which has other test images, and a pair for each of its seeds.
+    """Return the mean difference over folds. Each has other test images, and a pair for each seed.
 
     It is the t interval over the folds, but never narrower than the images alone make it. Taking
     the two apart, as `paired_effect` does, covers as little as 91% with five folds.
@@ -252,7 +255,7 @@ def fold_effect(folds: Sequence[Sequence[tuple[Score, Score]]]) -> Effect:
 
 
 def time_effect(first: Sequence[float], second: Sequence[float]) -> Effect:
-    """By how many percent `first` is longer, from rounds in which the two took turns."""
+    """Return by how many percent `first` is slower, from rounds in which the two took turns."""
     ratios = np.log(np.divide(first, second))
     spreads = ((ratios.var(ddof=1) / len(ratios), len(ratios) - 1),)
     mean, low, high = 100 * np.expm1(ratios.mean() + np.array([0, -1, 1]) * _margin(spreads))
@@ -260,13 +263,13 @@ def time_effect(first: Sequence[float], second: Sequence[float]) -> Effect:
 
 
 def holm(p_values: Sequence[float]) -> list[bool]:
-    """Which tests of a family survive Holm's step-down correction, at 1 - `LEVEL`."""
+    """Return which tests of a family survive Holm's step-down correction, at 1 - `LEVEL`."""
     order = np.argsort(p_values, kind="stable")
     passed = np.asarray(p_values)[order] * np.arange(len(order), 0, -1) <= 1 - LEVEL
     return np.logical_and.accumulate(passed)[np.argsort(order)].tolist()
 
 
-MOST_VALUES = 200
+MAX_VALUES = 200
 EMPTY = "(empty)"
 
 
@@ -275,33 +278,33 @@ def column_named(headers: Iterable[str], name: str) -> str | None:
 
 
 def value_rows(truth: pd.DataFrame, name: str) -> dict[str, np.ndarray]:
-    """Each value's rows, the commonest first. Case and spacing do not tell values apart."""
+    """Return the rows of each value of a column, commonest first, ignoring case and spacing."""
     if (column := column_named(truth, name)) is None:
         valid = [x for x in truth if x not in (PIXELS, "answer_typed") and truth[x].ne("").any()]
         raise UserError(f"there is no column '{name}' to go by, but {', '.join(valid)}")
     cells = truth[column].fillna("").astype(str)
     groups = cells.groupby(cells.map(fold).to_numpy()).indices
-    if len(groups) > MOST_VALUES:
+    if len(groups) > MAX_VALUES:
         raise UserError(
-            f"'{name}' has {len(groups):,} values, and a breakdown has at most {MOST_VALUES}"
+            f"'{name}' has {len(groups):,} values, and a breakdown has at most {MAX_VALUES}"
         )
     ranked = sorted(groups.values(), key=len, reverse=True)
     return {cells.iloc[rows[0]] or EMPTY: rows for rows in ranked}
 
 
-def part_score(values: np.ndarray, clusters: np.ndarray, rows: np.ndarray) -> Score:
-    """The mean over `rows`, whose own clusters are its units."""
+def subset_score(values: np.ndarray, clusters: np.ndarray, rows: np.ndarray) -> Score:
+    """Return the mean over `rows`, with only the clusters that occur in them."""
     return mean_score(values[rows], pd.factorize(clusters[rows])[0])
 
 
 def accuracy_by(
     truth: pd.DataFrame, predicted: Predicted, name: str
 ) -> dict[str, tuple[Score, int]]:
-    """Each value's accuracy, with its number of questions. Empty if there is no such column."""
+    """Return the accuracy and the number of questions for each value of a column, if it exists."""
     if column_named(truth, name) is None:
         return {}
     earned, clusters = 100.0 * credit(truth, predicted), clusters_of(truth)
     groups = value_rows(truth, name)
     return {
-        value: (part_score(earned, clusters, rows), len(rows)) for value, rows in groups.items()
+        value: (subset_score(earned, clusters, rows), len(rows)) for value, rows in groups.items()
     }

@@ -1,306 +1,306 @@
-"""Which row of a file of predictions answers which test question."""
+"""Matching each row of a table of predictions to the test question that it answers.
+
+Rows are matched by id, by image and question, or by order. A method is rejected if any other
+column contradicts it, because a wrong match gives a plausible score.
+"""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import NamedTuple
+
+import pandas as pd
 
 from pipeline.config.user_datasets import TableFile
 from pipeline.datasets.table import ID, fold
-from pipeline.datasets.user.cells import SEVERAL
-from pipeline.datasets.user.sheets import OTHER, Rows, other_columns
+from pipeline.datasets.user.rows import (
+    EXTRA,
+    LIST_SEPARATOR,
+    abbreviate,
+    column,
+    extra_columns,
+    has_column,
+)
 from pipeline.errors import UserError
 
+BY_ID, BY_ORDER = "question id", "order"
+MAX_IDS_SHOWN, PROMPTS_SAMPLED = 10, 50
+Pairs = dict[int, int]
+"""The position of each matched question's prediction, by the question's position."""
 _EXTENSION = re.compile(r"\.(png|jpe?g|tiff?|dcm|dicom|ima)$")
+_NUMBERED = re.compile(r"(\D*)([0-9]{1,18})")
+_ID_HEADER = re.compile(r"(?i)(id|idx|index|no|num|number|key|row|^column 1|^unnamed.*)$")
+_WORKER_HEADER = re.compile(r"(?i)((local|global).?)?rank|(gpu|device|worker|process)(.?id)?")
+_TRUTH_HEADER = re.compile(
+    r"(?i)target|labels?|gt|gold|solution|ground.?truth|reference|.*answers?"
+)
+_PREDICTION_HEADER = re.compile(r"(?i)pred|model|final|pars|extract|generat")
+
+
+class Unmatched(UserError):
+    """No method of matching fits."""
+
+
+class _Mismatch(Exception):
+    """One method of matching does not fit."""
 
 
 @lru_cache(2**16)
-def plain_words(question: str) -> str:
-    """Without case and punctuation. Chinese has no spaces, so each character counts as a word."""
+def _normalise(question: str) -> str:
+    """Remove case and punctuation. Chinese has no spaces, so each character counts as a word."""
     return " ".join(re.findall(r"[\u3400-\u9fff]|[^\W_\u3400-\u9fff]+", question.casefold()))
 
 
 @lru_cache(2**16)
-def path_steps(image: str) -> tuple[str, ...]:
-    """A path from its end, without its extension. The first of several stands for them."""
-    path = _EXTENSION.sub("", image.partition(SEVERAL)[0].casefold())
+def _path_parts(image: str) -> tuple[str, ...]:
+    """Return the first image's path in reverse order, without its extension."""
+    path = _EXTENSION.sub("", image.partition(LIST_SEPARATOR)[0].casefold())
     return tuple(reversed(path.replace("\\", "/").split("/")))
 
 
-def same_image(first: str, second: str) -> bool:
-    """One path may be longer than the other."""
-    return all(x == y for x, y in zip(path_steps(first), path_steps(second), strict=False))
+def _same_image(first: str, second: str) -> bool:
+    """Return whether one path ends with the other."""
+    return all(x == y for x, y in zip(_path_parts(first), _path_parts(second), strict=False))
 
 
-def asks(prompt: str, question: str) -> bool:
-    """A prompt may put instructions around the question."""
-    return prompt == question or f" {plain_words(question)} " in f" {plain_words(prompt)} "
+def _asks(prompt: str, question: str) -> bool:
+    """Return whether the prompt contains the question, perhaps among instructions."""
+    return prompt == question or f" {_normalise(question)} " in f" {_normalise(prompt)} "
 
 
-SAMPLED = 50
-_NUMBERED = re.compile(r"(\D*)([0-9]{1,18})")
-_ID_HEADER = re.compile(r"(?i)(id|idx|index|no|num|number|key|row|^column 1|^unnamed.*)$")
-_WORKER_HEADER = re.compile(r"(?i)((local|global).?)?rank|(gpu|device|worker|process)(.?id)?")
-Columns = dict[str, list[str]]
+def _ids(rows: pd.DataFrame) -> list[str]:
+    # pandas writes 7 as 7.0 in a column that has a gap.
+    return [cell.removesuffix(".0") for cell in column(rows, ID)] if has_column(rows, ID) else []
 
 
-def counts_rows(cells: list[str]) -> bool:
-    """Whether they are 0, 1, 2 and so on, or count from 1."""
-    return any(cells == [str(start + place) for place in range(len(cells))] for start in (0, 1))
+def _are_row_numbers(cells: list[str]) -> bool:
+    return any(cells == [str(start + index) for index in range(len(cells))] for start in (0, 1))
 
 
-def is_reordered(cells: list[str], true: list[str]) -> bool:
+def _is_reordered(cells: list[str], true: list[str]) -> bool:
     return cells != true and Counter(cells) == Counter(true)
 
 
-def _is_shuffled_numbering(header: str, cells: list[str], by_header: bool) -> bool:
-    """Numbers that are all there but out of order or, `by_header`, any that it calls ids."""
-    numbered = [found for found in map(_NUMBERED.fullmatch, cells) if found]
-    numbers = [int(found[2]) for found in numbered]
-    if len(set(numbers)) < len(cells) or len({found[1] for found in numbered}) > 1:
+def _is_shuffled_numbering(header: str, cells: list[str], trust_header: bool) -> bool:
+    """Return whether the cells are unsorted numbers, which form a range or are headed as ids."""
+    numbered = [match for match in map(_NUMBERED.fullmatch, cells) if match]
+    numbers = [int(match[2]) for match in numbered]
+    if len(set(numbers)) < len(cells) or len({match[1] for match in numbered}) > 1:
         return False
     is_range = max(numbers) - min(numbers) + 1 == len(numbers) > 3
-    is_id = by_header and bool(_ID_HEADER.search(header))
+    is_id = trust_header and bool(_ID_HEADER.search(header))
     return numbers != sorted(numbers) and (is_range or is_id)
 
 
 def _has_other_questions(cells: list[str], questions: list[str]) -> bool:
-    """Whether a prompt holds some question, and not that of its own row."""
-    distinct = [f" {text} " for text in set(map(plain_words, questions)) if len(text) > 8]
-    for place in range(0, len(cells), max(1, len(cells) // SAMPLED)):
-        prompt = f" {plain_words(cells[place])} "
-        if not asks(cells[place], questions[place]) and any(text in prompt for text in distinct):
+    """Return whether some cell asks another row's question, and not that of its row."""
+    distinct = [f" {text} " for text in set(map(_normalise, questions)) if len(text) > 8]
+    for index in range(0, len(cells), max(1, len(cells) // PROMPTS_SAMPLED)):
+        prompt = f" {_normalise(cells[index])} "
+        if not _asks(cells[index], questions[index]) and any(text in prompt for text in distinct):
             return True
     return False
 
 
-def _reordered_column(cells: list[str], truth: Columns) -> str | None:
-    """The test set's column that `cells` repeat in another order."""
+def _reordered_column(cells: list[str], truth: dict[str, list[str]]) -> str | None:
+    """Return the test set's column that `cells` repeat in another order."""
     if "question" in truth and _has_other_questions(cells, truth["question"]):
         return "question"
     if "image" in truth:
-        given, true = ([path_steps(x)[0] for x in paths] for paths in (cells, truth["image"]))
-        if is_reordered(given, true):
+        given, true = ([_path_parts(x)[0] for x in paths] for paths in (cells, truth["image"]))
+        if _is_reordered(given, true):
             return "image"
     for name, true in truth.items():
-        # A model's own answers may well be as many of each as the true ones.
-        if name.removeprefix(OTHER) != "answer" and is_reordered(cells, true):
+        # A model may well give each answer as often as it is true.
+        if name.removeprefix(EXTRA) != "answer" and _is_reordered(cells, true):
             return name
     return None
 
 
-def _remedy(
-    header: str, cells: list[str], twin: str | None, file: TableFile, against: TableFile | None
-) -> str:
-    is_unique = len(set(cells)) == len(cells)
-    if twin in (ID, "image", "question"):
-        return f"; name it {file.hint('columns', f'{twin}={header}')}"
-    if twin and against and is_unique:
-        theirs = against.hint("columns", f"{ID}={twin.removeprefix(OTHER)}")
-        return f"; name it {file.hint('columns', f'{ID}={header}')} and {theirs}"
-    if counts_rows(sorted(cells, key=lambda cell: (len(cell), cell))):
-        return f"; name it {file.hint('columns', f'{ID}={header}')}"
-    return "; give each row its question's id, or its image and question"
+class _Matcher:
+    """The methods of matching. Each returns `Pairs` or raises `_Mismatch`.
 
+    `shared` has those of image and question that both tables have. They must always agree.
+    """
 
-def objection(said: Rows, truth: Rows, file: TableFile, against: TableFile | None) -> str | None:
-    """Why the rows of `said` cannot be those of `truth` in turn, if a column shows that."""
-    if not (others := other_columns(said)):
-        return None
-    has_ids = any(row.get(ID) for row in said.values())
-    names = next(iter(truth.values()))
-    known = {name: [fold(row[name]) for row in truth.values()] for name in names}
-    for header, typed in others.items():
-        cells = list(map(fold, typed))
-        if cells in known.values():
-            continue
-        twin = _reordered_column(cells, known)
-        has_workers = not has_ids and _WORKER_HEADER.fullmatch(header) and len(set(cells)) > 1
-        if twin or has_workers or _is_shuffled_numbering(header, cells, by_header=not has_ids):
-            remedy = _remedy(header, cells, twin, file, against)
-            return f"its column '{header}' shows that its rows are in another order{remedy}"
-    return None
-
-
-Pairs = dict[int, int]
-"""The prediction's row by the question's."""
-BY_ID, BY_ORDER = "question id", "order"
-LISTED = 10
-_AGREES = {"question": asks, "image": same_image}
-_TRUE_ANSWERS = re.compile(
-    r"(?i)target|labels?|gt|gold|solution|ground.?truth|reference|.*answers?"
-)
-_MODELS_ANSWERS = re.compile(r"(?i)pred|model|final|pars|extract|generat")
-
-
-class Match(NamedTuple):
-    pairs: Pairs
-    how: str
-
-
-class Unmatched(UserError):
-    """No way of matching fits."""
-
-
-class _Mismatch(Exception):
-    """Why one way of matching does not fit."""
-
-
-def true_answer(row: dict[str, str]) -> str:
-    return fold(row["answer"])
-
-
-def _id(row: dict[str, str]) -> str:
-    """pandas writes 7 as 7.0 in a column that has a gap."""
-    return row[ID].removesuffix(".0")
-
-
-def _has(rows: Rows, name: str) -> bool:
-    return any(row.get(name) for row in rows.values())
-
-
-def _listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - LISTED:,} more" if names[LISTED:] else ""
-    return ", ".join(names[:LISTED]) + more
-
-
-class _Matching:
-    """`shared` are the texts that both sides have. They must agree, whatever the way."""
-
-    def __init__(self, said: Rows, truth: Rows, file: TableFile, against: TableFile | None) -> None:
-        self.said, self.truth, self.file, self.against = said, truth, file, against
-        self.ids = list(map(_id, said.values())) if _has(said, ID) else []
+    def __init__(
+        self,
+        predictions: pd.DataFrame,
+        truth: pd.DataFrame,
+        file: TableFile,
+        against: TableFile | None,
+    ) -> None:
+        self.predictions, self.truth, self.file, self.against = predictions, truth, file, against
+        self.ids = _ids(predictions)
         self.shared = [
-            name for name in ("image", "question") if _has(said, name) and _has(truth, name)
+            x for x in ("image", "question") if has_column(predictions, x) and has_column(truth, x)
         ]
-        if "image" in self.shared and len({row["image"] for row in said.values()}) == 1 < len(said):
-            self.shared.remove("image")  # one blank image stood for all
+        images = column(predictions, "image")
+        if "image" in self.shared and len(set(images)) == 1 < len(images):
+            self.shared.remove("image")  # every question was asked of one blank image
 
-    def ways(self) -> dict[str, Callable[[], Pairs]]:
-        """The surest first."""
-        ways = {BY_ID: self.by_id} if self.ids and _has(self.truth, ID) else {}
+    def methods(self) -> dict[str, Callable[[], Pairs]]:
+        """Return those that apply, the most reliable first."""
+        methods = {BY_ID: self.by_id} if self.ids and has_column(self.truth, ID) else {}
         if len(self.shared) == 2:
-            ways["image and question"] = self.by_text
-        ways[BY_ORDER] = self.by_order
+            methods["image and question"] = self.by_text
+        methods[BY_ORDER] = self.by_order
         if len(self.shared) == 1:
-            ways[self.shared[0]] = self.by_text
-        return ways
-
-    def _checked(self, pairs: Pairs, how: str) -> Pairs:
-        # Ids that only count the rows say no more than their order does.
-        rests_on_order = not self.ids or (counts_rows(self.ids) and ID not in self.file.columns)
-        if rests_on_order and len(self.shared) < 2:
-            truth = {asked: self.truth[asked] for asked in pairs}
-            if reason := objection(self.said, truth, self.file, self.against):
-                raise _Mismatch(reason)
-        for name in self.shared:
-            for asked, answered in pairs.items():
-                given, true = self.said[answered][name], self.truth[asked][name]
-                if given and not _AGREES[name](given, true):
-                    raise _Mismatch(f"by {how}, the {name} '{given[:60]}' would meet '{true[:60]}'")
-        return pairs
+            methods[self.shared[0]] = self.by_text
+        return methods
 
     def by_id(self) -> Pairs:
-        places = {_id(row): number for number, row in self.truth.items()}
-        if len(places) < len(self.truth):
-            raise _Mismatch("the dataset's own ids repeat")
+        positions = {name: index for index, name in enumerate(_ids(self.truth))}
+        if len(positions) < len(self.truth):
+            raise _Mismatch("the dataset's ids repeat")
         counts = Counter(self.ids)
         faults = {
             "more than once": [name for name, count in counts.items() if count > 1],
-            "not among the test questions": [x or "(empty)" for x in counts if x not in places],
+            "not among the test questions": [x or "(empty)" for x in counts if x not in positions],
         }
-        if reasons := [f"id {_listed(names)}: {fault}" for fault, names in faults.items() if names]:
+        if any(faults.values()):
+            reasons = (
+                f"id {abbreviate(ids, MAX_IDS_SHOWN)}: {x}" for x, ids in faults.items() if ids
+            )
             raise _Mismatch("; ".join(reasons))
-        return self._checked({places[_id(row)]: number for number, row in self.said.items()}, "id")
-
-    def _require_no_unnamed_ids(self) -> None:
-        """The test set may have the predictions' ids under a header that we do not know."""
-        if not self.ids or self.shared or self.against is None:
-            return
-        for header, cells in other_columns(self.truth).items():
-            is_unique = len(set(cells)) == len(cells)
-            if is_unique and set(self.ids) <= set(cells) and not counts_rows(cells):
-                naming = self.against.hint("columns", f"{ID}={header}")
-                raise _Mismatch(
-                    f"its ids are in the dataset's column '{header}'; name that {naming}"
-                )
+        return self._checked([positions[name] for name in self.ids], "id")
 
     def by_order(self) -> Pairs:
-        """Ids that are row numbers give the order. Any others must be backed by the text."""
+        """Match by ids that are row numbers, or else in turn. Other ids need a text to agree."""
         self._require_no_unnamed_ids()
-        is_whole = len(self.said) == len(self.truth)
-        if self.ids and (is_whole or self.shared):
+        is_complete = len(self.predictions) == len(self.truth)
+        if self.ids and (is_complete or self.shared):
             for start in (0, 1):
-                places = {str(place): number for place, number in enumerate(self.truth, start)}
-                if len(places.keys() & self.ids) == len(self.ids):
-                    pairs = {places[_id(row)]: number for number, row in self.said.items()}
-                    return self._checked(pairs, BY_ORDER)
-        if not is_whole:
-            counts = f"{len(self.said):,} predictions for {len(self.truth):,} questions"
+                positions = {str(start + index): index for index in range(len(self.truth))}
+                if len(positions.keys() & self.ids) == len(self.ids):
+                    return self._checked([positions[name] for name in self.ids], BY_ORDER)
+        if not is_complete:
+            counts = f"{len(self.predictions):,} predictions for {len(self.truth):,} questions"
             raise _Mismatch(f"there are {counts}")
         if self.ids and not self.shared:
             raise _Mismatch("its ids are no row numbers")
-        return self._checked(dict(zip(self.truth, self.said, strict=True)), BY_ORDER)
-
-    def _texts(self, row: dict[str, str], depth: int) -> tuple[tuple[str, ...], str]:
-        image = path_steps(row["image"])[:depth] if "image" in self.shared else ()
-        return image, plain_words(row["question"]) if "question" in self.shared else ""
-
-    def _require_one_question(self, numbers: list[int]) -> None:
-        rows = [self.truth[number] for number in numbers]
-        if len({(row.get("image"), plain_words(row.get("question", ""))) for row in rows}) > 1:
-            texts = " and ".join(self.shared)
-            raise _Mismatch(f"the {texts} alone cannot tell the questions apart")
+        return self._checked(list(range(len(self.truth))), BY_ORDER)
 
     def by_text(self) -> Pairs:
-        """A question that is asked twice of one image takes its predictions in turn."""
-        both = (*self.said.values(), *self.truth.values())
-        depth = min(len(path_steps(row.get("image", ""))) for row in both)
+        """Match by the shared texts. A repeated question takes its predictions in turn."""
+        images, questions = column(self.truth, "image"), column(self.truth, "question")
+        depth = min(len(_path_parts(x)) for x in {*images, *column(self.predictions, "image")})
         waiting: dict[tuple[str, ...], dict[str, list[int]]] = defaultdict(dict)
-        for number, row in reversed(self.truth.items()):
-            image, question = self._texts(row, depth)
-            numbers = waiting[image].setdefault(question, [])
-            numbers.append(number)
-            if numbers[1:]:
-                self._require_one_question([numbers[0], number])
+        for index, (image, question) in reversed([*enumerate(self._text_keys(self.truth, depth))]):
+            positions = waiting[image].setdefault(question, [])
+            positions.append(index)
+            if len({(images[x], _normalise(questions[x])) for x in (positions[0], index)}) > 1:
+                texts = " and ".join(self.shared)
+                raise _Mismatch(f"the {texts} alone cannot tell the questions apart")
         pairs = {}
-        for number, row in self.said.items():
-            image, prompt = self._texts(row, depth)
+        for index, (image, prompt) in enumerate(self._text_keys(self.predictions, depth)):
             asked = waiting[image]
             if prompt not in asked:
-                prompt = max((x for x in asked if asks(prompt, x)), key=len, default=prompt)
+                prompt = max((x for x in asked if _asks(prompt, x)), key=len, default=prompt)
             if not asked.get(prompt):
+                row = self.predictions.iloc[index]
                 cells = " and ".join(f"'{row[name][:60]}'" for name in self.shared)
                 raise _Mismatch(f"the test set has no further question with {cells}")
-            pairs[asked[prompt].pop()] = number
+            pairs[asked[prompt].pop()] = index
         return pairs
 
+    def _text_keys(self, rows: pd.DataFrame, depth: int) -> Iterator[tuple[tuple[str, ...], str]]:
+        for image, question in zip(column(rows, "image"), column(rows, "question"), strict=True):
+            path = _path_parts(image)[:depth] if "image" in self.shared else ()
+            yield path, _normalise(question) if "question" in self.shared else ""
+
+    def _checked(self, positions: list[int], method: str) -> Pairs:
+        """Return the pairs, given each prediction's question, if no column contradicts them."""
+        truth = self.truth.iloc[positions]
+        # Ids that only count the rows say no more than their order does.
+        relies_on_order = not self.ids or (
+            _are_row_numbers(self.ids) and ID not in self.file.columns
+        )
+        if relies_on_order and len(self.shared) < 2:
+            self._require_same_order(truth)
+        for name in self.shared:
+            agrees = _asks if name == "question" else _same_image
+            for given, true in zip(
+                column(self.predictions, name), column(truth, name), strict=True
+            ):
+                if given and not agrees(given, true):
+                    raise _Mismatch(
+                        f"by {method}, the {name} '{given[:60]}' would meet '{true[:60]}'"
+                    )
+        return {position: index for index, position in enumerate(positions)}
+
+    def _require_same_order(self, truth: pd.DataFrame) -> None:
+        """Raise if an extra column of the predictions shows that they are in another order."""
+        if not (extra := extra_columns(self.predictions)):
+            return
+        known = {name: list(map(fold, column(truth, name))) for name in truth}
+        for header, typed in extra.items():
+            cells = list(map(fold, typed))
+            if cells in known.values():
+                continue
+            reordered = _reordered_column(cells, known)
+            has_workers = not self.ids and _WORKER_HEADER.fullmatch(header) and len(set(cells)) > 1
+            if reordered or has_workers or _is_shuffled_numbering(header, cells, not self.ids):
+                remedy = self._remedy(header, cells, reordered)
+                raise _Mismatch(
+                    f"its column '{header}' shows that its rows are in another order; {remedy}"
+                )
+
+    def _remedy(self, header: str, cells: list[str], reordered: str | None) -> str:
+        if reordered in (ID, "image", "question"):
+            return f"name it {self.file.hint('columns', f'{reordered}={header}')}"
+        as_id = f"name it {self.file.hint('columns', f'{ID}={header}')}"
+        if reordered and self.against and len(set(cells)) == len(cells):
+            true_header = reordered.removeprefix(EXTRA)
+            return f"{as_id} and {self.against.hint('columns', f'{ID}={true_header}')}"
+        if _are_row_numbers(sorted(cells, key=lambda cell: (len(cell), cell))):
+            return as_id
+        return "give each row its question's id, or its image and question"
+
+    def _require_no_unnamed_ids(self) -> None:
+        """Raise if the test set has the predictions' ids under a header that we do not know."""
+        if not self.ids or self.shared or self.against is None:
+            return
+        for header, cells in extra_columns(self.truth).items():
+            is_unique = len(set(cells)) == len(cells)
+            if is_unique and set(self.ids) <= set(cells) and not _are_row_numbers(cells):
+                hint = self.against.hint("columns", f"{ID}={header}")
+                raise _Mismatch(f"its ids are in the dataset's column '{header}'; name that {hint}")
+
     def require_same_answers(self, pairs: Pairs) -> None:
-        """No way fits if the file has its own copy of the true answers, and that is reordered."""
-        for column in next(iter(self.said.values())):
-            header = column.removeprefix(OTHER)
-            if _TRUE_ANSWERS.fullmatch(header) and not _MODELS_ANSWERS.search(header):
-                given = [fold(self.said[row][column]) for row in pairs.values()]
-                if is_reordered(given, [true_answer(self.truth[row]) for row in pairs]):
+        """Raise if the predictions carry a copy of the true answers, and that is reordered."""
+        for name in self.predictions:
+            header = name.removeprefix(EXTRA)
+            if _TRUTH_HEADER.fullmatch(header) and not _PREDICTION_HEADER.search(header):
+                given = self.predictions[name].iloc[list(pairs.values())]
+                true = self.truth["answer"].iloc[list(pairs)]
+                if _is_reordered(list(map(fold, given)), list(map(fold, true))):
                     raise _Mismatch(f"its column '{header}' has the true answers in another order")
 
 
-def match(said: Rows, truth: Rows, file: TableFile, against: TableFile | None = None) -> Match:
-    """By the first way that fits. `against` is the file of `truth`, if it has one."""
-    matching = _Matching(said, truth, file, against)
+def match_rows(
+    predictions: pd.DataFrame,
+    truth: pd.DataFrame,
+    file: TableFile,
+    against: TableFile | None = None,
+) -> tuple[pd.Series, str]:
+    """Return each matched question's position in `predictions`, and the first method that fits.
+
+    The Series has the index of `truth`. `file` and `against` are the two tables' sources.
+    """
+    matcher = _Matcher(predictions, truth, file, against)
     reasons: dict[str, str] = {}
-    for how, way in matching.ways().items():
+    for name, method in matcher.methods().items():
         try:
-            pairs = way()
-            matching.require_same_answers(pairs)
+            pairs = method()
+            matcher.require_same_answers(pairs)
         except _Mismatch as reason:
-            reasons[how] = str(reason)
+            reasons[name] = str(reason)
         else:
             note = ", since its ids are not the dataset's" if BY_ID in reasons else ""
-            return Match(pairs, how + note)
+            return pd.Series(list(pairs.values()), truth.index[list(pairs)]), name + note
     distinct = "; ".join(dict.fromkeys(reasons.values()))
     message = f"{file.label} does not fit the test questions: {distinct}."
-    if len(said) > len(truth):
+    if len(predictions) > len(truth):
         message += f" Keep a part of its rows {file.hint('where', 'HEADER=VALUE')}."
     raise Unmatched(message)

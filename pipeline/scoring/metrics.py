@@ -11,24 +11,24 @@ from pipeline.datasets.votes import SCORES, SUBSET, SUBSETS, VOTES, normalise, s
 
 
 def vqa_accuracy(votes: pd.Series, answers: np.ndarray) -> np.ndarray:
-    """Each answer's score. Where all ten votes are alike, neither side is normalised."""
-    places, names = split_votes(votes)
-    unanimous = (places == places[:, :1]).all(1)
+    """Return each answer's VQA accuracy. If all ten votes agree, nothing is normalised."""
+    codes, names = split_votes(votes)
+    unanimous = (codes == codes[:, :1]).all(1)
     given, plain = (np.array([rule(x) for x in answers], object) for rule in (trim, normalise))
-    exact = np.array(names, object)[places] == given[:, None]
-    loose = np.array([normalise(name) for name in names], object)[places] == plain[:, None]
+    exact = np.array(names, object)[codes] == given[:, None]
+    loose = np.array([normalise(name) for name in names], object)[codes] == plain[:, None]
     return SCORES[np.where(unanimous[:, None], exact, loose).sum(1).clip(max=4)]
 
 
 @dataclass(frozen=True)
 class Predicted:
-    """What a model says to each question.
+    """A model's answer to each question.
 
     Attributes:
         answers: With case and spacing folded.
         boxes: (rows, 4) corners in 0..1, from a model that localises.
         probabilities: (rows,) the probability that the model gives to its answer, if it has one.
-        typed: The answers as typed, from a model that must match the labels' own spelling.
+        typed: The answers as typed, from a model that must match the labels' spelling.
     """
 
     answers: np.ndarray
@@ -37,12 +37,12 @@ class Predicted:
     typed: np.ndarray | None = None
 
     def scored_as_typed(self) -> "Predicted":
-        """For `answers` that are not folded yet."""
+        """Keep the raw `answers` as `typed`, and fold their case and spacing."""
         folded = np.array([fold(answer) for answer in self.answers], dtype=object)
         return replace(self, answers=folded, typed=self.answers)
 
     def take(self, rows: np.ndarray) -> "Predicted":
-        """Those of `rows`, which are positions or a mask."""
+        """Return the predictions for `rows`, which are positions or a mask."""
         return Predicted(
             self.answers[rows],
             None if self.boxes is None else self.boxes[rows],
@@ -52,7 +52,7 @@ class Predicted:
 
 
 def _sides(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Width and height of the overlap (negative where there is none), and of both boxes."""
+    """Return the width and height of the overlap (negative if none), and of both boxes."""
     overlap = np.minimum(first[:, 2:], second[:, 2:]) - np.maximum(first[:, :2], second[:, :2])
     return overlap, first[:, 2:] - first[:, :2], second[:, 2:] - second[:, :2]
 
@@ -72,21 +72,21 @@ def iou_published(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def f1_macro(truth: np.ndarray, predicted: np.ndarray) -> float:
-    """The mean F1 of all answers that are true or predicted somewhere."""
+    """Return the mean F1 over all answers that are true or predicted somewhere."""
     codes, _ = pd.factorize(np.concatenate([truth, predicted]))
-    true, said = np.split(codes, 2)
-    hits = np.bincount(true[true == said], minlength=codes.max() + 1)
+    true, guessed = np.split(codes, 2)
+    hits = np.bincount(true[true == guessed], minlength=codes.max() + 1)
     return float(np.mean(2 * hits / np.bincount(codes)))
 
 
 def accepted_answers(truth: pd.DataFrame) -> Iterator[list[str]]:
-    """Each question's votes, or its several right answers, or its one."""
+    """Yield each question's votes, or else its accepted answers, or else its one answer."""
     column = next(name for name in (VOTES, ACCEPTED, "answer") if name in truth)
     return (cell.split("\t") for cell in truth[column].tolist())
 
 
 def is_right(truth: pd.DataFrame, predicted: Predicted) -> np.ndarray:
-    """Whether each is the true answer, or one of several that are accepted."""
+    """Return whether each prediction is the true answer, or one of those that are accepted."""
     answers = predicted.answers
     if predicted.typed is not None:
         return truth["answer_typed"].to_numpy(dtype=object) == predicted.typed
@@ -96,14 +96,14 @@ def is_right(truth: pd.DataFrame, predicted: Predicted) -> np.ndarray:
 
 
 def credit(truth: pd.DataFrame, predicted: Predicted) -> np.ndarray:
-    """What each answer earns, in 0..1: all or nothing, or with votes its VQA accuracy."""
+    """Return each answer's score in 0..1: right or wrong or, with votes, its VQA accuracy."""
     if VOTES in truth:
         return vqa_accuracy(truth[VOTES], predicted.answers)
     return is_right(truth, predicted)
 
 
 def question_kinds(truth: pd.DataFrame) -> dict[str, np.ndarray]:
-    """The rows of each kind of question that has its own accuracy."""
+    """Return a mask for each kind of question that gets a separate accuracy."""
     kinds = {kind: truth["answer_type"] == kind for kind in ("open", "closed")}
     if SUBSET in truth:
         kinds |= {kind: truth[SUBSET] == kind for kind in SUBSETS}
@@ -111,7 +111,7 @@ def question_kinds(truth: pd.DataFrame) -> dict[str, np.ndarray]:
 
 
 def score(truth: pd.DataFrame, predicted: Predicted) -> dict[str, float]:
-    """Every metric that applies. An answer that the model never saw simply counts as wrong."""
+    """Return every metric that applies. An answer that the model never saw counts as wrong."""
     answers = truth["answer"].to_numpy(dtype=object)
     correct = credit(truth, predicted)
     scores = {"accuracy": correct.mean()}
@@ -132,24 +132,24 @@ def score(truth: pd.DataFrame, predicted: Predicted) -> dict[str, float]:
 
 
 def yes_share(truth: pd.DataFrame, predicted: Predicted) -> dict[str, float]:
-    """The percentage of "yes" among the predictions for questions answered yes or no, if any."""
-    said = predicted.answers[truth["answer"].isin(["yes", "no"]).to_numpy()]
-    return {"yes_share": round(100 * float(np.mean(said == "yes")), 4)} if len(said) else {}
+    """Return the percentage of "yes" among the predictions for yes/no questions, if any."""
+    answers = predicted.answers[truth["answer"].isin(["yes", "no"]).to_numpy()]
+    return {"yes_share": round(100 * float(np.mean(answers == "yes")), 4)} if len(answers) else {}
 
 
 def unseen_answers(train: pd.DataFrame, test: pd.DataFrame) -> int:
-    """The test rows of which training has no accepted answer."""
+    """Count the test rows none of whose accepted answers occurs in training."""
     known, rows = set(train["answer"]), test.drop(columns=VOTES, errors="ignore")
     return sum(known.isdisjoint(answers) for answers in accepted_answers(rows))
 
 
 def ceiling(train: pd.DataFrame, test: pd.DataFrame) -> float:
-    """The percentage of questions that a classifier could get right with its training answers."""
+    """Return the best accuracy that a classifier over the training answers could reach."""
     return round(100 - 100 * unseen_answers(train, test) / len(test), 4)
 
 
 def question_counts(truth: pd.DataFrame) -> dict[str, int]:
-    """How many questions stand behind each accuracy."""
+    """Count the questions behind each accuracy."""
     counts = {
         "all": len(truth),
         **{kind: rows.sum() for kind, rows in question_kinds(truth).items()},
@@ -163,13 +163,13 @@ BINS = 15
 
 
 def calibration_error(probabilities: np.ndarray, earned: np.ndarray) -> float:
-    """The expected calibration error over bins of equal width (Guo et al. 2017), in percent."""
+    """Return the expected calibration error in percent, over equal bins (Guo et al. 2017)."""
     bins = np.ceil(probabilities * BINS).clip(1, BINS).astype(int)
     return float(100 * np.abs(np.bincount(bins, earned - probabilities)).sum() / len(earned))
 
 
 def risk_by_coverage(probabilities: np.ndarray, earned: np.ndarray) -> np.ndarray:
-    """The error in percent on the 1, 2, 3, ... most confident answers.
+    """Return the error in percent on the 1, 2, 3, ... most confident answers.
 
     Answers that tie count with their mean, so that the rows' order does not matter.
     """
@@ -179,7 +179,7 @@ def risk_by_coverage(probabilities: np.ndarray, earned: np.ndarray) -> np.ndarra
 
 
 def confident_half(probabilities: np.ndarray, earned: np.ndarray) -> float:
-    """The accuracy on the more confident half of the answers, in percent."""
+    """Return the accuracy in percent on the more confident half of the answers."""
     return float(100 - risk_by_coverage(probabilities, earned)[(len(earned) - 1) // 2])
 
 

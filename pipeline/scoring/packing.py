@@ -25,7 +25,7 @@ def _pack_shares(shares: np.ndarray | None) -> str | None:
 
 
 def packed_fields(truth: pd.DataFrame, predicted: Predicted) -> dict[str, Any]:
-    """The fields of a `Result`."""
+    """Return the fields of a `Result`."""
     as_typed = predicted.typed is not None
     choices, answers = pd.factorize(predicted.typed if as_typed else predicted.answers)
     return {

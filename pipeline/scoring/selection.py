@@ -11,7 +11,7 @@ ORACLE = "test_best"  # It looks at the test set, as the papers' code does.
 
 
 def _best(history: History, split: str, box_metric: str) -> int:
-    """By accuracy or, with boxes, by its mean with `box_metric`. The earliest epoch wins a tie."""
+    """Return the first epoch with the best accuracy or, with boxes, accuracy plus `box_metric`."""
     names = [f"{split}/{metric}" for metric in ("accuracy", box_metric)]
     curves = [history[name] for name in names if name in history]
     totals = [sum(scores) for scores in zip(*curves, strict=True)]
@@ -19,7 +19,7 @@ def _best(history: History, split: str, box_metric: str) -> int:
 
 
 def select_epochs(history: History) -> dict[str, int]:
-    """The epoch, counted from 0, that each applicable rule chooses."""
+    """Return the epoch, counted from 0, that each applicable rule chooses."""
     chosen = {}
     if "validation/accuracy" in history:
         chosen["validation"] = _best(history, "validation", "iou")
@@ -29,7 +29,7 @@ def select_epochs(history: History) -> dict[str, int]:
 
 
 def flips(history: History) -> int | None:
-    """How often the share of "yes" on the test set crosses a half from one epoch to the next."""
+    """Count how often the share of "yes" on the test set crosses a half between epochs."""
     shares = history.get("test/yes_share")
     if shares is None:
         return None
@@ -37,5 +37,5 @@ def flips(history: History) -> int | None:
 
 
 def held_out(rules: Collection[str]) -> str:
-    """The rule behind the headline figure, which never sees the test set."""
+    """Return the rule behind the headline figure, which never sees the test set."""
     return "validation" if "validation" in rules else "last"

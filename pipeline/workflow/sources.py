@@ -36,7 +36,7 @@ def _seen(name: str, folder: Path) -> str:
 
 
 def _own_folder(entry: UserDataset) -> Path:
-    from pipeline.datasets.user.unpacking import image_root
+    from pipeline.datasets.user.images import image_root
 
     for path in (*entry.paths, entry.images):
         if not Path(path).exists():

@@ -9,7 +9,7 @@ from pydicom.pixels import apply_modality_lut, apply_windowing
 
 from pipeline.config.common import Features
 from pipeline.datasets.images import image_facts, open_image
-from pipeline.datasets.user.image_folder import ImageFolder
+from pipeline.datasets.user.images import ImageFolder
 from pipeline.errors import UserError
 from pipeline.features.pixels import grey_pixels
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.scoring.final_answer import (
+from pipeline.scoring.free_text import (
     AFTER_REASONING,
     ANNOUNCED,
     BOXED,
@@ -17,7 +17,7 @@ from pipeline.scoring.final_answer import (
 
 
 @pytest.mark.parametrize(
-    ("text", "answer", "way"),
+    ("text", "answer", "location"),
     [
         ("Size: < 3 cm", "Size: < 3 cm", WHOLE),
         ("<answer>rib</answer> or rather <ANSWER> hip </ANSWER>.", "hip", TAG),
@@ -36,8 +36,8 @@ from pipeline.scoring.final_answer import (
         ("<think>One.</think><think>Two, yes", "", UNFINISHED),
     ],
 )
-def test_the_answer_and_the_way_in_which_it_was_found(text, answer, way):
-    assert final_answer(text)[:2] == (answer, way)
+def test_the_answer_and_the_way_in_which_it_was_found(text, answer, location):
+    assert final_answer(text)[:2] == (answer, location)
 
 
 @pytest.mark.parametrize(

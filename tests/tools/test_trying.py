@@ -14,8 +14,9 @@ from pipeline.errors import UserError
 from pipeline.planning.plan import plan_runs
 from pipeline.runs.files import RunFiles
 from pipeline.runs.worker import train_run
+from pipeline.scoring.inputs import prediction_frame
 from pipeline.store.project import Project
-from pipeline.tools.recorded import Recorded
+from pipeline.tools.run_predictions import recorded_predictions
 from pipeline.tools.trying import trial_lines, try_cell
 
 pytestmark = pytest.mark.slow
@@ -143,11 +144,11 @@ def test_a_mistake_gets_a_message(root, cell, epochs, message):
 
 
 def test_a_records_predictions_stand_beside_their_questions(recorded):
-    first = Recorded.of(recorded, None, "cedo@slake")
-    record = records(Project("demo", recorded))[first.run.id]
+    run, _ = recorded_predictions(recorded, None, "cedo@slake")
+    record = records(Project("demo", recorded))[run.id]
     for rule in record.selected:
-        table = Recorded.of(recorded, None, "cedo@slake", rule).frame()
+        table = prediction_frame(recorded_predictions(recorded, None, "cedo@slake", rule)[1])
         accuracy = 100 * (table["answer"] == table["prediction"]).mean()
         assert accuracy == pytest.approx(record.metrics(rule, "slake")["accuracy"], abs=1e-3)
     with pytest.raises(UserError, match="no finished record"):
-        Recorded.of(recorded, None, "prior@slake")
+        recorded_predictions(recorded, None, "prior@slake")

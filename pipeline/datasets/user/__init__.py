@@ -1,1 +1,1 @@
-"""Reading and checking a user's own tables and images."""
+"""Reading and checking a user's tables and images."""

@@ -1,16 +1,18 @@
-"""Answers as datasets really have them: several accepted, sets of labels, votes, or a choice."""
+"""Answers as datasets have them: a choice, several accepted answers, votes, or a set of labels."""
 
+import ast
 import re
 from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
 from string import ascii_lowercase
+
+import pandas as pd
 
 from pipeline.config.user_datasets import TableFile
 from pipeline.console import say
 from pipeline.datasets.table import ACCEPTED, CHOICES, fold
-from pipeline.datasets.user.cells import SEVERAL
-from pipeline.datasets.user.choices import choices_of, chosen_letter
-from pipeline.datasets.user.findings import Findings
-from pipeline.datasets.user.sheets import Rows
+from pipeline.datasets.user.rows import CHOICE_COLUMNS, LIST_SEPARATOR, RowErrors, column
 from pipeline.datasets.votes import VOTERS, VOTES, normalise, trim
 from pipeline.errors import UserError
 
@@ -21,41 +23,109 @@ ALL_ANSWERS = "accepted_answers"
 _YES_NO = re.compile(r"yes|no|y(es)?[\W_]*(or )?no?|binary")
 _TAGGED = re.compile(r"(?is).*<answer>(.+?)</answer>")
 Columns = dict[str, list[str]]
+_LETTERED = re.compile(r"(?:^|(?<=[\s,;?:，；？：]))(?:\(([A-J])\)|([A-J])[).:：、])\s*")
+
+
+def choices_in_text(text: str) -> list[str]:
+    """Return the text after each of the letters A, B and so on, up to the end of its line."""
+    marks: list[re.Match[str]] = []
+    for mark in _LETTERED.finditer(text):
+        index = ord(mark[1] or mark[2]) - ord("A")
+        if index == 0 and len(marks) < 2:
+            marks = [mark]
+        elif index == len(marks):
+            marks.append(mark)
+    if len(marks) < 2:
+        return []
+    ends = [mark.start() for mark in marks[1:]] + [len(text)]
+    choices = (
+        text[mark.end() : end].partition("\n")[0] for mark, end in zip(marks, ends, strict=True)
+    )
+    return [choice.strip(" \t\r,;，；") for choice in choices]
+
+
+def _choices_in_cell(cell: str) -> list[str]:
+    if cell.startswith("["):  # a list, as pandas writes one to CSV
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return [str(choice) for choice in ast.literal_eval(cell)]
+    choices = re.split(f"[\t{LIST_SEPARATOR}]", cell)
+    return choices if choices[1:] else choices_in_text(cell) or choices
+
+
+def _choices(question: str, cell: str, lettered: Sequence[str]) -> list[str]:
+    if cell:
+        typed: Sequence[str] = _choices_in_cell(cell)
+    elif lettered[1]:
+        typed = lettered
+    else:
+        return choices_in_text(question) if "B" in question else []
+    letters = zip(ascii_lowercase, typed, strict=False)
+    choices = [" ".join(re.sub(rf"(?i)^\(?{x}[:.)]\s+", "", text).split()) for x, text in letters]
+    while choices and not choices[-1]:
+        choices.pop()
+    return choices
+
+
+def choice_cells(rows: pd.DataFrame) -> list[str]:
+    """Return each row's choices, joined by tabs and without their letters.
+
+    They come from a list in one cell, from a column for each letter, or from the question's text.
+    """
+    lettered = zip(*(column(rows, name) for name in CHOICE_COLUMNS), strict=True)
+    choices = map(_choices, column(rows, "question"), column(rows, CHOICES), lettered)
+    return list(map("\t".join, choices))
+
+
+def _chosen_letter(answer: str, choices: list[str]) -> str | None:
+    """Return the letter, if the answer is a choice's letter, alone or before the choice's text."""
+    if fold(answer) in map(fold, choices):
+        return None
+    match = re.fullmatch(r"\(?([a-z])(?:[).:]\s*(.*))?", fold(answer))
+    texts = dict(zip(ascii_lowercase, map(fold, choices), strict=False))
+    if match and texts.get(match[1]) and match[2] in (None, "", texts[match[1]]):
+        return match[1]
+    return None
 
 
 def label_set(text: str, mark: str) -> str:
-    """One spelling for a set of labels, whatever their order."""
-    labels = {fold(label) for part in text.split(SEVERAL) for label in part.split(mark)}
+    """Return one spelling for a set of labels, whatever their order."""
+    labels = {fold(label) for part in text.split(LIST_SEPARATOR) for label in part.split(mark)}
     return f"{mark.strip()} ".join(sorted(labels - {""})) or (text and NO_LABELS)
 
 
-def answered(rows: Rows, file: TableFile, findings: Findings) -> Rows:
-    """Without the rows that have no answer. The empty list is one if answers are sets."""
-    missing = ("",) if file.labels else ("", SEVERAL)
-    empty = [findings.place(number) for number, row in rows.items() if row["answer"] in missing]
-    if len(empty) == len(rows):
-        raise UserError(f"{findings.file} has no row with an answer.")
-    if empty:
-        places = "; ".join(f"{name}, row {row}" for name, row in empty[:5])
+def drop_unanswered(rows: pd.DataFrame, file: TableFile, errors: RowErrors) -> pd.DataFrame:
+    """Drop the rows without an answer. If answers are sets, the empty list is an answer."""
+    missing = ("",) if file.labels else ("", LIST_SEPARATOR)
+    answered = rows[[cell not in missing for cell in column(rows, "answer")]]
+    if answered.empty:
+        raise UserError(f"{errors.label} has no row with an answer.")
+    if empty := rows.index.difference(answered.index).tolist():
+        places = "; ".join(f"{name}, row {row}" for name, row in map(errors.locate, empty[:5]))
         count = "1 row has no answer, and is"
         if empty[1:]:
             count = f"{len(empty):,} rows have no answer, and are"
         say(f"{count} left out: {places}{' and more' if empty[5:] else ''}.")
-    return {number: row for number, row in rows.items() if row["answer"] not in missing}
+    return answered
 
 
-def _answer_cell(row: dict[str, str]) -> str:
-    if row.get(ALL_ANSWERS):
-        return row[ALL_ANSWERS].replace("\t", SEVERAL)
-    tagged = _TAGGED.match(row["answer"]) if "</" in row["answer"] else None
-    return tagged[1].strip() if tagged else row["answer"]
+def _answer_cell(answer: str, accepted: str) -> str:
+    if accepted:
+        return accepted.replace("\t", LIST_SEPARATOR)
+    tagged = _TAGGED.match(answer) if "</" in answer else None
+    return tagged[1].strip() if tagged else answer
 
 
 def _several_answers(cells: list[str], mark: str) -> Columns:
-    """Ten in every row are votes, and the commonest stands for them. Otherwise the first does."""
+    """Read lists of answers as votes if every row has ten, and otherwise as accepted answers.
+
+    The `answer` column gets the commonest vote, or the first accepted answer.
+    """
     lists = []
     for cell in cells:
-        lists.append([x for x in cell.replace(mark, SEVERAL).split(SEVERAL) if x.strip()] or [cell])
+        lists.append(
+            [x for x in cell.replace(mark, LIST_SEPARATOR).split(LIST_SEPARATOR) if x.strip()]
+            or [cell]
+        )
     if all(len(answers) == VOTERS for answers in lists):
         return {
             "answer": [Counter(map(normalise, x)).most_common(1)[0][0] or x[0] for x in lists],
@@ -67,47 +137,47 @@ def _several_answers(cells: list[str], mark: str) -> Columns:
     }
 
 
-def answer_columns(rows: Rows, file: TableFile) -> Columns:
-    """Each row's one `answer` as typed, and the further columns that the table needs."""
-    cells = list(map(_answer_cell, rows.values()))
+def answer_columns(rows: pd.DataFrame, file: TableFile) -> Columns:
+    """Return `answer` as typed and, where the table has them, votes, accepted answers, choices."""
+    cells = list(map(_answer_cell, column(rows, "answer"), column(rows, ALL_ANSWERS)))
     columns = {"answer": cells}
     if file.labels:
         columns["answer"] = [label_set(cell, file.labels) for cell in cells]
-    elif file.alternatives or any(SEVERAL in cell for cell in cells):
-        columns = _several_answers(cells, file.alternatives or SEVERAL)
-    choices = ["\t".join(choices_of(row)) for row in rows.values()]
-    if any(choices):
+    elif file.alternatives or any(LIST_SEPARATOR in cell for cell in cells):
+        columns = _several_answers(cells, file.alternatives or LIST_SEPARATOR)
+    if any(choices := choice_cells(rows)):
         columns[CHOICES] = choices
     return columns
 
 
 def with_choices_spelled_out(columns: Columns) -> Columns:
-    """A classifier learns a choice's text, since its letter means nothing. Both stay right."""
+    """Replace an answer's letter by its choice's text, for a classifier to learn. Both count."""
     if CHOICES not in columns or VOTES in columns:
         return columns
     answers = list(columns["answer"])
     accepted = list(columns.get(ACCEPTED) or map(fold, answers))
-    for place, cell in enumerate(columns[CHOICES]):
+    for index, cell in enumerate(columns[CHOICES]):
         choices = cell.split("\t")
-        if letter := chosen_letter(answers[place], choices):
-            answers[place] = choices[ascii_lowercase.index(letter)]
-            accepted[place] = f"{fold(answers[place])}\t{accepted[place]}"
+        if letter := _chosen_letter(answers[index], choices):
+            answers[index] = choices[ascii_lowercase.index(letter)]
+            accepted[index] = f"{fold(answers[index])}\t{accepted[index]}"
     if answers == columns["answer"]:
         return columns
     return columns | {"answer": answers, ACCEPTED: accepted}
 
 
 def answer_type(cell: str) -> str:
-    """`Open-ended` is open, and `CLOSE` closed."""
+    """Return `open` or `closed` for spellings such as `Open-ended` and `CLOSE`, or else ""."""
     return next((kind for kind in ("open", "closed") if fold(cell).startswith(kind[:5])), "")
 
 
-def answer_types(rows: Rows, file: TableFile) -> list[str]:
-    """Once any row has a type, each is open or closed, so that none drops out of both accuracies.
+def answer_types(rows: pd.DataFrame, file: TableFile) -> list[str]:
+    """Return `open` or `closed` for every row, if any row has a type.
 
-    `yes/no` is closed, and other words are open. A row without one goes by its answer.
+    So no row drops out of both accuracies. `yes/no` is closed, and other words are open. A row
+    without a type goes by its answer.
     """
-    cells = [fold(row.get("answer_type", "")) for row in rows.values()]
+    cells = list(map(fold, column(rows, "answer_type")))
     if not any(cells):
         return cells
     stated = {cell: answer_type(cell) for cell in set(cells)}
@@ -117,6 +187,6 @@ def answer_types(rows: Rows, file: TableFile) -> list[str]:
             f"yes/no, and otherwise as open: {', '.join(other[:10])}"
         )
     return [
-        stated[cell] or ("closed" if _YES_NO.fullmatch(cell or fold(row["answer"])) else "open")
-        for cell, row in zip(cells, rows.values(), strict=True)
+        stated[cell] or ("closed" if _YES_NO.fullmatch(cell or fold(answer)) else "open")
+        for cell, answer in zip(cells, column(rows, "answer"), strict=True)
     ]

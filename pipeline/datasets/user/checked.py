@@ -1,4 +1,4 @@
-"""Reading a user's dataset with all its images, which is done again only when a file changes."""
+"""A cache of a user's checked dataset, so that its images are decoded only when a file changes."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,27 +16,27 @@ if TYPE_CHECKING:
 
 
 class Checked(Made):
-    """What was found when the files were last read. The table lies beside it."""
+    """The summary of a dataset when it was last read. Its table is stored beside it."""
 
     format: int = 2
     pinned: PinnedDataset
 
 
 def how_read(entry: UserDataset) -> dict[str, Any]:
-    """The keys that bear on what is found in the files."""
+    """Return the entry's keys that affect how its files are read."""
     keys = entry.model_dump(mode="json", exclude={"title", "share", "also_scored", "window"})
     return keys | {"test_for": bool(entry.test_for)}
 
 
-def with_local_folders(given: UserDataset, root: Path) -> UserDataset:
-    folders = {"unpacked": str(root / Path(given.unpacked).expanduser())}
-    if given.images:
-        folders["images"] = str(root / Path(given.images).expanduser())
-    return given.model_copy(update=folders)
+def with_local_folders(entry: UserDataset, root: Path) -> UserDataset:
+    folders = {"unpacked": str(root / Path(entry.unpacked).expanduser())}
+    if entry.images:
+        folders["images"] = str(root / Path(entry.images).expanduser())
+    return entry.model_copy(update=folders)
 
 
 def _files(entry: UserDataset) -> list[Path]:
-    from pipeline.datasets.user.image_folder import files_under, is_image
+    from pipeline.datasets.user.images import files_under, is_image
 
     files = [file for path in map(Path, entry.paths) for file in (path, *files_under(path))]
     if entry.reader == "vqa":  # it also reads each file's pair
@@ -47,19 +47,19 @@ def _files(entry: UserDataset) -> list[Path]:
 
 
 def _inputs(entry: UserDataset) -> MadeFrom:
-    own_reader = entry.reader and entry.reader not in READERS
+    custom_reader = entry.reader and entry.reader not in READERS
     return {
         "entry": digest(how_read(entry)),
         "files": digest([(str(file), sha256(file)) for file in _files(entry)]),
-        "reader": digest(source_hashes(str(entry.reader), "reader") if own_reader else None),
+        "reader": digest(source_hashes(str(entry.reader), "reader") if custom_reader else None),
         "code": code_digest("datasets"),
     }
 
 
 def _read(entry: UserDataset) -> tuple["pd.DataFrame", PinnedDataset]:
     from pipeline.datasets.table import TRAINED_ON, has_boxes, sizes
+    from pipeline.datasets.user.images import image_root
     from pipeline.datasets.user.own import read_dataset
-    from pipeline.datasets.user.unpacking import image_root
 
     table, depth = read_dataset(entry)
     names, folder = sorted(set(table["image"])), image_root(entry)
@@ -79,26 +79,27 @@ def _read(entry: UserDataset) -> tuple["pd.DataFrame", PinnedDataset]:
 
 
 def check_dataset(project: Project, name: str, entry: UserDataset) -> PinnedDataset:
-    from pipeline.datasets.user.unpacking import hide_from_git, image_root
+    """Return the dataset's summary, and read it again first if a file or a key has changed."""
+    from pipeline.datasets.user.images import hide_from_git, image_root
 
-    note, stored = project.checked / f"{name}.json", project.checked / f"{name}.parquet"
+    summary, stored = project.checked / f"{name}.json", project.checked / f"{name}.parquet"
     inputs = _inputs(entry)
-    checked = Checked.fresh(note, inputs)
+    checked = Checked.fresh(summary, inputs)
     if checked and is_ours(stored) and image_root(entry).exists():
         return checked.pinned.model_copy(update={"entry": entry})
     say(f"Checking {name} and its images")
     table, pinned = _read(entry)
     hide_from_git(project.checked)
-    make_way(note)  # first, so that it never vouches for another table
+    make_way(summary)  # first, so that it never vouches for another table
     make_way(stored)
     with atomic(stored) as scratch:
         table.to_parquet(scratch, index=False)
-    Checked(made_from=inputs, pinned=pinned).write(note)
+    Checked(made_from=inputs, pinned=pinned).write(summary)
     return pinned
 
 
 def checked_table(project: Project, name: str) -> "pd.DataFrame":
-    """After `check_dataset`."""
+    """Return the table that `check_dataset` stored."""
     import pandas as pd
 
     return pd.read_parquet(project.checked / f"{name}.parquet")

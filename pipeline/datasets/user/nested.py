@@ -1,4 +1,4 @@
-"""The rows in nested JSON, whatever lists and objects enclose them."""
+"""Finding the rows in nested JSON, whatever lists and objects enclose them."""
 
 import json
 from collections.abc import Collection, Iterable, Iterator
@@ -7,22 +7,22 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pipeline.datasets.table import SPLIT_WORDS
-from pipeline.datasets.user.cells import CONTENT_FIELDS, cell_key
+from pipeline.datasets.user.rows import CONTENT_FIELDS, cell_key
 
 KEY, OUTER_KEY = "key", "outer_key"
-"""The fields that hold the key of a row's own object, and that of the list which it is in."""
-# The field of an entry's turns, and those of a turn's speaker and of its words.
+"""The fields that receive a row's key in its parent object, and the key of its parent list."""
+# Each chat format's field for the turns, and a turn's fields for the speaker and the text.
 _CHATS = {
     "conversations": ("from", "value"),
-    "conversatons": ("from", "value"),  # as LLaVA-Med's own files spell it
+    "conversatons": ("from", "value"),  # as LLaVA-Med's files spell it
     "messages": ("role", "content"),
 }
-_ASKING, _ANSWERING = ("human", "user"), ("gpt", "assistant")
-Entry = dict[str, Any]
+_USER_ROLES, _MODEL_ROLES = ("human", "user"), ("gpt", "assistant")
+JsonObject = dict[str, Any]
 
 
-def _words(content: Any) -> Any:
-    """A turn may be a list of parts, each with text or an image."""
+def _turn_text(content: Any) -> Any:
+    """Return the text of a turn, which may be a list of text and image parts."""
     if not isinstance(content, list):
         return content
     return " ".join(
@@ -30,7 +30,7 @@ def _words(content: Any) -> Any:
     )
 
 
-def _chat_of(entry: Entry) -> str | None:
+def _chat_of(entry: JsonObject) -> str | None:
     for name in _CHATS:
         turns = entry.get(name)
         if isinstance(turns, list) and turns and all(isinstance(turn, dict) for turn in turns):
@@ -38,17 +38,19 @@ def _chat_of(entry: Entry) -> str | None:
     return None
 
 
-def _exchanges(entry: Entry, chat: str) -> Iterator[Entry]:
-    """A row for each question. Beside a `response`, the last reply may be a copy of it."""
-    turns, (speaker, words) = entry[chat], _CHATS[chat]
-    asked = [place for place, turn in enumerate(turns) if turn.get(speaker) in _ASKING]
+def _exchanges(entry: JsonObject, chat: str) -> Iterator[JsonObject]:
+    """Yield a row for each question of a chat. In a log, the last reply may repeat `response`."""
+    turns, (speaker, text) = entry[chat], _CHATS[chat]
+    asked = [index for index, turn in enumerate(turns) if turn.get(speaker) in _USER_ROLES]
     is_log = chat == "messages" and "response" in entry
-    for number, place in enumerate(asked[-1:] if is_log else asked, 1):
+    for number, index in enumerate(asked[-1:] if is_log else asked, 1):
         row = {name: value for name, value in entry.items() if name != chat}
-        row["question"] = str(_words(turns[place].get(words)) or "").replace("<image>", "")
-        replies = [turn for turn in turns[place + 1 : place + 2] if turn.get(speaker) in _ANSWERING]
+        row["question"] = str(_turn_text(turns[index].get(text)) or "").replace("<image>", "")
+        replies = [
+            turn for turn in turns[index + 1 : index + 2] if turn.get(speaker) in _MODEL_ROLES
+        ]
         if replies:
-            row["assistant" if is_log else "answer"] = _words(replies[0].get(words))
+            row["assistant" if is_log else "answer"] = _turn_text(replies[0].get(text))
         if number > 1 and "id" in row:
             row["id"] = f"{row['id']}#{number}"
         yield row
@@ -56,17 +58,18 @@ def _exchanges(entry: Entry, chat: str) -> Iterator[Entry]:
 
 @dataclass
 class RowFinder:
-    """A row is an object with one of the `marks`, which are headers. It inherits outer fields.
+    """Finds the objects that are rows, and copies the fields of enclosing objects into them.
 
-    `paths` are the headers that reach into an object, in JMESPath's words.
+    An object is a row if it has one of `row_headers`. `paths` has the user's headers that are
+    JMESPath expressions, compiled.
     """
 
-    marks: Collection[str]
+    row_headers: Collection[str]
     paths: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, marks: Iterable[str], named: Iterable[str]) -> "RowFinder":
-        finder = cls({cell_key(header) for header in marks})
+    def of(cls, row_headers: Iterable[str], named: Iterable[str]) -> "RowFinder":
+        finder = cls({cell_key(header) for header in row_headers})
         for header in named:
             if _is_path(header):
                 import jmespath
@@ -75,32 +78,34 @@ class RowFinder:
                     finder.paths[header] = jmespath.compile(header)
         return finder
 
-    def _reached(self, entry: Entry) -> Entry:
-        found = {}
+    def _path_values(self, entry: JsonObject) -> JsonObject:
+        values = {}
         for header, path in self.paths.items():
             with suppress(ValueError):  # JMESPath's error, where a function meets another type
-                found[header] = path.search(entry)
-        return {header: value for header, value in found.items() if value is not None}
+                values[header] = path.search(entry)
+        return {header: value for header, value in values.items() if value is not None}
 
     def _is_row(self, entry: Any) -> bool:
         if not isinstance(entry, dict):
             return False
-        headers = (*entry, *self._reached(entry))
-        return any(cell_key(header) in self.marks for header in headers) or bool(_chat_of(entry))
+        headers = (*entry, *self._path_values(entry))
+        return any(cell_key(header) in self.row_headers for header in headers) or bool(
+            _chat_of(entry)
+        )
 
-    def _rows_of(self, entry: Any, outer: Entry) -> Iterator[Any]:
+    def _rows_of(self, entry: Any, outer: JsonObject) -> Iterator[Any]:
         if not isinstance(entry, dict):
             yield entry
             return
         if outer or self.paths:
-            entry = outer | entry | self._reached(entry)
+            entry = outer | entry | self._path_values(entry)
         chat = _chat_of(entry)
         if chat and not any(path.startswith(chat) for path in self.paths):
             yield from _exchanges(entry, chat)
         else:
             yield entry
 
-    def _within_list(self, items: list[Any], outer: Entry) -> Iterator[Any]:
+    def _within_list(self, items: list[Any], outer: JsonObject) -> Iterator[Any]:
         has_rows = any(map(self._is_row, items))
         for item in items:
             if has_rows and not isinstance(item, list):
@@ -108,10 +113,12 @@ class RowFinder:
             else:
                 yield from self._within(item, outer)
 
-    def _within_object(self, entry: Entry, outer: Entry) -> Iterator[Any]:
+    def _within_object(self, entry: JsonObject, outer: JsonObject) -> Iterator[Any]:
         inner = {key: value for key, value in entry.items() if _holds_objects(value)}
         outer = (
-            outer | {key: x for key, x in entry.items() if key not in inner} | self._reached(entry)
+            outer
+            | {key: x for key, x in entry.items() if key not in inner}
+            | self._path_values(entry)
         )
         is_keyed = len(inner) == len(entry) > 1
         for key, value in inner.items():
@@ -121,28 +128,28 @@ class RowFinder:
                 split = {"split": key} if key.casefold() in SPLIT_WORDS else {}
                 yield from self._within(value, outer | {OUTER_KEY: key} | split)
 
-    def _within(self, value: Any, outer: Entry) -> Iterator[Any]:
+    def _within(self, value: Any, outer: JsonObject) -> Iterator[Any]:
         if isinstance(value, list):
             yield from self._within_list(value, outer)
         elif isinstance(value, dict):
             yield from self._within_object(value, outer)
 
     def rows(self, values: list[Any]) -> list[Any]:
-        """`values` are a file's. If no row is found, its longest list shows what it has instead."""
+        """Return the rows in a file's JSON values or, if there are none, its longest list."""
         if len(values) == 1 and isinstance(values[0], dict) and not _chat_of(values[0]):
             tables = {name: x for name, x in values[0].items() if isinstance(x, list)}
-            found = list(self._within(values[0], {}))
-            if found and (not self._is_row(values[0]) or len(tables) == 1 < len(found)):
-                return found
-        return list(self._within(values, {})) or self._bare(
+            rows = list(self._within(values[0], {}))
+            if rows and (not self._is_row(values[0]) or len(tables) == 1 < len(rows)):
+                return rows
+        return list(self._within(values, {})) or self._fallback_rows(
             values[0] if len(values) == 1 else values
         )
 
-    def _bare(self, value: Any) -> list[Any]:
+    def _fallback_rows(self, value: Any) -> list[Any]:
         items = list(value.values()) if isinstance(value, dict) else value
         if not isinstance(items, list):
             return [value]
-        if "prediction" in self.marks and not any(isinstance(x, list | dict) for x in items):
+        if "prediction" in self.row_headers and not any(isinstance(x, list | dict) for x in items):
             if isinstance(value, dict):
                 return [{KEY: key, "prediction": text} for key, text in value.items()]
             return [{"prediction": text} for text in items]
@@ -153,7 +160,7 @@ class RowFinder:
 
 
 def path_into(header: str, value: Any) -> str:
-    """The JMESPath of the likeliest single value within a cell, as an example."""
+    """Return the JMESPath of the likeliest single value within a cell, for an error message."""
 
     def quoted(name: str) -> str:
         return name if name.isidentifier() and name.isascii() else json.dumps(name)

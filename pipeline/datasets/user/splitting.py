@@ -1,4 +1,4 @@
-"""A table's own split or, where it states none, one that parts no patient, study or image."""
+"""The split that a table states, or else a random one that keeps patients and images whole."""
 
 import re
 from collections.abc import Sequence
@@ -8,15 +8,14 @@ import pandas as pd
 from pipeline.config.user_datasets import TableFile
 from pipeline.console import say
 from pipeline.datasets.table import PATIENT, PIXELS, SPLIT_WORDS, fold, header_key
-from pipeline.datasets.user.findings import Findings
-from pipeline.datasets.user.image_folder import plain_name
-from pipeline.datasets.user.sheets import Rows, other_columns
+from pipeline.datasets.user.images import normalise_path
+from pipeline.datasets.user.rows import RowErrors, column, extra_columns, has_column
 from pipeline.errors import UserError
 from pipeline.store.digests import digest
 
 SPLIT_BY, STUDY, PATIENT_ID = "split_by", "study", "DICOM PatientID"
-Ties = dict[str, Sequence[str]]
-"""Columns by name. Rows that have the same value in one of them belong together."""
+GroupColumns = dict[str, Sequence[str]]
+"""Columns by name. Rows that share a value in any of them must be in the same split."""
 _MAY_BE_PATIENT = re.compile(
     r"(patient|pat|pt|p|subject|case|study|exam|series|accession|video|participant|person)"
     r"(id|no|nr|num|number|name|code|key|uid)|subject|case|exam|series|accession|video|participant"
@@ -24,39 +23,40 @@ _MAY_BE_PATIENT = re.compile(
 )
 
 
-def stated_splits(rows: Rows, file: TableFile, findings: Findings) -> list[str]:
+def stated_splits(rows: pd.DataFrame, file: TableFile, errors: RowErrors) -> list[str]:
+    """Return each row's split under our name for it. An unknown one is empty, and an error."""
     names = SPLIT_WORDS | {fold(word): split for split, words in file.splits for word in words}
-    for number, row in rows.items():
-        if fold(row["split"]) not in names:
-            word = row["split"][:40]
+    for number, cell in rows["split"].items():
+        if fold(cell) not in names:
+            word = cell[:40]
             how = file.hint("splits", f"test={word or 'WORD'}")
-            findings.add(
+            errors.add(
                 number, f"the split '{word}' is not train, validation or test; say which {how}"
             )
-    return [names.get(fold(row["split"]), "") for row in rows.values()]
+    return [names.get(fold(cell), "") for cell in column(rows, "split")]
 
 
-def scored_split(rows: Rows, file: TableFile, findings: Findings) -> Rows:
-    """All rows or, where a split column tells test rows from others, the test rows."""
-    if not any(row.get("split") for row in rows.values()):
+def rows_to_score(rows: pd.DataFrame, file: TableFile, errors: RowErrors) -> pd.DataFrame:
+    """Return the test rows if the table has other splits too, and otherwise all rows."""
+    if not has_column(rows, "split"):
         return rows
-    splits = dict(zip(rows, stated_splits(rows, file, findings), strict=True))
-    findings.refuse_any()
-    if {"train", "validation"} == set(splits.values()):
+    splits = stated_splits(rows, file, errors)
+    errors.raise_any()
+    if {"train", "validation"} == set(splits):
         raise UserError(f"{file.label} has train and validation rows, and no test rows to score.")
-    if {"test"} < set(splits.values()):
-        rows = {number: row for number, row in rows.items() if splits[number] == "test"}
+    if {"test"} < set(splits):
+        rows = rows[[split == "test" for split in splits]]
         say(f"Scoring only the {len(rows):,} test rows, of {len(splits):,}.")
     return rows
 
 
-def _groups(ties: Ties) -> list[str]:
-    """Each row's group, which is named by its least value in the first column that has one."""
+def _groups(columns: GroupColumns) -> list[str]:
+    """Return each row's group, named by its least value in the first column that has one."""
     from scipy.cluster.hierarchy import DisjointSet
 
     rows = [
-        [(column, cell) for column, cell in enumerate(cells) if cell]
-        for cells in zip(*ties.values(), strict=True)
+        [(index, cell) for index, cell in enumerate(cells) if cell]
+        for cells in zip(*columns.values(), strict=True)
     ]
     joined = DisjointSet(value for row in rows for value in row)
     for row in rows:
@@ -66,8 +66,8 @@ def _groups(ties: Ties) -> list[str]:
     return [names[joined[row[0]]] for row in rows]
 
 
-def _drawn(groups: Sequence[str], file: TableFile) -> list[str]:
-    """Whole groups go to one split. Their hashes rank them, so the rows' order does not matter."""
+def _assign_splits(groups: Sequence[str], file: TableFile) -> list[str]:
+    """Give each group a split. Groups are ranked by hash, so the rows' order does not matter."""
     ranked = sorted(set(groups), key=lambda group: digest([file.seed, group]))
     test = max(1, round(file.test_share * len(ranked)))
     validation = min(round(file.validation_share * len(ranked)), max(0, len(ranked) - test - 1))
@@ -76,8 +76,10 @@ def _drawn(groups: Sequence[str], file: TableFile) -> list[str]:
     return [chosen[group] for group in groups]
 
 
-def _require_no_doubtful_column(rows: Rows, groups: list[str], unit: str, file: TableFile) -> None:
-    for header, cells in other_columns(rows).items():
+def _require_no_possible_patient_column(
+    rows: pd.DataFrame, groups: list[str], unit: str, file: TableFile
+) -> None:
+    for header, cells in extra_columns(rows).items():
         if not _MAY_BE_PATIENT.fullmatch(header_key(header)):
             continue
         groups_of_each = pd.Series(groups).groupby(cells).nunique().drop("", errors="ignore")
@@ -89,37 +91,36 @@ def _require_no_doubtful_column(rows: Rows, groups: list[str], unit: str, file: 
             )
 
 
-def _wider_ties(rows: Rows, patient_ids: Sequence[str], file: TableFile) -> Ties:
-    """Those that join several images. One that has a single value throughout is a placeholder."""
+def _patient_columns(
+    rows: pd.DataFrame, patient_ids: Sequence[str], file: TableFile
+) -> GroupColumns:
+    """Return the columns that group several images. A constant one is taken for a placeholder."""
     if file.split_by and header_key(file.split_by) == "image":
         return {}
-
-    def column(name: str) -> list[str]:
-        return [fold(row.get(name, "")) for row in rows.values()]
-
-    known = {PATIENT: column(PATIENT), PATIENT_ID: patient_ids, STUDY: column(STUDY)}
-    ties: Ties = {name: cells for name, cells in known.items() if len(set(cells)) > 1}
+    patients, studies, chosen = ([*map(fold, column(rows, x))] for x in (PATIENT, STUDY, SPLIT_BY))
+    known = {PATIENT: patients, PATIENT_ID: patient_ids, STUDY: studies}
+    varying: GroupColumns = {name: cells for name, cells in known.items() if len(set(cells)) > 1}
     if file.split_by:
-        return {file.split_by: column(SPLIT_BY)} | ties
-    return ties or {name: cells for name, cells in known.items() if any(cells)}
+        return {file.split_by: chosen} | varying
+    return varying or {name: cells for name, cells in known.items() if any(cells)}
 
 
 def drawn_splits(
-    rows: Rows, table: pd.DataFrame, file: TableFile, patient_ids: Sequence[str] = ()
+    rows: pd.DataFrame, table: pd.DataFrame, file: TableFile, patient_ids: Sequence[str] = ()
 ) -> tuple[list[str], str]:
-    """Each row's split, and what was kept together. `patient_ids` are those of DICOM headers."""
-    ties = _wider_ties(rows, patient_ids, file)
-    ties["image"] = [plain_name(name) for name in table["image"]]
+    """Return each row's split, and the unit that was kept whole. `patient_ids` are DICOM's."""
+    columns = _patient_columns(rows, patient_ids, file)
+    columns["image"] = [normalise_path(name) for name in table["image"]]
     if PIXELS in table:
-        ties[PIXELS] = list(table[PIXELS])
-    groups, unit = _groups(ties), next(iter(ties))
+        columns[PIXELS] = list(table[PIXELS])
+    groups, unit = _groups(columns), next(iter(columns))
     if len(set(groups)) < 2 and unit != "image":
         raise UserError(
             f"{file.label} states no split, and all its rows are tied to one {unit}. If that is a "
             f"placeholder, split {file.hint(SPLIT_BY, 'image')}."
         )
-    # An anonymiser may give each file a PatientID of its own, which then says nothing.
-    ids_say_who = PATIENT_ID in ties and len(set(patient_ids)) < table["image"].nunique()
-    if not (file.split_by or PATIENT in ties or ids_say_who):
-        _require_no_doubtful_column(rows, groups, unit, file)
-    return _drawn(groups, file), PATIENT if unit == PATIENT_ID else unit
+    # An anonymiser may give each file a different PatientID, which then says nothing.
+    ids_are_patients = PATIENT_ID in columns and len(set(patient_ids)) < table["image"].nunique()
+    if not (file.split_by or PATIENT in columns or ids_are_patients):
+        _require_no_possible_patient_column(rows, groups, unit, file)
+    return _assign_splits(groups, file), PATIENT if unit == PATIENT_ID else unit

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.config.user_datasets import TableFile
-from pipeline.datasets.user.cells import SEVERAL
-from pipeline.datasets.user.sheets import Wanted, read_sheet
+from pipeline.datasets.user.rows import LIST_SEPARATOR
+from pipeline.datasets.user.tables import ColumnSpec, read_table
 from pipeline.errors import UserError
 from pipeline.store.spreadsheets import as_csv
 
@@ -21,8 +21,8 @@ TEXT = "id,image,question,answer\n7,a.png,Где?,hip\n8,a.png,Why?,007\n"
 
 
 def read(path, **options):
-    rows = read_sheet(TableFile(table=str(path), **options), Wanted(NAMES[1:], ["id"]))
-    return [tuple(row.get(name) for name in NAMES) for row in rows.values()]
+    rows, _ = read_table(TableFile(table=str(path), **options), ColumnSpec(NAMES[1:], ["id"]))
+    return [tuple(row.get(name) for name in NAMES) for row in rows.to_dict("records")]
 
 
 def without(row, *names):
@@ -87,7 +87,7 @@ def test_a_list_that_pandas_wrote_is_a_list(tmp_path):
     answers = [["hip"], ["it's", "rib"], "[unclear]"]
     table = pd.DataFrame({"image": "a.png", "question": "Why?", "answer": answers})
     table.to_csv(path := tmp_path / "t.csv", index=False)
-    assert [row[-1] for row in read(path)] == ["hip", f"it's{SEVERAL}rib", "[unclear]"]
+    assert [row[-1] for row in read(path)] == ["hip", f"it's{LIST_SEPARATOR}rib", "[unclear]"]
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,15 @@
 """Finding images among many that share a name, and among links."""
 
-from pipeline.datasets.user import image_folder
-from pipeline.datasets.user.image_folder import ImageFolder, files_under
+from pipeline.datasets.user import images
+from pipeline.datasets.user.images import ImageFolder, files_under
 
 
 def test_the_work_of_finding_an_image_does_not_grow_with_its_namesakes(tmp_path, monkeypatch):
     for number in range(200):
         (tmp_path / f"imgs/p{number}").mkdir(parents=True)
         (tmp_path / f"imgs/p{number}/source.png").touch()
-    folder, calls, real = ImageFolder(tmp_path), [], image_folder.plain_name
-    monkeypatch.setattr(image_folder, "plain_name", lambda x: calls.append(x) or real(x))
+    folder, calls, real = ImageFolder(tmp_path), [], images.normalise_path
+    monkeypatch.setattr(images, "normalise_path", lambda x: calls.append(x) or real(x))
     assert folder.find("P7/source") == "imgs/p7/source.png" and len(calls) == 1
 
 

@@ -17,7 +17,7 @@ import pipeline
 from pipeline.config.user_datasets import TableFile, UserDataset
 from pipeline.datasets import images
 from pipeline.datasets.table import BOX, fold
-from pipeline.datasets.user import file_formats, own
+from pipeline.datasets.user import formats, own
 from pipeline.errors import UserError
 from pipeline.scoring.audit import audit
 
@@ -195,7 +195,7 @@ def test_input_past_a_limit_is_refused(read, monkeypatch):
     with pytest.raises(UserError, match="has over 7,999 pixels"):
         read(delimited(CLEAN))
     book = workbook([*CLEAN, *ROWS * 500])
-    monkeypatch.setattr(file_formats, "MAX_BYTES", len(book))
+    monkeypatch.setattr(formats, "MAX_BYTES", len(book))
     with pytest.raises(UserError, match="unpacks to over"):
         read(book, "t.xlsx")
     with pytest.raises(UserError, match="over the limit"):

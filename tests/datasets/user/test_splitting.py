@@ -120,7 +120,7 @@ def test_copies_of_an_image_stay_together_whatever_their_names_and_formats(entry
 def test_no_chain_of_ties_is_ever_cut(ties):
     ties = np.array([*ties, (99, 99, 99, 99)])
     patients, studies, images, pixels = ties.astype(str).T
-    rows = {n: {"patient": patients[n], "study": studies[n]} for n in range(len(ties))}
+    rows = pd.DataFrame({"patient": patients, "study": studies})
     table = pd.DataFrame({"image": images, "pixels": pixels})
     table["split"], _ = drawn_splits(rows, table, UserDataset(table="t.csv"))
     _, chains = connected_components((ties[:, None] == ties).any(2))
