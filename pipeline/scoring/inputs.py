@@ -1,4 +1,4 @@
-"""The way in to `score` and `compare`: whatever a caller passes becomes a `Paired`.
+"""The inputs of `score` and `compare`: whatever a caller passes becomes a `Paired`.
 
 Files, DataFrames, Series, mappings and lists all go through the reader of users' tables, so they
 get the same checks. No other module of `scoring` needs to know which of them it was.
@@ -107,7 +107,7 @@ def _prediction_row(item: object) -> dict[str, Any]:
 
 
 def _prediction_source(kind: type[TableFile], given: Any, options: Options) -> TableFile:
-    """Take a path, a DataFrame, a Series, a mapping from ids to answers, or answers in order."""
+    """Return the source for a path, a DataFrame, a Series, a mapping by id, or a list in order."""
     if _is_path(given):
         return table_file(kind, given, options)
     if isinstance(given, pd.Series):
@@ -138,7 +138,7 @@ def _share_an_index(predictions: Any, against: Any) -> bool:
 
 
 def _with_test_rows(samples: pd.DataFrame) -> pd.DataFrame:
-    """Score all the rows if they are of one split, and otherwise the test rows."""
+    """Mark all the rows as test rows if they are of one split, and otherwise require some."""
     if samples["split"].nunique() == 1:
         return samples.assign(split="test")
     if not (samples["split"] == "test").any():
@@ -154,7 +154,7 @@ def _split_options(options: Options) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 def _only_source(predictions: Any, options: Options) -> TableFile:
-    """Without `against`, all the options describe the predictions."""
+    """Return the predictions' source when there is no `against`, so all options describe it."""
     prefixed, rest = _split_options(options)
     columns = dict(rest.get("columns", {})) | prefixed.get("columns", {})
     return _prediction_source(TableFile, predictions, rest | prefixed | {"columns": columns})
@@ -202,7 +202,7 @@ def pair(predictions: Any, against: Any, options: Options) -> Paired:
 
 
 def _pair_two_tables(first: TableFile, second: TableFile) -> list[Paired]:
-    """Take the questions from the first. If the second has true answers too, they must agree."""
+    """Align both with the first's questions. If the second has true answers, they must agree."""
     a = pair_within(first)
     _require_different_files(second, first)
     b = pair_with_file(second, first, PREDICTION_ALIASES)

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from pipeline.datasets.table import ACCEPTED, BOX, PATIENT, PIXELS, fold, header_key
+from pipeline.datasets.table import BOX, PATIENT, PIXELS, fold, header_key
 from pipeline.errors import UserError
-from pipeline.scoring.metrics import Predicted, credit, iou, iou_published, question_kinds
+from pipeline.scoring.metrics import Predicted, credit, f1_macro, iou, iou_published, question_kinds
 
 LEAST_PATIENTS = 5
 MAX_BLOCKS = 200
@@ -87,20 +87,6 @@ def jackknife_score(
     return Score(whole, (np.mean(without) - np.array(without)) * (count - 1) / count)
 
 
-def _f1_on_rows(truth: pd.DataFrame, predicted: Predicted) -> Callable[[np.ndarray], float]:
-    answers = truth["answer"].to_numpy(dtype=object)
-    if ACCEPTED in truth:
-        answers = np.where(credit(truth, predicted), predicted.answers, answers)
-    true, guessed = np.split(pd.factorize(np.concatenate([answers, predicted.answers]))[0], 2)
-
-    def on_rows(rows: np.ndarray) -> float:
-        uses = np.bincount(np.concatenate([true[rows], guessed[rows]]))
-        hits = np.bincount(true[rows & (true == guessed)], minlength=len(uses))
-        return float(100 * np.mean(2 * hits[uses > 0] / uses[uses > 0]))
-
-    return on_rows
-
-
 def clustered_score(
     truth: pd.DataFrame, predicted: Predicted, metric: str | Metric, most_blocks: int = MAX_BLOCKS
 ) -> Score | None:
@@ -114,7 +100,8 @@ def clustered_score(
 
         return jackknife_score(clusters, on_rows, most_blocks)
     if metric == "f1_macro":
-        return jackknife_score(clusters, _f1_on_rows(truth, predicted), most_blocks)
+        f1 = f1_macro(truth, predicted)
+        return jackknife_score(clusters, lambda rows: 100 * f1(rows), most_blocks)
     if overlap := {"iou": iou, "iou_published": iou_published}.get(metric):
         assert predicted.boxes is not None
         return mean_score(100 * overlap(truth[BOX].to_numpy(), predicted.boxes), clusters)

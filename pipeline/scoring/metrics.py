@@ -1,6 +1,6 @@
 """Scores of predicted answers, boxes and probabilities, in percent."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -63,20 +63,12 @@ def iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def iou_published(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The "mIoU" of the surgical baselines' code, which adds one pixel to sides scaled to 0..1.
+    """Return the surgical baselines' "mIoU", which adds one pixel to sides scaled to 0..1.
 
     It is not an IoU: two 0.2 × 0.2 boxes that only touch score 0.714.
     """
     shared, area1, area2 = ((sides + 1).prod(1) for sides in _sides(first, second))
     return shared / np.maximum(area1 + area2 - shared, 1)
-
-
-def f1_macro(truth: np.ndarray, predicted: np.ndarray) -> float:
-    """Return the mean F1 over all answers that are true or predicted somewhere."""
-    codes, _ = pd.factorize(np.concatenate([truth, predicted]))
-    true, guessed = np.split(codes, 2)
-    hits = np.bincount(true[true == guessed], minlength=codes.max() + 1)
-    return float(np.mean(2 * hits / np.bincount(codes)))
 
 
 def accepted_answers(truth: pd.DataFrame) -> Iterator[list[str]]:
@@ -102,6 +94,24 @@ def credit(truth: pd.DataFrame, predicted: Predicted) -> np.ndarray:
     return is_right(truth, predicted)
 
 
+def f1_macro(truth: pd.DataFrame, predicted: Predicted) -> Callable[[np.ndarray], float]:
+    """Return a function from a mask of rows to their macro F1, for the jackknife.
+
+    It is the mean over all answers that are true or predicted in those rows.
+    """
+    answers = truth["answer"].to_numpy(dtype=object)
+    if ACCEPTED in truth:
+        answers = np.where(credit(truth, predicted), predicted.answers, answers)
+    true, guessed = np.split(pd.factorize(np.concatenate([answers, predicted.answers]))[0], 2)
+
+    def on_rows(rows: np.ndarray) -> float:
+        uses = np.bincount(np.concatenate([true[rows], guessed[rows]]))
+        hits = np.bincount(true[rows & (true == guessed)], minlength=len(uses))
+        return float(np.mean(2 * hits[uses > 0] / uses[uses > 0]))
+
+    return on_rows
+
+
 def question_kinds(truth: pd.DataFrame) -> dict[str, np.ndarray]:
     """Return a mask for each kind of question that gets a separate accuracy."""
     kinds = {kind: truth["answer_type"] == kind for kind in ("open", "closed")}
@@ -121,9 +131,7 @@ def score(truth: pd.DataFrame, predicted: Predicted) -> dict[str, float]:
     yes, no = answers == "yes", answers == "no"
     if yes.any() and no.any():
         scores["yes_no_balanced"] = (correct[yes].mean() + correct[no].mean()) / 2
-    if ACCEPTED in truth:
-        answers = np.where(correct, predicted.answers, answers)
-    scores["f1_macro"] = f1_macro(answers, predicted.answers)
+    scores["f1_macro"] = f1_macro(truth, predicted)(np.ones(len(truth), bool))
     if predicted.boxes is not None and has_boxes(truth):
         boxes = truth[BOX].to_numpy()
         scores["iou"] = iou(boxes, predicted.boxes).mean()

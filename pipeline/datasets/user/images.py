@@ -105,7 +105,7 @@ def files_under(folder: Path) -> list[Path]:
 
 
 def is_image(path: Path) -> bool:
-    """Go by the extension or, since DICOM files often have none or a number, by the content."""
+    """Return whether a file is an image. DICOM files often have no extension, or a number."""
     if path.name.startswith("._") or path.name == "DICOMDIR":
         return False
     bare = not path.suffix or path.suffix[1:].isdigit()
