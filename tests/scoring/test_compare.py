@@ -1,4 +1,4 @@
-"""`compare` on two files. test_other_shapes.py compares runs."""
+"""`compare` on two files. tools/test_other_shapes.py compares runs."""
 
 import json
 

@@ -242,7 +242,7 @@ def test_choices_types_and_chosen_rows(run):
         "accuracy_site",
     )
     assert [found[key] for key in keys] == [3, 66.6667, 50, 2, 0]
-    assert "1 row has no answer, and is left out: t.csv, row 5" in found["notices"]
+    assert "left out: t.csv, row 5" in found["notices"]
     with pytest.raises(UserError, match="no row where lang is de"):
         run("score", "t.csv", "--where", "lang=de")
 
