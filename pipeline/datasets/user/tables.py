@@ -354,9 +354,13 @@ def _rows(
         filled = any(row) or (
             "prediction" in positions and (file.in_memory or any(map(cell_text, cells)))
         )
-        repeats_header = all(cell_key(x[:99]) == key for x, key in zip(row, keys, strict=True))
+        # The last column is tried first: it tends to have few values, whose keys are cached.
+        repeats_header = cell_key(row[-1][:99]) == keys[-1] and all(
+            cell_key(cell[:99]) == key for cell, key in zip(row, keys, strict=True)
+        )
         if filled and not repeats_header:
-            rows[number] = row + [_extra_cell(cells[index]) for index in extra.values()]
+            # A tuple, because the garbage collector would keep visiting a million lists.
+            rows[number] = (*row, *[_extra_cell(cells[index]) for index in extra.values()])
     if not rows:
         raise UserError(f"{file.label} has no rows under its header.")
     return pd.DataFrame(list(rows.values()), list(rows), [*positions, *extra], dtype=object)
