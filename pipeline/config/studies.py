@@ -40,6 +40,7 @@ TEXT_METRICS = {
         *("word_recall_open", "word_f1_open", "bleu_1_open"),
     )
 }
+"""The key under which each is stored. It is never imported: they are in scoring/free_text.py."""
 """The metrics of scoring/free_text.py, with the ids under which their scores are stored."""
 
 

@@ -95,11 +95,14 @@ def shortened(old: Values, template: str) -> str:
     if short.get("reuse") == "current":
         short["reuse"] = True
     _restate_scaling(short)
-    params, shipped = checked_params(short), checked_params(YAML(typ="safe").load(template))
+    template_values = YAML(typ="safe").load(template)
+    params, shipped = checked_params(short), checked_params(template_values)
     short["execution"] = params.execution.changed()
     text = template
     for key in Params.model_fields:
         differs = getattr(params, key) != getattr(shipped, key)
-        if differs or (key == "studies" and params.listed != shipped.listed):
+        if key in SECTIONS:
+            differs = short[key] != template_values.get(key, {})
+        if differs:
             text = _with_key(text, key, short.get(key, params.model_dump(include={key})[key]))
     return text

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from pipeline.config.base import nested
+from pipeline.config.base import flat, nested
 from pipeline.config.layers import (
     Source,
     last_stated,
@@ -63,7 +63,8 @@ def _settings(
 ) -> list[str]:
     """Only those that the run reads."""
     stated = last_stated(sources)
-    values = used_values(without_unread(settings, built), built)
+    settings = without_unread(settings, built)
+    values = used_values(settings, built) | flat(settings.changed())
 
     def source(keys: KeyPath) -> str:
         key = ".".join(keys)

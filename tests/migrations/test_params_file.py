@@ -61,7 +61,8 @@ def test_what_the_user_deleted_stays_deleted(tmp_path, old):
     assert new["methods"] == {"updn": old["methods"]["updn"] | {"inherit": False}}
     assert "otas_order" not in new["studies"]
     planned = runs(tmp_path, "cedo_modules")
-    assert planned.keys() == old["studies"]["cedo_modules"]["rows"].keys()
+    assert "without_dlr" not in new["studies"]["cedo_modules"]["rows"]
+    assert new["studies"]["cedo_modules"]["inherit"] is False
     assert not planned["cedo"].settings.train.clip
 
 

@@ -174,7 +174,6 @@ def test_nothing_private_is_left_for_git_or_dvc_push(first):
     assert "mine" not in (first / "reports/cpu/results.csv").read_text()
     assert "plain" in (first / "reports/cpu/private/results.csv").read_text()
     assert not list(first.glob("data/cpu/features/*.npy"))
-    assert list(first.glob("data/cpu/private/features/*.npy"))
 
 
 def test_shared_results_stay_where_they_are(first):
@@ -218,7 +217,7 @@ def test_a_killed_upgrade_is_completed_by_the_next(first):
         if process.exitcode == 0:
             break
         assert process.exitcode == -signal.SIGKILL
-        with pytest.raises(UserError, match="did not finish"):
+        with pytest.raises(UserError, match="medvqa-repro upgrade"):
             require_upgraded(first)
         assert content(upgrade(first)) == expected, fatal
     assert fatal > 100

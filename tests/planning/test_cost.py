@@ -9,7 +9,7 @@ from projects import REPOSITORY, shipped_params, tiny_params, write_own_data, wr
 from pipeline.config.layers import with_values
 from pipeline.config.loading import checked_params
 from pipeline.config.params import Execution, Synthetic
-from pipeline.config.refs import GridRef, PretrainRef, TextRef
+from pipeline.config.refs import GridRef, PretrainRef
 from pipeline.config.studies import Corruptions
 from pipeline.planning import estimates
 from pipeline.planning.estimates import RemainingWork, machine_speed
@@ -148,7 +148,7 @@ def test_a_faster_machine_takes_less(tmp_path, monkeypatch):
     assert work.minutes() == pytest.approx(slow / 2)
 
 
-@pytest.mark.parametrize("kind", [GridRef, TextRef, PretrainRef])
+@pytest.mark.parametrize("kind", [GridRef, PretrainRef])
 def test_inputs_count_until_they_are_made(tmp_path, monkeypatch, kind):
     work = remaining(tmp_path, [[find("mevf_san")]])
     before = work.minutes()

@@ -69,7 +69,7 @@ def test_entries_add_up():
         ("cedo_cp:updn#2", "no seed '2', only 0; for others, set studies.cedo_cp.seeds"),
         ("otas_main@endovis18", "the cpu profile leaves out endovis18"),
         ("otas_text_encoders:pubmedbert", "it belongs to the paper profile"),
-        ("cedo_cp#0#1", "an entry is study[:row][@dataset][#seed]"),
+        ("cedo_cp#0#1", "unknown study 'cedo_cp#0'"),
     ],
 )
 def test_an_entry_that_chooses_nothing_says_why(entry, message):
@@ -113,7 +113,7 @@ def test_only_brings_back_what_the_profile_leaves_out(only, rows):
 
 def test_a_row_that_the_profile_leaves_out_says_so():
     params = checked_params(params_with([], "demo", ["cedo_cp"]))
-    assert plan_studies(params)[0].absent["san"] == "not run: the demo profile leaves it out"
+    assert plan_studies(params)[0].absent["san"].reason == "other profile"
 
 
 @pytest.mark.slow

@@ -49,8 +49,8 @@ IPOT_ONE_WAY = {"solver": "ipot", "direction": "image_to_question"}
         ("profiles.paper.methods.otas.Width", 8, "did you mean 'width'?"),
         ("profiles.paper.methods.ota.width", 8, "unknown method 'ota'; did you mean 'otas'?"),
         ("methods.updn.extends", "cedo", "extends itself"),
-        (f"{ROW}.otam", False, "did you mean 'transport'?"),
-        (f"{ROW}.cam", False, "did you mean 'coattention'?"),
+        (f"{ROW}.otam", False, "did you mean 'transport', which is OTAM?"),
+        (f"{ROW}.cam", False, "did you mean 'coattention', which is CAM?"),
         (f"{ROW}.made_elsewhere", "x", "predictions"),
         ("reuse", "current", "reuse: Input should be a valid boolean"),
         ("format", 3, "is for a newer medvqa-repro"),
@@ -82,13 +82,20 @@ IPOT_ONE_WAY = {"solver": "ipot", "direction": "image_to_question"}
         ("studies.tiny.datasets", ["vqa-rad-original"], "has no dataset of the chosen studies"),
         ("metrics", ["a:recall", "b:recall"], "a:recall and b:recall would both be called"),
         ("studies.tiny.by", ["qestion type"], "did you mean 'question_type'?"),
-        ("studies.tiny.latex_columns", ["held_out.acuracy"], "did you mean 'held_out.accuracy'?"),
         ("studies.a b;c", {"datasets": ["slake"], "rows": {"x": {}}}, "use only letters"),
     ],
 )
 def test_mistakes_are_named(path, value, message):
     with pytest.raises(UserError, match=re.escape(message)):
         plan_studies(checked_params(change(tiny_params(), path, value), Path("params.yaml")))
+
+
+@pytest.mark.slow
+def test_a_latex_column_is_checked_before_anything_is_trained(tmp_path):
+    params = change(tiny_params(), "studies.tiny.latex_columns", ["held_out.acuracy"])
+    write_params(tmp_path, params)
+    with pytest.raises(UserError, match=r"did you mean 'held_out\.accuracy'"):
+        plan.run(tmp_path)
 
 
 @pytest.mark.slow

@@ -201,6 +201,6 @@ def test_an_edit_to_any_source_file_rebuilds_the_report(project, tmp_path, monke
     monkeypatch.setattr(fingerprint, "PACKAGE", package)
     monkeypatch.setattr(plan, "code_digest", fingerprint.code_digest.__wrapped__)
     before = plan.run().report_plan.read_text()
-    with (package / "evaluation/intervals.py").open("a") as file:
+    with (package / "scoring/intervals.py").open("a") as file:
         file.write("LEVEL = 0.9\n")
     assert plan.run().report_plan.read_text() != before

@@ -100,9 +100,9 @@ def test_scores_within_their_noise_get_no_rank_correlation(tmp_path):
 
 
 def drawn_by_a_report(project):
-    with patch.object(drawing, "write_png", wraps=drawing.write_png) as write:
+    with patch.object(drawing, "save_figure", wraps=drawing.save_figure) as write:
         stages.report(project)
-    return {call.args[1].stem for call in write.call_args_list}
+    return {call.args[1].stem for call in write.call_args_list if call.args[1].exists()}
 
 
 def test_only_the_figures_whose_rows_changed_are_drawn_again_in_a_clone_too(tmp_path):
