@@ -84,8 +84,22 @@ class Sizes:
         if self.networks:
             SizeCache(networks=dict(sorted(self.networks.items()))).write(path)
 
+    def has(self, run: Run) -> bool:
+        return all(
+            self._describe(x)[0] in self.networks for x in run.networks if x.settings.trained
+        )
+
     def of(self, run: Run) -> Size:
-        """It assumes a usual number of answers, since the dataset need not be here."""
+        key, answers, channels = self._describe(run)
+        if key not in self.networks:
+            from pipeline.planning.dry_run import count_size
+
+            self.networks[key] = count_size(run.settings, answers, channels)
+        return self.networks[key]
+
+    @staticmethod
+    def _describe(run: Run) -> tuple[str, int, int]:
+        """Its shape's key, with usual numbers of answers and channels: the data need not be here."""
         settings, features = run.settings, run.settings.features
         answers = 3000 if settings.answers.soft else 300
         if run.synthetic or dataset_of(run.data[0].table).boxes:
@@ -97,12 +111,7 @@ class Sizes:
         image = features.size if features.encoder == PIXELS else (features.grid, channels)
         code = [source_hashes(name, kind) for name, kind in users_classes(settings).items()]
         code.append(revisions_of(naming_components(settings)[:1]))
-        key = digest([shape, image, bool(settings.text.encoder), answers, code])
-        if key not in self.networks:
-            from pipeline.planning.dry_run import count_size
-
-            self.networks[key] = count_size(settings, answers, channels)
-        return self.networks[key]
+        return digest([shape, image, bool(settings.text.encoder), answers, code]), answers, channels
 
 
 class DataSize(NamedTuple):

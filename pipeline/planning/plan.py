@@ -131,19 +131,28 @@ def timed_runs(study: StudyPlan) -> list[Run]:
     return [run.model_copy(update={"settings": x}) for run, x in zip(runs, sized, strict=True)]
 
 
-def estimate_study(planned: ProjectPlan, study: StudyPlan) -> None:
+def _estimate(planned: ProjectPlan) -> None:
+    """Counting a network takes a moment, so it is done only for a run that may still train.
+
+    All runs of a counted network get their estimate, so that training leaves the plan as it is.
+    """
+    project, sizes = planned.project, planned.sizes
     synthetic = planned.params.profiles[planned.params.profile].synthetic
-    if study.timed:
-        study.timed_runs = timed_runs(study.whole())
-    may_train = [  # counting a network takes a moment, so a run that is done is left out
-        run
-        for run in study.whole().runs
-        if run.keep_weights
-        or not (study.reuse and RunFiles.of(planned.project, run).usable_record())
-    ]
-    for run in (*may_train, *study.timed_runs):
-        with at(f"studies.{study.name}.rows.{run.row}"):
-            estimate(run, planned.sizes, synthetic)
+    for study in planned.studies:
+        study.timed_runs = timed_runs(study.whole()) if study.timed else []
+        to_count = [
+            run
+            for run in study.whole().runs
+            if not sizes.has(run)
+            and (
+                run.keep_weights or not (study.reuse and RunFiles.of(project, run).usable_record())
+            )
+        ]
+        for run in (*to_count, *study.timed_runs):
+            with at(f"studies.{study.name}.rows.{run.row}"):
+                estimate(run, sizes, synthetic)
+    for run in (run for study in planned.studies for run in study.whole().runs if sizes.has(run)):
+        estimate(run, sizes, synthetic)
 
 
 def plan_runs(root: Path, profile: str | None = None, only: list[str] | None = None) -> ProjectPlan:
@@ -168,5 +177,5 @@ def plan_project(root: Path, profile: str | None = None) -> ProjectPlan:
     _warn_of_unknown_left_out(planned.params)
     for study in planned.studies:
         _check_rows(planned, study)
-        estimate_study(planned, study)
+    _estimate(planned)
     return planned

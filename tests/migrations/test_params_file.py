@@ -36,14 +36,14 @@ def runs(root, study):
 
 def test_only_the_users_changes_are_left_and_a_second_upgrade_changes_nothing(tmp_path, old):
     old["reuse"] = "current"
-    old["methods"]["cedo"]["mho"]["question"] = 0.25
+    old["methods"]["rmlvqa"]["margin"]["scale"] = 8
     old["studies"]["cedo_cp"]["rows"]["mine"] = {"gms": False}
     write_params(tmp_path, old)
     before = (tmp_path / "params.yaml").read_text()
     with pytest.raises(UserError, match="medvqa-repro upgrade"):
         load_params(tmp_path / "params.yaml")
     assert upgraded(tmp_path, old) == short_params(
-        methods={"cedo": {"mho": {"question": 0.25}}},
+        methods={"rmlvqa": {"margin": {"scale": 8}}},
         studies={name: {} for name in old["studies"]}
         | {"cedo_cp": {"rows": {"mine": {"gms": False}}}},
     )
