@@ -99,7 +99,7 @@ class Sizes:
 
     @staticmethod
     def _describe(run: Run) -> tuple[str, int, int]:
-        """Its shape's key, with usual numbers of answers and channels: the data need not be here."""
+        """Its shape's key, with usual numbers of answers and channels, since data may be absent."""
         settings, features = run.settings, run.settings.features
         answers = 3000 if settings.answers.soft else 300
         if run.synthetic or dataset_of(run.data[0].table).boxes:
