@@ -16,7 +16,7 @@ from pipeline.datasets.user.formats import FORMATS
 from pipeline.errors import UserError
 from pipeline.scoring.compare import compare_paired
 from pipeline.scoring.free_text import read_credit
-from pipeline.scoring.inputs import pair, pair_both, prediction_frame, table_file
+from pipeline.scoring.inputs import pair, prediction_frame, table_file
 from pipeline.scoring.prediction_files import Paired
 from pipeline.scoring.questions import as_test_set, file_samples, named_samples
 from pipeline.scoring.scores import score_paired
@@ -74,7 +74,7 @@ def score(
     `options` are its flags, such as `where={"q_lang": "en"}`.
     """
     add_folder(Path())
-    paired = pair(predictions, against, options)
+    (paired,) = pair([predictions], against, options)
     scores = score_paired(paired, [by] if isinstance(by, str) else by)
     if figure:
         _draw_risk(paired, Path(figure))
@@ -99,7 +99,7 @@ def compare(
 
             run, models[index] = run_to_compare(model, profile)
             runs.append(run)
-    return compare_paired(pair_both(models, against, options), metric, runs)
+    return compare_paired(pair(models, against, options), metric, runs)
 
 
 def _is_run_name(given: object) -> bool:

@@ -49,7 +49,7 @@ FLAGS = {
     "reader": _one("vqa-med, vqa, or your own as my_lab:read."),
     "config": _one("Of a dataset on the hub that has several."),
     "splits": _many("Your word for a split, such as test=held_out.", "--split"),
-    "split_by": _one("Draw a split that keeps this column's groups together."),
+    "split_by": _one("The column whose groups stay together, in a drawn split and in an interval."),
     "labels": _one("The mark between the labels of a set."),
     "alternatives": _one("The mark between accepted answers."),
     "images": _one("The folder or ZIP archive of its images."),
@@ -64,7 +64,7 @@ FLAGS = {
 }
 OF_A_FILE = ("columns", "where", "sheet", "encoding", "reader", "config")
 OF_A_DATASET = (*OF_A_FILE, "splits", "split_by", "labels", "alternatives", "images")
-OF_SCORING = tuple(name for name in FLAGS if name not in ("split_by", "images"))
+OF_SCORING = tuple(name for name in FLAGS if name != "images")
 
 
 def with_flags(names: tuple[str, ...]) -> Callable[[Command], Command]:

@@ -31,7 +31,7 @@ Levels = tuple[float, float]
 
 
 class Span(NamedTuple):
-    """The range of an image's values.
+    """The range of an image's values, without outliers such as a burnt-in marker.
 
     `counts` says that they are whole numbers of at most 16 bits.
     """
@@ -42,7 +42,7 @@ class Span(NamedTuple):
 
 
 def common_levels(spans: Sequence[Span]) -> Levels:
-    """Return levels that clip none of the images.
+    """Return levels that clip none of the images' spans.
 
     Scanners store 10, 12 or 14 bits in 16-bit files, so white is the top of the smallest depth that
     holds the brightest pixel. Other values span their own range.
@@ -78,7 +78,11 @@ class Scan:
             values = values[~self.padding]
         if not np.isfinite(values).all():
             raise ValueError("some pixels are not finite")
-        low, high = float(values.min()), float(values.max())
+        # Tukey's far fences, on distinct values, so that a marker's area does not matter.
+        distinct = pd.unique(values.astype(float).ravel())
+        first, third = np.percentile(distinct, [25, 75])
+        usual = distinct[np.abs(distinct - (first + third) / 2) <= 3.5 * (third - first)]
+        low, high = float(usual.min()), float(usual.max())
         return Span(low, high, values.dtype.kind != "f" and low >= 0 and high < 2**16)
 
     def as_bytes(self, levels: Levels | None) -> np.ndarray:

@@ -11,6 +11,7 @@
 | question_type | `yes/no`, or the question word |
 | image_class | The body part and, in SLAKE, the modality; empty where the files give none |
 | patient | Who the image shows, where that is known; in M2CAI-VQLA, the video |
+| cluster_id | Where more than `patient` ties images together, such as a study: its group |
 | pixels | A digest of the image's pixels, where they have been read |
 | id | The dataset's id for the question, where it has one |
 | accepted | Where there are several right answers: all of them, folded and joined by tabs |
@@ -35,6 +36,8 @@ from pipeline.store.digests import digest
 BOX = ["x1", "y1", "x2", "y2"]
 YES_NO = "yes/no"
 ID, ACCEPTED, CHOICES, PATIENT, PIXELS = "id", "accepted", "choices", "patient", "pixels"
+GROUP = "cluster_id"
+"""Also a key of the table's `attrs`, which has the name of the column that gave the groups."""
 COMMON = (
     "split",
     "image",

@@ -5,6 +5,7 @@ get the same checks. No other module of `scoring` needs to know which of them it
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Number
 from os import PathLike, fspath
 from pathlib import Path
@@ -27,12 +28,14 @@ from pipeline.datasets.table import (
     ACCEPTED,
     BOX,
     CHOICES,
+    GROUP,
     ID,
     PATIENT,
     fold,
     table_hash,
 )
 from pipeline.datasets.user.answers import ALL_ANSWERS, answer_columns
+from pipeline.datasets.user.splitting import with_groups
 from pipeline.datasets.user.tables import PREDICTION_ALIASES
 from pipeline.datasets.votes import VOTES
 from pipeline.errors import UserError
@@ -41,6 +44,7 @@ from pipeline.scoring.prediction_files import (
     PREDICTED_BOX,
     PROBABILITY,
     SIZE,
+    TYPED_ANSWER_TYPE,
     Paired,
     pair_with_file,
     pair_with_samples,
@@ -178,7 +182,7 @@ def _require_different_files(*files: TableFile) -> None:
             raise UserError(f"{files[0].label} cannot be set against itself; name it only once.")
 
 
-def pair(predictions: Any, against: Any, options: Options) -> Paired:
+def _align(predictions: Any, against: Any, options: Options) -> Paired:
     """Align predictions with the questions in `against` or, without it, in the same table."""
     if against is None:
         return pair_within(_only_source(predictions, options))
@@ -219,13 +223,13 @@ def _pair_two_tables(first: TableFile, second: TableFile) -> list[Paired]:
     return [a, b]
 
 
-def pair_both(models: Sequence[Any], against: Any, options: Options) -> list[Paired]:
+def _align_both(models: Sequence[Any], against: Any, options: Options) -> list[Paired]:
     """Align two models with the same questions. A run's record comes as a `Paired` already.
 
     Without `against`, the questions are those of a run, or else those in the first table.
     """
     if against is not None:
-        return [pair(model, against, options) for model in models]
+        return [_align(model, against, options) for model in models]
     runs = [model for model in models if isinstance(model, Paired)]
     if not runs:
         return _pair_two_tables(*(_only_source(model, options) for model in models))
@@ -240,6 +244,30 @@ def pair_both(models: Sequence[Any], against: Any, options: Options) -> list[Pai
     ]
 
 
+def pair(models: Sequence[Any], against: Any, options: Options) -> list[Paired]:
+    """Align one model or two with their questions, and find the groups that intervals go by."""
+    options = dict(options)
+    split_by = options.pop("split_by", None)
+    if models[1:]:
+        aligned = _align_both(models, against, options)
+    else:
+        aligned = [_align(models[0], against, options)]
+    first = aligned[0].truth
+    if TYPED_ANSWER_TYPE not in first and not split_by:  # a dataset's reader has grouped it
+        return aligned
+    truth = with_groups(first, split_by, aligned[0].extra, ask=True)
+    return [
+        replace(paired, truth=truth) if paired.truth is first else _regrouped(paired, truth)
+        for paired in aligned
+    ]
+
+
+def _regrouped(paired: Paired, like: pd.DataFrame) -> Paired:
+    if GROUP not in like:
+        return paired
+    return replace(paired, truth=paired.truth.assign(**{GROUP: like[GROUP].to_numpy()}))
+
+
 def prediction_frame(paired: Paired) -> pd.DataFrame:
     """Return questions and predictions in the layout that `score` reads. Images are 1 × 1."""
     test, predicted = paired.truth, paired.predicted
@@ -251,7 +279,7 @@ def prediction_frame(paired: Paired) -> pd.DataFrame:
         table[SIZE] = 1
     if predicted.probabilities is not None:
         table[PROBABILITY] = predicted.probabilities.round(5)
-    for name in (ID, PATIENT, CHOICES, "question_type"):
+    for name in (ID, PATIENT, GROUP, CHOICES, "question_type"):
         if name in test:
             table[name] = test[name]
     for name in (ACCEPTED, VOTES):

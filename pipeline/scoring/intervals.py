@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from pipeline.datasets.table import BOX, PATIENT, PIXELS, fold, header_key
+from pipeline.datasets.table import BOX, GROUP, PATIENT, PIXELS, fold, header_key
 from pipeline.errors import UserError
 from pipeline.scoring.metrics import Predicted, credit, f1_macro, iou, iou_published, question_kinds
 
@@ -22,49 +22,60 @@ Metric = Callable[[pd.DataFrame, Predicted], float | None]
 class Score:
     """A metric's value, and each cluster's contribution to its sampling error.
 
-    `by_image` adds up to 0, and follows the order in which the clusters first appear.
+    Attributes:
+        by_image: It adds up to 0, and follows the order in which the clusters first appear.
+        shares: Each cluster's weight in the metric, adding up to 1. None stands for equal ones.
     """
 
     mean: float
     by_image: np.ndarray
+    shares: np.ndarray | None = None
+
+    @property
+    def weights(self) -> np.ndarray:
+        count = len(self.by_image)
+        return np.full(count, 1 / count) if self.shares is None else self.shares
 
 
-def _patients(truth: pd.DataFrame) -> int:
-    return len(set(truth[PATIENT]) - {""}) if PATIENT in truth else 0
+def group_count(truth: pd.DataFrame) -> int:
+    """Return how many patients, videos or other groups of images the questions name."""
+    column = GROUP if GROUP in truth else PATIENT
+    return len(set(truth[column]) - {""}) if column in truth else 0
 
 
 def few_patients_note(truth: pd.DataFrame) -> str:
-    if not 0 < (count := _patients(truth)) < LEAST_PATIENTS:
+    if not 0 < (count := group_count(truth)) < LEAST_PATIENTS:
         return ""
     return f"Scores and intervals hold only for the patients or videos tested ({count})."
 
 
 def cluster_unit(truth: pd.DataFrame) -> str:
-    """Return what the test set is resampled by: patients if there are enough, or else images."""
-    if _patients(truth) >= LEAST_PATIENTS:
-        return PATIENT
+    """Return what the test set is resampled by: its groups if there are enough, or else images."""
+    if group_count(truth) >= LEAST_PATIENTS:
+        return str(truth.attrs.get(GROUP, "group")) if GROUP in truth else PATIENT
     return "image" if "image" in truth and truth["image"].nunique() > 1 else "question"
 
 
 def clusters_of(truth: pd.DataFrame) -> np.ndarray:
     """Return each question's cluster, counted from 0. One without a patient goes by its image."""
-    if (unit := cluster_unit(truth)) == "question":
-        return np.arange(len(truth))
-    names = truth[unit]
-    if unit == PATIENT and "image" in truth:
+    if group_count(truth) < LEAST_PATIENTS:
+        by_image = cluster_unit(truth) == "image"
+        return pd.factorize(truth["image"])[0] if by_image else np.arange(len(truth))
+    names = truth[GROUP if GROUP in truth else PATIENT]
+    if "image" in truth:
         names = names.where(names != "", "image " + truth["image"])
     return pd.factorize(names)[0]
 
 
 def mean_score(values: np.ndarray, clusters: np.ndarray, *strata: np.ndarray) -> Score:
     """Return the mean of `values` or, with masks as `strata`, the mean of the strata's means."""
-    means, contributions = [], []
+    means, contributions, shares, count = [], [], [], clusters.max() + 1
     for rows in strata or [np.ones(len(values), bool)]:
         means.append(values[rows].mean())
-        contributions.append(
-            np.bincount(clusters[rows], values[rows] - means[-1], clusters.max() + 1) / rows.sum()
-        )
-    return Score(float(np.mean(means)), np.mean(contributions, 0))
+        residuals = np.bincount(clusters[rows], values[rows] - means[-1], count)
+        contributions.append(residuals / rows.sum())
+        shares.append(np.bincount(clusters[rows], minlength=count) / rows.sum())
+    return Score(float(np.mean(means)), np.mean(contributions, 0), np.mean(shares, 0))
 
 
 def jackknife_score(
@@ -84,7 +95,9 @@ def jackknife_score(
     for block in range(count):
         value = on_rows(blocks != block) if count > 1 else None
         without.append(whole if value is None else value)
-    return Score(whole, (np.mean(without) - np.array(without)) * (count - 1) / count)
+    shares = np.bincount(blocks) / len(blocks)
+    contributions = (whole - np.array(without)) * (1 - shares)
+    return Score(whole, contributions - shares * contributions.sum(), shares)
 
 
 def clustered_score(
@@ -117,7 +130,7 @@ LEVEL = 0.95
 LEAST_P = 1e-9
 """Smaller p-values are reported as this one."""
 _HIGHEST = 1 - LEAST_P
-Spreads = tuple[tuple[float, int], ...]
+Spreads = tuple[tuple[float, float], ...]
 
 
 @dataclass(frozen=True)
@@ -153,11 +166,29 @@ def _margin(spreads: Spreads, level: float = LEVEL) -> float:
     return float(np.sqrt(sum(stdtrit(df, (1 + level) / 2) ** 2 * x for x, df in spreads)))
 
 
-def _effect(mean: float, *spreads: tuple[float, int]) -> Effect:
+def _effect(mean: float, *spreads: tuple[float, float]) -> Effect:
     """Add the interval, clipped to ±100 for a difference of percentages."""
     limit = 100 if abs(mean) <= 100 else np.inf
     low, high = np.clip([mean - _margin(spreads), mean + _margin(spreads)], -limit, limit)
     return Effect(mean, (float(low), float(high)), spreads)
+
+
+def _has_clusters(score: Score) -> bool:
+    return int(np.count_nonzero(score.weights)) > 1
+
+
+def _cluster_spread(by_image: np.ndarray, shares: np.ndarray) -> tuple[float, float]:
+    """Return the CR2 variance (Bell and McCaffrey 2002), with its degrees of freedom.
+
+    Those are Satterthwaite's for clusters whose questions all go the same way, which is the worst
+    case. With clusters of equal size, both are the t-test's.
+    """
+    weight, offset = shares**2 / (1 - shares), np.square(shares).sum() / 2 - shares
+    # The variance is a quadratic form in the clusters' means. These are tr(M) and tr(M²).
+    trace = weight @ (1 + 2 * offset)
+    of_square = weight**2 @ (1 + 4 * offset) + 2 * (weight @ offset) ** 2
+    of_square += 2 * weight.sum() * (weight @ offset**2)
+    return float(np.square(by_image) @ (1 / (1 - shares))), float(trace**2 / of_square)
 
 
 def mean_effect(scores: Sequence[Score]) -> Effect:
@@ -168,15 +199,15 @@ def mean_effect(scores: Sequence[Score]) -> Effect:
     pooled degrees of freedom cover as little as 91%.
     """
     means, by_image = np.array([x.mean for x in scores]), np.stack([x.by_image for x in scores])
-    (seeds, images), mean = by_image.shape, float(means.mean())
-    if images < 2:
+    seeds, mean, shares = len(scores), float(means.mean()), scores[0].weights
+    if not _has_clusters(scores[0]):
         return Effect(mean)
-    from_images = np.square(by_image.mean(0)).sum() * images / (images - 1)
+    from_images = _cluster_spread(by_image.mean(0), shares)
     if seeds < 2:
-        return _effect(mean, (from_images, images - 1))
-    interaction = by_image.var(0, ddof=1).sum() / seeds * images / (images - 1)
+        return _effect(mean, from_images)
+    interaction = by_image.var(0, ddof=1) @ (1 / (1 - shares)) / seeds
     from_seeds = max(means.var(ddof=1) / seeds - interaction, 0)
-    return _effect(mean, (from_seeds, seeds - 1), (from_images, images - 1))
+    return _effect(mean, (from_seeds, seeds - 1), from_images)
 
 
 def share_effect(scores: Sequence[Score]) -> Effect:
@@ -203,7 +234,7 @@ def _within_shares(effect: Effect, units: int) -> Effect:
 
 
 def difference(first: Score, second: Score) -> Score:
-    return Score(first.mean - second.mean, first.by_image - second.by_image)
+    return Score(first.mean - second.mean, first.by_image - second.by_image, first.shares)
 
 
 def sampled_difference(first: Score, second: Score, questions: int) -> Effect:
@@ -232,12 +263,15 @@ def fold_effect(folds: Sequence[Sequence[tuple[Score, Score]]]) -> Effect:
     the two apart, as `paired_effect` does, covers as little as 91% with five folds.
     """
     means = np.array([np.mean([x.mean - y.mean for x, y in pairs]) for pairs in folds])
-    by_image = [np.mean([x.by_image - y.by_image for x, y in pairs], 0) for pairs in folds]
     count, mean = len(folds), float(means.mean())
-    if count < 2 or min(map(len, by_image)) < 2:
+    if count < 2 or not all(_has_clusters(pairs[0][0]) for pairs in folds):
         return Effect(mean)
-    from_images = sum(np.square(x).sum() * len(x) / (len(x) - 1) for x in by_image) / count**2
-    spreads = (means.var(ddof=1) / count, count - 1), (from_images, sum(map(len, by_image)) - count)
+    of_folds = [
+        _cluster_spread(np.mean([difference(*x).by_image for x in pairs], 0), pairs[0][0].weights)
+        for pairs in folds
+    ]
+    variance, degrees = np.sum(of_folds, 0)
+    spreads = (means.var(ddof=1) / count, count - 1), (variance / count**2, degrees)
     return _effect(mean, max(spreads, key=lambda spread: _margin((spread,))))
 
 

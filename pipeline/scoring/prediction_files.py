@@ -97,7 +97,7 @@ def _stated_sizes(rows: pd.DataFrame, errors: RowErrors) -> np.ndarray:
     sizes = read_numbers(rows, SIZE, errors)
     for number in rows.index[(sizes <= 0).any(1)]:
         errors.add(number, "width and height must be above 0")
-    return sizes
+    return np.where(sizes <= 0, 1, sizes)
 
 
 def _text_scale(boxes: np.ndarray, sizes: np.ndarray) -> str | None:

@@ -90,3 +90,24 @@ def test_what_cannot_be_compared_is_refused(table, second, options, message):
     pd.read_csv("b.csv").assign(answer="no").to_csv("other.csv", index=False)
     with pytest.raises(UserError, match=message):
         pipeline.compare("a.csv", second, **options)
+
+
+@pytest.mark.parametrize(
+    ("header", "split_by"), [("Study ID", None), ("case_id", "case_id"), ("ward", "Ward")]
+)
+def test_it_goes_by_whatever_keeps_a_split_apart(table, header, split_by):
+    expected = pipeline.compare("a.csv", "b.csv", against="test.csv")
+    renamed = table.drop(columns=["a", "b"]).rename(columns={"patient": header})
+    result = pipeline.compare("a.csv", "b.csv", against=renamed, split_by=split_by)
+    assert result == expected | {"clustered_by": header}
+    assert pipeline.score("a.csv", against=renamed, split_by=split_by)["clustered_by"] == header
+
+
+def test_a_column_that_may_name_patients_is_asked_about(table):
+    table.drop(columns=["a", "b"]).rename(columns={"patient": "case_id"}).to_csv("test.csv")
+    command = ["compare", "a.csv", "b.csv", "--against", "test.csv", "--json"]
+    with pytest.raises(UserError, match="--split-by case_id"):
+        pipeline.compare("a.csv", "b.csv", against="test.csv")
+    for column, clusters in (("case_id", 20), ("image", 40)):
+        done = CliRunner().invoke(app, [*command, "--split-by", column])
+        assert json.loads(done.stdout)["clusters"] == clusters

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from scipy.linalg import fractional_matrix_power
 from scipy.special import expit
 
 from pipeline.scoring.intervals import (
@@ -19,6 +20,7 @@ from pipeline.scoring.intervals import (
     few_patients_note,
     fold_effect,
     holm,
+    mean_effect,
     mean_score,
     paired_effect,
     sampled_difference,
@@ -202,3 +204,36 @@ def test_over_folds_the_frames_of_a_video_are_not_taken_as_independent():
         over_folds += fold_effect(folds).p_value(0) < 0.05
         over_frames += stats.ttest_rel(right[:, 0].ravel(), right[:, 1].ravel()).pvalue < 0.05
     assert over_folds / FOLD_TRIALS < 0.075 and over_frames / FOLD_TRIALS > 0.4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("patients", [5, 12, 40])
+@pytest.mark.parametrize("patient_spread", [0, 1])
+def test_intervals_cover_with_patients_of_unequal_size(patients, patient_spread):
+    random, covered = np.random.default_rng(0), np.zeros(2)
+    for _ in range(TRIALS):
+        sizes = np.ceil(random.lognormal(2.3, 1, patients)).astype(int)
+        clusters = np.repeat(np.arange(patients), sizes)
+        chance = expit(patient_spread * random.normal(size=(2, patients)))[:, clusters]
+        a, b = (mean_score(x, clusters) for x in 100.0 * (random.random(chance.shape) < chance))
+        effects = sampled_difference(a, b, len(clusters)), share_effect([a])
+        covered += [
+            x.interval[0] <= true <= x.interval[1] for x, true in zip(effects, (0, 50), strict=True)
+        ]
+    assert all(0.93 <= share <= 0.995 for share in covered / TRIALS)
+
+
+@given(st.lists(st.integers(1, 30), min_size=2, max_size=6))
+def test_the_variance_and_its_degrees_of_freedom_are_those_of_cr2s_matrices(sizes):
+    clusters = np.repeat(np.arange(len(sizes)), sizes)
+    values, count = np.random.default_rng(0).random(len(clusters)), len(clusters)
+    member = np.eye(len(sizes))[clusters]
+    residual = np.eye(count) - 1 / count
+    rows = []
+    for inside in member.T.astype(bool):
+        root = fractional_matrix_power(residual[np.ix_(inside, inside)], -0.5).real
+        rows.append(root.sum(0) @ residual[inside] / count)
+    form = np.array(rows) @ member @ member.T @ np.array(rows).T
+    expected = np.square(np.array(rows) @ values).sum(), np.trace(form) ** 2 / np.square(form).sum()
+    (spread,) = mean_effect([mean_score(values, clusters)]).spreads
+    assert spread == pytest.approx(expected)

@@ -52,7 +52,13 @@ from pipeline.datasets.user.rows import (
     has_columns,
     true_boxes,
 )
-from pipeline.datasets.user.splitting import SPLIT_BY, STUDY, drawn_splits, stated_splits
+from pipeline.datasets.user.splitting import (
+    SPLIT_BY,
+    STUDY,
+    drawn_splits,
+    stated_splits,
+    with_groups,
+)
 from pipeline.datasets.user.tables import ColumnSpec, read_table
 from pipeline.errors import UserError
 
@@ -152,7 +158,8 @@ def _with_splits(
     extra = extra_columns(rows)
     if SPLIT_BY in rows:
         extra[str(file.split_by)] = column(rows, SPLIT_BY)
-    return with_others(table, extra)
+    studies = {STUDY: column(rows, STUDY)} if has_column(rows, STUDY) else {}
+    return with_groups(with_others(table, extra), file.split_by, studies)
 
 
 def read_labels(file: TableFile) -> pd.DataFrame:
@@ -203,7 +210,12 @@ def read_dataset(
     table = _with_splits(rows, table, dataset, patient_ids)
     if not table["image_class"].ne("").any():
         table["image_class"] = _brightness_classes(table, [image.brightness for image in facts])
-    spans = [image.span for image in facts if image.span]
+    spans = [
+        x.span
+        for x, split in zip(facts, table["split"], strict=True)
+        if x.span and split == "train"
+    ]
+    spans = spans or [image.span for image in facts if image.span]
     levels = common_levels(spans) if spans else None
     return table, BitDepth(any(image.deep for image in facts), levels)
 

@@ -1,15 +1,16 @@
-"""The split that a table states, or else a random one that keeps patients and images whole."""
+"""The groups of rows that belong together, such as a patient's, and splits that keep them whole."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
 from pipeline.config.user_datasets import TableFile
 from pipeline.console import say
-from pipeline.datasets.table import PATIENT, PIXELS, SPLIT_WORDS, fold, header_key
+from pipeline.datasets.table import GROUP, PATIENT, PIXELS, SPLIT_WORDS, fold, header_key
 from pipeline.datasets.user.images import normalise_path
 from pipeline.datasets.user.rows import RowErrors, column, extra_columns, has_column
+from pipeline.datasets.user.tables import QUESTION_ALIASES
 from pipeline.errors import UserError
 from pipeline.store.digests import digest
 
@@ -124,3 +125,65 @@ def drawn_splits(
     if not (file.split_by or PATIENT in columns or ids_are_patients):
         _require_no_possible_patient_column(rows, groups, unit, file)
     return _assign_splits(groups, file), PATIENT if unit == PATIENT_ID else unit
+
+
+_GROUP_HEADERS = {header_key(x) for x in (GROUP, STUDY, *QUESTION_ALIASES[STUDY])}
+
+
+def with_groups(
+    table: pd.DataFrame,
+    split_by: str | None,
+    others: Mapping[str, Sequence[str]],
+    ask: bool = False,
+) -> pd.DataFrame:
+    """Add `GROUP`, by which intervals are clustered, if `PATIENT` alone does not give the groups.
+
+    They are those that a drawn split keeps whole. A column that may name patients, such as
+    `case_id`, counts too; with `ask`, it is asked about. `others` are columns beside the table's.
+    """
+    chosen = header_key(split_by or "")
+    if chosen == "image" or (GROUP in table and not chosen):
+        return table
+    columns: dict[str, Sequence[str]] = {**others, **dict(table.items())}
+    names = [x for x in columns if chosen and header_key(x) == chosen]
+    if chosen in map(header_key, QUESTION_ALIASES[PATIENT]) and PATIENT in table:
+        names = names or [PATIENT]
+    if chosen and not names:
+        raise UserError(f"there is no column '{split_by}' to keep together")
+    if (
+        not names
+        and PATIENT in table
+        and table[PATIENT].ne("").all()
+        and _joins(table, table[PATIENT])
+    ):
+        return table
+    names += [x for x in columns if header_key(x) in _GROUP_HEADERS and len(set(columns[x])) > 1]
+    if not names:
+        possible = (x for x in columns if _MAY_BE_PATIENT.fullmatch(header_key(x)))
+        names = [x for x in possible if _joins(table, columns[x])]
+        if names and ask:
+            raise UserError(
+                f"Is '{names[0]}' a patient or a study, whose questions are not independent? "
+                f"If so, give --split-by {names[0]}; if not, --split-by image."
+            )
+    if not names:
+        return table
+    if PATIENT in table and table[PATIENT].nunique() > 1:
+        names.append(PATIENT)
+    tied: GroupColumns = {name: list(map(fold, columns[name])) for name in names}
+    table = table.assign(**{GROUP: _groups(tied | {"image": _image_names(table)})})
+    table.attrs[GROUP] = names[0]
+    return table
+
+
+def _image_names(table: pd.DataFrame) -> list[str]:
+    """Where images have no name, or all have one, each row stands for itself."""
+    names = table[PIXELS if PIXELS in table else "image"]
+    named = names.nunique() > 1
+    return [f"image {name}" if named and name else f"row {row}" for row, name in enumerate(names)]
+
+
+def _joins(table: pd.DataFrame, cells: Sequence[str]) -> bool:
+    """Return whether the column has several values, and one of them has several images."""
+    images = pd.Series(_image_names(table)).groupby(list(cells)).nunique().drop("", errors="ignore")
+    return len(images) > 1 and images.max() > 1

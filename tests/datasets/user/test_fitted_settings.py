@@ -69,8 +69,8 @@ def test_a_long_questions_last_word_reaches_the_model(tmp_path, params):
 def test_deep_images_share_one_scale_which_the_weights_keep(tmp_path, params):
     params["studies"]["tiny"]["rows"]["cedo"] = {"method": "mevf_san"}  # it stores the pixels
     model, pixels = trained(tmp_path, params)
-    assert np.unique(np.rint(255 * pixels[:, -1, -1])).tolist() == [31]
-    assert np.asarray(model.open_image(tmp_path / "0.png"))[-1, -1, 0] == 31
+    assert np.unique(np.rint(255 * pixels[:, -1, -1])).tolist() == [125]  # 2000 of 4095
+    assert np.asarray(model.open_image(tmp_path / "0.png"))[-1, -1, 0] == 125
 
 
 def test_glove_is_for_the_built_in_datasets_and_what_a_row_states_stands(tmp_path, params):
