@@ -41,7 +41,7 @@ check: lint
 test: install
 	.venv/bin/pytest --numprocesses 2 --dist loadfile
 
-# Stores the probes of raised revisions; see docs/architecture.md.
+# Stores the probes of raised revisions, and accepts a refactor; see docs/architecture.md.
 probes: install
 	OMP_NUM_THREADS=1 PYTHONPATH=tests .venv/bin/python -m probes
 

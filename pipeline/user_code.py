@@ -19,6 +19,7 @@ _BASES = {
     "loss": "pipeline.contracts.term:Term",
     "update rule": "pipeline.contracts.update:Update",
 }
+CLASS_KINDS = tuple(_BASES)
 _PIPELINE_ARGUMENTS = {"network": 2, "loss": 2, "update rule": 4}
 """How many arguments the pipeline gives each kind. The rest are the class's options."""
 

@@ -33,8 +33,9 @@ class Run(BaseModel):
     """One row on one dataset with one seed. It learns from `data[0]`, and is scored on all `data`.
 
     Attributes:
+        code: The revisions and the digests of the code in its name.
         revisions: Of the shared code that it goes through.
-        models: The digest of a pretrained model that the network itself loads.
+        loaded: Digests of what it loads itself, such as a pretrained trunk.
         keep_weights: Its held-out weights stay in the store.
         memory: An estimate of the bytes that it needs.
         minutes: An estimate of its time on one core of the reference machine.
@@ -51,8 +52,9 @@ class Run(BaseModel):
     data: list[DataRef]
     synthetic: bool
     named_by: str = ""
+    code: MadeFrom = Field(default_factory=dict)
     revisions: MadeFrom = Field(default_factory=dict)
-    models: MadeFrom = Field(default_factory=dict)
+    loaded: MadeFrom = Field(default_factory=dict)
     keep_weights: bool = False
     memory: int = 0
     minutes: float = 0
@@ -96,7 +98,7 @@ class Run(BaseModel):
     @property
     def made_from(self) -> MadeFrom:
         """The inputs that its record must have, beside those in its name."""
-        inputs = self.revisions | self.models
+        inputs = self.revisions | self.loaded
         for data in self.data:
             for ref in data.refs:
                 inputs |= ref.made_from

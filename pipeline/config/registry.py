@@ -10,6 +10,16 @@ from pipeline.config import revisions
 from pipeline.config.common import Common
 from pipeline.config.specs import Component, MethodSpec, NetworkSpec, Part
 from pipeline.errors import UserError, unknown
+from pipeline.store.digests import digest
+from pipeline.store.fingerprints import (
+    PACKAGE,
+    accepted,
+    edited_files,
+    files_behind,
+    files_behind_code,
+    files_read,
+    source_hashes,
+)
 from pipeline.user_code import is_code_name, load
 
 FOLDERS = (  # a run's losses add up in this order, which bears on their rounding
@@ -35,9 +45,45 @@ def all_revisions() -> dict[str, int]:
     return found
 
 
+def component_files(name: str) -> list[str]:
+    """The package's files that a revision stands for. A method's code is imported for this."""
+    if name in revisions.FILES:
+        paths = (path for pattern in revisions.FILES[name] for path in PACKAGE.glob(pattern))
+        return sorted(path.relative_to(PACKAGE).as_posix() for path in paths)
+    pretrainings = {x.pretraining.name: x.pretraining for x in NETWORKS.values() if x.pretraining}
+    networks = {f"network/{name}": network for name, network in NETWORKS.items()}
+    specs: dict[str, Any] = {**COMPONENTS, **pretrainings, **networks}
+    return files_behind_code(specs[name].code())
+
+
+@cache
+def edits_to(name: str) -> dict[str, str]:
+    """The digest of each edited file behind a revision. `edits_to.cache_clear()` looks again."""
+    files = accepted()["behind"].get(name)
+    if files is None or name in revisions.FILES:
+        return edited_files(component_files(name))
+    return edited_files(files) and edited_files(files_behind(files))  # it may import more now
+
+
 def revisions_of(components: Iterable[str]) -> dict[str, str]:
-    revisions = all_revisions()
-    return {f"revision/{name}": str(revisions[name]) for name in components}
+    """Each one's number, followed by a digest of any edits to its files."""
+    numbers = all_revisions()
+    return {
+        f"revision/{name}": f"{numbers[name]}+{digest(edits)}"
+        if (edits := edits_to(name))
+        else str(numbers[name])
+        for name in components
+    }
+
+
+def code_of(settings: Common, file_digest: Callable[[str], str]) -> dict[str, str]:
+    """The code that is part of a run's name, with the files that the user's classes read."""
+    code = revisions_of(naming_components(settings))
+    for name, kind in users_classes(settings).items():
+        code |= source_hashes(name, kind)
+        if contents := [*filter(None, map(file_digest, files_read(name, kind, settings.options)))]:
+            code[f"a file of {name}"] = digest(contents)
+    return code
 
 
 def _built_in_base(users_class: type) -> NetworkSpec | None:

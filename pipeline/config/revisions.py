@@ -32,7 +32,46 @@ SHARED = {
     "encoder/deep_images": 1,
     "predictions": 1,
     "measurement": 1,
+    "intervals": 1,
     "robustness": 1,
     "free_text": 2,
 }
 """Raising one makes all that went through it stale, and renames nothing."""
+
+
+_IMAGES = ("datasets/images.py", "features/pixels.py")
+_ENCODER = (*_IMAGES, "features/encoder.py", "features/pretrained.py")
+_READERS = ("slake", "vqa_rad", "cedo_splits", "endovis", "m2cai", "vqa_ce")
+_TRAINING = ("loop", "step", "model", "data", "outcome")
+FILES = {
+    "control/prior": ["scoring/audit.py"],
+    "control/file": ["scoring/prediction_files.py"],
+    "ensemble": ["runs/ensembles.py"],
+    "generator": ["datasets/synthetic/*.py"],
+    "loop": [*(f"training/{name}.py" for name in _TRAINING), "contracts/*.py"],
+    "tokenizer": ["features/tokenizer.py"],
+    "metrics": ["scoring/metrics.py", "scoring/selection.py", "datasets/votes.py"],
+    **{f"reader/{x}": [f"datasets/readers/{x}.py", "datasets/table.py"] for x in _READERS},
+    "reader/slake_vqla": ["datasets/readers/slake.py", "datasets/table.py"],
+    "reader/vqa_rad_dev": ["datasets/readers/vqa_rad.py", "datasets/table.py"],
+    "reader/own": ["datasets/user/*.py", "datasets/table.py"],
+    "reader/cp": ["datasets/splits.py"],
+    "reader/folds": ["datasets/splits.py"],
+    **{f"encoder/{library}": [*_ENCODER] for library in ("timm", "transformers", "open_clip")},
+    "encoder/tuned": ["features/tuned.py"],
+    "encoder/pixels": [*_IMAGES],
+    "encoder/regions": ["datasets/readers/regions.py"],
+    "encoder/text": ["features/text_encoder.py"],
+    "encoder/vectors": ["datasets/readers/word_vectors.py"],
+    "encoder/deep_images": ["datasets/images.py"],
+    "predictions": ["scoring/prediction_files.py", "scoring/matching.py"],
+    "measurement": ["workflow/measuring.py", "workflow/inspecting.py", "scoring/audit.py"],
+    "intervals": ["scoring/intervals.py"],
+    "robustness": [
+        "workflow/robustness.py",
+        "workflow/corrupted_images.py",
+        "features/corruptions.py",
+    ],
+    "free_text": ["scoring/free_text.py"],
+}
+"""The files that each stands for. An edit to one acts as raising the revision would."""

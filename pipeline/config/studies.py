@@ -1,5 +1,6 @@
 """A study's schema: its rows, sweeps, figures, claims and robustness trial."""
 
+import math
 import re
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -52,7 +53,7 @@ def _corruptions(names: list[str]) -> list[str]:
 
 
 class Corruptions(Strict):
-    """A profile's robustness trial. `images` limits it to so many test images, evenly spaced."""
+    """What a robustness trial covers. `images` limits it to so many test images, evenly spaced."""
 
     corruptions: Annotated[Names, AfterValidator(_corruptions)] = Field(list(CORRUPTIONS))
     severities: Annotated[
@@ -63,13 +64,24 @@ class Corruptions(Strict):
     ] = Field([1, 2, 3, 4, 5])
     images: Annotated[PositiveInt, Field(ge=2)] | None = None
 
+    def covers(self, other: "Corruptions") -> bool:
+        return (
+            {*other.corruptions} <= {*self.corruptions}
+            and {*other.severities} <= {*self.severities}
+            and (self.images is None or self.images >= (other.images or math.inf))
+        )
 
-class Robustness(Strict):
-    """The rows of a study that go through the trial; no `datasets` or `seeds` means all."""
+
+class Robustness(Corruptions):
+    """No `datasets` or `seeds` means all. What the trial covers is by default the profile's."""
 
     rows: Names = Field(default_factory=list)
     datasets: Names = Field(default_factory=list)
     seeds: Numbers = Field(default_factory=list)
+
+    def over(self, profile: Corruptions) -> Corruptions:
+        stated = self.model_dump(include=set(Corruptions.model_fields), exclude_unset=True)
+        return profile.model_copy(update=stated)
 
 
 class Claim(Strict):

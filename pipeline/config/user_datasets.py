@@ -159,6 +159,7 @@ class PinnedDataset(Document):
         labels: A digest of all columns.
         deep: Some image has more than 8 bits, or is DICOM.
         levels: The values of such images that become black and white, where no window says.
+        files: Digests of the `table` and the `images` as files, for when only one is here.
         tokens: The longest question's length, by a digest of the tokeniser's settings.
     """
 
@@ -172,6 +173,7 @@ class PinnedDataset(Document):
     columns: list[str] = Field(default_factory=list)
     deep: bool = False
     levels: tuple[float, float] | None = None
+    files: dict[str, str] = Field(default_factory=dict)
     tokens: dict[str, int] = Field(default_factory=dict)
 
     @classmethod

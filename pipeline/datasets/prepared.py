@@ -9,7 +9,9 @@ from pipeline.config.refs import TableRef
 from pipeline.datasets.catalogue import dataset_of
 from pipeline.datasets.splits import build_cp, fold_table, patient_fold
 from pipeline.datasets.table import sizes, table_hash, validation_as_test
+from pipeline.datasets.user.checked import labels_digest
 from pipeline.errors import UserError
+from pipeline.store.digests import require_planned
 from pipeline.store.documents import Made
 from pipeline.store.files import atomic
 from pipeline.store.project import Project
@@ -32,6 +34,8 @@ def make_table(ref: TableRef, folders: Mapping[str, str]) -> pd.DataFrame:
     )
     read = dataset.reader()
     table = read(*inputs)
+    if ref.user_dataset:
+        require_planned(ref.labels, dict.fromkeys(ref.labels, labels_digest(table)))
     if dataset.validation_as_test:
         table = validation_as_test(table)
     if dataset.built:

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,7 +22,6 @@ from pipeline.migrations.first_release import adopt, carry, discard, is_first_re
 from pipeline.migrations.formats import CODE, FINISHED, is_unplaced, upgraded_settings
 from pipeline.migrations.placing import Placer, at_first_revisions, code_name, inputs_of, table_key
 from pipeline.planning.plan import timed_runs
-from pipeline.planning.studies import added_metric
 from pipeline.runs.files import RunFiles, note_use
 from pipeline.runs.measurements import (
     AddedScores,
@@ -30,9 +29,10 @@ from pipeline.runs.measurements import (
     Evidence,
     RobustnessScores,
     Timing,
+    added_metric,
     audited_from,
-    code_of,
     measured_from,
+    metric_inputs,
     score_key,
     timed_from,
     trial_inputs,
@@ -40,7 +40,7 @@ from pipeline.runs.measurements import (
 from pipeline.runs.privacy import public_twin
 from pipeline.runs.record import NOT_DETERMINISTIC, Record
 from pipeline.scoring.audit import Audit
-from pipeline.store.digests import digest, is_fresh
+from pipeline.store.digests import digest
 from pipeline.store.documents import Document, Made
 from pipeline.store.files import is_ours
 from pipeline.store.fingerprints import source_hashes
@@ -96,13 +96,13 @@ def _name_by_function(params: Params, document: Made) -> None:
         by_name, document.metrics = document.metrics, {}
         for name, scores in by_name.items():
             if metric := _users_metrics(params, scores.made_from[CODE]).get(name):
-                scores.made_from = code_of(metric)
+                scores.made_from = metric_inputs(metric)
                 document.metrics[metric.function] = scores
     if isinstance(document, Evidence):
         for key in [key for key, score in document.scores.items() if score.made_from]:
             score, (dataset, rule, name) = document.scores.pop(key), key.split("/")
             if metric := _users_metrics(params, score.made_from[CODE]).get(name):
-                score.made_from = code_of(metric)
+                score.made_from = metric_inputs(metric)
                 document.scores[score_key(dataset, rule, metric)] = score
 
 
@@ -122,7 +122,7 @@ def _place(params: Params, document: Made, run: Run, record: Record) -> None:
     if isinstance(document, RobustnessScores):
         if document.made_from[CODE] != code_name(["robustness"]):
             return
-        inputs = trial_inputs(run, record, document.corruptions)
+        inputs = trial_inputs(run, record)
     document.made_from = at_first_revisions(inputs)
     _name_by_function(params, document)
 
@@ -200,17 +200,13 @@ class Renaming:
 
     Attributes:
         placed: How many got their new names.
-        stale: How many of those are stale.
         hidden: How many moved to the private place.
-        left: The names of those that keep them.
     """
 
     placer: Placer
     renamed: Renamed
     placed: int = 0
-    stale: int = 0
     hidden: int = 0
-    left: list[str] = field(default_factory=list)
 
     def _place_of(self, record: Record) -> Project:
         return self.placer.project.with_visibility(any(map(self.placer.is_private, record.data)))
@@ -221,7 +217,6 @@ class Renaming:
         carry_measurements(self.placer, record, place)
         if path != place.record(record.id) or is_first_releases(path):
             carry(record, path, place.record(record.id))
-        self.left.append(record.id)
 
     def _write_public_twin(self, run: Run, record: Record) -> None:
         """A run on public data with a private test set has a record on each place."""
@@ -245,7 +240,6 @@ class Renaming:
         carry_measurements(self.placer, old, place, (run, record))
         discard(path)
         self.placed += 1
-        self.stale += not is_fresh(record.made_from, run.scored_on([]).made_from)
 
     def run(self) -> None:
         """Ensembles come last, since their names are made of their members'."""

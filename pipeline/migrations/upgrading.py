@@ -19,6 +19,7 @@ from pipeline.datasets.download.sources import SOURCES
 from pipeline.datasets.synthetic.generate import Generated
 from pipeline.errors import UserError
 from pipeline.migrations.detecting import has_first_stages, unfinished_mark
+from pipeline.migrations.explaining import explain_lost_records
 from pipeline.migrations.first_release import (
     carry,
     discard,
@@ -36,13 +37,13 @@ from pipeline.migrations.renaming import (
     carry_run_folders,
     carry_timings,
 )
+from pipeline.runs.privacy import forget_pushed
 from pipeline.store.digests import digest
 from pipeline.store.files import atomic
 from pipeline.store.project import Project
 from pipeline.tools.scaffold import shipped_texts
 from pipeline.user_code import add_folder
 from pipeline.workflow import stages
-from pipeline.workflow.plan import write_plans
 
 
 def _pin_files(placer: Placer, paths: list[Path]) -> None:
@@ -125,6 +126,8 @@ def upgrade_project_files(root: Path) -> None:
     """dvc.yaml comes last, since it shows that this is still to be done."""
     if not has_first_stages(root):
         return
+    for profile in _stored_profiles(root):  # it pushed private tables and features too
+        forget_pushed(Project(profile, root))
     shipped, stages = shipped_texts(), root / "dvc.yaml"
     for name in (".gitignore", ".dvcignore", ".gitattributes"):
         _add_lines(root / name, shipped[name])
@@ -171,19 +174,6 @@ def _discard_rebuilt_files(root: Path) -> None:
             discard(path)
 
 
-def rebuild_report(root: Path, profile: str) -> None:
-    """A report that cannot be built now is built by the next `dvc repro`."""
-    project = Project(profile, root)
-    if not any(any(project.with_visibility(x).records.glob("*.json")) for x in (False, True)):
-        return
-    say(f"Building the report of the {profile} profile")
-    try:
-        write_plans(root, profile, quiet=True)
-        stages.report(project)
-    except UserError as error:
-        say(f"{error}\nSo the report of the {profile} profile waits for `dvc repro`.")
-
-
 _OF_A_PROFILE = ("reports/*/runs", "reports/*/datasets", "reports/*/contents.json", "data/*/plan")
 
 
@@ -195,18 +185,11 @@ def _stored_profiles(root: Path) -> list[str]:
 def _say_outcome(project: Project, renaming: Renaming) -> None:
     counts = {
         "Records with new names": renaming.placed,
-        "Of those, stale ones, which `dvc repro` makes again": renaming.stale,
-        "Records that keep their names, and are in no report": len(renaming.left),
         "Records moved to the private/ folder, which git ignores": renaming.hidden,
     }
     for what, number in counts.items():
         if number:
             say(f"{project.profile}: {what}: {number:,}")
-    if renaming.left:
-        say(
-            f"Today's data, code and models do not give a run such as {renaming.left[0]}. If you "
-            "restore those that it had, run `medvqa-repro upgrade` again."
-        )
     if renaming.hidden:
         say(
             "Earlier commits still hold the results of your own datasets. To go on committing a "
@@ -231,6 +214,7 @@ def _upgrade_profile(placer: Placer) -> None:
     ):
         project.hide_from_git()
     _say_outcome(project, renaming)
+    explain_lost_records(placer)
 
 
 def upgrade_files(root: Path) -> list[str]:
@@ -256,5 +240,5 @@ def upgrade_files(root: Path) -> list[str]:
 def upgrade_project(root: Path) -> None:
     with chdir(root):  # a model's folder is named from there
         for profile in upgrade_files(Path()):
-            rebuild_report(Path(), profile)
+            stages.rebuild_report(Path(), profile)
     say("The project is up to date. Run `dvc repro` next.")

@@ -223,15 +223,14 @@ class RemainingWork:
 
     Attributes:
         pending: Each study's runs to train, with no run twice.
-        to_corrupt: The runs that still need the robustness trial.
+        to_corrupt: The runs that still need a robustness trial, each with that trial.
     """
 
     project: Project
     data: DataPlan
     sizes: Sizes
     pending: list[list[Run]]
-    to_corrupt: list[Run]
-    trial: Corruptions
+    to_corrupt: list[tuple[Run, Corruptions]]
 
     @property
     def runs(self) -> list[Run]:
@@ -273,9 +272,11 @@ class RemainingWork:
 
     def _robustness_seconds(self) -> float:
         """Workers corrupt and encode the images, and then one process scores each run on them."""
-        trial, scoring, corrupting = self.trial, 0.0, {}
-        conditions = len(trial.corruptions) * len(trial.severities) + 3  # clean, shuffled and blank
-        for run in self.to_corrupt:
+        scoring, corrupting = 0.0, {}
+        for run, trial in self.to_corrupt:
+            conditions = (
+                len(trial.corruptions) * len(trial.severities) + 3
+            )  # clean, shuffled, blank
             table, grid = table_size(run.data[0].table, self.data.synthetic), run.data[0].grid
             if grid is None or not table.test:
                 continue

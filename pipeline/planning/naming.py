@@ -14,11 +14,10 @@ from pipeline.config.params import Synthetic
 from pipeline.config.plan_files import Run
 from pipeline.config.refs import DataRef, GridRef, PretrainRef, TableRef, TextRef, VectorsRef
 from pipeline.config.registry import (
-    naming_components,
+    code_of,
     network_of,
     pretrained_models,
     revisions_of,
-    users_classes,
 )
 from pipeline.config.settings import Settings
 from pipeline.config.used_settings import without_unread
@@ -27,7 +26,6 @@ from pipeline.datasets.download.sources import SOURCES
 from pipeline.planning.pins import Inputs
 from pipeline.runs.ensembles import ensemble_name
 from pipeline.store.digests import MadeFrom, digest
-from pipeline.store.fingerprints import source_hashes
 
 
 def generator_name(synthetic: Synthetic) -> str:
@@ -172,13 +170,10 @@ class DataRefs:
         return data
 
 
-def _named_by(settings: Settings, data: DataRef, inputs: Inputs) -> str:
+def _named_by(settings: Settings, data: DataRef, code: MadeFrom, inputs: Inputs) -> str:
     changed = settings.changed()
     if data.vectors:  # by their content, wherever they lie
         changed["text"]["vectors"] = data.vectors.content
-    code: dict[str, str] = revisions_of(naming_components(settings))
-    for name, kind in users_classes(settings).items():
-        code |= source_hashes(name, kind)
     folders = [inputs.model(x) for x in pretrained_models(settings) if inputs.is_folder(x)]
     return digest([changed, data.table.key, code, folders])
 
@@ -212,7 +207,8 @@ def make_run(
     settings = without_unread(settings, refs.datasets[dataset].built)
     data = [refs.of(name, settings, seed) for name in _scored(dataset, refs, listed)]
     data[0].pretraining = refs.pretraining(data[0], settings)
-    named_by, models = _named_by(settings, data[0], refs.inputs), {}
+    code = code_of(settings, refs.inputs.file)
+    named_by, models = _named_by(settings, data[0], code, refs.inputs), {}
     if settings.trained:
         loaded = network_of(settings).settings.of(settings).pretrained_models()
         for place, name in enumerate(loaded, 1):
@@ -225,8 +221,9 @@ def make_run(
         data=data,
         synthetic=refs.synthetic is not None and not refs.datasets[dataset].user_dataset,
         named_by=named_by,
+        code=code,
         revisions=revisions_of(_shared_components(settings)),
-        models=models,
+        loaded=models,
     )
 
 

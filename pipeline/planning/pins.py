@@ -1,5 +1,6 @@
 """Today's digest of each input. Where an input is not here, its pinned digest stands for it."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -7,11 +8,12 @@ from pydantic import Field
 
 from pipeline.config.common import CEDO_REGIONS, GLOVE
 from pipeline.config.plan_files import SourceStatus
-from pipeline.config.user_datasets import READERS, TableFile
+from pipeline.config.user_datasets import TableFile
 from pipeline.datasets.download.sources import REGIONS, SOURCES, WORDS
-from pipeline.store.digests import UNKNOWN, digest, files_digest, sha256
+from pipeline.datasets.user.checked import files_beside, predictions_digest
+from pipeline.store.digests import UNKNOWN, MadeFrom, digest, files_digest, sha256
 from pipeline.store.documents import Document
-from pipeline.store.fingerprints import source_hashes
+from pipeline.store.fingerprints import file_digest
 from pipeline.store.model_files import is_local, model_digest
 from pipeline.store.project import Project
 
@@ -65,6 +67,11 @@ class Inputs:
     def source(self, name: str) -> str:
         return self.pinned(f"source/{name}")
 
+    def file(self, name: str) -> str:
+        """Of a file that a user's class reads. `UNKNOWN` if `name` has never been a file."""
+        key = os.path.relpath(name, self.root.resolve()) if Path(name).is_absolute() else name
+        return self._current(f"file/{key}", lambda: file_digest(name, self.root))
+
     def is_folder(self, name: str) -> bool:
         """Whether a model is a folder of the user's, here or where it was pinned."""
         return is_local(name, self.root) or bool(self.pinned(f"folder/{name}"))
@@ -102,18 +109,10 @@ class Inputs:
         return self._current(f"regions/{source}/{name}", look, private)
 
     def predictions(self, file: TableFile, private: bool) -> str:
-        """Its SHA-256, followed by a digest of how it is read if that is stated."""
+        key = f"predictions/{digest(file.changed())}"
+        return self._current(key, lambda: predictions_digest(file, self.root), private)
 
-        def look() -> str | None:
-            paths = [self.path(path) for path in file.paths]
-            if not all(path.is_file() for path in paths):
-                return None
-            parts = [sha256(path) for path in paths]
-            reading = {key: value for key, value in file.changed().items() if key != "table"}
-            if file.reader and file.reader not in READERS:
-                reading["reader"] = source_hashes(file.reader, "reader")
-            if reading:
-                parts.append(digest(reading))
-            return "+".join(parts)
-
-        return self._current(f"predictions/{digest(file.changed())}", look, private)
+    def beside(self, file: TableFile, private: bool) -> MadeFrom:
+        key = f"beside/{digest(file.changed())}"
+        content = self._current(key, lambda: files_beside(file, self.root), private)
+        return {"files beside the predictions": content} if content else {}

@@ -8,7 +8,7 @@ from pipeline.config.layers import at_full_size, sweep_rows
 from pipeline.config.loading import load_params
 from pipeline.config.params import Params
 from pipeline.config.plan_files import DataPlan, Run, StudyPlan, with_members
-from pipeline.config.registry import users_classes
+from pipeline.config.registry import edits_to, users_classes
 from pipeline.config.selectors import Selector
 from pipeline.console import say
 from pipeline.errors import UserError
@@ -39,6 +39,7 @@ class ProjectPlan:
         """Only the runs and their names. Nothing is checked against their files, or estimated."""
         check_names(params)
         add_folder(root)
+        edits_to.cache_clear()
         project = Project(params.profile, root)
         inputs = Inputs(project)
         datasets = UserDatasets(params, project, inputs)

@@ -71,10 +71,10 @@ class Planner:
         runs = []
         for dataset, files in row.predictions.items():
             for seed, file in enumerate(() if self.leaves_out(dataset) else files):
-                content = self.refs.inputs.predictions(file, self.refs.datasets[dataset].private)
-                settings = Settings(made_elsewhere=content)
+                inputs, private = self.refs.inputs, self.refs.datasets[dataset].private
+                settings = Settings(made_elsewhere=inputs.predictions(file, private))
                 run = make_run(name, settings, dataset, seed, self.refs).scored_on([])
-                run.predictions, run.method = file, name
+                run.predictions, run.method, run.loaded = file, name, inputs.beside(file, private)
                 runs.append(run)
         return runs
 

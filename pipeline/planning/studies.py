@@ -14,7 +14,7 @@ from pipeline.config.plan_files import (
     SweepPoint,
     with_members,
 )
-from pipeline.config.registry import pretrained_models, revisions_of
+from pipeline.config.registry import pretrained_models
 from pipeline.config.selectors import Selector
 from pipeline.config.settings import Settings
 from pipeline.config.studies import TEXT_METRICS, Claim, Row, Study
@@ -39,8 +39,7 @@ from pipeline.planning.naming import DataRefs, generator_name, with_seed
 from pipeline.planning.pins import Inputs
 from pipeline.planning.rows import Longest, Planner, RowPlanner
 from pipeline.runs.ensembles import rows_lacking_a_member
-from pipeline.store.digests import digest
-from pipeline.store.fingerprints import source_hashes
+from pipeline.runs.measurements import added_metric
 
 
 class NothingToRun(UserError):
@@ -160,12 +159,6 @@ def corruptible(
 _FOR_SENTENCES = ("accuracy_read", "word_recall_open", "word_f1_open", "bleu_1_open")
 
 
-def added_metric(function: str) -> AddedMetric:
-    if function in TEXT_METRICS.values():
-        return AddedMetric(function=function, code=digest(revisions_of(["free_text"])))
-    return AddedMetric(function=function, code=digest(source_hashes(function, "metric")))
-
-
 def added_metrics(params: Params, study: Study, runs: list[Run]) -> dict[str, AddedMetric]:
     """Those for sentences that a claim names or a row from a file needs, then the user's."""
     wanted = {claim.metric for claim in study.claims.values()}
@@ -279,7 +272,7 @@ def _plan_study(planner: Planner, name: str) -> StudyPlan:
         columns=study.columns,
         by=study.by,
         claims=claims,
-        corruptions=profile.robustness,
+        corruptions=study.robustness.over(profile.robustness),
         user_datasets=user_datasets,
         titles=_row_titles(params, study, points),
         timed_at_full_size=study.timed_at_full_size and not profile.synthetic,

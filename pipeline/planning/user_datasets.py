@@ -10,6 +10,7 @@ from pipeline.datasets.catalogue import BUILT
 from pipeline.datasets.user.checked import (
     check_dataset,
     checked_table,
+    file_digests,
     how_read,
     with_local_folders,
 )
@@ -64,13 +65,22 @@ class UserDatasets:
             if kept is None:
                 raise
         if kept and not all(Path(path).exists() for path in (*entry.paths, entry.images)):
-            say(f"{name}: its files are not here, so {self._pin_path(name)} stands for them.")
-            return kept.model_copy(update={"entry": entry})
+            return self._stand_in(name, kept.model_copy(update={"entry": entry}))
         pinned = check_dataset(self.project, name, entry)
         self.here.add(name)
         return pinned.model_copy(
             update={"tokens": kept.tokens if kept and kept.rows == pinned.rows else {}}
         )
+
+    def _stand_in(self, name: str, kept: PinnedDataset) -> PinnedDataset:
+        """A pin stands only for what is absent. If the rest has changed, no record fits."""
+        here = file_digests(kept.entry)
+        if changed := [x for x, content in here.items() if kept.files.get(x, content) != content]:
+            say(f"{name}: its {changed[0]} changed, so its results wait until all of it is here.")
+            self.unread.add(name)
+            return kept.model_copy(update={"rows": digest([kept.rows, here])})
+        say(f"{name}: its files are not here, so {self._pin_path(name)} stands for them.")
+        return kept
 
     def longest(self, name: str, text: Text) -> int:
         """The most tokens that one of its questions has; 0 if that cannot be known here."""
@@ -93,7 +103,7 @@ class UserDatasets:
     def save(self) -> None:
         """What is stored has the paths as they were typed."""
         for name, pinned in self.pinned.items():
-            if pinned.rows:
+            if pinned.rows and name not in self.unread:
                 typed = pinned.model_copy(update={"entry": self.params.datasets[name]})
                 typed.write(self._pin_path(name))
 

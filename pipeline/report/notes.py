@@ -146,8 +146,12 @@ def _training_facts(study: StudyResults, data: DatasetLine) -> Iterator[str]:
 
 
 def _times(study: StudyResults, data: DatasetLine) -> Iterator[str]:
-    if timing := data.timing:
+    for number, timing in enumerate(data.timings):
         machine = "{device}, {precision}, threads: {threads}".format(**timing["hardware"])
+        if number:
+            steps = (f"{study.row_name(row)} {x:,.1f} ms" for row, x in timing["step_ms"].items())
+            yield f"Timed apart ({machine}), so compare only these: {listed(steps)}."
+            continue
         yield (
             f"Times are medians of {timing['rounds']} rounds, in which the rows took turns in one "
             f"process ({machine})."

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from pipeline.report import notes
-from pipeline.report.words import counted, heading, marked, signed
+from pipeline.report.words import counted, heading, listed, marked, signed
 from pipeline.results.effects import breakdown
 from pipeline.results.frames import (
     BLANK,
@@ -332,15 +332,21 @@ def breakdown_table(study: StudyResults) -> Table | None:
     )
 
 
-def _robustness_section(study: StudyResults, data: DatasetLine, scores: pd.DataFrame) -> Section:
+def _robustness_section(study: StudyResults, runs: list[RunLine]) -> Section:
+    """`runs` have had one trial, on one dataset."""
+    data, trial = study.data[runs[0].dataset], runs[0].trial
+    assert trial is not None
+    scores = select(trial_scores(study.scores), run_id=[run.run_id for run in runs])
     by_run = scores.pivot_table("value", ["row", "run_id", "metric"], "selection", sort=False)
     by_run["drop"] = by_run[CLEAN] - by_run[CORRUPTED]
     values = by_run[list(_CONDITIONS)].melt(ignore_index=False).reset_index()
-    runs = [run for run in study.scored_runs(data.dataset) if run.trial_size]
-    scope = notes.scope(data)
+    scope, title = notes.scope(data), f"Robustness on {data.title}"
+    if trial != study.trial:
+        levels = listed(map(str, trial.severities))
+        title += f", in another trial: {listed(trial.corruptions)}, at severity {levels}"
     return Section(
         data.dataset,
-        marked(f"Robustness on {data.title}", data.synthetic),
+        marked(title, data.synthetic),
         _rows(runs),
         [
             Column(kind, x, heading(x), text)
@@ -369,8 +375,11 @@ def robustness_table(study: StudyResults) -> Table | None:
     ]
     if lacking := sum(bool(x.in_trial and x.scored and not x.trial_size) for x in study.run_lines):
         footnotes.append(f"Recorded runs that have not been through the trial: {lacking}.")
-    by_dataset = scores.groupby("dataset", sort=False)
-    sections = [_robustness_section(study, study.data[str(name)], x) for name, x in by_dataset]
+    alike: dict[tuple[str, str], list[RunLine]] = {}
+    for run in study.run_lines:
+        if run.trial:
+            alike.setdefault((run.dataset, run.trial.model_dump_json()), []).append(run)
+    sections = [_robustness_section(study, runs) for runs in alike.values()]
     in_latex = [
         f"{kind}.{x}" for x in scores["metric"].unique() for kind in (CLEAN, CORRUPTED, SHUFFLED)
     ]

@@ -29,7 +29,7 @@ from pipeline.results.frames import (
 )
 from pipeline.results.stored import StoredRun
 from pipeline.results.study import StudyResults
-from pipeline.runs.measurements import StoredScore, under_rule
+from pipeline.runs.measurements import StoredScore, Timing, under_rule
 from pipeline.scoring.intervals import (
     Effect,
     Score,
@@ -75,6 +75,10 @@ class Comparison:
             {x.record.data[self.dataset].hash for x in pair if x.record} for pair in self.pairs
         )
         return all(len(of_pair) == 1 for of_pair in hashes)
+
+    @property
+    def timing(self) -> Timing | None:
+        return self.study.timing_of(self.dataset, *(each.run.id for each in self.pairs[0]))
 
     def line(self, metric: str, rule: str, effect: Effect | None = None) -> EffectLine:
         study, data = self.study, self.study.data.get(self.dataset)
@@ -165,10 +169,9 @@ def with_verdict(line: EffectLine, effect: Effect, synthetic: bool) -> EffectLin
 def _judge_step_time(comparison: Comparison, line: EffectLine) -> EffectLine:
     """A paper's step time is that of its GPU at its size, so nothing less can contradict it."""
     study, pair = comparison.study, comparison.pairs[0]
-    timing = study.timings.get(pair[0].run.dataset)
-    first, second = (timing.steps.get(each.run.id) if timing else None for each in pair)
-    if not (timing and first and second):
+    if not (timing := comparison.timing):
         return line._replace(reason="the rows were not timed")
+    first, second = (timing.steps[each.run.id] for each in pair)
     line = with_verdict(line, time_effect(first, second), pair[0].run.synthetic)
     if (
         line.verdict == CONTRADICTED
@@ -201,6 +204,9 @@ def _judge(comparison: Comparison, line: EffectLine) -> EffectLine:
         line.corrupted or any(x.run.kind == "ensemble" for x in first_pair)
     ):
         return line._replace(reason="only held-out weights are kept")
+    trials = [x.robustness.corruptions for pair in comparison.pairs for x in pair if x.robustness]
+    if line.corrupted and any(trial != trials[0] for trial in trials):
+        return line._replace(reason="its runs have had different robustness trials")
     if line.corrupted:
         effect = comparison.effect(
             lambda x: x.robustness.corrupted.get(metric) if x.robustness else None
@@ -286,7 +292,7 @@ def _differences_from_paper(comparison: Comparison, claim: Claim) -> Iterator[Di
     ):
         if stated and stated != used:
             yield Difference(what, str(stated), str(used))
-    timing = study.timings.get(dataset) if claim.metric == "step_ms" else None
+    timing = comparison.timing if claim.metric == "step_ms" else None
     if timing and paper.device and paper.device not in timing.hardware["device"]:
         yield Difference("Timed on", paper.device, timing.hardware["device"])
     named = {"width", "train.epochs", "features.encoder", *(x.setting for x in paper.conditions)}

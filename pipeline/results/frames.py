@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from pipeline.config.studies import Corruptions
 from pipeline.features.corruptions import BLANK
 from pipeline.runs.measurements import CLEAN, CONFUSIONS, SHUFFLED
 from pipeline.scoring.metrics import CALIBRATION
@@ -71,6 +72,7 @@ class RunLine(NamedTuple):
     history: dict[str, list[float]] | None = None
     flips: int | None = None
     hashes: dict[str, str] | None = None  # of each test set's table
+    trial: Corruptions | None = None  # what its robustness scores cover
     trial_size: tuple[int, int] | None = None  # the robustness trial's questions and images
     retraining: str = ""  # how it differs from a record that it replaced
 
@@ -111,7 +113,7 @@ class DatasetLine(NamedTuple):
     few_patients: str  # such as `3 videos`, if they are too few for an interval to allow for them
     tables: dict[str, dict[str, Any]]  # by hash, the `sizes` of its splits and its test `questions`
     audits: dict[str, dict[str, Any]]  # by table, with the table's `fold` and its `cp_split`
-    timing: dict[str, Any] | None  # `rounds`, `hardware` and `full_size`
+    timings: list[dict[str, Any]]  # `rounds`, `hardware`, `full_size` and `step_ms` by row
 
 
 class Difference(NamedTuple):

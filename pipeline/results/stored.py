@@ -62,6 +62,10 @@ class StoredRun:
             stored.details = Details.of(project, run, record)
         if run.id in plan.corrupted:
             stored.robustness = RobustnessScores.of(project, run, record, plan.corruptions)
+        clean = stored.evidence.stored(run.dataset, held_out(record.selected), "accuracy")
+        if clean and stored.robustness and stored.robustness.corruptions.images is None:
+            for score in stored.robustness.corrupted.values():  # a file need not have them
+                score.shares = score.shares or clean.shares
         return stored
 
     @property

@@ -7,11 +7,12 @@ from typing import Any, Self
 import pandas as pd
 
 from pipeline.config.common import PIXELS
-from pipeline.config.loading import papers
+from pipeline.config.layers import sweep_rows
+from pipeline.config.loading import papers, recipes
 from pipeline.config.plan_files import Run, Status, StudyPlan, with_members
 from pipeline.config.registry import network_of, users_classes
 from pipeline.config.settings import Settings
-from pipeline.config.studies import TEXT_METRICS
+from pipeline.config.studies import TEXT_METRICS, Study
 from pipeline.config.used_settings import changed_values, used_values
 from pipeline.datasets.catalogue import catalogue
 from pipeline.results.frames import (
@@ -58,7 +59,10 @@ class StudyResults:
         self.paper, self.published = plan.paper or "", plan.published
         self.absent, self.left_out, self.warnings = plan.absent, plan.left_out, plan.warnings
         self.columns, self.by, self.figures = plan.columns, plan.by, plan.figures
-        self.sweep_points, self.trial = plan.points, plan.corruptions
+        self.sweep_points = plan.points
+        trials = [each.robustness.corruptions for each in stored if each.robustness]
+        self.trial = max(trials, key=trials.count, default=plan.corruptions)
+        """The robustness trial that most of its runs have had, which its figures show."""
         self.added_metrics = list(plan.metrics)
         self.users_metrics = [
             name for name, x in plan.metrics.items() if x.function not in TEXT_METRICS.values()
@@ -82,6 +86,14 @@ class StudyResults:
         runs = [run for run in plan.runs if run.id == run_id][:1] if run_id else plan.runs
         stored = [StoredRun.load(project, plan, run, status, run.id in drawn) for run in runs]
         return cls(project, plan, stored)
+
+    @cached_property
+    def packaged_rows(self) -> set[str]:
+        """Those of its recipe, with the rows that the recipe's sweeps make."""
+        if (recipe := recipes()["studies"].get(self.name)) is None:
+            return set()
+        study = Study.model_validate(recipe)
+        return {*study.rows, *sweep_rows(study)[0]}
 
     def row_name(self, row: str) -> str:
         return self.titles.get(row, row)
@@ -154,6 +166,7 @@ class StudyResults:
             history=record.history,
             flips=flips(record.history),
             hashes={name: table.hash for name, table in record.data.items()},
+            trial=trial.corruptions if trial else None,
             trial_size=(trial.questions, trial.images) if trial else None,
             retraining=retraining_note(record, self.seeds[run.dataset][run.row]),
         )
@@ -225,8 +238,8 @@ class StudyResults:
     def _extras(self, record: Record) -> Iterator[Value]:
         """The quantities of the study's `columns`. Only first seeds are timed."""
         known = record.facts | {x.removeprefix("train/"): y[-1] for x, y in record.history.items()}
-        if timing := self.timings.get(record.dataset):
-            known |= timing.milliseconds.get(record.id, {})
+        if timing := self.timing_of(record.dataset, record.id):
+            known |= timing.milliseconds[record.id]
         if (count := flips(record.history)) is not None:
             known["flips"] = count
         result = record.held_out_result(record.dataset)
@@ -242,9 +255,13 @@ class StudyResults:
                 yield record.dataset, EXTRA, rule, False, 0, name, known[name], UNITS[name]
 
     @cached_property
-    def timings(self) -> dict[str, Timing]:
+    def timings(self) -> dict[str, list[Timing]]:
         datasets = {run.dataset for run in self.plan.timed_runs}
-        return {x: timing for x in datasets if (timing := Timing.of(self.project, self.plan, x))}
+        return {x: [*Timing.stored(self.project, self.plan, x).values()] for x in datasets}
+
+    def timing_of(self, dataset: str, *runs: str) -> Timing | None:
+        """The first in which all these runs took turns."""
+        return next((x for x in self.timings.get(dataset, ()) if {*runs} <= x.steps.keys()), None)
 
     # datasets
 
@@ -279,7 +296,17 @@ class StudyResults:
         counts = (each.evidence.patients.get(name, 0) for each in scored if each.run.fold is None)
         few = next((count for count in counts if 0 < count < LEAST_PATIENTS), 0)
         noun = ("patient" if dataset.user_dataset else "video") + "s" * (few != 1)
-        timing = self.timings.get(name)
+        timings = [
+            timing.model_dump(include={"rounds", "hardware", "full_size"})
+            | {
+                "step_ms": {
+                    x.run.row: timing.milliseconds[x.run.id]["step_ms"]
+                    for x in planned
+                    if x.run.id in timing.milliseconds
+                }
+            }
+            for timing in self.timings.get(name, ())
+        ]
         return DatasetLine(
             dataset=name,
             title=dataset.title,
@@ -295,9 +322,7 @@ class StudyResults:
             few_patients=f"{few} {noun}" if few else "",
             tables={table.hash: table.model_dump() for table in tables},
             audits=self._audits([x.run for x in planned if x.record and x.run.dataset == name]),
-            timing=timing.model_dump(include={"rounds", "hardware", "full_size"})
-            if timing
-            else None,
+            timings=timings,
         )
 
     def _audits(self, runs: list[Run]) -> dict[str, dict[str, Any]]:

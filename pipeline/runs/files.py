@@ -10,10 +10,13 @@ from pydantic import Field
 
 from pipeline.config.plan_files import Run, Status, with_members
 from pipeline.config.refs import Ref, TableRef
+from pipeline.config.registry import code_of, edits_to, revisions_of
+from pipeline.datasets.user.checked import predictions_digest
 from pipeline.errors import Unavailable, UserError
 from pipeline.runs.record import Earlier, Record
-from pipeline.store.digests import digest, is_fresh
+from pipeline.store.digests import digest, is_fresh, require_planned
 from pipeline.store.documents import Document
+from pipeline.store.fingerprints import file_digest
 from pipeline.store.project import Project
 
 if TYPE_CHECKING:
@@ -48,6 +51,20 @@ def with_data(project: Project, run: Run) -> Run:
     if run.dataset in missing:
         raise missing[run.dataset]
     return run.scored_on(name for name in run.scored if name not in missing)
+
+
+def require_planned_code(project: Project, run: Run) -> None:
+    """Load the run's code, and refuse it if it or a file that it reads has been edited."""
+    edits_to.cache_clear()
+    shared = [key.removeprefix("revision/") for key in run.revisions]
+    if run.code:
+        now = code_of(run.settings, lambda name: file_digest(name, project.root))
+        require_planned(run.code | run.revisions, now | revisions_of(shared))
+    if run.predictions:
+        planned, label = str(run.settings.made_elsewhere), run.predictions.label
+        require_planned(
+            {label: planned}, {label: predictions_digest(run.predictions, project.root)}
+        )
 
 
 def run_tables(project: Project, run: Run) -> dict[str, "pd.DataFrame"]:

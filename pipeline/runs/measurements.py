@@ -2,6 +2,7 @@
 neither data nor weights: details, evidence for intervals, added metrics, robustness and timings.
 """
 
+from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Self
 
@@ -9,33 +10,30 @@ from pydantic import BaseModel, Field
 
 from pipeline.config.plan_files import AddedMetric, Run, StudyPlan
 from pipeline.config.refs import TableRef
-from pipeline.config.revisions import SHARED
-from pipeline.config.studies import Corruptions
+from pipeline.config.registry import revisions_of
+from pipeline.config.studies import TEXT_METRICS, Corruptions
 from pipeline.runs.files import RunFiles
 from pipeline.runs.record import Record
 from pipeline.scoring.selection import ORACLE, held_out
-from pipeline.store.digests import MadeFrom, digest, is_fresh, sha256
+from pipeline.store.digests import MadeFrom, digest, is_fresh
 from pipeline.store.documents import Made
+from pipeline.store.fingerprints import function_hashes
 from pipeline.store.project import Project
 
 if TYPE_CHECKING:
     from pipeline.scoring.intervals import Score
 
 
-def measurement_revision() -> MadeFrom:
-    return {"revision/measurement": str(SHARED["measurement"])}
-
-
 def measured_from(run: Run, record: Record) -> MadeFrom:
     """The record's predictions, and every column of the tables that they are set beside."""
-    inputs = {"record": record.content} | measurement_revision()
+    inputs = {"record": record.content} | revisions_of(["measurement"])
     for data in run.data:
         inputs |= data.table.labels
     return inputs
 
 
 def audited_from(table: TableRef) -> MadeFrom:
-    return table.inputs | measurement_revision()
+    return table.inputs | revisions_of(["measurement"])
 
 
 CONFUSIONS = 10  # the commonest ones, which are stored
@@ -88,10 +86,11 @@ class Details(Made):
 
 
 class StoredScore(BaseModel):
-    """`by_image` is little-endian float32, deflated, in base64. `made_from` is a metric's code."""
+    """Its arrays are little-endian float32, deflated, in base64. `made_from` is a metric's code."""
 
     mean: float
     by_image: str
+    shares: str = ""
     questions: int = 0
     made_from: dict[str, str] = Field(default_factory=dict)
 
@@ -99,14 +98,15 @@ class StoredScore(BaseModel):
     def of(cls, score: "Score", questions: int = 0) -> Self:
         from pipeline.scoring.packing import pack
 
-        by_image = pack(score.by_image.astype("<f4"))
-        return cls(mean=round(score.mean, 4), by_image=by_image, questions=questions)
+        by_image, shares = (pack(x.astype("<f4")) for x in (score.by_image, score.weights))
+        return cls(mean=round(score.mean, 4), by_image=by_image, shares=shares, questions=questions)
 
     def score(self) -> "Score":
         from pipeline.scoring.intervals import Score
         from pipeline.scoring.packing import unpack
 
-        return Score(self.mean, unpack(self.by_image, "<f4").astype(float))
+        shares = unpack(self.shares, "<f4").astype(float) if self.shares else None
+        return Score(self.mean, unpack(self.by_image, "<f4").astype(float), shares)
 
 
 class Evidence(Made):
@@ -126,21 +126,27 @@ class Evidence(Made):
     @classmethod
     def of(cls, project: Project, run: Run, record: Record) -> "Evidence":
         """Empty if what is stored is stale."""
-        inputs = measured_from(run, record)
+        inputs = measured_from(run, record) | revisions_of(["intervals"])
         return cls.fresh(project.with_visibility(run.private).evidence(run.id), inputs) or cls(
             made_from=inputs
         )
 
     def stored(self, dataset: str, rule: str, metric: str | AddedMetric) -> StoredScore | None:
         found = self.scores.get(score_key(dataset, rule, metric))
-        return found if found and is_fresh(found.made_from, code_of(metric)) else None
+        return found if found and is_fresh(found.made_from, metric_inputs(metric)) else None
 
 
 def score_key(dataset: str, rule: str, metric: str | AddedMetric) -> str:
     return f"{dataset}/{rule}/{metric if isinstance(metric, str) else metric.function}"
 
 
-def code_of(metric: str | AddedMetric) -> dict[str, str]:
+def added_metric(function: str) -> AddedMetric:
+    if function in TEXT_METRICS.values():
+        return AddedMetric(function=function, code=digest(revisions_of(["free_text"])))
+    return AddedMetric(function=function, code=digest(function_hashes(function, "metric")))
+
+
+def metric_inputs(metric: str | AddedMetric) -> dict[str, str]:
     return {} if isinstance(metric, str) else {"code": metric.code}
 
 
@@ -180,15 +186,16 @@ class AddedScores(Made):
         )
 
 
+def with_siblings(path: Path) -> list[Path]:
+    """`NAME.json`, then each `NAME.DIGEST.json` that was measured later and lies beside it."""
+    return [path, *sorted(path.parent.glob(f"{path.stem}.*.json"))]
+
+
 CLEAN, SHUFFLED = "clean", "shuffled"
 
 
-def trial_inputs(run: Run, record: Record, corruptions: Corruptions) -> MadeFrom:
-    trial = {
-        "corruptions": digest(corruptions.model_dump()),
-        "revision/robustness": str(SHARED["robustness"]),
-    }
-    return measured_from(run, record) | trial
+def trial_inputs(run: Run, record: Record) -> MadeFrom:
+    return measured_from(run, record) | revisions_of(["robustness"])
 
 
 class RobustnessScores(Made):
@@ -212,8 +219,14 @@ class RobustnessScores(Made):
     def of(
         cls, project: Project, run: Run, record: Record, corruptions: Corruptions
     ) -> "RobustnessScores | None":
-        path = project.with_visibility(run.private).robustness(run.id)
-        return cls.fresh(path, trial_inputs(run, record, corruptions))
+        """Its scores on that very trial, or else on one that covers it, or else on any."""
+        paths = with_siblings(project.with_visibility(run.private).robustness(run.id))
+        finished = [x for path in paths if (x := cls.fresh(path, trial_inputs(run, record)))]
+
+        def fit(scores: RobustnessScores) -> tuple[bool, bool]:
+            return scores.corruptions == corruptions, scores.corruptions.covers(corruptions)
+
+        return max(finished, key=fit, default=None)
 
     def at(self, condition: str, metric: str) -> float:
         """The mean over the condition's severities."""
@@ -226,7 +239,7 @@ class RobustnessScores(Made):
 
 
 def timed_from(runs: list[Run]) -> MadeFrom:
-    inputs = {"runs": digest([(run.id, run.settings.changed()) for run in runs])}
+    inputs = {f"run/{run.id}": digest(run.settings.changed()) for run in runs}
     for run in runs:
         inputs |= run.revisions
     return inputs
@@ -247,28 +260,32 @@ class Timing(Made):
     full_size: bool = False
 
     @classmethod
-    def of(cls, project: Project, plan: StudyPlan, dataset: str) -> "Timing | None":
-        if not (runs := [run for run in plan.timed_runs if run.dataset == dataset]):
-            return None
-        return cls.fresh(
-            project.with_visibility(runs[0].private).timing(plan.name, dataset), timed_from(runs)
-        )
+    def stored(cls, project: Project, plan: StudyPlan, dataset: str) -> dict[Path, "Timing"]:
+        """Each fresh timing of some of the study's runs. Rows added later are timed apart."""
+        planned, timings = [run for run in plan.timed_runs if run.dataset == dataset], {}
+        place = project.with_visibility(any(run.private for run in planned))
+        for path in with_siblings(place.timing(plan.name, dataset)):
+            if timing := cls.find(path):
+                runs = [run for run in planned if run.id in timing.steps]
+                now = timed_from(runs)
+                stated = {x: y for x, y in now.items() if x in timing.made_from or "revision/" in x}
+                same_size = timing.full_size == plan.timed_at_full_size
+                if runs and same_size and is_fresh(timing.made_from, stated):
+                    timings[path] = timing
+        return timings
 
 
-_FOLDERS = {
-    "measure": ("details", "timings", "evidence", "audits", "added"),
-    "robustness": ("robustness",),
-}
-
-
-def measurement_digests(project: Project, stage: str) -> dict[str, str]:
-    """Of the files that the stage keeps. They tell DVC when the report is out of date."""
-    digests = {}
-    for reports in dict.fromkeys([project.reports, project.with_visibility(private=True).reports]):
-        for folder in _FOLDERS[stage]:
-            for path in sorted((reports / folder).glob("*.json")):
-                digests[path.relative_to(project.reports).as_posix()] = sha256(path)[:12]
-    return digests
+def runs_to_time(project: Project, plan: StudyPlan, dataset: str) -> list[Run]:
+    """Those that have not been timed, or not beside the row that a claim sets them against."""
+    timings = Timing.stored(project, plan, dataset).values()
+    runs = {run.row: run for run in plan.timed_runs if run.dataset == dataset}
+    groups = [{row} for row in runs]
+    groups += [{x.row, x.against} for x in plan.claims.values() if x.metric == "step_ms"]
+    wanted: set[str | None] = set()
+    for rows in (group for group in groups if group <= runs.keys()):
+        if not any(all(runs[row].id in timing.steps for row in rows) for timing in timings):
+            wanted |= {*rows, plan.base}  # the base row shows how fast this machine is
+    return [run for row, run in runs.items() if row in wanted]
 
 
 def runs_without_robustness_scores(project: Project, plan: StudyPlan) -> list[Run]:
@@ -276,7 +293,8 @@ def runs_without_robustness_scores(project: Project, plan: StudyPlan) -> list[Ru
     runs = []
     for run in plan.distinct_runs:
         record = RunFiles.of(project, run).finished_record() if run.id in plan.corrupted else None
-        if record and not RobustnessScores.of(project, run, record, plan.corruptions):
+        scores = RobustnessScores.of(project, run, record, plan.corruptions) if record else None
+        if record and not (scores and scores.corruptions.covers(plan.corruptions)):
             runs.append(run)
     return runs
 

@@ -5,6 +5,7 @@ from bdb import BdbQuit
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -18,7 +19,7 @@ from pipeline.datasets.catalogue import dataset_of
 from pipeline.datasets.table import part, sizes, table_hash
 from pipeline.errors import FULL_DISK, UserError, out_of_space
 from pipeline.runs.ensembles import average_members
-from pipeline.runs.files import Progress, RunFiles, run_tables
+from pipeline.runs.files import Progress, RunFiles, require_planned_code, run_tables
 from pipeline.runs.origin import commit, hardware, input_hashes
 from pipeline.runs.record import DataSummary, Record
 from pipeline.runs.weights import save_weights
@@ -94,6 +95,8 @@ def train_run(project: Project, run: Run, execution: Execution, gpu: int = 0) ->
     device, started_at = start_machine(project, execution, gpu), commit()
     files, tables = RunFiles.of(project, run), run_tables(project, run)
     hashes, weights = input_hashes(project, run), None
+    check = partial(require_planned_code, project, run)
+    check()
     if run.settings.trained:
         data = load_data(run, tables, project, device, uses_graphs(execution, device))
 
@@ -101,9 +104,10 @@ def train_run(project: Project, run: Run, execution: Execution, gpu: int = 0) ->
             Progress(history=outcome.history).write(files.progress)
 
         show(Outcome())
-        outcome, weights = fit(run, data, execution, files.checkpoint, show)
+        outcome, weights = fit(run, data, execution, files.checkpoint, show, check)
     else:
         outcome = untrained_outcome(project, run, tables, device)
+        check()
     record = Record(
         **dict(outcome),
         id=run.id,
@@ -119,7 +123,7 @@ def train_run(project: Project, run: Run, execution: Execution, gpu: int = 0) ->
         finished=datetime.now(UTC).isoformat(timespec="milliseconds"),
     )
     if weights:
-        save_weights(files, weights, data, record)
+        save_weights(project, run, weights, data, record)
     return record
 
 

@@ -10,6 +10,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from pipeline.errors import UserError
+
 
 def digest(value: Any) -> str:
     """Return twelve hexadecimal digits that identify a JSON value."""
@@ -44,3 +46,12 @@ def changed_inputs(made_from: Mapping[str, str], inputs: Mapping[str, str]) -> l
 
 def is_fresh(made_from: Mapping[str, str], inputs: Mapping[str, str]) -> bool:
     return not changed_inputs(made_from, inputs)
+
+
+def require_planned(planned: Mapping[str, str], now: Mapping[str, str]) -> None:
+    """Refuse to go on with an input that has been edited since `plan` read it."""
+    if changed := changed_inputs(planned, now):
+        raise UserError(
+            f"{changed[0]} has changed since `plan` read it, so nothing was stored; "
+            "run `dvc repro` again"
+        )

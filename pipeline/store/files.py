@@ -28,8 +28,13 @@ def sealed(lines: str) -> str:
     return f'{lines}"digest": "{hashlib.sha256(lines.encode()).hexdigest()[:_DIGITS]}"\n}}\n'
 
 
+def _with_unix_lines(path: Path) -> bytes:
+    """On Windows, git may check a text file out with CRLF."""
+    return path.read_bytes().replace(b"\r\n", b"\n")
+
+
 def _has_seal(path: Path) -> bool:
-    content = path.read_bytes()
+    content = _with_unix_lines(path)
     start = content.rfind(b'"digest": ')
     seal = _SEAL.fullmatch(content, max(start, 0))
     return bool(seal and hashlib.sha256(content[:start]).hexdigest()[:_DIGITS] == seal[1].decode())
@@ -98,7 +103,9 @@ def is_ours(path: Path) -> bool:
     if path.suffix == ".json" and _has_seal(path):
         return True
     digests = {content for name, content in _listed(path.parent) if name == path.name}
-    return bool(digests) and sha256(path)[:_DIGITS] in digests
+    if not digests or sha256(path)[:_DIGITS] in digests:
+        return bool(digests)
+    return hashlib.sha256(_with_unix_lines(path)).hexdigest()[:_DIGITS] in digests
 
 
 def require_replaceable(path: Path) -> None:

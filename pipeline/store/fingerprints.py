@@ -1,16 +1,20 @@
 """Hashes of source code that ignore comments, docstrings and layout."""
 
 import ast
+import hashlib
+import json
+import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from importlib.util import resolve_name
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from pipeline.errors import UserError
-from pipeline.store.digests import digest, sha256
-from pipeline.user_code import load
+from pipeline.store.digests import UNKNOWN, digest, sha256
+from pipeline.user_code import CLASS_KINDS, load, own_options
 
 PACKAGE = Path(__file__).parents[1]
 
@@ -18,15 +22,19 @@ PACKAGE = Path(__file__).parents[1]
 def _plain(node: Any) -> Any:
     """Convert a syntax tree to JSON, which unlike `ast.dump` is the same in all Python versions."""
     if isinstance(node, list):
-        return [item for item in map(_plain, node) if item is not None]
-    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):  # a docstring
-        return None
+        return [_plain(item) for item in node if not _is_docstring(item)]
     if isinstance(node, ast.Constant):
-        return None if node.value == "" else ascii(node.value)
+        return ascii(node.value)
+    if isinstance(node, ast.JoinedStr):  # some versions of Python put empty strings in an f-string
+        node = ast.JoinedStr([x for x in node.values if not isinstance(x, ast.Constant) or x.value])
     if isinstance(node, ast.AST):
         fields = {name: _plain(value) for name, value in ast.iter_fields(node)}
         return [type(node).__name__, {name: x for name, x in fields.items() if x not in (None, [])}]
     return node
+
+
+def _is_docstring(node: Any) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
 def _imports(tree: ast.AST) -> Iterator[str]:
@@ -76,7 +84,89 @@ def source_hashes(name: str, kind: str) -> dict[str, str]:
             hashes[module], imported = _parse(path.read_bytes())
             parent = module if path.name == "__init__.py" else module.rpartition(".")[0]
             waiting += [resolve_name(x, parent) for x in imported if parent or x[0] != "."]
+        elif package == "pipeline":
+            hashes |= edited_files(files_behind(_package_files([module])))
     return hashes
+
+
+def files_read(name: str, kind: str, options: Mapping[str, Any]) -> list[str]:
+    """Return the paths that a user's code may read: its `files`, and any text among its options."""
+    declared = getattr(load(name, kind), "files", ())
+    values = [declared] if isinstance(declared, str | PathLike) else [*declared]
+    if kind in CLASS_KINDS:
+        values += [options.get(key, x.default) for key, x in own_options(name, kind).items()]
+    paths = []
+    while values:
+        value = values.pop()
+        if isinstance(value, str | PathLike):
+            paths.append(os.fspath(value))
+        elif isinstance(value, list | tuple | dict):
+            values += value.values() if isinstance(value, dict) else value
+    return sorted(set(paths))
+
+
+def file_digest(path: str, root: Path = Path()) -> str:
+    """Return `UNKNOWN` if there is no such file. An option's text may be no path at all."""
+    try:
+        file = root / Path(path).expanduser()
+        return sha256(file) if file.is_file() else UNKNOWN
+    except (OSError, RuntimeError):  # too long for a name, or `~` before an unknown user
+        return UNKNOWN
+
+
+def function_hashes(name: str, kind: str) -> dict[str, str]:
+    """Hash a user's metric or reader, with the files that it declares."""
+    contents = list(filter(None, map(file_digest, files_read(name, kind, {}))))
+    return source_hashes(name, kind) | ({"files": digest(contents)} if contents else {})
+
+
+# Edits to the package itself
+
+ACCEPTED = Path(__file__).with_name("accepted.json")
+"""The source that today's revisions stand for. `make probes` writes it."""
+_FOLLOWED = ("methods/", "layers/", "losses/")
+
+
+@cache
+def accepted() -> dict[str, Any]:
+    """`files` has each file's digest of bytes and of code; `behind`, each component's files."""
+    return json.loads(ACCEPTED.read_bytes())
+
+
+def _package_files(modules: Iterable[str]) -> set[str]:
+    paths = (x.removeprefix("pipeline.").replace(".", "/") + ".py" for x in modules)
+    return {path for path in paths if path.startswith(_FOLLOWED) and (PACKAGE / path).is_file()}
+
+
+def files_behind(files: Iterable[str]) -> list[str]:
+    """Return these files, and all that they import under methods/, layers/ and losses/."""
+    seen: set[str] = set()
+    waiting = [file for file in files if (PACKAGE / file).is_file()]
+    while waiting:
+        if (file := waiting.pop()) not in seen:
+            seen.add(file)
+            parent = ".".join(["pipeline", *Path(file).parent.parts])
+            imported = _parse((PACKAGE / file).read_bytes())[1]
+            waiting += _package_files(resolve_name(name, parent) for name in imported)
+    return sorted(seen)
+
+
+def files_behind_code(code: Any) -> list[str]:
+    """Return the files behind a built-in class or function."""
+    return files_behind(_package_files([code.__module__]))
+
+
+def file_hashes(file: str) -> list[str]:
+    """Return the digests of a package file's bytes and of its code. Parsing is the slow part."""
+    source = (PACKAGE / file).read_bytes() if (PACKAGE / file).is_file() else b""
+    of_bytes, known = hashlib.sha256(source).hexdigest()[:12], accepted()["files"].get(file)
+    return known if known and known[0] == of_bytes else [of_bytes, _parse(source)[0]]
+
+
+def edited_files(files: Iterable[str]) -> dict[str, str]:
+    """Return the digest of each file whose code is not the accepted one."""
+    hashes = {file: file_hashes(file)[1] for file in files}
+    return {x: code for x, code in hashes.items() if code not in accepted()["files"].get(x, ())}
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from pipeline.store.files import write_text
@@ -65,7 +66,7 @@ class Project:
     def trained(self, study: str) -> Path:
         return self.data / "trained" / f"{study}.json"
 
-    @property
+    @cached_property
     def home(self) -> Path:
         """The project's real folder, even within `dvc exp run --temp`.
 
@@ -76,13 +77,13 @@ class Project:
         return next((folder.parents[2] for folder in copies), root)
 
     @property
+    def is_temporary(self) -> bool:
+        return self.home != self.root.resolve()
+
+    @property
     def database(self) -> Path:
         """MLflow's database."""
         return self.home / "mlruns" / "mlflow.db"
-
-    @property
-    def published(self) -> Path:
-        return self.status("publish")
 
     # Datasets, and what is made from them.
 
@@ -193,7 +194,8 @@ class Project:
     @property
     def store(self) -> Path:
         """Checkpoints and weights, which projects can share."""
-        return Path(os.environ.get("MEDVQA_STORE") or self.root / ".store")
+        root = self.home if self.is_temporary else self.root
+        return Path(os.environ.get("MEDVQA_STORE") or root / ".store")
 
     @property
     def corrupted(self) -> Path:

@@ -256,7 +256,7 @@ def load_data(
 ) -> RunData:
     """Load the run's features, and make its vocabulary and its splits.
 
-    Pass `tokenizer` with kept weights, which may have been trained beside other test sets.
+    Pass the `tokenizer` of kept weights, if it was learnt.
     """
     tuned = bool(run.settings.features.finetune)
     images = {
@@ -290,7 +290,7 @@ def load_data(
     pretrained = load_file(pretraining.path(project)) if pretraining else {}
     if text:
         pretrained["answer_states"] = torch.from_numpy(text.pooled(list(vocabulary.answers)))
-    if vectors and tokenizer is None:
+    if vectors:
         pretrained["word_vectors"] = _by_token(vectors, vocabulary)
     has_validation = (tables[run.dataset]["split"] == "validation").any()
     return RunData(

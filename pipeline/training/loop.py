@@ -33,6 +33,7 @@ def fit(
     execution: Execution,
     checkpoint: Path | None = None,
     after_epoch: Callable[[Outcome], object] = lambda _: None,
+    after_building: Callable[[], object] = lambda: None,
 ) -> tuple[Outcome, Weights]:
     """Train `run`, from its checkpoint if it has one. A loss that is not finite ends it.
 
@@ -40,6 +41,7 @@ def fit(
         The outcome, and the weights of the held-out epoch if the run keeps them.
     """
     stepper, outcome = _start(run, data, execution)
+    after_building()
     inputs = checkpoint_inputs(run)
     kept: Weights = {}
     if checkpoint and (resumed := resume(checkpoint, stepper, inputs)):

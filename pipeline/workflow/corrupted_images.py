@@ -18,7 +18,7 @@ from PIL import Image
 from pipeline.config.common import PIXELS, Augment, Features
 from pipeline.config.params import Execution
 from pipeline.config.refs import GridRef
-from pipeline.config.revisions import SHARED
+from pipeline.config.registry import revisions_of
 from pipeline.config.studies import Corruptions
 from pipeline.console import progress_bar, say
 from pipeline.errors import UserError
@@ -41,7 +41,7 @@ class GridImages:
         inputs = [
             self.images,
             self.grid.made_from,
-            SHARED["robustness"],
+            revisions_of(["robustness"]),
             severities(corruption, trial),
         ]
         return f"{self.grid.key}-{digest(inputs)}-{corruption}"

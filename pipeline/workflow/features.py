@@ -20,12 +20,14 @@ from pipeline.datasets.prepared import read_table
 from pipeline.datasets.readers.regions import read_regions, region_files
 from pipeline.datasets.readers.word_vectors import read_extracts, read_file
 from pipeline.datasets.table import part
+from pipeline.datasets.user.checked import pictures_digest
 from pipeline.errors import Unavailable, UserError
 from pipeline.features.arrays import is_whole, read_stored, write_grid, write_rows
 from pipeline.features.pixels import grey_pixels
 from pipeline.features.tokenizer import split_words
+from pipeline.planning.pins import Inputs
 from pipeline.runs.files import why_missing
-from pipeline.store.digests import digest
+from pipeline.store.digests import require_planned
 from pipeline.store.documents import Made
 from pipeline.store.project import Project
 from pipeline.workflow.executors import Work, offload, offload_one
@@ -118,6 +120,36 @@ def _pick_vectors(project: Project, ref: VectorsRef) -> None:
     write_rows(ref.folder(project), ref.key, list(vectors), rows, ref.made_from, "<f4")
 
 
+def require_planned_files(project: Project, plan: DataPlan, ref: Ref) -> None:
+    """Hash the user's images, model folders, regions or word vectors behind `ref` again."""
+    inputs = Inputs(project)
+    if isinstance(ref, VectorsRef):
+        require_planned({ref.file: ref.content}, {ref.file: inputs.vectors(ref.file)})
+    if isinstance(ref, TextRef):
+        require_planned(ref.made_from, {"model/text": inputs.model(ref.encoder)})
+    if isinstance(ref, GridRef):
+        features, source, folder = ref.features, ref.source, None
+        now = {f"model/image {n}": inputs.model(x) for n, x in enumerate(features.models, 1)}
+        if pinned := plan.user_datasets.get(source):
+            images = _source_folder(project, source), _images(project, plan, source)
+            now[f"images/{source}"], folder = pictures_digest(*images), Path(pinned.entry.images)
+        if features.regions:
+            now[f"regions/{source}"] = inputs.regions(features.regions, source, folder, ref.private)
+        require_planned(ref.made_from, now)
+
+
+def _as_planned(project: Project, plan: DataPlan, refs: list[Ref], work: Work) -> None:
+    """Keep what `work` makes only if its files were the planned ones, before it and after it."""
+    require_planned_files(project, plan, refs[0])
+    work()
+    try:
+        require_planned_files(project, plan, refs[0])
+    except UserError:
+        for ref in refs:
+            ref.clear(project)
+        raise
+
+
 def make_features(project: Project, plan: DataPlan) -> Status:
     def is_missing(ref: Ref) -> bool:
         return not (ref.is_made(project) and is_whole(ref.folder(project), ref.key))
@@ -134,15 +166,16 @@ def make_features(project: Project, plan: DataPlan) -> Status:
     for vectors in filter(is_missing, plan.vectors):
         jobs.append((vectors.table.dataset, [vectors], partial(_pick_vectors, project, vectors)))
     status = Status()
-    errors = offload(project, plan.execution, [work for _, _, work in jobs])
+    errors = offload(
+        project,
+        plan.execution,
+        [partial(_as_planned, project, plan, refs, work) for _, refs, work in jobs],
+    )
     for (name, refs, _), error in zip(jobs, errors, strict=True):
         if error:
             say(f"No features for {name}: {error}")
             for ref in refs:
                 status.note(ref.key, error)
-    for ref in (*plan.grids, *plan.texts, *plan.vectors):
-        if ref.key not in status.problems:
-            status.ready[ref.key] = digest(ref.made_from)
     return status
 
 
@@ -176,7 +209,6 @@ def make_pretrained(project: Project, plan: DataPlan) -> Status:
             if not ref.is_made(project):
                 work = partial(_pretrain, project, ref, plan.execution.device)
                 offload_one(project, plan.execution, work)
-            status.ready[ref.key] = digest(ref.made_from)
         except UserError as error:
             status.note(ref.key, error)
             say(f"{ref.settings.network} cannot be pre-trained on {ref.table.dataset}: {error}")

@@ -14,7 +14,7 @@ from pipeline.config.refs import TableRef
 from pipeline.console import say
 from pipeline.datasets.catalogue import dataset_of
 from pipeline.datasets.prepared import read_table
-from pipeline.datasets.table import PATIENT, PIXELS, part
+from pipeline.datasets.table import PIXELS, part
 from pipeline.errors import Unavailable, UserError
 from pipeline.runs.capacity import too_large
 from pipeline.runs.files import RunFiles, scored_table, with_data
@@ -26,10 +26,11 @@ from pipeline.runs.measurements import (
     Evidence,
     MetricScores,
     StoredScore,
-    Timing,
+    added_metric,
     audited_from,
-    code_of,
     measured_from,
+    metric_inputs,
+    runs_to_time,
     score_key,
     timed_from,
     under_rule,
@@ -37,8 +38,9 @@ from pipeline.runs.measurements import (
 from pipeline.runs.privacy import has_private_runs, public_view
 from pipeline.runs.record import Record
 from pipeline.scoring.audit import Audit, audit
-from pipeline.scoring.intervals import accuracy_by, clustered_score
+from pipeline.scoring.intervals import accuracy_by, clustered_score, group_count
 from pipeline.scoring.scores import added_score
+from pipeline.store.digests import digest, require_planned
 from pipeline.store.project import Project
 from pipeline.workflow.executors import offload_one
 
@@ -90,6 +92,12 @@ def _test_rows(project: Project, run: Run, dataset: str) -> pd.DataFrame:
     return part(scored_table(project, run, dataset), "test")
 
 
+def _require_planned_metric(metric: str | AddedMetric) -> None:
+    if isinstance(metric, AddedMetric):
+        name = metric.function
+        require_planned({name: metric.code}, {name: added_metric(name).code})
+
+
 def add_scores(project: Project, plan: StudyPlan, run: Run, record: Record) -> None:
     """Score the stored predictions, so that a new metric retrains nothing."""
     added = AddedScores.of(project, run, record)
@@ -99,13 +107,16 @@ def add_scores(project: Project, plan: StudyPlan, run: Run, record: Record) -> N
     datasets = RunFiles.of(project, run).fresh_datasets(record)
     tests = {name: _test_rows(project, run, name) for name in datasets}
     for metric in missing:
+        _require_planned_metric(metric)
         scores: dict[int, dict[str, float]] = {epoch: {} for epoch in record.results}
         for epoch, results in record.results.items():
             for name, test in tests.items():
                 value = added_score(metric.function, test, results[name].predicted())
                 if value is not None:
                     scores[epoch][name] = value
-        added.metrics[metric.function] = MetricScores(made_from=code_of(metric), scores=scores)
+        added.metrics[metric.function] = MetricScores(
+            made_from=metric_inputs(metric), scores=scores
+        )
         added.write(project.with_visibility(run.private).added_scores(run.id))
 
 
@@ -137,17 +148,18 @@ def add_evidence(project: Project, plan: StudyPlan, run: Run, record: Record) ->
             continue
         test = _test_rows(project, run, dataset)
         for rule, metric in wanted:
+            _require_planned_metric(metric)
             predicted = record.results[record.selected[rule]][dataset].predicted()
             function = metric if isinstance(metric, str) else partial(added_score, metric.function)
             if score := clustered_score(test, predicted, function):
                 stored = evidence.scores[score_key(dataset, rule, metric)] = StoredScore.of(score)
-                stored.made_from = code_of(metric)
+                stored.made_from = metric_inputs(metric)
         for column in columns:
             groups = accuracy_by(test, record.held_out_result(dataset).predicted(), column)
             scores = {value: StoredScore.of(*found) for value, found in groups.items()}
             evidence.by.setdefault(dataset, {})[column] = scores
-        if PATIENT in test:
-            evidence.patients[dataset] = test[PATIENT].nunique()
+        if patients := group_count(test):
+            evidence.patients[dataset] = patients
         evidence.write(project.with_visibility(run.private).evidence(run.id))
 
 
@@ -186,9 +198,8 @@ def _write_times(project: Project, plan: StudyPlan, runs: list[Run], path: Path)
 
 
 def time_rows(project: Project, plan: StudyPlan, dataset: str) -> None:
-    if Timing.of(project, plan, dataset):
+    if not (runs := runs_to_time(project, plan, dataset)):
         return
-    runs = [run for run in plan.timed_runs if run.dataset == dataset]
     for run in runs:
         with_data(project, run)
     memory = sum(run.memory for run in runs)
@@ -196,6 +207,8 @@ def time_rows(project: Project, plan: StudyPlan, dataset: str) -> None:
         raise Unavailable(cause)
     say(f"{plan.name}: timing {len(runs)} rows on {dataset}")
     path = project.with_visibility(runs[0].private).timing(plan.name, dataset)
+    if path.exists():  # it may hold other rows' times, from another machine
+        path = path.with_suffix(f".{digest([run.id for run in runs])}.json")
     offload_one(project, plan.execution, partial(_write_times, project, plan, runs, path), memory)
 
 

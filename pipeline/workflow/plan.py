@@ -7,7 +7,8 @@ a record, a dataset outside the project or a model on the hub, this removes that
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.config.plan_files import DataPlan, ReportPlan, Run, Status, StudyPlan, with_members
+from pipeline.config.plan_files import ReportPlan, Run, StudyPlan, with_members
+from pipeline.config.registry import edits_to
 from pipeline.console import duration, say
 from pipeline.planning.checks import require
 from pipeline.planning.estimates import RemainingWork
@@ -15,15 +16,16 @@ from pipeline.planning.plan import ProjectPlan, plan_project
 from pipeline.runs.capacity import too_large
 from pipeline.runs.files import RunFiles, note_use
 from pipeline.runs.measurements import (
-    measurement_digests,
     runs_without_robustness_scores,
     weights_needed,
 )
-from pipeline.runs.privacy import move_private_results
+from pipeline.runs.privacy import hide_private_results, move_shared_results
 from pipeline.store.files import remove
 from pipeline.store.fingerprints import code_digest
 from pipeline.store.project import Project
+from pipeline.workflow.jobs import STAGES_WITH_JOBS, is_up_to_date
 from pipeline.workflow.sources import all_obtained
+from pipeline.workflow.stages import rebuild_report
 from pipeline.workflow.training import settled_status
 
 
@@ -90,13 +92,6 @@ def _write(planned: ProjectPlan) -> None:
     ).write(project.report_plan)
 
 
-def _mark_data_stages(project: Project, data: DataPlan) -> None:
-    if not all_obtained(project, data):
-        remove(project.status("download"))
-    for stage in {ref.stage for ref in data.refs if not ref.is_made(project)}:
-        remove(project.status(stage))
-
-
 def _mark_studies(project: Project, studies: list[StudyPlan]) -> dict[str, list[Run]]:
     """An idle study gets its status here, so that its stage need not start Python.
 
@@ -116,14 +111,20 @@ def _mark_studies(project: Project, studies: list[StudyPlan]) -> dict[str, list[
     return pending
 
 
-def _mark_later_stages(project: Project) -> None:
-    for stage in ("measure", "robustness"):
-        status = Status.so_far(project.status(stage))
-        if status.problems or status.ready != measurement_digests(project, stage):
-            remove(project.status(stage))
-    published = Status.so_far(project.published)
-    if published.ready.get("database") != str(project.database) or not project.database.exists():
-        remove(project.published)
+def _say_edits(planned: ProjectPlan) -> None:
+    """Name the package's files that have been edited, with how many of the chosen runs use each."""
+    runs_of: dict[str, set[str]] = {}
+    for run in with_members(run for study in planned.studies for run in study.runs):
+        for key, value in (run.code | run.made_from).items():
+            files = (
+                edits_to(key.partition("revision/")[2])
+                if "revision/" in key and "+" in value
+                else ()
+            )
+            for file in files:
+                runs_of.setdefault(file, set()).add(run.id)
+    for file, runs in sorted(runs_of.items()):
+        say(f"pipeline/{file} has been edited. Runs that depend on the edit: {len(runs)}.")
 
 
 def _warn(planned: ProjectPlan, pending: dict[str, list[Run]]) -> None:
@@ -148,28 +149,28 @@ def write_plans(
     planned = plan_project(root, profile)
     project, studies = planned.project, planned.studies
     planned.save_pins()
-    move_private_results(project, studies)
+    move_shared_results(project, studies)
+    for other in hide_private_results(root, planned.params.datasets) - {project.profile}:
+        rebuild_report(root, other)
     note_use(project, planned.names)
     _write(planned)
-    _mark_data_stages(project, planned.data)
+    if not all_obtained(project, planned.data):
+        remove(project.status("download"))
+    for stage in STAGES_WITH_JOBS:
+        if not is_up_to_date(project, stage):
+            remove(project.status(stage))
     pending = _mark_studies(project, studies)
-    _mark_later_stages(project)
 
     untrained = {run.id for runs in pending.values() for run in runs}
     to_corrupt = [
-        x for study in studies for x in study.runs if x.id in untrained & {*study.corrupted}
+        (run, study.corruptions)
+        for study in studies
+        for run in (
+            *(x for x in study.distinct_runs if x.id in untrained and x.id in study.corrupted),
+            *runs_without_robustness_scores(project, study),
+        )
     ]
-    to_corrupt += [
-        run for study in studies for run in runs_without_robustness_scores(project, study)
-    ]
-    remaining = RemainingWork(
-        project,
-        planned.data,
-        planned.sizes,
-        list(pending.values()),
-        to_corrupt,
-        studies[0].corruptions,
-    )
+    remaining = RemainingWork(project, planned.data, planned.sizes, [*pending.values()], to_corrupt)
     summary = PlanSummary(
         project.profile,
         len({run.id for study in studies for run in with_members(study.runs)}),
@@ -178,6 +179,7 @@ def write_plans(
         round(remaining.disk_bytes() / 1e6),
     )
     if not quiet:
+        _say_edits(planned)
         _warn(planned, pending)
         say(str(summary))
     return summary

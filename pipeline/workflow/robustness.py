@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.config.params import Execution
-from pipeline.config.plan_files import Run, SourceStatus, Status, StudyPlan
+from pipeline.config.plan_files import DataPlan, Run, SourceStatus, Status, StudyPlan
 from pipeline.config.studies import Corruptions
 from pipeline.console import say
 from pipeline.datasets.table import part
@@ -21,6 +21,7 @@ from pipeline.runs.origin import commit, hardware
 from pipeline.runs.weights import trained_model
 from pipeline.scoring.intervals import Score, clustered_score
 from pipeline.scoring.metrics import score
+from pipeline.store.digests import digest
 from pipeline.store.project import Project
 from pipeline.training.data import Images, Split
 from pipeline.training.machine import use_device
@@ -32,6 +33,7 @@ from pipeline.workflow.corrupted_images import (
     severities,
 )
 from pipeline.workflow.executors import Work, offload
+from pipeline.workflow.features import require_planned_files
 
 
 def with_other_images(test: pd.DataFrame) -> pd.DataFrame:
@@ -56,7 +58,8 @@ def _conditions(
 
 
 def _mean(scores: list[Score]) -> Score:
-    return Score(float(np.mean([x.mean for x in scores])), np.mean([x.by_image for x in scores], 0))
+    by_image = np.mean([x.by_image for x in scores], 0)
+    return Score(float(np.mean([x.mean for x in scores])), by_image, scores[0].shares)
 
 
 def score_run(
@@ -96,6 +99,7 @@ def _test_images(project: Project, run: Run, limit: int | None) -> GridImages:
     grid = with_data(project, run).data[0].grid
     assert grid is not None
     SourceStatus.so_far(project.sources).folder(grid.source)
+    require_planned_files(project, DataPlan.read(project.data_plan), grid)
     names = sorted(set(part(scored_table(project, run, run.dataset), "test")["image"]))
     count = min(limit or len(names), len(names))
     indices = (2 * np.arange(count) + 1) * len(names) // (2 * count)
@@ -106,8 +110,11 @@ def _score_one(project: Project, plan: StudyPlan, run: Run, images: GridImages) 
     record = RunFiles.of(project, run).finished_record()
     assert record is not None
     scores = score_run(project, with_data(project, run), images, plan.corruptions, plan.execution)
-    scores.made_from = trial_inputs(run, record, plan.corruptions)
-    scores.write(project.with_visibility(run.private).robustness(run.id))
+    scores.made_from = trial_inputs(run, record)
+    path = project.with_visibility(run.private).robustness(run.id)
+    if RobustnessScores.fresh(path, trial_inputs(run, record)):  # of another trial, which stays
+        path = path.with_suffix(f".{digest(plan.corruptions.model_dump())}.json")
+    scores.write(path)
     clean, corrupted = scores.at_severity(0, "accuracy"), scores.corrupted["accuracy"].mean
     say(f"{run.label}: accuracy {clean:.1f} clean, {corrupted:.1f} corrupted")
 

@@ -5,6 +5,7 @@ The first line of a docstring is that command's help.
 """
 
 from importlib.util import find_spec
+from pathlib import Path
 
 from pipeline.config.plan_files import (
     DataPlan,
@@ -18,11 +19,11 @@ from pipeline.config.plan_files import (
 from pipeline.console import say
 from pipeline.errors import UserError, unknown
 from pipeline.runs.measurements import (
-    measurement_digests,
     runs_without_robustness_scores,
     weights_needed,
 )
 from pipeline.store.project import Project
+from pipeline.workflow.jobs import finish
 
 
 def download(project: Project) -> None:
@@ -44,7 +45,7 @@ def prepare(project: Project) -> None:
     from pipeline.workflow.tables import make_tables
 
     plan = DataPlan.read(project.data_plan)
-    make_tables(project, plan, changed_priors=False).write(project.status("prepare"))
+    finish(project, "prepare", make_tables(project, plan, changed_priors=False))
 
 
 def cp_splits(project: Project) -> None:
@@ -52,21 +53,21 @@ def cp_splits(project: Project) -> None:
     from pipeline.workflow.tables import make_tables
 
     plan = DataPlan.read(project.data_plan)
-    make_tables(project, plan, changed_priors=True).write(project.status("cp_splits"))
+    finish(project, "cp_splits", make_tables(project, plan, changed_priors=True))
 
 
 def features(project: Project) -> None:
     """Encode the images and the text, once for each encoder."""
     from pipeline.workflow.features import make_features
 
-    make_features(project, DataPlan.read(project.data_plan)).write(project.status("features"))
+    finish(project, "features", make_features(project, DataPlan.read(project.data_plan)))
 
 
 def pretrain(project: Project) -> None:
     """Pre-train the parts that a network needs before its own training."""
     from pipeline.workflow.features import make_pretrained
 
-    make_pretrained(project, DataPlan.read(project.data_plan)).write(project.status("pretrain"))
+    finish(project, "pretrain", make_pretrained(project, DataPlan.read(project.data_plan)))
 
 
 def train(project: Project, study: str) -> None:
@@ -94,7 +95,8 @@ def weights(project: Project) -> None:
     """Put the weights of the rows in `keep_weights` where `dvc push` finds them."""
     from pipeline.workflow.training import share_weights
 
-    share_weights(project, whole_plans(project)).write(project.status("weights"))
+    share_weights(project, whole_plans(project))
+    finish(project, "weights")
 
 
 def measure(project: Project) -> None:
@@ -102,23 +104,18 @@ def measure(project: Project) -> None:
     from pipeline.workflow.measuring import measure_studies
 
     chosen = {run.id for plan in chosen_plans(project) for run in plan.runs}
-    status = measure_studies(project, whole_plans(project), chosen)
-    status.ready = measurement_digests(project, "measure")
-    status.write(project.status("measure"))
+    finish(project, "measure", measure_studies(project, whole_plans(project), chosen))
 
 
 def robustness(project: Project) -> None:
     """Score the chosen rows on corrupted, shuffled and blank test images."""
-    status, plans = Status(), chosen_plans(project)
-    if pending := {
-        run.id: run for plan in plans for run in runs_without_robustness_scores(project, plan)
-    }:
-        from pipeline.workflow.robustness import run_trial
+    status = Status()
+    for plan in chosen_plans(project):
+        if pending := runs_without_robustness_scores(project, plan):
+            from pipeline.workflow.robustness import run_trial
 
-        # Every study's plan has the same corruptions and execution settings.
-        run_trial(project, plans[0], list(pending.values()), status)
-    status.ready = measurement_digests(project, "robustness")
-    status.write(project.status("robustness"))
+            run_trial(project, plan, pending, status)
+    finish(project, "robustness", status)
 
 
 def report(project: Project) -> None:
@@ -132,8 +129,9 @@ def report(project: Project) -> None:
     plans = [StudyPlan.read(project.study_plan(name)) for name in plan.all_studies]
     studies = load_studies(project, plans)
     summary = summarise(project, plans, studies)
-    if not summary.recorded:
-        raise UserError("\n".join(["Nothing that was asked for could run.", *summary.lines[1:]]))
+    nothing = UserError("\n".join(["Nothing that was asked for could run.", *summary.lines[1:]]))
+    if not (summary.recorded or project.contents.exists()):
+        raise nothing
     chosen = [(x.name, run.row, run.dataset) for x in plans for run in x.runs if plan.narrowed]
     options = Options(plan.description, plan.synthetic, plan.latex_columns, chosen)
     reports = by_visibility(project, studies)
@@ -145,7 +143,24 @@ def report(project: Project) -> None:
     if private not in reports and private.reports != project.reports:
         write_examples(private, [], plan.code)
         remove_report(private)
-    summary.write(project.status("report"))
+    if not summary.recorded:  # only now, so that no page keeps a stale result
+        raise nothing
+    finish(project, "report", summary)
+
+
+def rebuild_report(root: Path, profile: str) -> None:
+    """Build any profile's report. One that cannot be built now waits for the next `dvc repro`."""
+    from pipeline.workflow.plan import write_plans
+
+    project = Project(profile, root)
+    if not any(any(project.with_visibility(x).records.glob("*.json")) for x in (False, True)):
+        return
+    say(f"Building the report of the {profile} profile")
+    try:
+        write_plans(root, profile, quiet=True)
+        report(project)
+    except UserError as error:
+        say(f"{error}\nSo the report of the {profile} profile waits for `dvc repro`.")
 
 
 def publish(project: Project) -> None:
@@ -161,13 +176,16 @@ def publish(project: Project) -> None:
     summary = Summary.read(project.status("report"))
     for line in summary.lines:
         say(line)
-    say(f"The report is {summary.page}. `medvqa-repro ui` opens MLflow.")
-    if summary.failed:
+    if project.is_temporary:
+        say("Its runs are in the project's store. After `dvc exp apply`, `dvc repro` reports them.")
+    else:
+        say(f"The report is {summary.page}. `medvqa-repro ui` opens MLflow.")
+    if summary.has_faults:
         raise UserError(
             "Some of the work failed, as said above. "
             "`medvqa-repro try STUDY:ROW` shows a run's whole error."
         )
-    Status(ready={"database": str(project.database)}).write(project.published)
+    finish(project, "publish")
 
 
 STAGES = (

@@ -11,18 +11,17 @@ from pipeline.results.stored import StoredRun, largest_change, retraining_note
 from pipeline.results.study import StudyResults
 from pipeline.runs.files import RunFiles
 from pipeline.runs.record import NOT_DETERMINISTIC, Record
-from pipeline.store.documents import Document
 from pipeline.store.project import Project
 
 SHOWN = 3
 
 
-class Summary(Document):
-    """`failed` says that something went wrong, and was not merely unavailable."""
+class Summary(Status):
+    """The status of `report`. Something that is merely unavailable is not in `has_faults`."""
 
     lines: list[str]
     recorded: int
-    failed: bool
+    has_faults: bool
     page: str = ""
 
 
@@ -99,5 +98,5 @@ def summarise(project: Project, plans: list[StudyPlan], studies: list[StudyResul
         lines.append(_retrained_line(retrained))
     lines += [*notes.values(), *_problem_lines(problems)]
     return Summary(
-        lines=lines, recorded=len(records), failed=any(fault for _, _, fault in problems)
+        lines=lines, recorded=len(records), has_faults=any(fault for _, _, fault in problems)
     )

@@ -4,7 +4,7 @@ from pipeline.config.plan_files import DataPlan, SourceStatus, Status
 from pipeline.config.refs import TableRef
 from pipeline.console import say
 from pipeline.datasets.catalogue import dataset_of
-from pipeline.datasets.prepared import TableNote, make_table, read_table, write_table
+from pipeline.datasets.prepared import make_table, read_table, write_table
 from pipeline.datasets.table import sizes
 from pipeline.errors import UserError
 from pipeline.store.project import Project
@@ -36,7 +36,6 @@ def make_tables(project: Project, plan: DataPlan, changed_priors: bool) -> Statu
         try:
             if not _is_current(project, ref):
                 _make(project, ref, sources)
-            status.ready[ref.key] = TableNote.read(ref.note_path(project)).hash
         except UserError as error:
             status.note(ref.key, error)
     return status

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from pipeline.config.common import GLOVE
 from pipeline.config.plan_files import Run, Status, StudyPlan, with_members
 from pipeline.console import progress_bar, say
 from pipeline.errors import FULL_DISK, Unavailable, UserError
@@ -138,19 +139,31 @@ class StudyTraining:
         return self.status
 
 
-def share_weights(project: Project, plans: list[StudyPlan]) -> Status:
+def _may_know_other_words(project: Project, run: Run) -> bool:
+    """Weights from an earlier release have the words of every test set that they were scored on."""
+    if run.settings.text.vectors in (None, GLOVE):
+        return False
+    record = Record.find(RunFiles.of(project, run).local_record)
+    return record is not None and not set(record.data) <= set(run.scored)
+
+
+def share_weights(project: Project, plans: list[StudyPlan]) -> None:
     """Copy the weights that `dvc push` should send, and remove the copies that it should not."""
-    status, folder = Status(), project.shared_weights("").parent
+    folder = project.shared_weights("").parent
     folder.mkdir(parents=True, exist_ok=True)
-    pushed = {x.id: x for plan in plans for x in with_members(plan.runs) if x.id in plan.pushed}
-    for name, planned in pushed.items():
+    pushed = {
+        run.id: run
+        for plan in plans
+        for run in with_members(plan.runs)
+        if run.id in plan.pushed and not _may_know_other_words(project, run)
+    }
+    for planned in pushed.values():
         files = RunFiles.of(project, planned)
         if not (files.weights.exists() or files.pulled_weights.exists()):
             continue
         record = files.finished_record()
         if record is None or (path := files.weights_of(record)) is None:
             continue
-        status.ready[name] = record.weights_inputs["training"]
         if not files.is_weights_of(files.pulled_weights, record):
             make_way(files.pulled_weights)
             with atomic(files.pulled_weights) as scratch:
@@ -158,4 +171,3 @@ def share_weights(project: Project, plans: list[StudyPlan]) -> Status:
     for path in folder.glob("*.safetensors"):
         if path.stem not in pushed and (project.store / path.stem / "weights.safetensors").exists():
             remove(path)
-    return status

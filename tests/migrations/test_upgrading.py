@@ -11,12 +11,14 @@ from itertools import count
 from multiprocessing import get_context
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from filelock import FileLock
 from projects import REPOSITORY
 from released.first_project import TENSORS, write_first_project
 from safetensors.numpy import load_file
 
+from pipeline.config.loading import read_yaml
 from pipeline.errors import UserError
 from pipeline.migrations import placing
 from pipeline.migrations.detecting import require_upgraded
@@ -134,10 +136,16 @@ def test_measurements_stay_fresh(upgraded):
     run, metric = files.run, study.metrics["word_recall"]
     assert Details.of(project, run, record).by_type
     assert AddedScores.of(project, run, record).scores(metric)[2]["mine"] == 25
-    assert Evidence.of(project, run, record).stored("mine", "last", metric).mean == 25
+    assert (
+        Evidence.read(project.with_visibility(True).evidence(run.id))
+        .stored("mine", "last", metric)
+        .mean
+        == 25
+    )
     assert RobustnessScores.of(project, run, record, study.corruptions).images == 4
     study.timed_runs = timed_runs(study)
-    assert run.id in Timing.of(project, study, "mine").steps
+    (timing,) = Timing.stored(project, study, "mine").values()
+    assert run.id in timing.steps
     table = run.data[0].table
     assert Audit.fresh(project.with_visibility(private=True).audit(table.key), audited_from(table))
 
@@ -318,3 +326,30 @@ def test_a_hub_model_is_pinned_as_this_machine_has_it(first, tmp_path, monkeypat
     inputs.pin("model/timm/resnet18.a1_in1k", "a new revision")
     inputs.save()
     assert fresh_rows(first) == {"open"}
+
+
+def test_dvc_push_is_left_nothing_of_the_first_release(first):
+    stages = {f"{name}@cpu": {"outs": [{"path": name}]} for name in ("plan", "prepare", "features")}
+    (first / "dvc.lock").write_text(json.dumps({"schema": "2.0", "stages": stages}))
+    assert list(read_yaml(upgrade(first) / "dvc.lock")["stages"]) == ["plan@cpu"]
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "cause"),
+    [
+        ("my_loss.py", "** 2", "** 3", "my_loss:"),
+        ("mine.csv", "apical,train", "basal,train", "the rows of mine"),
+    ],
+)
+def test_it_names_why_a_record_is_left_out(first, capsys, name, old, new, cause):
+    edit(first / name, old, new)
+    upgrade(first)
+    said = capsys.readouterr().err
+    assert cause in said and "over 8 bits" in said and "Restore" not in said
+
+
+def test_it_names_the_setting_that_keeps_a_split_that_is_now_drawn_otherwise(first, capsys):
+    table = pd.read_csv(first / "mine.csv").drop(columns="split")
+    table.assign(patient=table["image"].factorize()[0] // 2).to_csv(first / "mine.csv", index=False)
+    upgrade(first)
+    assert "`split_by: image`" in capsys.readouterr().err

@@ -1,6 +1,5 @@
 """The estimates of time and memory, on a machine of fixed speed with four cores."""
 
-from dataclasses import replace
 from functools import cache
 
 import pytest
@@ -54,7 +53,7 @@ def seconds(run, synthetic=None, sizes=None, **values):
 def remaining(root, pending=(), to_corrupt=(), trial=None, **execution):
     planned = shipped("cpu")
     data = planned.data.model_copy(update={"execution": Execution(**execution)})
-    work = list(pending), list(to_corrupt), trial or Corruptions()
+    work = list(pending), [(run, trial or Corruptions()) for run in to_corrupt]
     return RemainingWork(Project("cpu", root), data, planned.sizes, *work)
 
 
@@ -160,7 +159,7 @@ def test_the_robustness_trial_costs_less_with_fewer_images_or_with_stored_ones(t
     run, folder = find("cedo"), Project("cpu", tmp_path).corrupted
     one, two = (remaining(tmp_path, to_corrupt=[run] * count) for count in (1, 2))
     whole, second = one.minutes(), two.minutes() - one.minutes()
-    assert replace(one, trial=Corruptions(images=4)).minutes() < whole
+    assert remaining(tmp_path, to_corrupt=[run], trial=Corruptions(images=4)).minutes() < whole
     folder.mkdir(parents=True)
     (folder / f"{run.data[0].grid.key}-0123456789ab-fog.npy").touch()
     assert one.minutes() < whole

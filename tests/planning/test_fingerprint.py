@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from pipeline.store.fingerprints import source_hashes
+from pipeline.store.fingerprints import _parse, source_hashes
 
 FILES = {
     "lab/__init__.py": "",
@@ -37,3 +37,16 @@ def test_they_follow_imports_and_ignore_comments(tmp_path, monkeypatch, file, ol
     after = source_hashes("lab.nets:build", "metric")
     assert set(before) == {"lab.nets", "lab.nets.layers", "lab.sizes"}
     assert [module for module in before if before[module] != after[module]] == changed
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ('x = ("none",)', 'x = ("none", "")'),
+        ("def f(): return", 'def f(): return ""'),
+        ("x = {**a, b: c}", "x = {b: a, **c}"),
+        ("def f(*, a, b=1): 0", "def f(*, a=1, b): 0"),
+    ],
+)
+def test_code_that_differs_has_another_hash(first, second):
+    assert _parse(first.encode())[0] != _parse(second.encode())[0]

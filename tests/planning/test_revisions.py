@@ -1,5 +1,6 @@
 """Revisions name runs, and probes hold each revision to its behaviour."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -27,9 +28,11 @@ from pipeline.methods.radiology.spec import BRANCHES
 from pipeline.planning.plan import ProjectPlan
 from pipeline.planning.studies import plan_studies
 from pipeline.runs import worker
+from pipeline.store import fingerprints
 from pipeline.store.project import Project
 from pipeline.training import data as batches
 from pipeline.training import loop
+from pipeline.workflow import plan
 
 pytestmark = pytest.mark.slow
 STORED = verdict.read()
@@ -164,8 +167,7 @@ def test_a_change_of_behaviour_names_the_revision_to_raise(lab, monkeypatch, edi
 
 def test_a_changed_probe_is_stored_only_under_a_raised_revision(lab, monkeypatch, tmp_path):
     path = shutil.copyfile(verdict.STORED, tmp_path / "stored.json")
-    with pytest.raises(verdict.Refused, match="No revision was raised"):
-        verdict.store(lab, verdict.measure(lab, ["loss/margin"]), path)
+    verdict.store(lab, verdict.measure(lab, ["loss/margin"]), path)  # as after a refactor
     start_the_learned_margin_late(monkeypatch)
     found = verdict.measure(lab, ["loss/margin", "network/updn"])
     raise_revision(monkeypatch, "network/otas")
@@ -217,12 +219,73 @@ def test_a_raised_revision_reaches_only_the_runs_that_use_it(monkeypatch, compon
     assert stale - renamed == aged
 
 
-def test_an_edit_that_keeps_behaviour_retrains_nothing_and_ages_nothing(tmp_path):
+def test_a_refactor_that_has_been_accepted_retrains_nothing_and_ages_nothing(tmp_path):
     copy = shutil.copytree(REPOSITORY / "pipeline", tmp_path / "pipeline")
     for path in copy.rglob("*.py"):
         path.write_text(path.read_text("utf-8") + "\n_UNUSED = 1\n", "utf-8")
     write_params(tmp_path, several_methods())
-    subprocess.run([sys.executable, "-m", "pipeline", "plan"], cwd=tmp_path, check=True)
+    shutil.copytree(REPOSITORY / "tests/probes", tmp_path / "probes")
+    accept = "from probes.verdict import accept_source; accept_source()"
+    for arguments in (["-c", accept], ["-m", "pipeline", "plan"]):
+        subprocess.run([sys.executable, *arguments], cwd=tmp_path, check=True)
     edited = StudyPlan.read(Project("demo", tmp_path).study_plan("tiny")).runs
     (study,) = ProjectPlan.of(checked_params(several_methods()), tmp_path).studies
     assert [(x.id, x.made_from) for x in edited] == [(x.id, x.made_from) for x in study.runs]
+
+
+def test_the_accepted_source_is_todays():
+    stored, now = fingerprints.accepted(), verdict.source_of_revisions()
+    assert stored["behind"] == now["behind"] and all(now["behind"].values()), "run `make probes`"
+    assert fingerprints.edited_files(now["files"]) == {}, "run `make probes`"
+
+
+@pytest.fixture
+def package(tmp_path, monkeypatch):
+    """A copy of the package, which planning takes for the one that is installed."""
+    copy = shutil.copytree(fingerprints.PACKAGE, tmp_path / "package")
+    for module in (fingerprints, registry):
+        monkeypatch.setattr(module, "PACKAGE", copy)
+    yield copy
+    registry.edits_to.cache_clear()
+
+
+@pytest.mark.parametrize(
+    ("file", "added", "renamed", "stale"),
+    [
+        ("methods/otas/otam.py", "SCALE = 2", {"otas"}, set()),
+        ("methods/otas/otam.py", "# a remark", set(), set()),
+        ("methods/cedo/gms.py", "SCALE = 2", {"cedo"}, set()),
+        ("layers/trunk.py", "SCALE = 2", {"otas", "cat_vil"}, set()),
+        ("training/loop.py", "SCALE = 2", set(), {"otas", "cat_vil", "cedo"}),
+    ],
+)
+def test_an_edit_to_the_package_reaches_the_runs_that_use_it_and_no_others(
+    package, tmp_path, capsys, file, added, renamed, stale
+):
+    params = tiny_params()
+    rows = {name: {"method": name} for name in ("otas", "cat_vil", "cedo", "prior")}
+    params["studies"] = {"tiny": {"datasets": ["endovis18"], "rows": rows}}
+    write_params(tmp_path, params)
+
+    def runs():
+        return {x.row: x for x in StudyPlan.read(plan.run(tmp_path).study_plan("tiny")).runs}
+
+    before = runs()
+    with (package / file).open("a") as source:
+        source.write(f"{added}\n")
+    after = runs()
+    assert {row for row in rows if after[row].id != before[row].id} == renamed
+    assert {row for row in rows if after[row].made_from != before[row].made_from} == stale
+    named = re.findall(rf"pipeline/{file} has been edited.*: (\d+)", capsys.readouterr().err)
+    assert named == [str(len(renamed | stale))] * bool(renamed | stale)
+
+
+def test_a_new_file_that_an_edited_one_imports_counts_too(package):
+    with (package / "methods/otas/otam.py").open("a") as source:
+        source.write("from pipeline.methods.otas.mine import SCALE\n")
+    names = set()
+    for scale in (1, 2):
+        (package / "methods/otas/mine.py").write_text(f"SCALE = {scale}")
+        registry.edits_to.cache_clear()
+        names.add(registry.revisions_of(["network/otas"])["revision/network/otas"])
+    assert len(names) == 2

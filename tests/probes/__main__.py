@@ -1,4 +1,4 @@
-"""`make probes`: store the probes of raised revisions."""
+"""`make probes`: store the probes of raised revisions, and accept a refactor."""
 
 import os
 import sys
@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from probes.lab import Lab
-from probes.verdict import STORED, Refused, measure, store
+from probes.verdict import STORED, Refused, accept_source, measure, store
 
 os.environ.pop("MEDVQA_STORE", None)
 with tempfile.TemporaryDirectory() as folder:
@@ -15,4 +15,5 @@ with tempfile.TemporaryDirectory() as folder:
         store(lab, measure(lab, lab.probes))
     except Refused as refusal:
         sys.exit(str(refusal))
-print(f"Stored {STORED.name}.")
+accept_source()
+print(f"Stored {STORED.name}, and accepted the source.")

@@ -45,6 +45,7 @@ from pipeline.runs.ensembles import EnsemblePlanner
 from pipeline.runs.files import RunFiles
 from pipeline.runs.weights import trained_model
 from pipeline.runs.worker import read_outcome, train_run
+from pipeline.scoring.intervals import clustered_score, mean_effect
 from pipeline.scoring.metrics import Predicted, score
 from pipeline.scoring.scores import added_score
 from pipeline.scoring.selection import held_out, select_epochs
@@ -158,6 +159,7 @@ class Lab:
             **{name: partial(self.training, name) for name in cases},
             "loop: the held-out epoch": self.held_out_epoch,
             "measurement": self.measurement,
+            "intervals": self.intervals,
             "robustness": self.robustness,
             "ensemble": self.ensemble,
             **{
@@ -407,6 +409,17 @@ class Lab:
             "rows": [x.row for x in maps],
             "attention": maps[0].attention,
             "words": " ".join(maps[0].words),
+        }
+
+    def intervals(self):
+        random = np.random.default_rng(0)
+        answers = random.choice(["yes", "no", "liver"], (2, 60)).astype(object)
+        truth = pd.DataFrame({"image": np.sqrt(np.arange(60)).astype(int), "answer": answers[0]})
+        scores = {
+            x: clustered_score(truth, Predicted(answers[1]), x) for x in ("accuracy", "f1_macro")
+        }
+        return {
+            name: [*x.by_image, *x.shares, *mean_effect([x]).interval] for name, x in scores.items()
         }
 
     def ensemble(self):

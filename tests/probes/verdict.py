@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.config.registry import METHODS, all_revisions
+from pipeline.config.registry import METHODS, all_revisions, component_files
+from pipeline.store.fingerprints import ACCEPTED, PACKAGE, file_hashes
 
 STORED = Path(__file__).with_name("stored.json")
 RELATIVE, ABSOLUTE = 2e-3, 2e-4  # other instruction sets stay well inside these
@@ -142,7 +143,27 @@ def store(lab, found, path=STORED):
         kept = values if changes(old, values) else values | old
         probes[name] = {"through": lab.through(name), "values": kept}
     probes = {name: probes[name] for name in lab.probes if name in probes}
-    if not raised and probes == stored["probes"]:
-        raise Refused("No revision was raised, and no probe is new: there is nothing to store.")
     lines = ",\n".join(f"{json.dumps(name)}: {json.dumps(x)}" for name, x in probes.items())
     path.write_text(f'{{"revisions": {json.dumps(revisions())},\n"probes": {{\n{lines}\n}}}}\n')
+
+
+def source_of_revisions():
+    """What `ACCEPTED` must hold."""
+    behind = {name: component_files(name) for name in revisions()}
+    folders = (PACKAGE / name for name in ("methods", "layers", "losses"))
+    files = {path.relative_to(PACKAGE).as_posix() for x in folders for path in x.rglob("*.py")}
+    return {
+        "files": {x: file_hashes(x) for x in sorted(files.union(*behind.values()))},
+        "behind": behind,
+    }
+
+
+def accept_source():
+    """Let today's source stand for the revisions, so that a refactor retrains nothing."""
+    sections = [
+        f'"{name}": {{\n'
+        + ",\n".join(f'"{key}": {json.dumps(x)}' for key, x in values.items())
+        + "\n}"
+        for name, values in source_of_revisions().items()
+    ]
+    ACCEPTED.write_text("{" + ",\n".join(sections) + "}\n")

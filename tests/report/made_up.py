@@ -17,7 +17,7 @@ from pipeline.report.tables import score_table
 from pipeline.results.effects import effects_frame
 from pipeline.results.papers import by_paper
 from pipeline.results.study import StudyResults, load_studies
-from pipeline.runs.measurements import Evidence, StoredScore, measured_from, score_key
+from pipeline.runs.measurements import Evidence, StoredScore, score_key
 from pipeline.scoring.intervals import clustered_score
 from pipeline.scoring.metrics import Predicted
 from pipeline.training.outcome import Result
@@ -79,7 +79,7 @@ def write_run(project, run, held_out, oracle, patients=None):
         score = StoredScore.of(clustered_score(TEST, predicted, "accuracy"))
         scores[score_key(run.dataset, rule, "accuracy")] = score
     record = made_up_record(project, run, len(TEST), results)
-    evidence = Evidence(made_from=measured_from(run, record), scores=scores)
+    evidence = Evidence(made_from=Evidence.of(project, run, record).made_from, scores=scores)
     evidence.patients = {run.dataset: patients} if patients else {}
     evidence.write(project.evidence(run.id))
     return record

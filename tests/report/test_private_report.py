@@ -116,7 +116,7 @@ def test_a_failures_cause_is_in_the_summary_and_in_no_page(project, tmp_path):
     status.write(copy.trained("mixed"))
     report_without_figures(copy)
     summary = Summary.read(copy.status("report"))
-    assert summary.failed and f"could not read {SECRET}.png" in summary.lines[-1]
+    assert summary.has_faults and f"could not read {SECRET}.png" in summary.lines[-1]
     texts = tracked_texts(copy)
     assert "seed 0, failed; `dvc repro` says why" in texts["reports/cpu/index.html"]
     assert [name for name, text in texts.items() if SECRET in text] == []

@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from projects import write_params
 from report.made_up import (
     ODD,
     TEST,
@@ -19,6 +20,7 @@ from report.made_up import (
     write_run,
 )
 
+from pipeline.config.loading import read_yaml
 from pipeline.config.plan_files import StudyPlan
 from pipeline.report.claims import agreement, differences
 from pipeline.report.csv_files import claims_frame
@@ -28,12 +30,14 @@ from pipeline.runs.measurements import (
     RobustnessScores,
     StoredScore,
     Timing,
+    runs_to_time,
     timed_from,
     trial_inputs,
 )
 from pipeline.scoring.intervals import clustered_score
 from pipeline.scoring.metrics import Predicted
 from pipeline.store.project import Project
+from pipeline.workflow import plan
 
 pytestmark = pytest.mark.slow
 ACCURACIES = {"baseline": (70, 70), "with_mho": (40, 90), "with_gms": (70, 70), ODD: (50, 50)}
@@ -200,12 +204,12 @@ def test_elsewhere_an_interval_is_said_to_hold_for_those_videos_only(tmp_path):
 def test_the_robustness_table_is_said_to_hold_for_its_videos_only(tmp_path):
     study = {"method": "otas", "datasets": ["m2cai-vqla"], "rows": {"otas": {}}}
     project = planned(tmp_path, "cpu", {"trial": study | {"robustness": {"rows": ["otas"]}}})
-    plan = StudyPlan.read(project.study_plan("trial"))
-    (run,), trial = plan.runs, plan.corruptions
+    study = StudyPlan.read(project.study_plan("trial"))
+    (run,), trial = study.runs, study.corruptions
     conditions = [*trial.corruptions, "clean", "shuffled", "blank"]
     said = Predicted(TEST["answer"].to_numpy())
     RobustnessScores(
-        made_from=trial_inputs(run, write_run(project, run, 50, 50, patients=3), trial),
+        made_from=trial_inputs(run, write_run(project, run, 50, 50, patients=3)),
         corruptions=trial,
         images=100,
         questions=400,
@@ -235,7 +239,15 @@ def solvers(tmp_path_factory):
     ],
 )
 def test_only_a_gpu_at_full_size_can_contradict_a_step_time(solvers, full_size, hardware, expected):
+    write_times(solvers, full_size, hardware)
+    claims = first_paper(solvers).claims(ran=True, metric="step_ms")
+    assert [oracle.verdict for _, oracle in claims] == [expected]
+
+
+def write_times(solvers, full_size, hardware):
     study = StudyPlan.read(solvers.study_plan("otas_solvers"))
+    study.timed_at_full_size = full_size
+    study.write(solvers.study_plan("otas_solvers"))
     timed = [run for run in study.timed_runs if run.dataset == "m2cai-vqla"]
     assert {run.settings.width for run in timed} == {768}
     for run in study.runs:
@@ -243,11 +255,22 @@ def test_only_a_gpu_at_full_size_can_contradict_a_step_time(solvers, full_size, 
             write_run(solvers, run, 50, 50)
     Timing(
         made_from=timed_from(timed),
-        milliseconds={},
+        milliseconds={run.id: {"step_ms": 100} for run in timed},
         rounds=3,
         hardware=hardware | {"device": "x"},
         steps={run.id: [100 + n, 101, 99] for n, run in enumerate(timed)},
         full_size=full_size,
     ).write(solvers.timing("otas_solvers", "m2cai-vqla"))
-    claims = first_paper(solvers).claims(ran=True, metric="step_ms")
-    assert [oracle.verdict for _, oracle in claims] == [expected]
+
+
+def test_a_new_row_leaves_the_other_rows_times_and_their_verdict(solvers, tmp_path):
+    write_times(solvers, True, {"kernels": ""})
+    root = shutil.copytree(solvers.root, tmp_path / "copy")
+    params = read_yaml(root / "params.yaml")
+    params["studies"]["otas_solvers"]["rows"]["mine"] = {"transport": {"weight": 2}}
+    write_params(root, params)
+    project = plan.run(root)
+    ((_, claim),) = first_paper(project).claims(ran=True, metric="step_ms")
+    assert claim.verdict == "contradicted"
+    study = StudyPlan.read(project.study_plan("otas_solvers"))
+    assert {run.row for run in runs_to_time(project, study, "m2cai-vqla")} == {"mine", study.base}

@@ -6,6 +6,7 @@ import subprocess
 import pandas as pd
 import pytest
 from projects import tiny_params, write_own_data, write_params
+from ruamel.yaml import YAML
 
 from pipeline.tools.scaffold import init_project
 
@@ -85,3 +86,53 @@ def test_share_moves_them_into_git_and_back_with_no_training(private, tmp_path, 
         root.glob("data/lab/weights/*.safetensors")
     )
     assert log.count("0 to train") == 2 and "Encoding" not in log
+
+
+def what_the_lock_lists(root):
+    stages = YAML(typ="safe").load(root / "dvc.lock")["stages"]
+    return {name.partition("@")[0] for name in stages}
+
+
+def test_an_earlier_version_of_a_dataset_turns_private_too(private, tmp_path, encoder, forks):
+    root = shutil.copytree(private, tmp_path / "project")
+    write_params(root, own_params(encoder, share=True))
+    forks.repro(root)
+    with (root / "data/mine/plain.csv").open("a") as file:
+        file.write("0.png,Is it new?,yes\n")
+    params = own_params(encoder)
+    write_params(root, params | {"studies": {"public": params["studies"]["public"]}})
+    forks.succeed(root, "plan")
+    assert not what_the_lock_lists(root) & {"prepare", "features", "weights"}
+    forks.repro(root)
+    assert not has_arrays_or_secrets(what_git_adds(root))
+    assert not [
+        x for x in root.glob("data/lab/**/mine-*") if "private" not in x.relative_to(root).parts
+    ]
+    assert not list(root.glob("data/lab/weights/*.safetensors"))
+    assert len(list(root.glob("reports/lab/private/runs/*.json"))) == 2
+
+
+def test_a_project_whose_only_study_is_private_gets_its_report(private, tmp_path, encoder, forks):
+    root, params = shutil.copytree(private, tmp_path / "project"), own_params(encoder)
+    shutil.rmtree(root / "reports")
+    params["profiles"]["lab"] = params["profiles"]["lab"] | {"synthetic": None}
+    write_params(root, params | {"studies": {"own": params["studies"]["own"]}})
+    forks.repro(root)
+    assert (root / "reports/lab/private/tables/own.html").exists()
+    assert not has_arrays_or_secrets(what_git_adds(root))
+
+
+def test_a_temporary_experiment_leaves_its_runs_in_the_project(private, tmp_path, encoder, forks):
+    root = shutil.copytree(private, tmp_path / "project")
+    params = own_params(
+        encoder, table=f"{root}/data/mine/plain.csv", images=f"{root}/data/mine/scans"
+    )
+    params["studies"]["own"]["rows"] = {"cedo": {"width": 8}}
+    copy = root / ".dvc/tmp/exps/standalone/tmp1"  # where `dvc exp run --temp` works
+    init_project(copy)
+    write_params(copy, params)
+    forks.repro(copy)
+    shutil.rmtree(copy)
+    write_params(root, params)
+    assert "own: 1 runs read from records, 0 to train" in forks.repro(root)
+    assert len(list(root.glob(".store/*/weights.safetensors"))) == 2

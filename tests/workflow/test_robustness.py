@@ -17,7 +17,7 @@ from pipeline.features import corruptions
 from pipeline.features.arrays import read_grid
 from pipeline.features.corruptions import corrupted
 from pipeline.features.encoder import resized
-from pipeline.runs.measurements import RobustnessScores, runs_without_robustness_scores
+from pipeline.runs.measurements import runs_without_robustness_scores
 from pipeline.workflow import corrupted_images, plan, stages
 from pipeline.workflow.robustness import with_other_images
 
@@ -181,24 +181,29 @@ def test_one_pass_serves_all_grids_whatever_the_order_and_the_company(
         assert np.array_equal(again, array[[rows[name] for name in names]])
 
 
-def test_stored_results_need_no_data_and_a_changed_trial_does(project, tmp_path, encoder):
+def test_a_finished_trial_needs_no_data_and_stays_whatever_is_asked_for(project, tmp_path, encoder):
     shutil.copytree(project.root / "reports", tmp_path / "reports")
     params = trial_params(encoder)
-
-    def problems():
+    for severities, to_score in (([2, 5], 0), ([2], 0), ([1], 5)):
+        params["profiles"]["demo"]["robustness"]["severities"] = severities
         write_params(tmp_path, params)
         clone = plan.run(tmp_path)
         stages.robustness(clone)
         stages.report(clone)
-        return clone, Status.read(clone.status("robustness")).problems
+        assert len(Status.read(clone.status("robustness")).problems) == to_score
+        assert trial_table(clone).equals(trial_table(project))
 
-    clone, by_run = problems()
-    assert not by_run and trial_table(clone).equals(trial_table(project))
-    params["profiles"]["demo"]["robustness"]["severities"] = [1]
-    clone, by_run = problems()
-    assert len(by_run) == 5 and trial_table(clone).empty
-    stored = RobustnessScores.read(clone.robustness(next(iter(by_run))))
-    assert stored.corruptions.severities == [2, 5]
+
+def test_a_studys_own_trial_is_stored_beside_the_finished_one(project, tmp_path, encoder):
+    root, params = shutil.copytree(project.root, tmp_path / "copy"), trial_params(encoder)
+    before = {path: path.read_bytes() for path in root.glob("reports/demo/robustness/*.json")}
+    params["studies"]["surgery"]["robustness"] |= {"corruptions": ["pixelate"], "severities": [1]}
+    copy = prepare_project(root, params)
+    stages.robustness(copy)
+    stages.report(copy)
+    severities = trial_table(copy).groupby("study")["severity"].max()
+    assert severities.pop("surgery") == 1 and set(severities) == {5}
+    assert before == {path: path.read_bytes() for path in before}
 
 
 def test_a_raised_revision_makes_the_scores_stale(project, monkeypatch):

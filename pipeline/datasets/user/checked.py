@@ -1,18 +1,21 @@
 """A cache of a user's checked dataset, so that its images are decoded only when a file changes."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pipeline.config.user_datasets import READERS, PinnedDataset, UserDataset
+from pipeline.config.user_datasets import READERS, PinnedDataset, TableFile, UserDataset
 from pipeline.console import say
-from pipeline.store.digests import MadeFrom, digest, sha256
+from pipeline.store.digests import UNKNOWN, MadeFrom, digest, files_digest, require_planned, sha256
 from pipeline.store.documents import Made
 from pipeline.store.files import atomic, is_ours, make_way
-from pipeline.store.fingerprints import code_digest, source_hashes
+from pipeline.store.fingerprints import code_digest, function_hashes
 from pipeline.store.project import Project
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_OF_THE_PROJECT = ("params.yaml", "dvc.yaml", "dvc.lock")
 
 
 class Checked(Made):
@@ -35,25 +38,64 @@ def with_local_folders(entry: UserDataset, root: Path) -> UserDataset:
     return entry.model_copy(update=folders)
 
 
-def _files(entry: UserDataset) -> list[Path]:
+def _has_custom_reader(file: TableFile) -> bool:
+    return bool(file.reader) and file.reader not in READERS
+
+
+def files_beside(file: TableFile, root: Path = Path()) -> str:
+    """Return a digest of the files beside a custom reader's table, which it may read too."""
+    paths = [root / Path(path).expanduser() for path in file.paths]
+    if not (_has_custom_reader(file) and all(path.exists() for path in paths)):
+        return UNKNOWN
+    files = (x for path in paths for x in path.parent.glob("[!.]*") if x.suffix != ".py")
+    return _digest_of(x for x in files if not x.name.startswith(_OF_THE_PROJECT))
+
+
+def _digest_of(files: Iterable[Path]) -> str:
+    return digest([(file.name, sha256(file)) for file in sorted(set(files)) if file.is_file()])
+
+
+def file_digests(entry: UserDataset) -> MadeFrom:
+    """Return a digest of the table's files and one of the images, for each that is here."""
     from pipeline.datasets.user.images import files_under, is_image
 
-    files = [file for path in map(Path, entry.paths) for file in (path, *files_under(path))]
-    if entry.reader == "vqa":  # it also reads each file's pair
-        files += [file for path in entry.paths for file in Path(path).parent.glob("*.json")]
-    if entry.images:
-        files += [Path(entry.images), *filter(is_image, files_under(Path(entry.images)))]
-    return sorted(file for file in set(files) if file.is_file())
+    digests, paths, images = {}, list(map(Path, entry.paths)), Path(entry.images)
+    if all(path.exists() for path in paths):
+        files = [file for path in paths for file in (path, *files_under(path))]
+        if entry.reader == "vqa":  # it also reads each file's pair
+            files += [file for path in paths for file in path.parent.glob("*.json")]
+        digests["table"] = _digest_of(files)
+    if entry.images and images.exists():
+        pictures = [images] if images.is_file() else filter(is_image, files_under(images))
+        digests["images"] = files_digest(pictures, images)
+    return digests
+
+
+def predictions_digest(file: TableFile, root: Path) -> str:
+    """Return its SHA-256, and a digest of how it is read if that is stated; or `UNKNOWN`."""
+    paths = [root / Path(path).expanduser() for path in file.paths]
+    if not all(path.is_file() for path in paths):
+        return UNKNOWN
+    reading = {key: value for key, value in file.changed().items() if key != "table"}
+    if _has_custom_reader(file):
+        reading["reader"] = function_hashes(str(file.reader), "reader")
+    return "+".join([*map(sha256, paths), *([digest(reading)] if reading else [])])
+
+
+def pictures_digest(folder: Path, names: Iterable[str]) -> str:
+    return digest([(name, sha256(folder / name)) for name in sorted(set(names))])
 
 
 def _inputs(entry: UserDataset) -> MadeFrom:
-    custom_reader = entry.reader and entry.reader not in READERS
-    return {
-        "entry": digest(how_read(entry)),
-        "files": digest([(str(file), sha256(file)) for file in _files(entry)]),
-        "reader": digest(source_hashes(str(entry.reader), "reader") if custom_reader else None),
-        "code": code_digest("datasets"),
-    }
+    inputs = {"entry": digest(how_read(entry)), "code": code_digest("datasets")}
+    if _has_custom_reader(entry):
+        inputs["reader"] = digest(function_hashes(str(entry.reader), "reader"))
+        inputs["beside"] = files_beside(entry)
+    return inputs
+
+
+def labels_digest(table: "pd.DataFrame") -> str:
+    return digest(table.to_json(double_precision=6))
 
 
 def _read(entry: UserDataset) -> tuple["pd.DataFrame", PinnedDataset]:
@@ -67,8 +109,8 @@ def _read(entry: UserDataset) -> tuple["pd.DataFrame", PinnedDataset]:
     return table, PinnedDataset(
         entry=entry,
         rows=digest(trained_on.to_json(double_precision=6)),
-        labels=digest(table.to_json(double_precision=6)),
-        pictures=digest([(name, sha256(folder / name)) for name in names]),
+        labels=labels_digest(table),
+        pictures=pictures_digest(folder, names),
         images=len(names),
         boxes=has_boxes(table),
         sizes=sizes(table),
@@ -83,12 +125,15 @@ def check_dataset(project: Project, name: str, entry: UserDataset) -> PinnedData
     from pipeline.datasets.user.images import hide_from_git, image_root
 
     summary, stored = project.checked / f"{name}.json", project.checked / f"{name}.parquet"
-    inputs = _inputs(entry)
-    checked = Checked.fresh(summary, inputs)
-    if checked and is_ours(stored) and image_root(entry).exists():
+    files = file_digests(entry)
+    inputs = _inputs(entry) | files
+    checked = Checked.find(summary)
+    if checked and checked.made_from == inputs and is_ours(stored) and image_root(entry).exists():
         return checked.pinned.model_copy(update={"entry": entry})
     say(f"Checking {name} and its images")
     table, pinned = _read(entry)
+    require_planned(files, file_digests(entry))
+    pinned.files = files
     hide_from_git(project.checked)
     make_way(summary)  # first, so that it never vouches for another table
     make_way(stored)

@@ -1,8 +1,8 @@
 """The figures' files. One is drawn again only if what it shows has changed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, partial
-from itertools import count, islice
+from itertools import cycle, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -87,17 +87,25 @@ def _identity(study: StudyResults, row: str) -> str:
 
 
 def assign_styles(studies: list[StudyResults]) -> dict[str, Styles]:
-    """By study. An identity keeps its style in every study, and a new one avoids its study's."""
+    """By study. A packaged row looks the same in every study, and a user's row changes no other."""
     styles, by_study = {name: number for number, name in enumerate(RESERVED)}, {}
-    turns = (len(RESERVED) + number % OTHER_STYLES for number in count())
-    for study in studies:
-        identities = {row: _identity(study, row) for row in study.titles}
-        for name in identities.values():
+    others = range(len(RESERVED), len(RESERVED) + OTHER_STYLES)
+    identities = {x.name: {row: _identity(x, row) for row in x.titles} for x in studies}
+
+    def assign(names: list[str], styles: dict[str, int], turns: Iterator[int]) -> None:
+        for name in names:
             if name not in styles:
-                taken = {styles.get(other) for other in identities.values()}
+                taken = {styles.get(other) for other in names}
                 free = (style for style in islice(turns, OTHER_STYLES) if style not in taken)
                 styles[name] = next(free, None) or next(turns)
-        by_study[study.name] = {row: styles[name] for row, name in identities.items()}
+
+    turns = cycle(others)
+    for study in studies:
+        names = identities[study.name]
+        assign([names[row] for row in names if row in study.packaged_rows], styles, turns)
+    for key, names in identities.items():
+        assign(list(names.values()), here := dict(styles), cycle(others))
+        by_study[key] = {row: here[name] for row, name in names.items()}
     return by_study
 
 

@@ -8,13 +8,16 @@ from matplotlib.figure import Figure
 from pipeline.report.figures.drawing import SEED_RANGE, Drawing, palette, panels, seed_band, short
 from pipeline.report.figures.files import Styles
 from pipeline.report.words import heading
-from pipeline.results.frames import CLEAN, SHUFFLED, trial_scores
+from pipeline.results.frames import CLEAN, SHUFFLED, select, trial_scores
 from pipeline.results.questions import risk_curves
 from pipeline.results.study import StudyResults
 
 
 def _by_panel(study: StudyResults) -> list[tuple[str, str, pd.DataFrame]]:
-    groups = trial_scores(study.scores).groupby(["dataset", "metric"], sort=False)
+    runs = [run.run_id for run in study.run_lines if run.trial == study.trial]
+    groups = select(trial_scores(study.scores), run_id=runs).groupby(
+        ["dataset", "metric"], sort=False
+    )
     return [
         (study.data_title(dataset), heading(metric), frame) for (dataset, metric), frame in groups
     ]

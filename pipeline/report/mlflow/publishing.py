@@ -37,7 +37,7 @@ def _update(entries: Entries, items: list[Item], profile: str) -> None:
 def publish(project: Project, studies: list[StudyResults]) -> Experiment:
     """A copy that `dvc exp run --temp` works in adds its runs, and leaves the pages alone."""
     database, items = Database(project.database), {item.key: item for item in record_items(studies)}
-    with_pages = project.home == project.root.resolve()
+    with_pages = not project.is_temporary
     if with_pages:
         for report, shown in by_visibility(project, studies).items():
             items |= {item.key: item for item in page_items(report, shown)}

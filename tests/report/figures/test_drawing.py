@@ -7,7 +7,7 @@ from unittest.mock import patch
 import pytest
 import seaborn as sns
 from PIL import Image
-from projects import shipped_params, write_params
+from projects import shipped_params, short_params, write_params
 from report.made_up import loaded, planned, runs_of, shipped_study, table_of, write_run
 
 from pipeline.config.plan_files import whole_plans
@@ -123,3 +123,17 @@ def test_only_the_figures_whose_rows_changed_are_drawn_again_in_a_clone_too(tmp_
     assert drawn_by_a_report(project) == {"other_curves"}
     write_run(project, runs_of(project, "one")[0], 51, 60)
     assert len(drawn_by_a_report(project)) == 3
+
+
+def test_a_new_row_changes_the_look_of_no_other(tmp_path):
+    def styles(params):
+        write_params(tmp_path, params | {"profile": "cpu"})
+        project = plan.run(tmp_path)
+        return assign_styles(load_studies(project, whole_plans(project)))
+
+    params = short_params()
+    before = styles(params)
+    params["studies"]["otas_main"] = {"rows": {"mine": {"width": 32}}}
+    after = styles(params)
+    assert after["otas_main"].pop("mine") not in before["otas_main"].values()
+    assert after == before
