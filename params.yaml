@@ -4,7 +4,7 @@
 format: 2
 
 profile: demo  # demo (synthetic, minutes), cpu (real data, narrow models) or paper (as published)
-only: []  # the work to do, such as [cedo_cp] or ["cedo_cp:cedo@slake-cp#0"]; empty means all
+only: []  # the work to do, such as [headline], [cedo], [cedo_cp] or ["cedo_cp:cedo@slake-cp#0"]
 reuse: true  # true: use every record that is up to date; false: retrain all here, and compare
 download: true  # false: use only datasets that are on disk, and say what is missing
 keep_weights: [otas, cedo, best, general]  # rows whose held-out weights are kept
@@ -15,7 +15,7 @@ execution:  # where and how runs are trained; changing it retrains nothing
   device: auto  # auto, cpu or cuda
   workers: null  # runs at a time; null means one for each core, or runs_per_gpu on each GPU
   threads: 1  # CPU threads for each run; another number rounds differently
-  runs_per_gpu: 1
+  runs_per_gpu: null  # null means as many as its memory and the cores allow
   bfloat16: true  # mixed precision, where the hardware has it
   live: true  # show each run in MLflow while it trains
 

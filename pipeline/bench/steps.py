@@ -18,9 +18,11 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from pipeline.bench import plain_cedo, plain_otas
 from pipeline.config.common import Features
+from pipeline.config.layers import with_values
 from pipeline.config.params import Execution
 from pipeline.config.settings import Settings
 from pipeline.contracts.term import Batch
+from pipeline.layers.dropout import Dropout
 from pipeline.training.dummy_data import Workload, make_data
 from pipeline.training.machine import uses_graphs
 from pipeline.training.model import Model
@@ -62,7 +64,7 @@ PUBLISHED = {
 
 UNIT_SIDE = 2048
 UNIT_FLOP = 2 * UNIT_SIDE**3
-IMAGES = 16
+IMAGES, COMPARED_STEPS = 16, 8
 PLAIN = {"rmlvqa": plain_cedo, "cedo": plain_cedo, "otas": plain_otas}
 Work = Callable[[], object]
 
@@ -168,6 +170,42 @@ def time_step(
             Stepper(model.to(meta), settings, counts).backward(sample)
         result["flop_rate"] = counter.get_total_flops() / UNIT_FLOP / result["units"]
     return result
+
+
+def compare_graph(name: str, device: torch.device, seconds: float) -> dict[str, float]:
+    """Train alike with and without a CUDA graph, and return the graph's time and the losses' gap.
+
+    Dropout and the margins' noise are off, since the two need not draw the same numbers.
+    """
+    published, workload = PUBLISHED[name]
+    settings = with_values(published, {"margin.noise": 0})
+    torch.manual_seed(0)
+    data = make_data(settings, workload, device, True)
+    batches = [
+        *itertools.islice(
+            data.train.batches(np.arange(len(data.train)), settings.train.batch_size),
+            COMPARED_STEPS,
+        )
+    ]
+    losses = []
+    for graphs in (False, True):
+        torch.manual_seed(0)
+        model = Model(settings, data.shapes).to(device)
+        for module in model.modules():
+            if isinstance(module, Dropout):
+                module.rate = 0
+        stepper = make_stepper(
+            model, settings, data.vocabulary.counts, Execution(cuda_graphs=graphs)
+        )
+        if not stepper.rule.capturable:
+            return {}
+        losses.append(np.array([stepper.step(batch)["loss"].item() for batch in batches]))
+    order = np.arange(settings.train.batch_size)
+    times = beside_unit(lambda: stepper.step(data.train.batch(order)), device, seconds)
+    return {
+        "graph_seconds": times.seconds,
+        "graph_loss_gap": np.abs(losses[1] / losses[0] - 1).max(),
+    }
 
 
 def time_features(device: torch.device, seconds: float) -> dict[str, float]:

@@ -1,6 +1,7 @@
 """The `bench` command. Each benchmark runs in a new process, to isolate its peak memory."""
 
 import multiprocessing
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
@@ -13,6 +14,7 @@ from pipeline.errors import UserError, unknown
 
 STEPS = ("rmlvqa", "cedo", "cedo_released", "otas")
 DEFAULT = (*STEPS, "features")
+MOST_LOSS_GAP, LEAST_GAIN = 0.02, 1.1
 SCALES = ("1x", "10x")
 UNGROUPED = ("features", "vqa_memory", "scoring", "overhead")
 
@@ -24,7 +26,7 @@ def _measure(
     from pipeline.runs.origin import hardware
     from pipeline.training.machine import use_device
 
-    device = use_device(execution.device)
+    device = use_device(execution)
     if name in STEPS:
         from pipeline.bench.steps import time_step
 
@@ -54,6 +56,36 @@ def _measure(
     return machine, {key: round(value, 5) for key, value in result.items()}
 
 
+def _measure_graph(name: str, execution: Execution, seconds: float) -> dict[str, float]:
+    """A capture that fails leaves the process's GPU unusable, so this has a process of its own."""
+    from pipeline.bench.steps import compare_graph
+    from pipeline.training.machine import use_device
+
+    try:
+        result = compare_graph(name, use_device(execution), seconds)
+    except RuntimeError as error:
+        say(f"{name} cannot be replayed as a CUDA graph: {str(error).splitlines()[0]}")
+        return {"graph_failed": 1}
+    return {key: round(float(value), 5) for key, value in result.items()}
+
+
+def graph_advice(steps: dict[str, dict[str, float]]) -> str:
+    compared = {name: x for name, x in steps.items() if "graph_seconds" in x}
+    if any("graph_failed" in x for x in steps.values()):
+        return "Leave execution.cuda_graphs off: a step could not be captured."
+    if any(not x["graph_loss_gap"] <= MOST_LOSS_GAP for x in compared.values()):
+        return "Leave execution.cuda_graphs off: its losses differ from the ordinary step's."
+    gains = {name: x["seconds"] / x["graph_seconds"] for name, x in compared.items()}
+    if faster := [f"{name} {gain:.1f} times" for name, gain in gains.items() if gain > LEAST_GAIN]:
+        return f"Set execution.cuda_graphs: true. It agrees, and is faster: {', '.join(faster)}."
+    return "Leave execution.cuda_graphs off: it is no faster here." if compared else ""
+
+
+def _in_a_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
 def run_bench(only: str | None, execution: Execution, seconds: float) -> dict[str, Any]:
     choices = {name: (name,) for name in DEFAULT} | {
         "scaling": SCALES,
@@ -66,12 +98,15 @@ def run_bench(only: str | None, execution: Execution, seconds: float) -> dict[st
     results: dict[str, Any] = {"format": 1, "steps": {}}
     for name in choices[only] if only else DEFAULT:
         say(f"Timing {name}")
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            results["hardware"], result = pool.submit(_measure, name, execution, seconds).result()
+        results["hardware"], result = _in_a_process(_measure, name, execution, seconds)
+        if name in STEPS and results["hardware"].get("graphs") == "off":
+            result |= _in_a_process(_measure_graph, name, execution, seconds)
         if name in UNGROUPED:
             results[name] = result
         else:
             results.setdefault("steps" if name in STEPS else "scaling", {})[name] = result
+    if advice := graph_advice(results["steps"]):
+        results["advice"] = advice
     return results
 
 
@@ -83,4 +118,4 @@ def show(results: dict[str, Any]) -> None:
     )
     for key in dict.fromkeys(key for row in rows.values() for key in row):
         table.add_row(key, *(f"{row[key]:.5g}" if key in row else "" for row in rows.values()))
-    Console().print(table)
+    Console().print(table, results.get("advice", ""))

@@ -1,12 +1,14 @@
 """One command for each DVC stage."""
 
 import json
+import os
 from collections.abc import Callable
 from dataclasses import asdict
 
 import typer
 
 from pipeline.cli.options import AsJson, Profile, chosen_project
+from pipeline.console import say
 from pipeline.store.project import Project
 from pipeline.workflow import stages
 
@@ -15,11 +17,18 @@ PANEL = "Stages"
 
 
 @app.command(rich_help_panel=PANEL)
-def plan(as_json: AsJson = False) -> None:
-    """Check params.yaml, count the runs to train, and estimate their time."""
+def plan(profile: Profile = None, as_json: AsJson = False) -> None:
+    """Check params.yaml, and give the runs left, their time, the downloads and the disk needed."""
     from pipeline.workflow.plan import write_plans
 
-    summary = write_plans()
+    summary = write_plans(profile=profile)
+    if "DVC_STAGE" not in os.environ:
+        is_set = summary.profile == chosen_project(None).profile
+        say(
+            "Next: "
+            + ("" if is_set else f"set `profile: {profile}` in params.yaml, and ")
+            + "run `dvc repro`."
+        )
     if as_json:
         print(json.dumps(asdict(summary)))
 

@@ -1,7 +1,7 @@
 """The top level of params.yaml: execution, methods and profiles."""
 
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import (
     BeforeValidator,
@@ -20,6 +20,13 @@ from pipeline.config.studies import Corruptions, Metrics, Study
 from pipeline.config.user_datasets import UserDataset
 
 FORMAT = 2
+GROUPS = ("headline", "otas", "cedo")
+HEADLINE = {
+    "otas_main": ("gvle_lvit", "cat_vil", "otas"),
+    **dict.fromkeys(("cedo_cp", "cedo_standard", "cedo_regions"), ("rmlvqa", "cedo")),
+    "cedo_released": ("rmlvqa_released", "cedo_released"),
+}
+"""The rows behind the papers' main claims."""
 
 
 class Slurm(Strict):
@@ -39,13 +46,24 @@ class Execution(Strict):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     workers: PositiveInt | None = None
     threads: PositiveInt = 1
-    runs_per_gpu: PositiveInt = 1
+    runs_per_gpu: PositiveInt | None = None
+    cpu_fallback: bool | None = None
     bfloat16: bool = True
     cuda_graphs: bool = False
     deterministic: bool = False
     live: bool = True
     checkpoint_seconds: NonNegativeFloat = 120
     slurm: Slurm = Slurm()
+
+
+class Gpus(NamedTuple):
+    """A machine's cards. Each has `memory` bytes free, and sustains so many operations a second."""
+
+    name: str
+    cards: int
+    memory: float
+    float32: float = 0
+    bfloat16: float = 0
 
 
 class Method(Layer):
@@ -64,6 +82,8 @@ class Profile(Strict):
     synthetic: Synthetic | None = None
     datasets: Names
     leaves_out: Names = Field(default_factory=list)
+    on_request: Names = Field(default_factory=list)
+    cpu_fallback: bool = True
     seeds: Seeds
     claim_seeds: Numbers = Field(default_factory=list)
     robustness: Corruptions = Corruptions()
@@ -118,11 +138,30 @@ class Params(Strict):
         return [name for name in self.studies if self.states("studies", name)]
 
     @property
+    def resolved_execution(self) -> Execution:
+        if self.execution.cpu_fallback is not None:
+            return self.execution
+        fallback = self.profiles[self.profile].cpu_fallback
+        return self.execution.model_copy(update={"cpu_fallback": fallback})
+
+    @property
     def selectors(self) -> list[Selector]:
-        return [Selector.parse(entry) for entry in self.only]
+        """The entries of `only` that are no group."""
+        return [Selector.parse(x) for x in self.only if x not in GROUPS or x in self.studies]
+
+    @property
+    def group_selectors(self) -> list[Selector]:
+        """What the groups in `only` stand for, among the listed studies. One may choose no run."""
+        groups, selectors = {x for x in self.only if x in GROUPS and x not in self.studies}, []
+        for name in self.listed:
+            if (self.studies[name].paper or "").lower() in groups:
+                selectors.append(Selector(name))
+            if "headline" in groups:
+                selectors += [Selector(name, row) for row in HEADLINE.get(name, ())]
+        return selectors
 
     @property
     def chosen(self) -> list[str]:
         """The listed studies that `only` leaves in, whole or in part."""
-        named = {selector.study for selector in self.selectors}
-        return [name for name in self.listed if name in named or not named]
+        named = {selector.study for selector in (*self.selectors, *self.group_selectors)}
+        return [name for name in self.listed if name in named or not self.only]

@@ -37,7 +37,9 @@ class Run(BaseModel):
         revisions: Of the shared code that it goes through.
         loaded: Digests of what it loads itself, such as a pretrained trunk.
         keep_weights: Its held-out weights stay in the store.
-        memory: An estimate of the bytes that it needs.
+        memory: An estimate of the bytes that it needs on a CPU.
+        gpu_memory: Those on a card, and on its host.
+        disk: Those of its weights and its checkpoints.
         minutes: An estimate of its time on one core of the reference machine.
         changes: Its settings that differ from those of `method`.
         predictions: The file of a run that was made elsewhere.
@@ -57,6 +59,8 @@ class Run(BaseModel):
     loaded: MadeFrom = Field(default_factory=dict)
     keep_weights: bool = False
     memory: int = 0
+    gpu_memory: tuple[int, int] = (0, 0)
+    disk: int = 0
     minutes: float = 0
     predictions: TableFile | None = None
     method: str = ""
@@ -148,6 +152,7 @@ class StudyPlan(Document):
     Attributes:
         all_runs: With those that `only` leaves out, where it does.
         left_out: The datasets that the profile does not list.
+        on_request: Those on which it runs only if `only` names them.
         rows: Every row's name, in order.
         absent: Why each row that has no runs has none.
         points: The rows that a sweep made.
@@ -167,6 +172,7 @@ class StudyPlan(Document):
     published: Published | None = None
     runs: list[Run]
     left_out: list[str]
+    on_request: list[str] = Field(default_factory=list)
     reuse: bool
     execution: Execution
     datasets: list[str] = Field(default_factory=list)
@@ -321,3 +327,13 @@ class SourceStatus(Status):
         if source not in self.folders:
             raise Unavailable(self.problems.get(source, f"{source} is not here; run `dvc repro`"))
         return Path(self.folders[source])
+
+    @property
+    def whole(self) -> dict[str, str]:
+        """The `folders` that have more than their labels."""
+        return {name: folder for name, folder in self.folders.items() if name not in self.problems}
+
+    def whole_folder(self, source: str) -> Path:
+        if source in self.problems:
+            raise Unavailable(self.problems[source])
+        return self.folder(source)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pipeline.config.refs import TableRef
 from pipeline.config.user_datasets import PinnedDataset
 from pipeline.datasets import readers
-from pipeline.datasets.download.sources import Reader
+from pipeline.datasets.download.sources import ALL_WORDS, WORDS, Reader
 
 BUILT = "-cp-built"
 M2CAI_FOLDS = (("v02", "v04"), ("v03",), ("v06",), ("v08",), ("v01", "v05", "v10"))
@@ -212,3 +212,8 @@ def dataset_of(ref: TableRef) -> Dataset:
     if ref.user_dataset is None:
         return DATASETS[ref.dataset]
     return catalogue({ref.dataset.removesuffix(BUILT): ref.user_dataset})[ref.dataset]
+
+
+def glove_source(ref: TableRef) -> str:
+    """The CEDO authors' extracts have only SLAKE's and VQA-RAD's words, and not VQA-CE's."""
+    return WORDS if dataset_of(ref).pictures else ALL_WORDS

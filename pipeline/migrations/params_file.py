@@ -90,10 +90,12 @@ def shortened(old: Values, template: str) -> str:
     """A params.yaml that plans the same runs as `old`, in the layout of the shipped `template`."""
     from ruamel.yaml import YAML
 
-    short = old | {"format": FORMAT}
+    short: Values = old | {"format": FORMAT}
     short |= {section: _short_section(section, old.get(section) or {}) for section in SECTIONS}
     if short.get("reuse") == "current":
         short["reuse"] = True
+    if (short.get("execution") or {}).get("runs_per_gpu") == 1:  # as it was shipped
+        short["execution"] = short["execution"] | {"runs_per_gpu": None}
     _restate_scaling(short)
     template_values = YAML(typ="safe").load(template)
     params, shipped = checked_params(short), checked_params(template_values)

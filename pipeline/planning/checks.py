@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any, get_args
 
 from pipeline.config.base import dotted, flat
-from pipeline.config.common import CEDO_REGIONS, GLOVE, PIXELS
+from pipeline.config.common import CEDO_REGIONS, PIXELS
 from pipeline.config.layers import lineage
 from pipeline.config.loading import recipes
 from pipeline.config.params import Method, Params
@@ -328,15 +328,4 @@ def pretraining_warnings(runs: list[Run]) -> list[str]:
         "this test set's."
         for name in sorted(encoders)
         if any(known in name.lower() for known in _MEDICAL_ENCODERS)
-    ]
-
-
-def vector_warnings(runs: list[Run], datasets: Catalogue) -> list[str]:
-    """The `features` stage would say so only after a long download."""
-    with_glove = {run.dataset for run in runs if run.settings.text.vectors == GLOVE}
-    return [
-        f"settings: {name} needs a full GloVe file, since `{GLOVE}` has only SLAKE's and "
-        "VQA-RAD's words; set text.vectors to the path of glove.6B.300d.txt"
-        for name in sorted(with_glove)
-        if not datasets[name].pictures
     ]

@@ -28,13 +28,14 @@ COUNTED_SAMPLES = 64
 
 
 class _OutputCounter(TorchDispatchMode):
-    """Adds up the values in every tensor that an operation makes."""
+    """Counts the operations, and the values in the tensors that they make."""
 
-    values = 0
+    values = operations = 0
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **kwargs or {})
         if not func.is_view:
+            self.operations += 1
             outputs = result if isinstance(result, tuple | list) else [result]
             self.values += sum(x.numel() for x in outputs if isinstance(x, Tensor))
         return result
@@ -54,7 +55,7 @@ def _count_on(device: torch.device, settings: Settings, answers: int, channels: 
     with FlopCounterMode(display=False) as arithmetic, _OutputCounter() as outputs:
         model(batch.image, batch.questions)
     flops, values = arithmetic.get_total_flops() / COUNTED_SAMPLES, outputs.values / COUNTED_SAMPLES
-    return Size(parameters=parameters, flops=flops, values=values)
+    return Size(parameters=parameters, flops=flops, values=values, operations=outputs.operations)
 
 
 def count_size(settings: Settings, answers: int, channels: int) -> Size:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 from pipeline.config.common import CEDO_REGIONS, GLOVE
 from pipeline.config.layers import sweep_rows
+from pipeline.config.loading import recipes
 from pipeline.config.params import Params
 from pipeline.config.plan_files import (
     Absence,
@@ -20,8 +21,8 @@ from pipeline.config.settings import Settings
 from pipeline.config.studies import TEXT_METRICS, Claim, Row, Study
 from pipeline.config.user_datasets import PinnedDataset
 from pipeline.console import say
-from pipeline.datasets.catalogue import BUILT, catalogue, dataset_of
-from pipeline.datasets.download.sources import REGIONS, WORDS
+from pipeline.datasets.catalogue import BUILT, catalogue, dataset_of, glove_source
+from pipeline.datasets.download.sources import REGIONS
 from pipeline.errors import UserError, unknown
 from pipeline.planning.checks import (
     NoSuchRun,
@@ -33,7 +34,6 @@ from pipeline.planning.checks import (
     require_columns,
     require_methods_read,
     require_read,
-    vector_warnings,
 )
 from pipeline.planning.naming import DataRefs, generator_name, with_seed
 from pipeline.planning.pins import Inputs
@@ -71,16 +71,36 @@ def _why_none(selector: Selector, plan: StudyPlan, profile: str) -> str:
     )
 
 
+def _on_request(params: Params, study: str) -> list[str]:
+    """The datasets on which a packaged study runs only if `only` asks. A user's own always run."""
+    if study not in recipes()["studies"] or params.states("studies", study, "datasets"):
+        return []
+    return params.profiles[params.profile].on_request
+
+
 def narrow(plan: StudyPlan, params: Params) -> None:
-    """Leave only the chosen runs in `plan.runs`. An entry of `only` must choose some."""
-    if plan.name in (params.only or params.listed):
-        return
-    selectors = [selector for selector in params.selectors if selector.study == plan.name]
-    for selector in selectors:
-        if not any(selector.selects(plan.selector(run)) for run in plan.runs):
+    """Leave only the chosen runs in `plan.runs`. An entry of `only` must choose some.
+
+    A dataset that runs on request is chosen by its name, or by naming a study that has no other.
+    """
+    named = [selector for selector in params.selectors if selector.study == plan.name]
+    for selector in named:
+        if selector != Selector(plan.name) and not any(
+            map(selector.selects, map(plan.selector, plan.runs))
+        ):
             raise NoSuchRun(f"{selector}: {_why_none(selector, plan, params.profile)}")
-    plan.all_runs = plan.runs
-    plan.runs = [run for run in plan.runs if any(x.selects(plan.selector(run)) for x in selectors)]
+    usual = {run.dataset for run in plan.runs} - set(_on_request(params, plan.name))
+    plan.on_request = sorted({run.dataset for run in plan.runs} - usual) if usual else []
+    selectors = named + [x for x in params.group_selectors if x.study == plan.name]
+    if not params.only and usual and plan.name in params.listed:
+        selectors = [Selector(plan.name)]
+
+    def is_chosen(run: Run) -> bool:
+        asking = [x for x in selectors if x.dataset or run.dataset not in plan.on_request]
+        return any(selector.selects(plan.selector(run)) for selector in asking)
+
+    if len(chosen := [*filter(is_chosen, plan.runs)]) < len(plan.runs):
+        plan.all_runs, plan.runs = plan.runs, chosen
 
 
 def testable(study: Study, rows: Collection[str]) -> tuple[dict[str, Claim], list[str]]:
@@ -264,7 +284,7 @@ def _plan_study(planner: Planner, name: str) -> StudyPlan:
         runs=[],
         left_out=[x for x in study.all_datasets if planner.leaves_out(x)],
         reuse=params.reuse,
-        execution=params.execution,
+        execution=params.resolved_execution,
         datasets=study.all_datasets,
         rows=list(rows),
         absent=_absent_rows(planner, name, rows),
@@ -281,7 +301,6 @@ def _plan_study(planner: Planner, name: str) -> StudyPlan:
     present = _expand(planner, plan, rows)
     plan.figures, undrawn = drawable(study.figures, present, plan.absent)
     plan.warnings = undrawn + pretraining_warnings(plan.runs) + untestable
-    plan.warnings += vector_warnings(plan.runs, datasets)
     plan.metrics = added_metrics(params, study, plan.runs)
     return plan
 
@@ -388,14 +407,14 @@ def plan_data(params: Params, runs: list[Run], inputs: Inputs | None = None) -> 
     pretrainings = {x.pretraining.key: x.pretraining for x in data if x.pretraining}
     vectors = {x.vectors.key: x.vectors for x in data if x.vectors}
     sources = {name for table in tables.values() for name in dataset_of(table).sources}
-    sources |= {WORDS for ref in vectors.values() if ref.file == GLOVE}
+    sources |= {glove_source(ref.table) for ref in vectors.values() if ref.file == GLOVE}
     sources |= {REGIONS[x.source] for x in grids.values() if x.features.regions == CEDO_REGIONS}
     synthetic = params.profiles[params.profile].synthetic
     return DataPlan(
         synthetic=synthetic,
         generator=generator_name(synthetic) if synthetic else "",
         download=params.download,
-        execution=params.execution,
+        execution=params.resolved_execution,
         sources=sorted(sources),
         models=_hub_models(runs, inputs or Inputs()),
         user_datasets={

@@ -19,5 +19,6 @@
 - cedo_learning_rates
 - lpf_settings
 - cedo_built_splits
+- cedo_resnet50
 - recipe_search
 - beyond

@@ -112,4 +112,6 @@ cpu:  # real evidence on a laptop
 paper:  # for a GPU or a cluster
   description: The papers' model sizes and training settings.
   datasets: [endovis18, endovis17, m2cai-vqla, m2cai-vqla-cv, slake, slake-cp, slake-cp-built, slake-vqla, slake-vqla-cv, vqa-rad, vqa-rad-cp, vqa-rad-cp-built, vqa-ce]  # EndoVis-18 needs a sign-up; VQA-CE is 25 GB
+  on_request: [m2cai-vqla, m2cai-vqla-cv, slake-vqla, slake-vqla-cv, slake-cp-built, vqa-rad-cp-built, vqa-ce]  # packaged studies run on these only if `only` asks
+  cpu_fallback: false  # a GPU that cannot be used is an error, since the CPU would take months
   seeds: [0, 1, 2, 3, 4]  # five, as in OTAS

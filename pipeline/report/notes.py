@@ -69,6 +69,10 @@ def _oracle_gap(study: StudyResults, data: DatasetLine) -> str:
 def lead(study: StudyResults, data: DatasetLine) -> list[str]:
     """What a reader must know before the dataset's numbers."""
     sentences = ["" if data.synthetic else data.about, scope(data), _oracle_gap(study, data)]
+    if data.other_counts:
+        sentences.append(
+            "The paper has {} questions, and these files {}.".format(*data.other_counts)
+        )
     return list(filter(None, sentences))
 
 
@@ -237,12 +241,13 @@ def _unrecorded_rows(study: StudyResults, dataset: str) -> str:
 
 def _not_run(study: StudyResults) -> str:
     titles: dict[str, list[str]] = {}
-    for dataset in dict.fromkeys(run.dataset for run in study.run_lines):
+    runs = [run for run in study.run_lines if run.dataset not in study.on_request]
+    for dataset in dict.fromkeys(run.dataset for run in runs):
         if rows := _unrecorded_rows(study, dataset):
             titles.setdefault(rows, []).append(study.data_title(dataset))
     if not titles:
         return ""
-    minutes = {x: y for run in study.run_lines if not run.record for x, y in run.minutes.items()}
+    minutes = {x: y for run in runs if not run.record for x, y in run.minutes.items()}
     what = "; ".join(f"{rows} on {listed(datasets)}" for rows, datasets in titles.items())
     return f"Not run: {what}. That is about {duration(sum(minutes.values()))} of one core."
 

@@ -275,8 +275,16 @@ def _score_cells(
 def _score_section(study: StudyResults, data: DatasetLine, effects: pd.DataFrame) -> Section:
     runs = study.scored_runs(data.dataset)
     rows = _rows(runs, [run for run in study.run_lines if data.dataset in run.test_sets])
-    cells = _score_cells(study, data, rows, effects)
     controls = {run.row for run in runs if run.kind == "prior"}
+    models = len({tuple(line.runs) for line in lines_of(rows) if line.row not in controls})
+    if study.published and not (models or data.synthetic):  # only controls: show what they rival
+        in_paper = [x for x in study.published.datasets.get(data.dataset, {}) if x in study.rows]
+        lines: list[Any] = [
+            *lines_of(rows),
+            *((x, study.row_name(x), 0, 0, [], "") for x in in_paper),
+        ]
+        rows = pd.DataFrame(lines, columns=ROW_FIELDS)
+    cells = _score_cells(study, data, rows, effects)
     has_validation = any("validation" in (run.epochs or ()) for run in runs)
     return Section(
         data.dataset,
@@ -288,7 +296,7 @@ def _score_section(study: StudyResults, data: DatasetLine, effects: pd.DataFrame
         about=notes.about(study, data),
         scope=notes.scope(data),
         counted="Folds" if data.folds else "Seeds",
-        models=len({tuple(line.runs) for line in lines_of(rows) if line.row not in controls}),
+        models=models,
         base=data.base if "difference.accuracy" in set(cells["key"]) else None,
     )
 

@@ -279,6 +279,8 @@ def _differences_from_paper(comparison: Comparison, claim: Claim) -> Iterator[Di
         yield Difference(
             "Data", theirs, "synthetic data" if first.synthetic else study.data_title(dataset)
         )
+    if counts := study.data[dataset].other_counts:
+        yield Difference("Questions", *counts)
     features = first.settings.features
     for what, stated, used in (
         (

@@ -111,6 +111,7 @@ class DatasetLine(NamedTuple):
     changed_priors: bool
     base: str | None  # the row that the others are compared with
     few_patients: str  # such as `3 videos`, if they are too few for an interval to allow for them
+    other_counts: tuple[str, str] | None  # the published numbers of questions and ours, if unequal
     tables: dict[str, dict[str, Any]]  # by hash, the `sizes` of its splits and its test `questions`
     audits: dict[str, dict[str, Any]]  # by table, with the table's `fold` and its `cp_split`
     timings: list[dict[str, Any]]  # `rounds`, `hardware`, `full_size` and `step_ms` by row

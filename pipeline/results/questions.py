@@ -112,7 +112,7 @@ class TestSet:
 
 def prepared_test_sets(study: StudyResults) -> Iterator[TestSet]:
     """Those whose table and images are here. Rows on another split than the first are left out."""
-    folders = SourceStatus.so_far(study.project.sources).folders
+    folders = SourceStatus.so_far(study.project.sources).whole
     for name in study.data:
         firsts = (
             next((x for x in seeds if x.scored), None) for seeds in study.seeds[name].values()

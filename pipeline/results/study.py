@@ -15,6 +15,7 @@ from pipeline.config.settings import Settings
 from pipeline.config.studies import TEXT_METRICS, Study
 from pipeline.config.used_settings import changed_values, used_values
 from pipeline.datasets.catalogue import catalogue
+from pipeline.datasets.download.sources import SOURCES
 from pipeline.results.frames import (
     CORRUPTED,
     CURVE,
@@ -59,7 +60,7 @@ class StudyResults:
         self.paper, self.published = plan.paper or "", plan.published
         self.absent, self.left_out, self.warnings = plan.absent, plan.left_out, plan.warnings
         self.columns, self.by, self.figures = plan.columns, plan.by, plan.figures
-        self.sweep_points = plan.points
+        self.sweep_points, self.on_request = plan.points, plan.on_request
         trials = [each.robustness.corruptions for each in stored if each.robustness]
         self.trial = max(trials, key=trials.count, default=plan.corruptions)
         """The robustness trial that most of its runs have had, which its figures show."""
@@ -320,6 +321,9 @@ class StudyResults:
             changed_priors=dataset.changed_priors,
             base=self._base(name),
             few_patients=f"{few} {noun}" if few else "",
+            other_counts=None
+            if self.synthetic or not tables
+            else _other_counts(name, tables[0].sizes),
             tables={table.hash: table.model_dump() for table in tables},
             audits=self._audits([x.run for x in planned if x.record and x.run.dataset == name]),
             timings=timings,
@@ -334,6 +338,15 @@ class StudyResults:
                 cp_split = (table.cp_split.changed() or {"seed": 0}) if built else {}
                 audits[key] = audit.model_dump() | {"fold": table.fold, "cp_split": cp_split}
         return audits
+
+
+def _other_counts(dataset: str, sizes: dict[str, int]) -> tuple[str, str] | None:
+    if (source := SOURCES.get(dataset)) is None or source.is_verified or sizes == source.sizes:
+        return None
+    published, here = (
+        " and ".join(f"{n:,} {x}" for x, n in y.items()) for y in (source.sizes, sizes)
+    )
+    return published, here
 
 
 def _curves(stored: StoredRun) -> Iterator[Value]:

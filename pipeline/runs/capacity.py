@@ -2,13 +2,15 @@
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pipeline.config.params import Execution
+from pipeline.config.params import Execution, Gpus
+from pipeline.config.plan_files import Run
 
 CGROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 GIB = 2**30
+CARD_SHARE = 0.8  # that runs may fill together, since their memory is only estimated
 MOST_CORRUPTING = 8  # workers, since each loads the encoder, on the GPU if there is one
 
 
@@ -38,18 +40,27 @@ def usable_memory() -> int:
     return min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *(x for (x,) in limits)])
 
 
-def too_large(memory: int) -> str | None:
-    """Why a run that needs so many bytes cannot be trained here."""
-    if memory <= usable_memory():
-        return None
-    return (
-        f"it needs about {memory / GIB:,.0f} GiB of memory, and this machine has "
-        f"{usable_memory() / GIB:,.0f}; lower its width or train.batch_size, or use a cluster"
-    )
+def host_memory(run: Run, gpus: Gpus | None) -> int:
+    return run.gpu_memory[1] if gpus else run.memory
+
+
+def too_large(runs: Sequence[Run], gpus: Gpus | None = None) -> str | None:
+    """Why these runs cannot be in memory together here."""
+    needs = {"this machine": (sum(host_memory(run, gpus) for run in runs), float(usable_memory()))}
+    if gpus:
+        needs["its GPU"] = sum(run.gpu_memory[0] for run in runs), gpus.memory
+    for place, (needed, there) in needs.items():
+        if needed > there:
+            return (
+                f"it needs about {needed / GIB:,.0f} GiB of memory, and {place} has "
+                f"{there / GIB:,.0f}; lower its width or train.batch_size, or use a cluster"
+            )
+    return None
 
 
 def worker_slots(execution: Execution, gpus: int) -> list[int]:
     """One entry for each run that may train at a time: the number of its GPU, or 0 without any."""
     if gpus:
-        return (list(range(gpus)) * execution.runs_per_gpu)[: execution.workers]
+        each = execution.runs_per_gpu or max(1, usable_cores() // execution.threads // gpus)
+        return (list(range(gpus)) * each)[: execution.workers]
     return [0] * (execution.workers or max(1, usable_cores() // execution.threads))

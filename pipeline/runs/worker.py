@@ -30,7 +30,7 @@ from pipeline.store.files import make_way, remove, write_text
 from pipeline.store.project import Project
 from pipeline.training.data import load_data
 from pipeline.training.loop import fit
-from pipeline.training.machine import use_deterministic_kernels, use_device, uses_graphs
+from pipeline.training.machine import use_device, uses_graphs
 from pipeline.training.outcome import Outcome, Result
 from pipeline.user_code import add_folder
 
@@ -46,7 +46,7 @@ def read_outcome(project: Project, run: Run, table: pd.DataFrame) -> Outcome:
         file = file.model_copy(update={"labels": dataset.user_dataset.entry.labels})
     answers = answers_to(test, file)
     answers.print_summary()
-    folder = SourceStatus.so_far(project.sources).folders.get(dataset.sources[0])
+    folder = SourceStatus.so_far(project.sources).whole.get(dataset.sources[0])
     predicted = answers.predicted(image_sides(test, answers, Path(folder) if folder else None))
     if len(set(predicted.answers)) > MOST_ANSWERS:
         raise UserError(
@@ -64,9 +64,7 @@ Tables = dict[str, pd.DataFrame]
 
 def start_machine(project: Project, execution: Execution, gpu: int = 0) -> torch.device:
     add_folder(project.root)
-    if execution.deterministic:
-        use_deterministic_kernels()
-    return use_device(execution.device, execution.threads, gpu)
+    return use_device(execution, execution.threads, gpu)
 
 
 def untrained_outcome(project: Project, run: Run, tables: Tables, device: torch.device) -> Outcome:

@@ -9,12 +9,13 @@ import hashlib
 import json
 import os
 import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from itertools import count
 from pathlib import Path
 
-from pipeline.errors import UserError
+from pipeline.errors import Unavailable, UserError
 from pipeline.store.digests import sha256
 
 LIST = ".medvqa-written"
@@ -184,3 +185,15 @@ def atomic(path: Path, listed: bool = True, durable: bool = True) -> Iterator[Pa
 def write_text(path: Path, text: str, listed: bool = True) -> None:
     with atomic(path, listed) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="\n")
+
+
+def free_bytes(path: Path) -> int:
+    """Return the free space where `path` is, or will be."""
+    return shutil.disk_usage(next(filter(Path.exists, (path, *path.absolute().parents)))).free
+
+
+def require_room(path: Path, size: float) -> None:
+    if size > (free := free_bytes(path)):
+        raise Unavailable(
+            f"it needs {size / 1e9:,.1f} GB in {path}, and {free / 1e9:,.1f} are free"
+        )

@@ -16,6 +16,7 @@ from tokenizers import Tokenizer
 from pipeline.config.common import PIXELS
 from pipeline.config.layers import sweep_rows
 from pipeline.config.loading import readable_params
+from pipeline.config.params import Execution
 from pipeline.config.plan_files import Run
 from pipeline.config.registry import NETWORKS
 from pipeline.config.settings import Settings
@@ -140,7 +141,10 @@ class Predictor:
                 f"{weights} is damaged, or not the weights of a network as it is now."
             ) from None
         _require_same_encoders(weights, settings, notes["models"])
-        self.device, self._cuts_questions = use_device(device), notes["cuts_questions"]
+        self.device, self._cuts_questions = (
+            use_device(Execution(device=device)),
+            notes["cuts_questions"],
+        )
         self.model.to(self.device).eval()
         self.answers = list(map(fold, notes["answers"]))
         self.tokenizer = Tokenizer.from_str(notes["tokenizer"])

@@ -19,13 +19,21 @@ from pipeline.training.step import Stepper
 Weights = dict[str, Tensor]
 
 
-def _cpu_copies(tensors: Weights) -> Weights:
-    """Copy each tensor, since safetensors refuses the shared block that cuDNN keeps a GRU in."""
-    return {name: tensor.to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
+def on_cpu(tensors: Weights, copy: bool = True) -> Weights:
+    """Without `copy`, a tensor on the CPU is taken as it is, unless it shares its memory.
+
+    safetensors refuses tensors that do.
+    """
+    seen, result = set(), {}
+    for name, tensor in tensors.items():
+        block = tensor.untyped_storage().data_ptr() if tensor.is_cpu else None
+        result[name] = tensor.to("cpu", copy=copy or block in seen).contiguous()
+        seen.add(block)
+    return result
 
 
 def save_tensors(path: Path, tensors: Weights, notes: dict[str, Any]) -> None:
-    Checkpoint(_cpu_copies(tensors), notes).save(path)
+    Checkpoint(on_cpu(tensors, copy=False), notes).save(path)
 
 
 def load_tensors(path: Path) -> tuple[Weights, dict[str, Any]]:
@@ -36,13 +44,16 @@ def load_tensors(path: Path) -> tuple[Weights, dict[str, Any]]:
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A copy of the state after an epoch. Random generators need none: every epoch seeds them."""
+    """The state after an epoch. Random generators need none: every epoch seeds them."""
 
     tensors: Weights
     notes: dict[str, Any]
 
     @classmethod
-    def of(cls, stepper: Stepper, outcome: Outcome, kept: Weights, made_from: MadeFrom) -> Self:
+    def of(
+        cls, stepper: Stepper, outcome: Outcome, kept: Weights, made_from: MadeFrom, copy: bool
+    ) -> Self:
+        """Without `copy`, it must be saved before training goes on."""
         parts = {
             "model": stepper.model.state_dict(),
             "kept": kept,
@@ -51,7 +62,7 @@ class Checkpoint:
         parts |= {str(index): x for index, x in stepper.optimizer.state_dict()["state"].items()}
         tensors = {f"{part}/{name}": x for part in parts for name, x in parts[part].items()}
         notes = {"made_from": made_from, "outcome": outcome.model_dump(mode="json")}
-        return cls(_cpu_copies(tensors), notes)
+        return cls(on_cpu(tensors, copy), notes)
 
     def save(self, path: Path) -> None:
         with atomic(path) as scratch:

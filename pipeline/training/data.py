@@ -2,6 +2,7 @@
 
 import mmap
 from collections.abc import Collection, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -73,7 +74,8 @@ class Images:
     ) -> None:
         """`tuned` says that they are the input of a fine-tuned encoder."""
         self.array, self.rows, self.device, self.tuned = array, rows, device, tuned
-        self.resident = None
+        self.resident, self._reader = None, ThreadPoolExecutor(1)
+        self._ahead: dict[bytes, Future[np.ndarray]] = {}
         if device.type == "cuda" and array.nbytes < torch.cuda.mem_get_info(device)[0] / 4:
             self.resident = torch.tensor(array, device=device)
 
@@ -87,7 +89,14 @@ class Images:
     def take(self, rows: np.ndarray) -> Tensor:
         if self.resident is not None:
             return self.resident.index_select(0, _send(rows, self.device)).float()
-        return _send(self._read(rows), self.device).float()
+        ahead = self._ahead.pop(rows.tobytes(), None)
+        return _send(ahead.result() if ahead else self._read(rows), self.device).float()
+
+    def read_ahead(self, rows: np.ndarray) -> None:
+        """Start reading features that a GPU does not hold, while it works on the batch before."""
+        if self.device.type == "cuda" and self.resident is None and not self.tuned:
+            self._ahead = dict([*self._ahead.items()][-1:])
+            self._ahead[rows.tobytes()] = self._reader.submit(self._read, rows)
 
     def mean(self, names: pd.Series) -> Tensor:
         """Return the mean of the named images' features, which is all that a blind run sees."""
@@ -182,6 +191,8 @@ class Split:
 
     def batches(self, order: np.ndarray, size: int) -> Iterator[Batch]:
         for start in range(0, len(order), size):
+            if self.stand_in is None and start + size < len(order):
+                self.images.read_ahead(self.image[order[start + size : start + 2 * size]])
             yield self.batch(order[start : start + size])
 
 

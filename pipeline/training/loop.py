@@ -16,7 +16,7 @@ from pipeline.config.settings import Settings
 from pipeline.features.pixels import Alteration, copy_name
 from pipeline.scoring.metrics import score, yes_share
 from pipeline.scoring.selection import History, held_out, select_epochs
-from pipeline.training.checkpoint import Checkpoint, Weights, resume
+from pipeline.training.checkpoint import Checkpoint, Weights, on_cpu, resume
 from pipeline.training.data import RunData, Split
 from pipeline.training.model import Model, predict
 from pipeline.training.outcome import Outcome, Result
@@ -47,6 +47,7 @@ def fit(
     if checkpoint and (resumed := resume(checkpoint, stepper, inputs)):
         outcome, kept = resumed
     unsaved, saved_at = None, time.monotonic()
+    is_cheap_to_copy = data.train.images.device.type == "cpu" and outcome.facts["parameters"] < 1e8
     try:
         for epoch in range(outcome.selected.get("last", 0), run.settings.train.epochs):
             started, cpu_started = time.monotonic(), time.process_time()
@@ -56,12 +57,14 @@ def fit(
             outcome.cpu_seconds = round(outcome.cpu_seconds + time.process_time() - cpu_started, 3)
             if run.keep_weights and outcome.selected[held_out(outcome.selected)] == epoch + 1:
                 with stepper.average.in_use():
-                    kept = {name: x.clone() for name, x in stepper.model.state_dict().items()}
-            if checkpoint:
-                unsaved = Checkpoint.of(stepper, outcome, kept, inputs)
-                if time.monotonic() - saved_at >= execution.checkpoint_seconds:
-                    unsaved.save(checkpoint)
-                    unsaved, saved_at = None, time.monotonic()
+                    kept = {}  # first, so that two copies are never held
+                    kept = on_cpu(stepper.model.state_dict())
+            unsaved = None
+            if checkpoint and time.monotonic() - saved_at >= execution.checkpoint_seconds:
+                Checkpoint.of(stepper, outcome, kept, inputs, copy=False).save(checkpoint)
+                saved_at = time.monotonic()
+            elif checkpoint and is_cheap_to_copy:  # for a Ctrl-C in the next epoch
+                unsaved = Checkpoint.of(stepper, outcome, kept, inputs, copy=True)
             after_epoch(outcome)
     except FloatingPointError:
         return outcome.model_copy(update={"state": "diverged", "selected": {}, "results": {}}), {}

@@ -10,7 +10,7 @@ from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from PIL import Image
@@ -27,6 +27,9 @@ from pipeline.features.corruptions import BLANK, corrupted
 from pipeline.runs.capacity import MOST_CORRUPTING, worker_slots
 from pipeline.store.digests import digest
 from pipeline.workflow.executors import end_with_parent, process_context
+
+if TYPE_CHECKING:
+    import torch
 
 
 @dataclass(frozen=True)
@@ -52,14 +55,13 @@ def severities(corruption: str, trial: Corruptions) -> list[int]:
 
 
 @cache
-def _encoder(features: Features, device: str) -> Any:
+def _encoder(features: Features, device: "torch.device") -> Any:
     from pipeline.features.encoder import open_encoder
-    from pipeline.training.machine import use_device
 
-    return open_encoder(features, use_device(device, threads=1))
+    return open_encoder(features, device)
 
 
-def _features(batch: np.ndarray, grids: list[GridRef], device: str) -> list[np.ndarray]:
+def _features(batch: np.ndarray, grids: list[GridRef], device: "torch.device") -> list[np.ndarray]:
     """Return (severities, cells, channels) for each grid. Grids with one encoder share its pass."""
     passes = [x.features.unpooled.model_copy(update={"augment": Augment()}) for x in grids]
     by_grid: dict[int, np.ndarray] = {}
@@ -82,10 +84,12 @@ def _job(
     corruption: str,
     trial: Corruptions,
     folder: Path,
-    device: str,
+    execution: Execution,
 ) -> None:
     from pipeline.features.encoder import resized
+    from pipeline.training.machine import use_device
 
+    device = use_device(execution, threads=1)
     encoded: dict[int, dict[str, np.ndarray]] = defaultdict(dict)
     for image in sorted({image for x in wanted for image in x.images}):
         settings = wanted[0].grid.features
@@ -135,7 +139,7 @@ def encode_corrupted(
     pool = ProcessPoolExecutor(workers, process_context(), end_with_parent)
     try:
         futures = [
-            pool.submit(_job, group, source, corruption, trial, folder, execution.device)
+            pool.submit(_job, group, source, corruption, trial, folder, execution)
             for (_, corruption), group in jobs.items()
         ]
         with progress_bar() as bar:

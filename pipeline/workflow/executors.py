@@ -19,11 +19,11 @@ from typing import Any
 
 import submitit
 
-from pipeline.config.params import Execution
+from pipeline.config.params import Execution, Gpus
 from pipeline.config.plan_files import Run, Status
 from pipeline.console import say
 from pipeline.errors import UserError
-from pipeline.runs.capacity import GIB, usable_memory, worker_slots
+from pipeline.runs.capacity import CARD_SHARE, GIB, host_memory, usable_memory, worker_slots
 from pipeline.store.project import Project
 from pipeline.user_code import add_folder
 
@@ -48,10 +48,18 @@ def process_context() -> Any:
     return context
 
 
-def _count_gpus(device: str) -> int:
-    from pipeline.training.machine import gpu_count
+def _describe_gpus(execution: Execution) -> Gpus | None:
+    from pipeline.training.machine import describe_gpus
 
-    return gpu_count(device)
+    return describe_gpus(execution)
+
+
+def local_gpus(execution: Execution) -> Gpus | None:
+    """They are tried in another process, so that this one holds no memory on them."""
+    if execution.device == "cpu":
+        return None
+    with ProcessPoolExecutor(1, process_context(), end_with_parent) as probe:
+        return probe.submit(_describe_gpus, execution).result()
 
 
 def end_with_parent() -> None:
@@ -77,10 +85,24 @@ def _work(*arguments: Any) -> None:
         carry_out(*arguments)
 
 
-def _fits(run: Run, running: list[Run], execution: Execution) -> bool:
-    """Return whether the run fits in memory. A user who sets `workers` decides how many do."""
-    needed = sum(x.memory for x in (run, *running))
-    return bool(execution.workers) or not running or needed <= usable_memory()
+def _slot_for(
+    run: Run,
+    free: list[int],
+    active: list[tuple[Run, int]],
+    execution: Execution,
+    gpus: Gpus | None,
+) -> int | None:
+    """Return a free slot where the run fits in memory. A user who sets their number decides."""
+    on_host = sum(host_memory(x, gpus) for x in (run, *(other for other, _ in active)))
+    if active and not execution.workers and on_host > usable_memory():
+        return None
+    for slot in free:
+        beside = [other.gpu_memory[0] for other, place in active if place == slot]
+        if not (gpus and beside) or execution.runs_per_gpu:
+            return slot
+        if sum(beside) + run.gpu_memory[0] <= CARD_SHARE * gpus.memory:
+            return slot
+    return None
 
 
 def _how_it_ended(process: BaseProcess) -> str:
@@ -90,25 +112,23 @@ def _how_it_ended(process: BaseProcess) -> str:
 
 
 def run_locally(
-    project: Project, runs: list[Run], execution: Execution, reuse: bool
+    project: Project, runs: list[Run], execution: Execution, reuse: bool, gpus: Gpus | None = None
 ) -> Iterator[Ended]:
     """Train each run in a process, and yield every second or so the runs that have just ended."""
-    context = process_context()
-    gpus = 0
-    if execution.device != "cpu":
-        with ProcessPoolExecutor(1, context, end_with_parent) as probe:
-            gpus = probe.submit(_count_gpus, execution.device).result()
-    free = worker_slots(execution, gpus)
-    if not gpus:  # or each worker would try a faulty one again
-        execution = execution.model_copy(update={"device": "cpu"})
+    context, free = process_context(), worker_slots(execution, gpus.cards if gpus else 0)
+    # No worker decides again, or one might train on the CPU while it holds a GPU's slot.
+    execution = execution.model_copy(update={"device": "cuda" if gpus else "cpu"})
     waiting = list(runs)
     active: dict[BaseProcess, tuple[Run, int]] = {}
     try:
         while waiting or active:
-            while (
-                waiting and free and _fits(waiting[0], [x for x, _ in active.values()], execution)
-            ):
-                run, slot = waiting.pop(0), free.pop(0)
+            while waiting:
+                if (
+                    slot := _slot_for(waiting[0], free, [*active.values()], execution, gpus)
+                ) is None:
+                    break
+                run = waiting.pop(0)
+                free.remove(slot)
                 process = context.Process(target=_work, args=(project, run, execution, reuse, slot))
                 process.start()
                 active[process] = run, slot
@@ -229,8 +249,17 @@ def run_on_slurm(
     project: Project, runs: list[Run], execution: Execution, reuse: bool, cluster: str = "slurm"
 ) -> Iterator[Ended]:
     """Train each run in a job. The nodes must share the project's folder and its environment."""
-    calls = [(_Requeued(), _carry_out, project, run, execution, reuse) for run in runs]
-    jobs = submit(project, execution, calls, max(run.memory for run in runs), cluster)
+    on_gpu = execution.device != "cpu" and execution.slurm.gpus
+    arrays: dict[int, list[Run]] = {}  # by memory, so that no job waits for another's
+    for run in runs:
+        needed = run.gpu_memory[1] if on_gpu else run.memory
+        arrays.setdefault(max(math.ceil(needed / GIB), execution.slurm.memory_gb), []).append(run)
+    slurm = execution.slurm.model_copy(update={"jobs": max(1, execution.slurm.jobs // len(arrays))})
+    shared, jobs = execution.model_copy(update={"slurm": slurm}), []
+    for gib, alike in arrays.items():
+        calls = [(_Requeued(), _carry_out, project, run, execution, reuse) for run in alike]
+        jobs += submit(project, shared, calls, gib * GIB, cluster)
+    runs = [run for alike in arrays.values() for run in alike]
     for ended in as_they_end(jobs, cluster):
         yield [(runs[x], f"its job ended early; see {jobs[x].paths.stderr}") for x in ended]
 

@@ -9,13 +9,14 @@ from typing import TypeVar
 import pandas as pd
 
 from pipeline.config.common import CEDO_REGIONS, GLOVE, PIXELS
+from pipeline.config.params import Execution
 from pipeline.config.plan_files import DataPlan, SourceStatus, Status
 from pipeline.config.refs import GridRef, PretrainRef, Ref, TableRef, TextRef, VectorsRef
 from pipeline.config.registry import network_of
 from pipeline.console import progress_bar, say
-from pipeline.datasets.catalogue import dataset_of
+from pipeline.datasets.catalogue import dataset_of, glove_source
 from pipeline.datasets.download.checks import image_names
-from pipeline.datasets.download.sources import REGIONS, SOURCES, WORDS
+from pipeline.datasets.download.sources import ALL_WORDS, REGIONS, SOURCES, WORDS
 from pipeline.datasets.prepared import read_table
 from pipeline.datasets.readers.regions import read_regions, region_files
 from pipeline.datasets.readers.word_vectors import read_extracts, read_file
@@ -25,10 +26,12 @@ from pipeline.errors import Unavailable, UserError
 from pipeline.features.arrays import is_whole, read_stored, write_grid, write_rows
 from pipeline.features.pixels import grey_pixels
 from pipeline.features.tokenizer import split_words
+from pipeline.planning.estimates import grid_bytes
 from pipeline.planning.pins import Inputs
 from pipeline.runs.files import why_missing
 from pipeline.store.digests import require_planned
 from pipeline.store.documents import Made
+from pipeline.store.files import require_room
 from pipeline.store.project import Project
 from pipeline.workflow.executors import Work, offload, offload_one
 
@@ -41,7 +44,7 @@ def _tracked(items: Iterable[Item], label: str, total: int) -> Iterator[Item]:
 
 
 def _source_folder(project: Project, source: str) -> Path:
-    return SourceStatus.so_far(project.sources).folder(source)
+    return SourceStatus.so_far(project.sources).whole_folder(source)
 
 
 def _table(project: Project, ref: TableRef) -> pd.DataFrame:
@@ -82,7 +85,7 @@ def _encode_images(project: Project, plan: DataPlan, grids: list[GridRef]) -> No
         from pipeline.features.encoder import open_encoder, write_grids
         from pipeline.training.machine import use_device
 
-        encoder = open_encoder(features, use_device(plan.execution.device))
+        encoder = open_encoder(features, use_device(plan.execution))
         say(f"Encoding {len(names):,} images of {grid.source} with {features.name}")
         return write_grids(encoder, folder, names, project, grids)
     rows = _tracked(rows, grid.source, len(names))
@@ -95,19 +98,16 @@ def _encode_text(project: Project, plan: DataPlan, ref: TextRef) -> None:
     from pipeline.training.machine import use_device
 
     texts = sorted({*table["question"], *part(table, "train")["answer"]})
-    encoder = TextEncoder(ref.encoder, ref.length, use_device(plan.execution.device))
+    encoder = TextEncoder(ref.encoder, ref.length, use_device(plan.execution))
     say(f"Encoding {len(texts):,} questions and answers of {ref.table.dataset} with {ref.encoder}")
     write_grid(ref.folder(project), ref.key, texts, encoder.encode_all(texts), ref.made_from)
 
 
 def _pick_vectors(project: Project, ref: VectorsRef) -> None:
     words = set(split_words(_table(project, ref.table)["question"].unique()))
-    if ref.file == GLOVE and not dataset_of(ref.table).pictures:
-        raise Unavailable(
-            f"{ref.table.dataset} needs a full GloVe file, since `glove` has only SLAKE's and "
-            "VQA-RAD's words; set text.vectors to the path of glove.6B.300d.txt"
-        )
-    if ref.file == GLOVE:
+    if ref.file == GLOVE and glove_source(ref.table) == ALL_WORDS:
+        vectors = read_file(_source_folder(project, ALL_WORDS) / SOURCES[ALL_WORDS].unpacked, words)
+    elif ref.file == GLOVE:
         vectors = read_extracts(_source_folder(project, WORDS))
     elif (path := project.root / Path(ref.file).expanduser()).is_file():
         vectors = read_file(path, words)
@@ -141,6 +141,9 @@ def require_planned_files(project: Project, plan: DataPlan, ref: Ref) -> None:
 def _as_planned(project: Project, plan: DataPlan, refs: list[Ref], work: Work) -> None:
     """Keep what `work` makes only if its files were the planned ones, before it and after it."""
     require_planned_files(project, plan, refs[0])
+    require_room(
+        refs[0].folder(project), sum(grid_bytes(plan, x) for x in refs if isinstance(x, GridRef))
+    )
     work()
     try:
         require_planned_files(project, plan, refs[0])
@@ -179,7 +182,7 @@ def make_features(project: Project, plan: DataPlan) -> Status:
     return status
 
 
-def _pretrain(project: Project, ref: PretrainRef, device: str) -> None:
+def _pretrain(project: Project, ref: PretrainRef, execution: Execution) -> None:
     from pipeline.training.checkpoint import save_tensors
     from pipeline.training.data import Images
     from pipeline.training.machine import use_device
@@ -188,7 +191,7 @@ def _pretrain(project: Project, ref: PretrainRef, device: str) -> None:
     assert step is not None
     train = part(read_table(project, ref.table), "train")
     # One thread, so that the weights are the same whatever the number of cores.
-    images = Images(*read_stored(project, ref.grid), use_device(device, threads=1))
+    images = Images(*read_stored(project, ref.grid), use_device(execution, threads=1))
     features = images.take(train["image"].drop_duplicates().map(images.rows).to_numpy(copy=True))
     say(f"Pre-training {ref.settings.network} on {len(features):,} images of {ref.table.dataset}")
     weights, losses = step.code()(train, features, step.settings.of(ref.settings))
@@ -207,7 +210,7 @@ def make_pretrained(project: Project, plan: DataPlan) -> Status:
             continue  # `train` names the missing data
         try:
             if not ref.is_made(project):
-                work = partial(_pretrain, project, ref, plan.execution.device)
+                work = partial(_pretrain, project, ref, plan.execution)
                 offload_one(project, plan.execution, work)
         except UserError as error:
             status.note(ref.key, error)

@@ -81,7 +81,7 @@ def _work(
 
 def time_runs(project: Project, runs: list[Run], execution: Execution) -> Timing:
     """Time the runs' steps in alternating rounds. The first round warms up, and is not counted."""
-    device = use_device(execution.device, execution.threads)
+    device = use_device(execution, execution.threads)
     works = {run.id: _work(project, run, execution, device) for run in runs}
     rounds: list[dict[tuple[str, str], float]] = []
     end = time.monotonic() + SECONDS

@@ -42,7 +42,7 @@ from pipeline.scoring.intervals import accuracy_by, clustered_score, group_count
 from pipeline.scoring.scores import added_score
 from pipeline.store.digests import digest, require_planned
 from pipeline.store.project import Project
-from pipeline.workflow.executors import offload_one
+from pipeline.workflow.executors import local_gpus, offload_one
 
 RARITY = {"1 to 5": (1, 5), "6 to 20": (6, 20), "over 20": (21, np.inf)}
 
@@ -168,7 +168,7 @@ def _add_maps(project: Project, run: Run, execution: Execution, path: Path) -> N
     from pipeline.training.machine import use_device
     from pipeline.workflow.inspecting import sample_maps
 
-    details, device = Details.read(path), use_device(execution.device, execution.threads)
+    details, device = Details.read(path), use_device(execution, execution.threads)
     details.maps = sample_maps(run, *trained_model(project, run, device))
     details.write(path)
 
@@ -203,7 +203,9 @@ def time_rows(project: Project, plan: StudyPlan, dataset: str) -> None:
     for run in runs:
         with_data(project, run)
     memory = sum(run.memory for run in runs)
-    if plan.execution.executor == "local" and (cause := too_large(memory)):
+    if plan.execution.executor == "local" and (
+        cause := too_large(runs, local_gpus(plan.execution))
+    ):
         raise Unavailable(cause)
     say(f"{plan.name}: timing {len(runs)} rows on {dataset}")
     path = project.with_visibility(runs[0].private).timing(plan.name, dataset)
@@ -215,7 +217,7 @@ def time_rows(project: Project, plan: StudyPlan, dataset: str) -> None:
 def audit_table(project: Project, ref: TableRef) -> None:
     """Images are compared by their pixels wherever those can be had."""
     dataset, path = dataset_of(ref), project.with_visibility(ref.private).audit(ref.key)
-    folder = SourceStatus.so_far(project.sources).folders.get(dataset.sources[0])
+    folder = SourceStatus.so_far(project.sources).whole.get(dataset.sources[0])
     has_images = bool(folder and dataset.pictures)
     stored = Audit.fresh(path, audited_from(ref))
     if (stored and (stored.images_compared_by == "pixels" or not has_images)) or not ref.is_made(

@@ -4,19 +4,15 @@ DVC runs a stage whose output is missing. So where something is stale that DVC c
 a record, a dataset outside the project or a model on the hub, this removes that stage's status.
 """
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline.config.plan_files import ReportPlan, Run, StudyPlan, with_members
 from pipeline.config.registry import edits_to
-from pipeline.console import duration, say
+from pipeline.console import say
 from pipeline.planning.checks import require
-from pipeline.planning.estimates import RemainingWork
 from pipeline.planning.plan import ProjectPlan, plan_project
-from pipeline.runs.capacity import too_large
 from pipeline.runs.files import RunFiles, note_use
 from pipeline.runs.measurements import (
-    runs_without_robustness_scores,
     weights_needed,
 )
 from pipeline.runs.privacy import hide_private_results, move_shared_results
@@ -24,28 +20,10 @@ from pipeline.store.files import remove
 from pipeline.store.fingerprints import code_digest
 from pipeline.store.project import Project
 from pipeline.workflow.jobs import STAGES_WITH_JOBS, is_up_to_date
+from pipeline.workflow.outlook import PlanSummary, summarise_plan
 from pipeline.workflow.sources import all_obtained
 from pipeline.workflow.stages import rebuild_report
 from pipeline.workflow.training import settled_status
-
-
-@dataclass(frozen=True)
-class PlanSummary:
-    """What `plan` prints. `runs` counts the chosen ones; `minutes` is for this machine's CPU."""
-
-    profile: str
-    runs: int
-    to_train: list[str]
-    minutes: float
-    megabytes: int
-
-    def __str__(self) -> str:
-        recorded = self.runs - len(self.to_train)
-        counts = f"{self.runs} runs, {recorded} recorded, {len(self.to_train)} to train"
-        text = f"Profile {self.profile}: {counts}."
-        if self.minutes:
-            text += f" That takes about {duration(self.minutes)} on this machine's CPU."
-        return f"{text} Features and weights need roughly {self.megabytes:,} MB."
 
 
 def _latex_columns(planned: ProjectPlan) -> dict[str, list[str]]:
@@ -127,20 +105,17 @@ def _say_edits(planned: ProjectPlan) -> None:
         say(f"pipeline/{file} has been edited. Runs that depend on the edit: {len(runs)}.")
 
 
-def _warn(planned: ProjectPlan, pending: dict[str, list[Run]]) -> None:
+def _warn(planned: ProjectPlan) -> None:
     for study in planned.studies:
         if study.runs:
             for warning in study.warnings:
                 say(f"params.yaml: studies.{study.name}.{warning}")
         if study.name in planned.params.chosen:
+            if study.all_runs and not (study.runs or planned.params.only):
+                say(f"{study.name} runs in this profile only with `only: [{study.name}]`.")
             for row, absence in study.absent.items():
                 if absence.reason == "missing file":
                     say(f"params.yaml: studies.{study.name}.rows.{row}: {absence}")
-        if study.execution.executor == "local":
-            causes = {run.row: too_large(run.memory) for run in pending.get(study.name, [])}
-            for row, cause in causes.items():
-                if cause:
-                    say(f"params.yaml: studies.{study.name}.rows.{row} will be skipped: {cause}")
 
 
 def write_plans(
@@ -160,28 +135,12 @@ def write_plans(
         if not is_up_to_date(project, stage):
             remove(project.status(stage))
     pending = _mark_studies(project, studies)
-
-    untrained = {run.id for runs in pending.values() for run in runs}
-    to_corrupt = [
-        (run, study.corruptions)
-        for study in studies
-        for run in (
-            *(x for x in study.distinct_runs if x.id in untrained and x.id in study.corrupted),
-            *runs_without_robustness_scores(project, study),
-        )
-    ]
-    remaining = RemainingWork(project, planned.data, planned.sizes, [*pending.values()], to_corrupt)
-    summary = PlanSummary(
-        project.profile,
-        len({run.id for study in studies for run in with_members(study.runs)}),
-        [run.id for run in remaining.runs],
-        round(remaining.minutes(), 1),
-        round(remaining.disk_bytes() / 1e6),
-    )
     if not quiet:
         _say_edits(planned)
-        _warn(planned, pending)
-        say(str(summary))
+        _warn(planned)
+    summary = summarise_plan(planned, pending, quiet)
+    for line in () if quiet else summary.lines():
+        say(line)
     return summary
 
 

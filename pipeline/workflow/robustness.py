@@ -65,7 +65,7 @@ def _mean(scores: list[Score]) -> Score:
 def score_run(
     project: Project, run: Run, wanted: GridImages, trial: Corruptions, execution: Execution
 ) -> RobustnessScores:
-    device = use_device(execution.device, execution.threads)
+    device = use_device(execution, execution.threads)
     model, data = trained_model(project, run, device)
     clean = data.tests[run.dataset]
     test = clean.table[clean.table["image"].isin(wanted.images)].reset_index(drop=True)
@@ -98,7 +98,7 @@ def _test_images(project: Project, run: Run, limit: int | None) -> GridImages:
     """Choose at most `limit` of the run's test images, evenly spaced."""
     grid = with_data(project, run).data[0].grid
     assert grid is not None
-    SourceStatus.so_far(project.sources).folder(grid.source)
+    SourceStatus.so_far(project.sources).whole_folder(grid.source)
     require_planned_files(project, DataPlan.read(project.data_plan), grid)
     names = sorted(set(part(scored_table(project, run, run.dataset), "test")["image"]))
     count = min(limit or len(names), len(names))
@@ -119,18 +119,24 @@ def _score_one(project: Project, plan: StudyPlan, run: Run, images: GridImages) 
     say(f"{run.label}: accuracy {clean:.1f} clean, {corrupted:.1f} corrupted")
 
 
+def _for_corrupting(execution: Execution) -> Execution:
+    """Corrupting is a CPU's work, so on Slurm it waits for no GPU."""
+    if execution.executor != "slurm":
+        return execution
+    return execution.model_copy(update={"workers": 1, "device": "cpu"})
+
+
 def _encoding(
     project: Project, plan: StudyPlan, source: str, wanted: list[GridImages]
 ) -> list[Work]:
     """Return the calls that encode the missing corruptions: one here, or one for each on Slurm."""
     folder = SourceStatus.read(project.sources).folder(source)
-    execution = plan.execution
+    execution = _for_corrupting(plan.execution)
     encode = partial(encode_corrupted, wanted, folder, plan.corruptions, project.corrupted)
     if execution.executor != "slurm":
         return [partial(encode, execution)]
-    alone = execution.model_copy(update={"workers": 1})
     lacking = {name for _, name in missing_corruptions(wanted, plan.corruptions, project.corrupted)}
-    return [partial(encode, alone, only=name) for name in sorted(lacking)]
+    return [partial(encode, execution, only=name) for name in sorted(lacking)]
 
 
 def run_trial(project: Project, plan: StudyPlan, runs: list[Run], status: Status) -> None:
@@ -144,7 +150,9 @@ def run_trial(project: Project, plan: StudyPlan, runs: list[Run], status: Status
     for source, pending in by_source.items():
         wanted = list({(images.grid.key, images.images): images for _, images in pending}.values())
         encoding = _encoding(project, plan, source, wanted)
-        errors: list[UserError | None] = [*filter(None, offload(project, plan.execution, encoding))]
+        errors: list[UserError | None] = [
+            *filter(None, offload(project, _for_corrupting(plan.execution), encoding))
+        ]
         if errors:
             errors = errors[:1] * len(pending)
         else:

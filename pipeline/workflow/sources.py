@@ -5,14 +5,14 @@ from pathlib import Path
 from pipeline.config.plan_files import DataPlan, SourceStatus
 from pipeline.config.user_datasets import UserDataset
 from pipeline.console import say
-from pipeline.datasets.download.sources import REGIONS, SOURCES, WORDS, given_folder
+from pipeline.datasets.download.sources import ALL_WORDS, REGIONS, SOURCES, WORDS, given_folder
 from pipeline.errors import Unavailable, UserError
 from pipeline.planning.pins import Inputs
-from pipeline.store.digests import files_digest
+from pipeline.store.digests import UNKNOWN, files_digest
 from pipeline.store.model_files import fetch_model, model_digest, newest_commit
 from pipeline.store.project import Project
 
-_NEVER_GENERATED = (WORDS, *REGIONS.values())
+_NEVER_GENERATED = (WORDS, ALL_WORDS, *REGIONS.values())
 
 
 def _is_generated(plan: DataPlan, name: str) -> bool:
@@ -55,13 +55,14 @@ def _generate(project: Project, plan: DataPlan) -> None:
 
 def _check(project: Project, plan: DataPlan, name: str, known: str | None) -> str:
     """Check a source and return its hash. Only a folder among the downloads is completed."""
-    from pipeline.datasets.download.checks import check
+    from pipeline.datasets.download.checks import OnlyLabels, check
 
     folder = _folder(project, plan, name)
     try:
         return check(SOURCES[name], folder, known, genuine=not _is_generated(plan, name))
-    except UserError:
-        if folder != project.downloads / name:
+    except UserError as error:
+        nothing_new = isinstance(error, OnlyLabels) and not any(folder.glob("*.zip"))
+        if nothing_new or folder != project.downloads / name:
             raise
     from pipeline.datasets.download.fetching import fetch
 
@@ -77,18 +78,34 @@ def _unchanged(project: Project, plan: DataPlan, name: str, last: SourceStatus) 
 
 
 def _wanted_models(plan: DataPlan, status: SourceStatus) -> list[str]:
-    return [name for name, sources in plan.models.items() if set(sources) & set(status.folders)]
+    return [name for name, sources in plan.models.items() if set(sources) & set(status.whole)]
 
 
-def _obtain_source(project: Project, plan: DataPlan, name: str, status: SourceStatus) -> None:
+def _obtain_source(
+    project: Project, plan: DataPlan, name: str, status: SourceStatus, inputs: Inputs
+) -> None:
     if user_dataset := plan.user_datasets.get(name):  # `plan` has checked it
         status.folders[name] = str(_user_folder(user_dataset.entry))
         status.ready[name] = user_dataset.pictures
-    elif not _unchanged(project, plan, name, status):
-        folder = _folder(project, plan, name)
-        status.ready[name] = _check(project, plan, name, status.ready.get(name))
+        return
+    if not _unchanged(project, plan, name, status):
+        from pipeline.datasets.download.checks import OnlyLabels, labels_hash
+
+        folder, source = _folder(project, plan, name), SOURCES[name]
+        status.seen.pop(name, None)
+        try:
+            status.ready[name] = _check(project, plan, name, status.ready.get(name))
+            status.seen[name] = _folder_digest(name, folder)
+        except OnlyLabels as error:  # a pin goes on standing for the images, while the labels stay
+            labels = labels_hash(source, folder)
+            same = inputs.pinned(f"labels/{name}") in (labels, UNKNOWN)
+            status.ready[name] = (same and inputs.source(name)) or labels
+            status.problems[name] = str(error)
+            say(f"{name} has only its labels, which serve the blind controls: {error}")
         status.folders[name] = str(folder)
-        status.seen[name] = _folder_digest(name, folder)
+        if source.sign_up and not _is_generated(plan, name):
+            inputs.pin(f"labels/{name}", labels_hash(source, folder))
+    inputs.pin(f"source/{name}", status.ready[name])
 
 
 def _obtain_model(name: str, status: SourceStatus) -> None:
@@ -109,13 +126,11 @@ def obtain(project: Project, plan: DataPlan) -> bool:
     _generate(project, plan)
     for name in plan.sources:
         try:
-            _obtain_source(project, plan, name, status)
+            _obtain_source(project, plan, name, status, inputs)
         except UserError as error:
             status.folders.pop(name, None)
             status.problems[name] = str(error)
             say(f"{name} is unavailable: {error}")
-        if name in status.folders and name not in plan.user_datasets:
-            inputs.pin(f"source/{name}", status.ready[name])
     for name in _wanted_models(plan, status):
         try:
             _obtain_model(name, status)
@@ -126,6 +141,13 @@ def obtain(project: Project, plan: DataPlan) -> bool:
     inputs.save()
     status.write(project.sources)
     return before != (inputs.pins[False], status.folders)
+
+
+def to_download(project: Project, plan: DataPlan) -> list[str]:
+    """Return the sources of which nothing is here yet, or not the part that needs a sign-up."""
+    names = [x for x in plan.sources if x in SOURCES and not _is_generated(plan, x)]
+    lacking = SourceStatus.so_far(project.sources).problems
+    return [x for x in names if x in lacking or not _folder(project, plan, x).exists()]
 
 
 def all_obtained(project: Project, plan: DataPlan) -> bool:

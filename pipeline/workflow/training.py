@@ -3,8 +3,10 @@
 import shutil
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 
 from pipeline.config.common import GLOVE
+from pipeline.config.params import Gpus
 from pipeline.config.plan_files import Run, Status, StudyPlan, with_members
 from pipeline.console import progress_bar, say
 from pipeline.errors import FULL_DISK, Unavailable, UserError
@@ -12,9 +14,9 @@ from pipeline.runs.capacity import too_large
 from pipeline.runs.files import RunFiles, missing_data
 from pipeline.runs.privacy import public_twin
 from pipeline.runs.record import Record
-from pipeline.store.files import atomic, make_way, remove
+from pipeline.store.files import atomic, free_bytes, make_way, remove
 from pipeline.store.project import Project
-from pipeline.workflow.executors import run_locally
+from pipeline.workflow.executors import local_gpus, run_locally, run_on_slurm
 from pipeline.workflow.progress import StudyProgress, Watcher, outcome_line
 
 
@@ -50,6 +52,15 @@ class StudyTraining:
     watchers: list[Watcher] = field(default_factory=list)
     status: Status = field(default_factory=Status)
 
+    @cached_property
+    def gpus(self) -> Gpus | None:
+        return local_gpus(self.plan.execution)
+
+    def _why_it_cannot_fit(self, run: Run) -> str | None:
+        if run.disk > (free := free_bytes(self.project.store)):
+            return f"it needs {run.disk / 1e9:,.1f} GB in the store, and {free / 1e9:,.1f} are free"
+        return too_large([run], self.gpus) if self.plan.execution.executor == "local" else None
+
     def _take(self, run: Run, record: Record) -> None:
         RunFiles.of(self.project, run).adopt(record)
         self.status.ready[run.id] = record.finished
@@ -75,7 +86,7 @@ class StudyTraining:
                     continue
             if run.dataset in missing:
                 self.status.note(run.id, missing[run.dataset])
-            elif self.plan.execution.executor == "local" and (cause := too_large(run.memory)):
+            elif cause := self._why_it_cannot_fit(run):
                 self.status.note(run.id, Unavailable(f"skipped: {cause}"))
                 say(f"{run.label}: skipped: {cause}")
             else:
@@ -97,9 +108,8 @@ class StudyTraining:
         return f"failed: {cause} (see {files.folder})"
 
     def _execute(self, runs: list[Run]) -> None:
-        execute = run_locally
-        if self.plan.execution.executor == "slurm":
-            from pipeline.workflow.executors import run_on_slurm as execute
+        is_local = self.plan.execution.executor == "local"
+        execute = partial(run_locally, gpus=self.gpus) if is_local else run_on_slurm
         for run in runs:
             files = RunFiles.of(self.project, run)
             remove(files.failure)
@@ -128,7 +138,7 @@ class StudyTraining:
             without = f", {blocked} that cannot be" if blocked else ""
             say(f"{self.plan.name}: {read} runs read from records, {count} to train{without}")
         if to_train:
-            self._execute(to_train)
+            self._execute(sorted(to_train, key=lambda run: run.seed))  # a whole table, early
         for run in ensembles:
             if lacking := [member for member in run.members if member.id in self.status.problems]:
                 self.status.note(run.id, Unavailable(f"it lacks {lacking[0].label}"))

@@ -9,7 +9,7 @@ from tiny import WORKLOAD
 
 from pipeline.bench import scaling, steps
 from pipeline.bench.steps import PUBLISHED
-from pipeline.bench.suite import STEPS
+from pipeline.bench.suite import STEPS, graph_advice
 from pipeline.config.layers import with_values
 from pipeline.config.loading import checked_params
 from pipeline.config.params import Execution
@@ -63,3 +63,18 @@ def test_the_timed_steps_are_those_of_the_paper_profile():
     idle = ("features.", "answers.", "text.vectors", "text.without_vector", "trunk.weights")
     for name, (settings, _) in PUBLISHED.items():
         assert [key for key in settings.unlike(shipped[name]) if not key.startswith(idle)] == []
+
+
+@pytest.mark.parametrize(
+    ("step", "advice"),
+    [
+        ({"graph_seconds": 1, "graph_loss_gap": 0.001}, "Set"),
+        ({"graph_seconds": 2, "graph_loss_gap": 0.001}, "Leave"),
+        ({"graph_seconds": 1, "graph_loss_gap": 0.5}, "Leave"),
+        ({"graph_seconds": 1, "graph_loss_gap": float("nan")}, "Leave"),
+        ({"graph_failed": 1}, "Leave"),
+        ({}, ""),
+    ],
+)
+def test_graphs_are_advised_only_if_they_are_faster_and_agree(step, advice):
+    assert graph_advice({"cedo": {"seconds": 2} | step}).partition(" ")[0] == advice

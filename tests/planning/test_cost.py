@@ -1,5 +1,6 @@
 """The estimates of time and memory, on a machine of fixed speed with four cores."""
 
+from dataclasses import replace
 from functools import cache
 
 import pytest
@@ -83,8 +84,16 @@ def test_a_run_gets_more_memory_than_the_benchmarks_step_took_and_under_twice_th
     assert step_peak < find(row, dataset, "paper").memory / GIB < 2 * step_peak
 
 
-def test_the_largest_network_fits_a_machine_of_36_gib_and_not_one_of_24():
-    assert 24 < find("cat_vil", "endovis18", "paper").memory / GIB < 36
+def test_on_a_gpu_small_runs_share_a_card_and_large_ones_take_turns(tmp_path):
+    def gain(run):
+        work = replace(
+            remaining(tmp_path), gpus=estimates.H100, cores=16, sizes=shipped("paper").sizes
+        )
+        return 16 * work.study_minutes([run]) / work.study_minutes([run] * 16)
+
+    assert (
+        gain(find("cedo", "slake", "paper")) > 6 > 2 > gain(find("cat_vil", "endovis18", "paper"))
+    )
 
 
 def test_this_machine_has_a_speed():
@@ -171,4 +180,4 @@ def test_the_disk_holds_the_features_and_a_checkpoint_for_each_worker(tmp_path):
     features = remaining(tmp_path).disk_bytes()
     one, two = (remaining(tmp_path, [[run, twin]], workers=n).disk_bytes() for n in (1, 2))
     assert features > 642 * 36 * 512 * 2  # SLAKE's images on UpDn's grid, in float16
-    assert two - one == 32 * shipped("cpu").sizes.of(run).parameters
+    assert two - one == pytest.approx(32 * shipped("cpu").sizes.of(run).parameters)

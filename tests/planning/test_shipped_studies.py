@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from projects import REPOSITORY, shipped_params
+from projects import REPOSITORY, shipped_params, short_params
 
 from pipeline.config.loading import checked_params
 from pipeline.planning.plan import ProjectPlan
@@ -16,7 +16,7 @@ STUDIES = shipped_params()["studies"]
 def plans(profile, only=()):
     params = shipped_params() | {"profile": profile, "only": list(only)}
     params["profiles"][profile]["seeds"] = [0]
-    return {x.name: x for x in ProjectPlan.of(checked_params(params), REPOSITORY).studies}
+    return {x.name: x.whole() for x in ProjectPlan.of(checked_params(params), REPOSITORY).studies}
 
 
 @pytest.fixture(scope="module")
@@ -87,6 +87,36 @@ def test_a_medical_encoder_comes_with_a_warning_of_leaked_test_images(paper):
     assert not paper["cedo_standard"].warnings
 
 
-def test_plan_says_before_the_download_that_vqa_ce_needs_other_word_vectors(paper):
-    (warning,) = paper["cedo_vqa_ce"].warnings
-    assert "vqa-ce needs a full GloVe file" in warning
+def chosen(only, **changes):
+    planned = ProjectPlan.of(
+        checked_params(short_params(profile="paper", only=only, **changes)), REPOSITORY
+    )
+    return planned, {(x.name, run.row, run.dataset) for x in planned.studies for run in x.runs}
+
+
+def test_paper_runs_only_the_papers_datasets_and_reports_the_others():
+    planned, cells = chosen([])
+    in_papers = {"endovis18", "slake", "slake-cp", "vqa-rad", "vqa-rad-cp"}
+    assert {dataset for *_, dataset in cells} == in_papers
+    assert {"m2cai-vqla", "vqa-ce"} < {run.dataset for run in planned.all_runs}
+
+
+def test_a_stand_in_runs_when_it_is_named_or_in_a_users_study():
+    assert chosen(["otas_main:otas@slake-vqla"])[1] == {("otas_main", "otas", "slake-vqla")}
+    mine = {"datasets": ["slake-vqla"], "rows": {"otas": {"method": "otas"}}}
+    assert chosen([], studies={"mine": mine})[1] == {("mine", "otas", "slake-vqla")}
+
+
+def test_headline_is_the_rows_behind_the_main_claims():
+    planned, cells = chosen(["headline"])
+    claims = [(x.name, claim) for x in planned.studies for claim in x.claims.values() if claim.main]
+    assert {cell[:2] for cell in cells} == {
+        (x, row) for x, y in claims for row in (y.row, y.against)
+    }
+
+
+@pytest.mark.parametrize("paper", ["otas", "cedo"])
+def test_a_papers_name_chooses_its_studies_and_cedos_brings_vqa_ce_with_its_vectors(paper):
+    planned, cells = chosen([paper])
+    assert {cell[0] for cell in cells} == {x for x in planned.params.listed if x.startswith(paper)}
+    assert ({"vqa-ce", "glove-6b"} <= set(planned.data.sources)) == (paper == "cedo")

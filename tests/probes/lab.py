@@ -449,7 +449,7 @@ class Lab:
         wanted = GridImages(run.data[0].grid, tuple(sorted(set(test["image"]))))
         self.project.corrupted.mkdir(parents=True, exist_ok=True)
         for name in ("contrast", "blank"):
-            _job([wanted], self.generated / "slake", name, trial, self.project.corrupted, "cpu")
+            _job([wanted], self.generated / "slake", name, trial, self.project.corrupted, EXECUTION)
         scores = score_run(self.project, run, wanted, trial, EXECUTION)
         picture = resized(self.picture, Features(size=(32, 32)))
         return {

@@ -4,7 +4,7 @@ import pytest
 from projects import shipped_params
 
 from pipeline.config.loading import checked_params
-from pipeline.config.params import Execution
+from pipeline.config.params import Execution, Gpus
 from pipeline.planning.estimates import Sizes, estimate
 from pipeline.planning.studies import plan_data, plan_studies
 from pipeline.runs import capacity
@@ -56,15 +56,22 @@ def test_workers_and_jobs_follow_the_size_of_the_run(paper, tmp_path, monkeypatc
     large, small = paper[1]["cat_vil"], paper[1]["cedo"]
     for run in (large, small):
         estimate(run, Sizes.load(tmp_path / "sizes.json"), None)
-    monkeypatch.setattr(executors, "usable_memory", lambda: 48 * GIB)
-    assert executors._fits(small, [large], Execution()) and not executors._fits(
-        large, [large], Execution()
+    for module in (executors, capacity):
+        monkeypatch.setattr(module, "usable_memory", lambda: 24 * GIB)
+    card = Gpus("a card of 24 GB", 1, 22 * GIB)
+    for gpus in (None, card):
+        assert not capacity.too_large([large], gpus)
+        slots = [executors._slot_for(x, [0], [(x, 0)], Execution(), gpus) for x in (small, large)]
+        assert slots == [0, None]
+    assert "its GPU has 12" in capacity.too_large([large], card._replace(memory=12 * GIB))
+    assert executors._slot_for(small, [0, 1], [(large, 0)], Execution(), card) == 1
+    asked = []
+    monkeypatch.setattr(
+        executors, "submit", lambda *x: asked.append((len(x[2]), x[3] // GIB)) or []
     )
-    asked = [
-        executors._executor(Project("paper", tmp_path), Execution(), "local", run.memory)
-        for run in (small, large)
-    ]
-    assert [x._executor.parameters["mem_gb"] >= 26 for x in asked] == [False, True]
+    execution = Execution(slurm={"memory_gb": 4})
+    list(executors.run_on_slurm(Project("paper", tmp_path), [small, large, small], execution, True))
+    assert asked == [(2, 4), (1, 16)]
 
 
 @pytest.mark.slow
@@ -81,10 +88,11 @@ def test_every_pretrained_weight_is_known_before_a_job_starts(paper):
     [
         ({"workers": 3}, 0, [0, 0, 0]),
         ({"threads": 10_000}, 0, [0]),
-        ({}, 2, [0, 1]),
+        ({}, 2, [0, 1, 0, 1, 0, 1]),
         ({"runs_per_gpu": 2}, 2, [0, 1, 0, 1]),
         ({"runs_per_gpu": 2, "workers": 3}, 2, [0, 1, 0]),
     ],
 )
-def test_worker_slots(settings, gpus, slots):
+def test_worker_slots(settings, gpus, slots, monkeypatch):
+    monkeypatch.setattr(capacity, "usable_cores", lambda: 7)
     assert capacity.worker_slots(Execution(**settings), gpus) == slots

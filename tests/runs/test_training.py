@@ -31,6 +31,7 @@ from pipeline.training.data import load_data
 from pipeline.training.model import Model, predict
 from pipeline.workflow import plan, stages
 from pipeline.workflow.executors import run_locally, run_on_slurm
+from pipeline.workflow.training import StudyTraining
 
 pytestmark = pytest.mark.slow
 CPU = Execution(device="cpu")
@@ -320,8 +321,23 @@ def test_a_run_that_does_not_fit_is_planned_with_a_warning_and_skipped(replan, c
     assert set(records(project)) == {runs["prior"].id}
 
 
+def test_one_seed_of_every_row_comes_before_a_second_of_any(replan, monkeypatch):
+    order = []
+    project, _ = replan({"cedo": {"seeds": [0, 1]}, "plain": {"gms": False, "seeds": [0, 1]}})
+    monkeypatch.setattr(StudyTraining, "_execute", lambda _, runs: order.extend(runs))
+    stages.train(project, "tiny")
+    assert [run.seed for run in order] == [0, 0, 1, 1]
+
+
+def test_a_run_that_the_disk_cannot_hold_is_refused_before_it_begins(replan, monkeypatch):
+    project, runs = replan({"cedo": {}})
+    monkeypatch.setattr("pipeline.workflow.training.free_bytes", lambda _: 1000)
+    stages.train(project, "tiny")
+    assert "are free" in Status.read(project.trained("tiny")).problems[runs["cedo"].id]
+
+
 def test_a_disk_that_fills_during_training_stops_the_stage(replan, monkeypatch):
-    def fill(project, runs, *_):
+    def fill(project, runs, *_, **__):
         (files := RunFiles.of(project, runs[0])).folder.mkdir(parents=True)
         files.failure.write_text(f"{FULL_DISK}\n")
         yield [(runs[0], "exit status 0")]

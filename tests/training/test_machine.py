@@ -4,9 +4,11 @@ from contextlib import contextmanager
 
 import pytest
 import torch
+from projects import short_params
 from tiny import EVERY_NETWORK, ROWS, build
 from torch._subclasses import FakeTensorMode
 
+from pipeline.config.loading import checked_params
 from pipeline.config.params import Execution
 from pipeline.config.settings import Settings
 from pipeline.errors import UserError
@@ -19,13 +21,28 @@ without_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="needs a mach
 
 
 @without_gpu
-def test_a_gpu_that_cannot_be_used_gives_way_to_the_cpu_unless_it_was_asked_for(monkeypatch, capfd):
+def test_a_gpu_that_cannot_be_used_gives_way_to_the_cpu_only_in_a_small_profile(monkeypatch, capfd):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     machine._gpu_error.cache_clear()
-    assert [machine.use_device("auto").type for _ in range(2)] == ["cpu"] * 2
+    small, paper = (
+        checked_params(short_params(profile=x)).resolved_execution for x in ("cpu", "paper")
+    )
+    assert [machine.use_device(small).type for _ in range(2)] == ["cpu"] * 2
     assert capfd.readouterr().err.count("cannot use the GPU") == 1
-    with pytest.raises(UserError, match=r"is `cuda`, but PyTorch .* cannot use the GPU"):
-        machine.use_device("cuda")
+    for execution in (paper, Execution(device="cuda")):
+        with pytest.raises(UserError, match=r"cannot use the GPU.*pip install.*`device: cpu`"):
+            machine.use_device(execution)
+
+
+def test_a_gpu_that_is_full_is_not_taken_for_none(monkeypatch):
+    def full(*_, **__):
+        raise torch.OutOfMemoryError("CUDA out of memory.")
+
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch, "ones", full)
+    machine._gpu_error.cache_clear()
+    with pytest.raises(UserError, match="no free memory"):
+        machine.use_device(Execution())
 
 
 def test_float32_on_a_gpu_is_not_tensorfloat(monkeypatch):
@@ -33,14 +50,15 @@ def test_float32_on_a_gpu_is_not_tensorfloat(monkeypatch):
     monkeypatch.setattr(torch.cuda, "set_device", lambda _: None)
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
     torch.backends.cuda.matmul.allow_tf32 = True
-    assert machine.use_device("cuda").type == "cuda"
+    assert machine.use_device(Execution()).type == "cuda"
+    assert not torch.backends.cuda.cudnn_sdp_enabled()
     assert not torch.backends.cudnn.allow_tf32
     assert not torch.backends.cuda.matmul.allow_tf32
 
 
 def test_an_operation_that_may_not_repeat_stops_a_deterministic_run(monkeypatch):
     monkeypatch.setenv("CUBLAS_WORKSPACE_CONFIG", ":16:8")
-    machine.use_deterministic_kernels()
+    machine.use_device(Execution(device="cpu", deterministic=True))
     try:
         with pytest.raises(RuntimeError, match="does not have a deterministic implementation"):
             torch.zeros(2).put_(torch.tensor([0, 0]), torch.tensor([1.0, 2.0]))
@@ -70,6 +88,13 @@ def test_a_cpu_trains_only_wide_built_in_transformers_in_bfloat16(monkeypatch, v
     assert not machine.uses_bfloat16(Execution(bfloat16=False), cpu, settings)
     monkeypatch.setattr(machine, "_cpu_has_bfloat16", lambda: False)
     assert not machine.uses_bfloat16(Execution(), cpu, settings)
+
+
+def test_on_a_gpu_the_radiology_networks_stay_in_float32(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: True)
+    rows = WIDE_OTAS, {"features": {"finetune": 1}}, {"network": "updn"}, {"network": "ban"}
+    mixed = [machine.uses_bfloat16(Execution(), torch.device("cuda"), Settings(**x)) for x in rows]
+    assert mixed == [True, True, False, False]
 
 
 @contextmanager

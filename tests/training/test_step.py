@@ -1,5 +1,6 @@
 """The tuned training step against its line-by-line version, and the average of the weights."""
 
+import numpy as np
 import pytest
 import torch
 from tiny import CEDO, EVERY_NETWORK, OTAS, RMLVQA, ROWS, UPDN, build, gradients, outputs_of
@@ -133,3 +134,11 @@ def test_it_is_the_recurrence_and_stands_in_only_while_in_use():
     with average.in_use():
         assert layer.weight.item() == pytest.approx(expected)
     assert layer.weight.item() == 14**2
+
+
+@cuda
+def test_features_that_the_cuda_card_does_not_hold_are_read_ahead():
+    split, order = build(CEDO, "cuda")[1].train, np.arange(50)
+    held = [batch.image.cpu() for batch in split.batches(order, 16)]
+    split.images.resident = None
+    torch.testing.assert_close([batch.image.cpu() for batch in split.batches(order, 16)], held)

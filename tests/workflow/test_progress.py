@@ -12,7 +12,7 @@ from pipeline.config.params import Execution
 from pipeline.config.plan_files import StudyPlan
 from pipeline.runs.files import Progress, RunFiles
 from pipeline.store.files import write_text
-from pipeline.workflow import executors, plan, progress, training
+from pipeline.workflow import plan, progress, training
 from pipeline.workflow.progress import LOG_SECONDS, StudyProgress, epoch_line
 
 FIGURES = ", loss 2.000, validation accuracy 50.0"
@@ -108,19 +108,19 @@ def test_a_damaged_progress_file_stops_nothing(scene, monkeypatch):
 
 @pytest.mark.parametrize(
     ("executor", "module", "name"),
-    [("local", training, "run_locally"), ("slurm", executors, "run_on_slurm")],
+    [("local", training, "run_locally"), ("slurm", training, "run_on_slurm")],
 )
 def test_either_executor_shows_epochs_and_endings(scene, monkeypatch, executor, module, name):
     output, (cedo, updn) = capture(monkeypatch), scene.runs
     finish_epoch(scene, updn, 4)  # left by an earlier attempt
 
-    def execute(*_):
+    def execute(*_, **__):
         finish_epoch(scene, cedo, 7)
         yield []
         yield [(cedo, "stopped"), (updn, "stopped")]
 
     monkeypatch.setattr(module, name, execute)
-    chosen = scene.plan.model_copy(update={"execution": Execution(executor=executor)})
+    chosen = scene.plan.model_copy(update={"execution": Execution(executor=executor, device="cpu")})
     training.StudyTraining(scene.project, chosen)._execute(scene.runs)
     lines = output.getvalue().splitlines()
     assert [line for line in lines if ": epoch" in line] == [

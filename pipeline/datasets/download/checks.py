@@ -1,6 +1,7 @@
 """Finding a source's folder, and checking its content."""
 
 import hashlib
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -11,6 +12,10 @@ from pipeline.datasets.readers.regions import region_files
 from pipeline.datasets.table import sizes, table_hash
 from pipeline.errors import UserError
 from pipeline.store.digests import digest, sha256
+
+
+class OnlyLabels(UserError):
+    """A source's labels are here, and the images that need a sign-up are not."""
 
 
 def local_file(remote: Remote, folder: Path) -> Path:
@@ -45,7 +50,7 @@ def image_names(source: Source, folder: Path) -> list[str]:
 
 
 def _check_sizes(source: Source, folder: Path, table: pd.DataFrame) -> None:
-    if sizes(table) != source.sizes:
+    if source.is_verified and sizes(table) != source.sizes:
         raise UserError(
             f"{folder} has {sizes(table)} questions; the published set has {source.sizes}"
         )
@@ -88,6 +93,10 @@ def check(source: Source, folder: Path, known: str | None = None, genuine: bool 
         for remote in labels:
             check_file(remote, folder)
     content = [sha256(local_file(remote, folder)) for remote in labels]
+    if source.unpacked:
+        if not (path := folder / source.unpacked).exists():
+            raise UserError(f"{path} is missing; it comes in {source.remotes[0].url}")
+        content.append(sha256(path))
     if not source.reader:
         return digest(content)
 
@@ -99,7 +108,7 @@ def check(source: Source, folder: Path, known: str | None = None, genuine: bool 
             for remote in source.remotes
             if remote.members
         )
-        raise UserError(
+        raise (OnlyLabels if source.sign_up else UserError)(
             f"{len(missing):,} of {len(images):,} images are missing, such as {missing[0]}. "
             f"The dataset comes in {archives}"
         )
@@ -112,6 +121,11 @@ def check(source: Source, folder: Path, known: str | None = None, genuine: bool 
         for image in images:
             open_image(image)
     return content_hash
+
+
+def labels_hash(source: Source, folder: Path) -> str:
+    assert source.reader is not None
+    return table_hash(source.reader()(folder))
 
 
 def _is_usable(name: str, folder: Path) -> bool:
@@ -133,6 +147,7 @@ def source_folder(name: str, downloads: Path, download: bool) -> Path:
     else:
         from pipeline.datasets.download.fetching import fetch
 
-        fetch(SOURCES[name], folder, download)
+        with suppress(OnlyLabels):
+            fetch(SOURCES[name], folder, download)
     _check_labels(SOURCES[name], folder)
     return folder

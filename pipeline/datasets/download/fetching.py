@@ -14,10 +14,11 @@ from urllib3.util import Retry
 
 from pipeline.console import console, progress_bar, say
 from pipeline.datasets.download.archives import unpack
-from pipeline.datasets.download.checks import check_file, local_file
+from pipeline.datasets.download.checks import OnlyLabels, check_file, local_file
 from pipeline.datasets.download.sources import DRIVE, PARTIAL, Remote, Source
 from pipeline.errors import UserError, out_of_space
 from pipeline.store.digests import sha256
+from pipeline.store.files import require_room
 
 RETRIES, RETRIES_ONCE_BEGUN = 3, 8
 """How many tries in a row may get no further. A server that has sent bytes is allowed more."""
@@ -28,19 +29,24 @@ TIMEOUT_SECONDS, FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 30, 0.5, 900
 def fetch(source: Source, folder: Path, download: bool = True) -> None:
     """Complete `folder` from the files that lie in it and, if `download`, from the network."""
     missing = [remote for remote in source.remotes if not local_file(remote, folder).exists()]
-    if by_hand := [remote for remote in missing if remote.url is None or not download]:
-        cause = "It needs a sign-up" if download else "`download` is off"
-        raise UserError(f"{cause}. {_instructions(source, by_hand, folder)}")
+    by_hand = [remote for remote in missing if remote.url is None]
+    missing = [remote for remote in missing if remote.url]
+    if missing and not download:
+        raise UserError(f"`download` is off. {_instructions(source, by_hand + missing, folder)}")
+    if missing:
+        require_room(folder, 1e6 * source.megabytes * len(missing) / len(source.remotes))
     for position, remote in enumerate(missing):
         try:
             _retrieve(remote, folder)
         except (OSError, ValueError) as error:  # the errors of `requests` are OSErrors
-            advice = _instructions(source, missing[position:], folder)
+            advice = _instructions(source, by_hand + missing[position:], folder)
             raise UserError(f"The download failed ({str(error)[:200]}). {advice}") from None
-    for remote in source.remotes:
+    for remote in (x for x in source.remotes if x not in by_hand):
         check_file(remote, folder)
         if remote.members:
             unpack(folder / remote.name, remote.members, folder / remote.into)
+    if by_hand:
+        raise OnlyLabels(f"Its images need a sign-up. {_instructions(source, by_hand, folder)}")
 
 
 def _instructions(source: Source, remotes: list[Remote], folder: Path) -> str:

@@ -47,7 +47,9 @@ class Source:
         reader: Returns the function that reads the folder into a table, which names every image.
         sizes: The rows that each split of that table must have.
         images: How many images that table names.
-        sign_up: The page that offers the files without a `url`.
+        sign_up: The page that offers its images, which have no `url`. The labels work without them.
+        megabytes: Roughly what is downloaded.
+        unpacked: A file that must come out of its archive, if it has no `reader`.
         contents: For an archive whose bytes vary: by a pattern of file names, the SHA-256 of
             those files joined in the order of their names.
     """
@@ -57,7 +59,14 @@ class Source:
     sizes: dict[str, int] = field(default_factory=dict)
     images: int = 0
     sign_up: str = ""
+    megabytes: int = 0
+    unpacked: str = ""
     contents: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def is_verified(self) -> bool:
+        """Whether we have seen its files. If not, another count of rows is accepted."""
+        return not any(str(remote.url).startswith(DRIVE) for remote in self.remotes)
 
     @property
     def identity(self) -> list[object]:
@@ -83,7 +92,8 @@ _CEDO_LABELS = {
     "vqa-rad-cp/train.json": "f0fbab73982939a3beacb37ef37b4e938964981a4d1e1b09323dc64214090c67",
     "vqa-rad-cp/test.json": "445a70b163418ebed3d6e22571fcccde9ed9e7765288a339ab5a1b2010577d37",
 }
-WORDS = "cedo-words"
+WORDS, ALL_WORDS = "cedo-words", "glove-6b"
+_GLOVE = "https://huggingface.co/stanfordnlp/glove/resolve/main/glove.6B.zip"
 _CEDO_WORDS = {
     "slake/dictionary.json": "f8a3cbca6646f5636f7647c97139cfc27389145891d062e7abd93f0cdf818f72",
     "slake/glove6b_init.npy": "3d4f7d3d85b1ddf5651149f6f963556c8c72e3ae849deb7fe35ea24088b57d7b",
@@ -143,6 +153,7 @@ SOURCES = {
         lambda: readers.slake.read,
         {"train": 4919, "validation": 1053, "test": 1061},
         images=642,
+        megabytes=215,
     ),
     "vqa-rad": Source(
         (
@@ -162,12 +173,19 @@ SOURCES = {
         lambda: readers.vqa_rad.read,
         {"train": 3064, "test": 451},
         images=314,
+        megabytes=18,
     ),
-    "cedo-splits": Source(_files(_CEDO, _CEDO_LABELS)),
-    WORDS: Source(_files(_CEDO, _CEDO_WORDS)),
+    "cedo-splits": Source(_files(_CEDO, _CEDO_LABELS), megabytes=6),
+    WORDS: Source(_files(_CEDO, _CEDO_WORDS), megabytes=3),
+    ALL_WORDS: Source(
+        (Remote("glove.6B.zip", _GLOVE, members=r"glove\.6B\.300d\.txt"),),
+        megabytes=862,
+        unpacked="glove.6B.300d.txt",
+    ),
     **{
         REGIONS[name]: Source(
-            _files(f"{_CEDO_LFS}/{name}/detection_features", {f"{name}_obj36.tsv": checksum})
+            _files(f"{_CEDO_LFS}/{name}/detection_features", {f"{name}_obj36.tsv": checksum}),
+            megabytes={"slake": 254, "vqa-rad": 124}[name],
         )
         for name, checksum in _CEDO_REGIONS.items()
     },
@@ -186,6 +204,7 @@ SOURCES = {
         lambda: readers.endovis.read_2018,
         {"train": 9014, "test": 2769},
         images=2007,
+        megabytes=2,
         sign_up="https://endovissub2018-roboticscenesegmentation.grand-challenge.org",
     ),
     "endovis17": Source(
@@ -199,6 +218,7 @@ SOURCES = {
         lambda: readers.endovis.read_2017,
         {"test": 472},
         images=97,
+        megabytes=30,
     ),
     "m2cai16": Source(
         (
@@ -211,6 +231,7 @@ SOURCES = {
         lambda: readers.m2cai.read,
         {"train": 4531, "validation": 720, "test": 1629},
         images=2795,
+        megabytes=170,
         contents={
             f"Annotations/{M2CAI_FRAME}.xml": _M2CAI_BOXES,
             f"JPEGImages/{M2CAI_FRAME}.jpg": _M2CAI_FRAMES,
@@ -231,6 +252,7 @@ SOURCES = {
         lambda: readers.vqa_ce.read,
         {"train": 443_757, "test": 214_354},
         images=123_287,
+        megabytes=25_000,
     ),
 }
 

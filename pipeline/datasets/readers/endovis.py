@@ -17,7 +17,8 @@ SEQUENCES = {"train": (2, 3, 4, 6, 7, 9, 10, 11, 12, 14, 15), "test": (1, 5, 16)
 def read_labels(path: Path) -> Iterator[tuple[str, str, list[float]]]:
     """Read lines of `question|answer|x1,y1,x2,y2`.
 
-    Boxes count from 1, and may overrun the frame.
+    Boxes count from 1, and may overrun the frame. As in the authors' loader, their corners may
+    come in either order.
     """
     try:
         lines = path.read_text(encoding="utf-8-sig").splitlines()
@@ -29,16 +30,14 @@ def read_labels(path: Path) -> Iterator[tuple[str, str, list[float]]]:
         try:
             question, answer, corners = (field.strip() for field in line.split("|"))
             x1, y1, x2, y2 = map(float, corners.split(","))
-            valid = (
-                question and answer and x1 <= x2 and y1 <= y2 and math.isfinite(x1 + y1 + x2 + y2)
-            )
+            valid = question and answer and math.isfinite(x1 + y1 + x2 + y2)
         except ValueError:
             valid = False
         if not valid:
             raise UserError(
-                f"{path}, line {number}: expected question|answer|x1,y1,x2,y2 with "
-                f"x1 <= x2 and y1 <= y2, found {line[:120]!r}"
+                f"{path}, line {number}: expected question|answer|x1,y1,x2,y2, found {line[:120]!r}"
             )
+        (x1, x2), (y1, y2) = sorted((x1, x2)), sorted((y1, y2))
         scaled = ((x1 - 1) / WIDTH, (y1 - 1) / HEIGHT, (x2 - 1) / WIDTH, (y2 - 1) / HEIGHT)
         yield question, answer, [min(max(value, 0.0), 1.0) for value in scaled]
 

@@ -3,7 +3,7 @@ title: Counterexamples to shortcuts in VQA v2 (CEDO Table 3)
 paper: CEDO
 method: cedo
 datasets: [vqa-ce]  # trained on VQA v2's train split, and scored on its validation split
-settings:  # for every row; on the real data, add `text: {vectors: PATH/glove.6B.300d.txt}`
+settings:  # for every row
   features: {regions: .}  # the region files in the dataset's own folder
   answers: {soft: true, least_rows: 9}  # targets from the votes; rarer answers are no class
   train: {batch_size: 512}  # as in the CEDO release

@@ -9,7 +9,7 @@ figures:  # each kind, with the rows that it shows
   failures: [otas, gvle_lvit, cat_vil]  # accuracy by question type, and the commonest confusions
 robustness: {rows: [otas, gvle_lvit, cat_vil]}  # Figure 3: scored on corrupted test images too
 claim_datasets: [endovis18, m2cai-vqla-cv, slake-vqla-cv]  # where claims are judged; only their rows run on one that `datasets` lacks
-claims:  # for the report's ledger; each says that `row` scores above `against`
+claims:  # each says that `row` scores above `against`
   OTAS answers better than GVLE-LViT: {row: otas, against: gvle_lvit, main: true}  # the best baseline at it; `main` marks the paper's main result
   OTAS answers better than CAT-ViL: {row: otas, against: cat_vil}
   OTAS localises better than CAT-ViL: {row: otas, against: cat_vil, metric: iou, main: true}  # the best baseline at it

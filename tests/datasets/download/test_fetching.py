@@ -17,7 +17,7 @@ from projects import tiny_params, write_params
 
 from pipeline.config.plan_files import SourceStatus
 from pipeline.datasets.download import archives, fetching
-from pipeline.datasets.download.checks import check, source_folder
+from pipeline.datasets.download.checks import OnlyLabels, check, source_folder
 from pipeline.datasets.download.fetching import fetch
 from pipeline.datasets.download.sources import DRIVE, SOURCES, Remote, Source
 from pipeline.datasets.readers import vqa_ce
@@ -242,12 +242,21 @@ def test_google_drives_refusal_says_what_to_fetch(tmp_path, monkeypatch, error):
         fetch(SOURCES["endovis17"], tmp_path)
 
 
-def test_a_source_that_needs_a_sign_up_is_explained_before_any_download(tmp_path, monkeypatch):
-    monkeypatch.setattr(fetching, "_retrieve", lambda *_: pytest.fail("downloaded"))
-    with pytest.raises(
-        UserError, match=r"needs a sign-up.*release_4.zip from .*grand-challenge.org"
-    ):
+def test_labels_are_fetched_though_the_images_need_a_sign_up(tmp_path, monkeypatch):
+    label = "seq_1/vqla/frame000_QA.txt"
+    monkeypatch.setattr(
+        fetching, "_retrieve", lambda x, to: (to / x.name).write_bytes(zipped(label))
+    )
+    with pytest.raises(OnlyLabels, match=r"sign-up.*release_4.zip from .*grand-challenge.org"):
         fetch(SOURCES["endovis18"], tmp_path)
+    assert (tmp_path / label).exists()
+
+
+def test_a_download_that_cannot_fit_is_refused_before_it_begins(tmp_path, monkeypatch):
+    monkeypatch.setattr(fetching, "_retrieve", lambda *_: pytest.fail("downloaded"))
+    monkeypatch.setattr("pipeline.store.files.free_bytes", lambda _: 10**9)
+    with pytest.raises(UserError, match=r"25\.0 GB"):
+        fetch(SOURCES["vqa-ce"], tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -66,16 +66,17 @@ def test_the_endovis_sample_is_read_and_its_missing_frames_are_named(endovis_sam
 
 
 @pytest.mark.parametrize("folder", ["vqla", "vqla/label"])
-def test_endovis_labels_as_users_have_them(tmp_path, folder):
+@pytest.mark.parametrize("box", ["1, 513, 1281, 2000", "1281,2000,1,513"])
+def test_endovis_labels_as_users_have_them(tmp_path, folder, box):
     (tmp_path / folder).mkdir(parents=True)
-    text = "\n Where is  it? | Left-Top | 1, 513, 1281, 2000 \n\n"
+    text = f"\n Where is  it? | Left-Top | {box} \n\n"
     (tmp_path / folder / "seq1_frame015.txt").write_text(text, encoding="utf-8-sig", newline="\r\n")
     (tmp_path / folder / "._seq1_frame015.txt").write_bytes(b"\0\5\x16\xff")
     (row,) = endovis.read_2017(tmp_path)[["image", "question", "answer", *BOX]].to_numpy().tolist()
     assert row == ["left_frames/seq1_frame015.jpg", "Where is it?", "left-top", 0, 0.5, 1, 1]
 
 
-@pytest.mark.parametrize("line", ["q|a", "q||1,2,3,4", "q|a|1,2,3", "q|a|5,2,3,4", "q|a|1,2,inf,4"])
+@pytest.mark.parametrize("line", ["q|a", "q||1,2,3,4", "q|a|1,2,3", "q|a|1,2,inf,4"])
 def test_a_bad_label_is_named_by_file_and_line(tmp_path, line):
     (tmp_path / "frame.txt").write_text(f"q|a|1,2,3,4\n{line}")
     with pytest.raises(UserError, match=r"frame\.txt, line 2"):

@@ -178,16 +178,15 @@ def test_glove_is_checked_and_never_generated(tmp_path, encoder, real_data, monk
 
 
 @pytest.mark.slow
-def test_vqa_ce_says_that_it_needs_a_full_file(tmp_path, encoder, capfd):
+def test_vqa_ce_takes_its_words_from_the_full_file(tmp_path, encoder):
     row = {"text": {"vectors": "glove", "embedding": 300}, "features": {"regions": "."}}
     params = with_vectors(encoder, **row)
     params["studies"]["tiny"]["datasets"] = ["vqa-ce"]
-    write_params(tmp_path, params)
-    project = plan.run(tmp_path)
-    assert "needs a full GloVe file" in capfd.readouterr().err
-    for stage in (stages.download, stages.prepare, stages.features):
-        stage(project)
-    assert "full GloVe file" in str(Status.read(project.status("features")).problems)
+    project = prepare_project(tmp_path, params)
+    assert "glove.6B.zip" in str(Status.read(project.status("features")).problems)
+    (folder := project.downloads / "glove-6b").mkdir(parents=True)
+    write_vectors(folder / "glove.6B.300d.txt", ["what", "is"], 300)
+    assert not Status.read(prepare_project(tmp_path, params).status("features")).problems
 
 
 @pytest.mark.slow
