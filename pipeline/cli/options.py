@@ -52,6 +52,8 @@ FLAGS = {
     "split_by": _one("The column whose groups stay together, in a drawn split and in an interval."),
     "labels": _one("The mark between the labels of a set."),
     "alternatives": _one("The mark between accepted answers."),
+    "first_choice": _one("Where answers are the choices' numbers: 0 or 1."),
+    "box_format": _one("Of true boxes in one cell: xyxy or xywh."),
     "images": _one("The folder or ZIP archive of its images."),
     "box_scale": _one("Of predicted boxes: pixels, 1 or 1000."),
     "prediction_columns": _many(
@@ -63,7 +65,10 @@ FLAGS = {
     "prediction_reader": _one("--reader for the predictions."),
 }
 OF_A_FILE = ("columns", "where", "sheet", "encoding", "reader", "config")
-OF_A_DATASET = (*OF_A_FILE, "splits", "split_by", "labels", "alternatives", "images")
+OF_A_DATASET = (
+    *(*OF_A_FILE, "splits", "split_by", "labels", "alternatives"),
+    *("first_choice", "box_format", "images"),
+)
 OF_SCORING = tuple(name for name in FLAGS if name != "images")
 
 

@@ -30,11 +30,11 @@ SHARED = {
     "encoder/text": 1,
     "encoder/vectors": 1,
     "encoder/deep_images": 1,
-    "predictions": 1,
+    "predictions": 2,
     "measurement": 1,
     "intervals": 1,
     "robustness": 1,
-    "free_text": 2,
+    "free_text": 3,
 }
 """Raising one makes all that went through it stale, and renames nothing."""
 
@@ -42,6 +42,7 @@ SHARED = {
 _IMAGES = ("datasets/images.py", "features/pixels.py")
 _ENCODER = (*_IMAGES, "features/encoder.py", "features/pretrained.py")
 _READERS = ("slake", "vqa_rad", "cedo_splits", "endovis", "m2cai", "vqa_ce")
+_READING = ("scoring/free_text.py", "scoring/reading.py", "scoring/reading_rules.py")
 _TRAINING = ("loop", "step", "model", "data", "outcome")
 FILES = {
     "control/prior": ["scoring/audit.py"],
@@ -64,7 +65,7 @@ FILES = {
     "encoder/text": ["features/text_encoder.py"],
     "encoder/vectors": ["datasets/readers/word_vectors.py"],
     "encoder/deep_images": ["datasets/images.py"],
-    "predictions": ["scoring/prediction_files.py", "scoring/matching.py"],
+    "predictions": ["scoring/prediction_files.py", "scoring/matching.py", *_READING],
     "measurement": ["workflow/measuring.py", "workflow/inspecting.py", "scoring/audit.py"],
     "intervals": ["scoring/intervals.py"],
     "robustness": [
@@ -72,6 +73,6 @@ FILES = {
         "workflow/corrupted_images.py",
         "features/corruptions.py",
     ],
-    "free_text": ["scoring/free_text.py"],
+    "free_text": [*_READING],
 }
 """The files that each stands for. An edit to one acts as raising the revision would."""

@@ -21,7 +21,7 @@ READERS = {
 """Readers of other file formats. Each yields a dictionary for each row."""
 COLUMNS = (
     *("image", "question", "answer", "split", "answer_type", "question_type", "image_class"),
-    *("x1", "y1", "x2", "y2"),
+    *("x1", "y1", "x2", "y2", "box"),
     *("prediction", "pred_x1", "pred_y1", "pred_x2", "pred_y2", "width", "height"),
     *("id", "choices", "patient", "study", "probability"),
 )
@@ -79,6 +79,8 @@ class TableFile(Strict):
     labels: Mark | None = None
     alternatives: Mark | None = None
     box_scale: Annotated[Literal["pixels", "1", "1000"], BeforeValidator(str)] | None = None
+    box_format: Literal["xyxy", "xywh"] | None = None
+    first_choice: Annotated[Literal["0", "1"], BeforeValidator(str)] | None = None
 
     @property
     def in_memory(self) -> list[Any] | None:
@@ -113,6 +115,12 @@ class TableFile(Strict):
     def _leaves_training_rows(self) -> Self:
         if self.validation_share + self.test_share >= 1:
             raise ValueError("validation_share and test_share leave nothing to train on")
+        return self
+
+    @model_validator(mode="after")
+    def _states_box_format(self) -> Self:
+        if "box" in self.columns and not self.box_format:
+            raise ValueError("a column of whole boxes needs a box_format: xyxy or xywh")
         return self
 
 

@@ -117,6 +117,8 @@ def _rows_from_files(study: StudyResults, data: DatasetLine) -> Iterator[str]:
             f"(SHA-256 {run.settings['made_elsewhere'][:12]}), with no answer to "
             f"{run.facts['unanswered']:,.0f} of the questions."
         )
+        if unread := run.facts.get("unread"):
+            yield f"In {unread:,.0f} of its replies, no choice or no yes or no could be read."
     if runs:
         yield (
             "“Accuracy, as read” compares it fairly with the classifiers, since plain accuracy "

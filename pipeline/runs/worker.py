@@ -24,6 +24,7 @@ from pipeline.runs.origin import commit, hardware, input_hashes
 from pipeline.runs.record import DataSummary, Record
 from pipeline.runs.weights import save_weights
 from pipeline.scoring.audit import predict_prior
+from pipeline.scoring.free_text import read_answers
 from pipeline.scoring.metrics import question_counts
 from pipeline.scoring.prediction_files import answers_to, image_sides
 from pipeline.store.files import make_way, remove, write_text
@@ -48,7 +49,7 @@ def read_outcome(project: Project, run: Run, table: pd.DataFrame) -> Outcome:
     answers.print_summary()
     folder = SourceStatus.so_far(project.sources).whole.get(dataset.sources[0])
     predicted = answers.predicted(image_sides(test, answers, Path(folder) if folder else None))
-    if len(set(predicted.answers)) > MOST_ANSWERS:
+    if len(set(predicted.as_written)) > MOST_ANSWERS:
         raise UserError(
             f"{file.label} has over {MOST_ANSWERS:,} distinct answers; use `score` for it"
         )
@@ -56,6 +57,7 @@ def read_outcome(project: Project, run: Run, table: pd.DataFrame) -> Outcome:
         predicted = replace(predicted, boxes=predicted.boxes.clip(0, 1))
     outcome = Outcome.untrained(sizes(table), {run.dataset: Result.of(test, predicted)})
     outcome.facts["unanswered"] = answers.unanswered
+    outcome.facts["unread"] = int(read_answers(test, predicted).unread.sum())
     return outcome
 
 

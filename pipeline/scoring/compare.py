@@ -56,6 +56,7 @@ def compare_paired(
         "high": round(effect.interval[1], 4),
         "p_value": float(f"{effect.p_value(0):.4g}"),
         "questions": int(rows.sum()),
+        "unread": {"a": int(a.reading.unread.sum()), "b": int(b.reading.unread.sum())},
         "clustered_by": unit,
         "clusters": len(set(a.clusters[rows])),
         "note": " ".join(filter(None, notes)),
@@ -72,6 +73,7 @@ def comparison_lines(comparison: dict[str, Any]) -> list[str]:
         "A minus B: {difference:+.2f}, 95% interval [{low:+.2f}, {high:+.2f}], {p_text}, "
         "clustered by {clustered_by} ({clusters:,})".format(p_text=p_text, **comparison),
         comparison["note"],
+        "Unread replies, which count as wrong: A {a:,}, B {b:,}.".format(**comparison["unread"]),
         f"They disagree on {len(rows):,} questions: A is better on {wins:,}, "
         f"and B on {len(rows) - wins:,}.",
     ]

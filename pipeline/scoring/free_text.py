@@ -4,49 +4,52 @@ docs/scoring.md defines the metrics. Each returns a share, or None if it does no
 several accepted answers, a question takes its best score.
 """
 
+import json
 import math
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import lru_cache
-from string import ascii_lowercase
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pipeline.datasets.table import CHOICES, fold
+from pipeline.datasets.table import CHOICES
 from pipeline.datasets.votes import NUMBERS, VOTES
+from pipeline.scoring import reading_rules as rules
 from pipeline.scoring.metrics import Predicted, accepted_answers, vqa_accuracy
+from pipeline.scoring.reading import reads_as, yes_or_no
 
-TAG, BOXED, ANNOUNCED = "in <answer>", "in \\boxed{}", "after 'Final answer:'"
+TAG, BOXED, IN_JSON, ANNOUNCED = "in <answer>", "in \\boxed{}", "in JSON", "after 'Final answer:'"
 AFTER_REASONING, WHOLE, UNFINISHED = "after the reasoning", "as the whole text", "unfinished"
 
-_MAY_BE_MARKED = re.compile(r"[<\\\[:：#◁]")
-_REASONING_MARKS = {
-    "<(?:think|thinking|reasoning)>": "</(?:think|thinking|reasoning)>",
-    "<unused94>": "<unused95>",  # MedGemma
-    r"\[think\]": r"\[/think\]",  # Mistral
-    "◁think▷": "◁/think▷",  # Kimi
-    "## Thinking": "## Final Response",  # HuatuoGPT
-}
-_REASONING_STARTS = re.compile("|".join(_REASONING_MARKS), re.IGNORECASE)
-_REASONING_ENDS = re.compile("|".join(_REASONING_MARKS.values()), re.IGNORECASE)
-_TAG_STARTS, _TAG_ENDS = re.compile("(?i)<answer>"), re.compile("(?i)</answer>")
-_ANNOUNCEMENT = re.compile(r"(?i)(?:final answer|最终答案)[*_ ]*[:：][*_]*")
+_MAY_BE_MARKED = re.compile(rules.MAY_BE_MARKED)
+_PROMPT_START = re.compile(rules.PROMPT_START)
+_ROLE_MARKER = re.compile("|".join(rules.ROLE_MARKERS))
+_ROLE_MARKER_OR_WORD = re.compile("|".join((*rules.ROLE_MARKERS, *rules.ROLE_WORDS)))
+_SPECIAL_TOKEN = re.compile("|".join(rules.SPECIAL_TOKENS))
+_REASONING_STARTS = re.compile("|".join(rules.REASONING), re.IGNORECASE)
+_REASONING_ENDS = re.compile("|".join(rules.REASONING.values()), re.IGNORECASE)
+_TAG_STARTS, _TAG_ENDS = (re.compile(tag, re.IGNORECASE) for tag in rules.ANSWER_TAG)
+_GLM_BOX = re.compile(rules.GLM_BOX)
+_JSON_KEYS = [re.compile(rf"""(?i)[{{,]\s*["']{key}["']\s*:\s*""") for key in rules.JSON_KEYS]
+_JSON = json.JSONDecoder(parse_float=str, parse_int=str, strict=False)
+_ANNOUNCEMENT = re.compile(f"(?:{'|'.join(rules.ANNOUNCEMENTS)})[*_]*", re.IGNORECASE)
 _TEXT_COMMAND = re.compile(r"\\(?:text\w*|math\w+)\{([^{}]*)\}")
-_NUMBER = r"\s*(-?\d+(?:\.\d+)?)\s*"
-_BOX = re.compile(
-    rf"(?:<box>\s*)?\[?\[{_NUMBER},{_NUMBER},{_NUMBER},{_NUMBER}\]\]?(?:\s*</box>)?"
-    rf"|<\|?box(?:_start\|)?>\s*\({_NUMBER},{_NUMBER}\)\s*,\s*\({_NUMBER},{_NUMBER}\)\s*<(?:/box|\|box_end\|)>"
-)
+_BOX = re.compile("|".join(pattern for pattern, _, _ in rules.BOXES))
 
 
 class FinalAnswer(NamedTuple):
-    """`location` says where in the reply the answer was. The box is in the model's scale."""
+    """`location` says where in the reply the answer was.
+
+    The box has x first, and is in the model's scale. Some forms of box imply that `box_scale`.
+    """
 
     answer: str
     location: str
     box: list[float] | None = None
+    box_scale: int | None = None
 
 
 def _last_boxed(text: str) -> str | None:
@@ -59,36 +62,66 @@ def _last_boxed(text: str) -> str | None:
     return None
 
 
+def _json_answer(text: str) -> str | None:
+    """Return the value of the last answer key. The JSON around it may be cut off, or Python's."""
+    for key in _JSON_KEYS:
+        if len(pieces := key.split(text)) == 1:
+            continue
+        with suppress(ValueError, RecursionError):
+            value = _JSON.raw_decode(pieces[-1])[0]
+            values = value.values() if isinstance(value, dict) else value
+            items = values if isinstance(value, list | dict) else [value]
+            answer = ", ".join(str(item) for item in items if item is not None)
+            return answer.encode(errors="ignore").decode()  # an escape may be half a character
+        return re.split(r"""['"]?\s*(?:,\s*['"]|\}|$)""", pieces[-1])[0].lstrip("'\"")
+    return None
+
+
 def _marked(text: str) -> FinalAnswer | None:
-    """Return the answer that a tag, a box or a phrase marks. The closing tag may be missing."""
+    """Return the answer that a tag, a box, a key or a phrase marks. A tag may be left open."""
     if len(tagged := _TAG_STARTS.split(text)) > 1:
         inner = _TAG_ENDS.split(tagged[-1])[0]
         nested = _marked(inner)
         return FinalAnswer(nested.answer if nested else inner, TAG)
-    if (boxed := _last_boxed(text)) is not None:
+    boxed = _last_boxed(text) or "".join(_GLM_BOX.findall(text)[-1:])
+    if boxed.strip():
         return FinalAnswer(boxed, BOXED)
-    if len(announced := _ANNOUNCEMENT.split(text)) > 1:
-        return FinalAnswer(announced[-1], ANNOUNCED)
-    return None
+    if "{" in text and (value := _json_answer(text)) is not None:
+        return FinalAnswer(value, IN_JSON)
+    announced = [x for x in _ANNOUNCEMENT.split(text)[1:] if _SPECIAL_TOKEN.sub("", x).strip()]
+    return FinalAnswer(announced[-1], ANNOUNCED) if announced else None
 
 
-def _last_box(text: str) -> list[float] | None:
-    boxes = _BOX.findall(text)
-    return [float(number) for number in boxes[-1] if number] if boxes else None
+def _last_box(text: str) -> tuple[list[float], int | None]:
+    """Return the corners of the last box in a text that has one, and the scale of its form."""
+    *_, match = _BOX.finditer(text)
+    _, y_first, scale = rules.BOXES[(match.lastindex or 0) // 4 - 1]
+    box = [float(number) for number in match.groups() if number]
+    return [box[index] for index in (1, 0, 3, 2)] if y_first else box, scale
+
+
+def _without_prompt(text: str) -> str:
+    return (_ROLE_MARKER_OR_WORD if _PROMPT_START.match(text) else _ROLE_MARKER).split(text)[-1]
 
 
 def final_answer(text: str) -> FinalAnswer:
-    """Separate a reply's answer and box from its reasoning."""
+    """Separate a reply's answer and box from its prompt, reasoning and special tokens."""
     if not _MAY_BE_MARKED.search(text):
         return FinalAnswer(text, WHOLE)
+    text = _without_prompt(text)
     *reasoning, rest = _REASONING_ENDS.split(text)
     if _REASONING_STARTS.search(rest) and not _TAG_ENDS.search(rest):
         return FinalAnswer("", UNFINISHED)
-    if not rest.strip():  # all of it is marked as reasoning, and may still end in an answer
+    if not _SPECIAL_TOKEN.sub("", rest).strip():  # all is reasoning, which may end in an answer
         rest = text if _marked(text) else ""
-    final = _marked(rest) or FinalAnswer(rest, AFTER_REASONING if reasoning else WHOLE)
-    answer = _BOX.sub(" ", _REASONING_ENDS.split(final.answer)[0]).strip()
-    return FinalAnswer(answer, final.location, _last_box(final.answer) or _last_box(rest))
+    prose, boxes = _BOX.subn(" ", rest) if "[" in rest or "<" in rest else (rest, 0)
+    final = _marked(prose) or FinalAnswer(prose, AFTER_REASONING if reasoning else WHOLE)
+    answer = _SPECIAL_TOKEN.sub("", _REASONING_ENDS.split(final.answer)[0]).strip()
+    if not boxes:
+        return FinalAnswer(answer, final.location)
+    marked = _marked(rest)
+    has_box = marked.answer if marked and _BOX.search(marked.answer) else rest
+    return FinalAnswer(answer, final.location, *_last_box(has_box))
 
 
 def _began_in_prompt(text: str) -> bool:
@@ -115,20 +148,7 @@ _SPACES = str.maketrans(dict.fromkeys(';/[]"{}()=+\\_-><@`,?!*', " "))
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _FULL_WIDTH |= dict.fromkeys(map(ord, "。、：“”《》【】「」"), ord(","))
 _HAN = re.compile("[\u3400-\u9fff]")
-_CHINESE_YES = re.compile("(?:是|有|包含|包括|存在|可以|能|会|对|正确)的?")
-_CHINESE_NO = re.compile(f"[不没未无]{_CHINESE_YES.pattern}|[不否无]")
-# Within a sentence, most of those words are too common to be an answer. The first line skips the
-# words for "whether" and "all", which contain them.
-_CHINESE_CLAUSE = re.compile(
-    "(?:是否|是不是|有没有|有无)(?:有|包含|包括|存在)?|所有"
-    "|(?P<no>[不没未无](?:是|有|包含|包括|存在|见|发现|可以))|(?P<yes>^是|有|包含|包括|存在)"
-)
 _STOP = re.compile(r"\.(?!\d)")
-# A letter names a choice if it stands alone, is marked off, or follows a word that announces it.
-_LETTER = re.compile(
-    r"^\W*([a-z])(?:\W*$|[.:)\]*])|\(([a-z])\)"
-    r"|\b(?:answer|option|choice)(?: is)?\W+([b-z]\b|a(?=\W*$|[.:,)*]))"
-)
 
 
 @lru_cache(2**18)
@@ -152,72 +172,35 @@ def _overlap(answer: str, reply: str) -> tuple[float, float, float]:
     return recall, 2 * recall * precision / (recall + precision), shared * brevity
 
 
-@lru_cache(2**16)
-def _polarity(text: str) -> str:
-    """Return `yes` or `no` if the whole text is a word for that, and otherwise ""."""
-    text = text.rstrip(".。!！")
-    if text == "no" or _CHINESE_NO.fullmatch(text):
-        return "no"
-    return "yes" if text == "yes" or _CHINESE_YES.fullmatch(text) else ""
+class Reading(NamedTuple):
+    """Each answer's score in 0..1, and whether no choice, or no yes or no, was found in it."""
+
+    credit: np.ndarray
+    unread: np.ndarray
 
 
-def _yes_or_no(reply: str) -> str:
-    """Return the first yes or no in a reply, or its first Chinese clause that means either."""
-    for word in words(reply.replace(":", " ")):
-        if word in ("yes", "no"):
-            return word
-    if reply.isascii():
-        return ""
-    for phrase in re.findall(r"\w+", reply):
-        if _polarity(phrase):
-            return _polarity(phrase)
-    for clause in _CHINESE_CLAUSE.finditer(reply):
-        if clause.lastgroup:
-            return clause.lastgroup
-    return ""
-
-
-def _letter(reply: str) -> str:
-    match = _LETTER.search(reply if reply.isascii() else reply.translate(_FULL_WIDTH))
-    return match[match.lastindex or 0][0] if match else ""
-
-
-def named_choice(reply: str, choices: list[str]) -> str | None:
-    """Return the choice that a reply equals, names by letter, or mentions and no other."""
-    if reply in choices:
-        return reply
-    letters = dict(zip(ascii_lowercase, choices, strict=False))
-    if choice := letters.get(_letter(reply)):
-        return choice
-    sentence = f" {' '.join(words(reply))} "
-    mentioned = [x for x in choices if words(x) and f" {' '.join(words(x))} " in sentence]
-    longest = [x for x in mentioned if not any(x != other and x in other for other in mentioned)]
-    return longest[0] if len(longest) == 1 else None
-
-
-def _reads_as(answer: str, reply: str, choices: str) -> bool:
-    options = [fold(choice) for choice in choices.split("\t")] if choices else []
-    if options and (true := named_choice(answer, options)):
-        return named_choice(reply, options) == true
-    if _polarity(answer):
-        return _yes_or_no(reply) == _polarity(answer)
-    if len(answer) == 1 and answer in "abcdefghij" and _letter(reply) == answer:
-        return True
-    return answer == reply or words(answer) == words(reply) != ()
+def read_answers(truth: pd.DataFrame, predicted: Predicted) -> Reading:
+    """Read each answer as a person would. An empty one is unanswered, and not unread."""
+    is_given = predicted.answers != ""
+    if VOTES in truth:
+        is_yes_no = truth["answer"].isin(["yes", "no"]).to_numpy()
+        pairs = zip(is_yes_no, predicted.answers, strict=True)
+        read = np.array([yes_or_no(y) if x else " ".join(words(y)) for x, y in pairs])
+        plain, strict = (vqa_accuracy(truth[VOTES], x) for x in (read, predicted.answers))
+        credit = np.maximum(plain, strict)
+        return Reading(credit, is_given & is_yes_no & (read == "") & (credit == 0))
+    choices = truth[CHOICES].tolist() if CHOICES in truth else [""] * len(truth)
+    rows = zip(accepted_answers(truth), predicted.as_written, choices, strict=True)
+    right, unread = [], []
+    for true, reply, options in rows:
+        verdicts = [reads_as(answer, reply, options) for answer in true]
+        right.append(True in verdicts)
+        unread.append(None in verdicts and True not in verdicts)
+    return Reading(np.array(right, bool), is_given & np.array(unread, bool))
 
 
 def read_credit(truth: pd.DataFrame, predicted: Predicted) -> np.ndarray:
-    """Return each answer's score in 0..1, when it is read as a person would read it."""
-    if VOTES in truth:
-        pairs = zip(truth["answer"], predicted.answers, strict=True)
-        read = [_yes_or_no(y) if x in ("yes", "no") else " ".join(words(y)) for x, y in pairs]
-        plain, strict = (vqa_accuracy(truth[VOTES], x) for x in (np.array(read), predicted.answers))
-        return np.maximum(plain, strict)
-    choices = truth[CHOICES].tolist() if CHOICES in truth else [""] * len(truth)
-    rows = zip(accepted_answers(truth), predicted.answers, choices, strict=True)
-    return np.array(
-        [any(_reads_as(x, reply, options) for x in true) for true, reply, options in rows]
-    )
+    return read_answers(truth, predicted).credit
 
 
 def accuracy_read(truth: pd.DataFrame, predicted: Predicted) -> float:

@@ -35,8 +35,8 @@ from pipeline.datasets.table import (
     table_hash,
 )
 from pipeline.datasets.user.answers import ALL_ANSWERS, answer_columns
+from pipeline.datasets.user.headers import PREDICTION_ALIASES
 from pipeline.datasets.user.splitting import with_groups
-from pipeline.datasets.user.tables import PREDICTION_ALIASES
 from pipeline.datasets.votes import VOTES
 from pipeline.errors import UserError
 from pipeline.scoring.intervals import column_named
@@ -210,12 +210,13 @@ def _pair_two_tables(first: TableFile, second: TableFile) -> list[Paired]:
     a = pair_within(first)
     _require_different_files(second, first)
     b = pair_with_file(second, first, PREDICTION_ALIASES)
-    headers = (column_named(b.extra, name) for name in ("answer", *PREDICTION_ALIASES["answer"]))
+    names = [first.columns.get("answer", "answer"), *PREDICTION_ALIASES["answer"]]
+    headers = (column_named(b.extra, name) for name in names)
     if header := next(filter(None, headers), None):
         cells = {"answer": b.extra[header], ALL_ANSWERS: b.extra.get(ALL_ANSWERS, "")}
         is_text = [bool(cell) and not cell.startswith("[") for cell in b.extra[header]]
         given = answer_columns(pd.DataFrame(cells, dtype=object).loc[is_text], first)["answer"]
-        if list(map(fold, given)) != a.truth["answer"].loc[is_text].tolist():
+        if list(map(fold, given)) != list(map(fold, a.truth["answer_typed"].loc[is_text])):
             raise UserError(
                 f"{first.label} and {second.label} have different true answers. If they answer "
                 "one test set, name it with --against."
@@ -272,7 +273,7 @@ def prediction_frame(paired: Paired) -> pd.DataFrame:
     """Return questions and predictions in the layout that `score` reads. Images are 1 × 1."""
     test, predicted = paired.truth, paired.predicted
     table = test[["image", "question", "answer", "answer_type"]].assign(
-        prediction=predicted.answers
+        prediction=predicted.as_written
     )
     if predicted.boxes is not None and BOX[0] in test:
         table[BOX], table[PREDICTED_BOX] = test[BOX].round(6), predicted.boxes.round(6)

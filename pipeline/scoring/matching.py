@@ -7,6 +7,7 @@ column contradicts it, because a wrong match gives a plausible score.
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 
 import pandas as pd
@@ -223,7 +224,7 @@ class _Matcher:
             for given, true in zip(
                 column(self.predictions, name), column(truth, name), strict=True
             ):
-                if given and not agrees(given, true):
+                if given and true and not agrees(given, true):
                     raise _Mismatch(
                         f"by {method}, the {name} '{given[:60]}' would meet '{true[:60]}'"
                     )
@@ -278,6 +279,29 @@ class _Matcher:
                     raise _Mismatch(f"its column '{header}' has the true answers in another order")
 
 
+def _asks_any(prompts: list[str], questions: list[str]) -> list[bool]:
+    """Return for each prompt whether it is empty or contains one of the questions."""
+    known = {tuple(_normalise(question).split()) for question in questions if question}
+    lengths = set(map(len, known)) - {0}
+
+    def asks(words: tuple[str, ...]) -> bool:
+        spans = (words[x : x + n] for n in lengths for x in range(len(words) - n + 1))
+        return not words or words in known or not known.isdisjoint(spans)
+
+    return [asks(tuple(_normalise(prompt).split())) for prompt in prompts]
+
+
+def _test_rows(predictions: pd.DataFrame, truth: pd.DataFrame) -> Iterator[list[int]]:
+    """Yield the positions of the rows that belong to the test set: by id, and then by question."""
+    ids, true_ids = _ids(predictions), set(_ids(truth))
+    if true_ids and true_ids < set(ids) and not _are_row_numbers(ids):
+        yield [index for index, name in enumerate(ids) if name in true_ids]
+    if has_column(predictions, "question") and has_column(truth, "question"):
+        asks = _asks_any(column(predictions, "question"), column(truth, "question"))
+        if not all(asks) and sum(asks) > len(truth) / 2:  # with fewer, it is another test set's
+            yield [index for index, belongs in enumerate(asks) if belongs]
+
+
 def match_rows(
     predictions: pd.DataFrame,
     truth: pd.DataFrame,
@@ -286,8 +310,22 @@ def match_rows(
 ) -> tuple[pd.Series, str]:
     """Return each matched question's position in `predictions`, and the first method that fits.
 
-    The Series has the index of `truth`. `file` and `against` are the two tables' sources.
+    The Series has the index of `truth`. `file` and `against` are the two tables' sources. If not
+    all rows can be matched, those whose question is not in the test set are left out.
     """
+    try:
+        return _match_every_row(predictions, truth, file, against)
+    except Unmatched:
+        for kept in _test_rows(predictions, truth):
+            with suppress(Unmatched):
+                positions, method = _match_every_row(predictions.iloc[kept], truth, file, against)
+                return positions.map(kept.__getitem__), method
+        raise
+
+
+def _match_every_row(
+    predictions: pd.DataFrame, truth: pd.DataFrame, file: TableFile, against: TableFile | None
+) -> tuple[pd.Series, str]:
     matcher = _Matcher(predictions, truth, file, against)
     reasons: dict[str, str] = {}
     for name, method in matcher.methods().items():

@@ -9,6 +9,9 @@ import pandas as pd
 from pipeline.datasets.table import ACCEPTED, BOX, fold, has_boxes
 from pipeline.datasets.votes import SCORES, SUBSET, SUBSETS, VOTES, normalise, split_votes, trim
 
+ANNOUNCING = "Answer: "
+"""Stays before a written answer whose letter was announced, since that decides a choice."""
+
 
 def vqa_accuracy(votes: pd.Series, answers: np.ndarray) -> np.ndarray:
     """Return each answer's VQA accuracy. If all ten votes agree, nothing is normalised."""
@@ -29,17 +32,30 @@ class Predicted:
         boxes: (rows, 4) corners in 0..1, from a model that localises.
         probabilities: (rows,) the probability that the model gives to its answer, if it has one.
         typed: The answers as typed, from a model that must match the labels' spelling.
+        written: A generative model's answers with their case and line breaks.
     """
 
     answers: np.ndarray
     boxes: np.ndarray | None = None
     probabilities: np.ndarray | None = None
     typed: np.ndarray | None = None
+    written: np.ndarray | None = None
+
+    @classmethod
+    def from_written(
+        cls, texts: np.ndarray, boxes: np.ndarray | None, probabilities: np.ndarray | None
+    ) -> "Predicted":
+        folded = {text: fold(text.removeprefix(ANNOUNCING)) for text in set(texts)}
+        return cls(np.array([folded[x] for x in texts], object), boxes, probabilities, None, texts)
+
+    @property
+    def as_written(self) -> np.ndarray:
+        return self.answers if self.written is None else self.written
 
     def scored_as_typed(self) -> "Predicted":
         """Keep the raw `answers` as `typed`, and fold their case and spacing."""
-        folded = np.array([fold(answer) for answer in self.answers], dtype=object)
-        return replace(self, answers=folded, typed=self.answers)
+        folded = np.array([fold(answer) for answer in self.as_written], dtype=object)
+        return replace(self, answers=folded, typed=self.as_written, written=None)
 
     def take(self, rows: np.ndarray) -> "Predicted":
         """Return the predictions for `rows`, which are positions or a mask."""
@@ -48,6 +64,7 @@ class Predicted:
             None if self.boxes is None else self.boxes[rows],
             None if self.probabilities is None else self.probabilities[rows],
             None if self.typed is None else self.typed[rows],
+            None if self.written is None else self.written[rows],
         )
 
 

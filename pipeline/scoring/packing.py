@@ -27,7 +27,7 @@ def _pack_shares(shares: np.ndarray | None) -> str | None:
 def packed_fields(truth: pd.DataFrame, predicted: Predicted) -> dict[str, Any]:
     """Return the fields of a `Result`."""
     as_typed = predicted.typed is not None
-    choices, answers = pd.factorize(predicted.typed if as_typed else predicted.answers)
+    choices, answers = pd.factorize(predicted.typed if as_typed else predicted.as_written)
     return {
         "metrics": score(truth, predicted),
         "answers": list(answers),
@@ -42,7 +42,7 @@ def packed_fields(truth: pd.DataFrame, predicted: Predicted) -> dict[str, Any]:
 def unpack_predicted(
     answers: list[str], choices: str, boxes: str | None, probabilities: str | None
 ) -> Predicted:
-    return Predicted(
+    return Predicted.from_written(
         np.array(answers, dtype=object)[unpack(choices, "<u2")],
         unpack(boxes, "<u2").reshape(-1, 4) / _STEPS if boxes else None,
         unpack(probabilities, "<u2") / _STEPS if probabilities else None,

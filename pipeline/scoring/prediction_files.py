@@ -4,6 +4,7 @@ The true answers are in the same table, in another file, or in a table of sample
 `pair_` function for each case, and all three return a `Paired`.
 """
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -32,7 +33,10 @@ from pipeline.datasets.user.answers import (
     answer_types,
     drop_unanswered,
     label_set,
+    require_one_truth,
+    with_numbers_as_letters,
 )
+from pipeline.datasets.user.headers import PREDICTION_ALIASES, QUESTION_ALIASES, Aliases
 from pipeline.datasets.user.rows import (
     CHOICE_COLUMNS,
     LIST_SEPARATOR,
@@ -47,18 +51,16 @@ from pipeline.datasets.user.rows import (
 )
 from pipeline.datasets.user.splitting import rows_to_score
 from pipeline.datasets.user.tables import (
-    PREDICTION_ALIASES,
-    QUESTION_ALIASES,
-    Aliases,
     ColumnSpec,
     MissingColumns,
+    one_cell_box_notice,
     read_table,
 )
 from pipeline.datasets.votes import SUBSET
 from pipeline.errors import UserError
-from pipeline.scoring.free_text import UNFINISHED, WHOLE, final_answers
+from pipeline.scoring.free_text import ANNOUNCED, UNFINISHED, WHOLE, FinalAnswer, final_answers
 from pipeline.scoring.matching import BY_ORDER, Unmatched, match_rows
-from pipeline.scoring.metrics import Predicted, ceiling
+from pipeline.scoring.metrics import ANNOUNCING, Predicted, ceiling
 
 PREDICTED_BOX = [f"pred_{name}" for name in BOX]
 SIZE = ["width", "height"]
@@ -68,6 +70,7 @@ SMALL_IMAGE = 700
 """Boxes in 0..1000 would leave an image with a side this short."""
 _TEXTS = ("image", "question", "split", "question_type", "image_class")
 _TRUTH_COLUMNS = [ID, *_TEXTS, "answer_type", PATIENT, ALL_ANSWERS, CHOICES, *CHOICE_COLUMNS, *BOX]
+_LETTER_AND_MORE = re.compile(r"(?is)\W*(?:option \W*)?[a-z]\b.*\w")
 _NUMBER_COLUMNS = [*PREDICTED_BOX, *SIZE, PROBABILITY]
 
 
@@ -109,12 +112,17 @@ def _text_scale(boxes: np.ndarray, sizes: np.ndarray) -> str | None:
     return "pixels" if inside and cannot_be_thousandths else None
 
 
+def _implied_scale(finals: Sequence[FinalAnswer]) -> str | None:
+    """Return the scale that the form of all the boxes implies, unless they lie within 0..1."""
+    scales = {final.box_scale for final in finals if final.box and max(final.box) > 1}
+    return str(scales.pop()) if len(scales) == 1 and None not in scales else None
+
+
 def _scaled_boxes(
-    boxes: np.ndarray, sizes: np.ndarray, in_text: bool, file: TableFile
+    boxes: np.ndarray, sizes: np.ndarray, scale: str | None, in_text: bool, file: TableFile
 ) -> np.ndarray:
     """Scale the boxes to 0..1. A missing box, which is NaN, becomes an empty one."""
     given = ~np.isnan(boxes).any(1)
-    scale: str | None = file.box_scale
     if scale is None and in_text:
         scale = _text_scale(boxes[given], sizes[given])
     elif scale is None:
@@ -159,6 +167,11 @@ def _reply_texts(rows: pd.DataFrame, file: TableFile, errors: RowErrors) -> list
     return texts
 
 
+def _written(final: FinalAnswer) -> str:
+    is_announced_letter = final.location == ANNOUNCED and _LETTER_AND_MORE.match(final.answer)
+    return ANNOUNCING + final.answer if is_announced_letter else final.answer
+
+
 class Replies:
     """A table's final answers, boxes and probabilities, in the order of the questions.
 
@@ -177,7 +190,9 @@ class Replies:
         self.file, self.matched_by = file, matched_by
         finals = final_answers(_reply_texts(rows, file, errors))
         self.boxes_in_text = not has_columns(rows, PREDICTED_BOX, file.label)
+        self.box_scale: str | None = file.box_scale
         if self.boxes_in_text:
+            self.box_scale = self.box_scale or _implied_scale(finals)
             boxes = np.array([final.box or [np.nan] * 4 for final in finals])
         else:
             boxes = read_numbers(rows, PREDICTED_BOX, errors)
@@ -191,6 +206,8 @@ class Replies:
             return [texts[index] if index >= 0 else "" for index in order]
 
         self.texts = aligned([final.answer for final in finals])
+        self._written = aligned(list(map(_written, finals)))
+        self.left_out = len(rows) - len(set(order) - {-1})
         self.extra = {header: aligned(cells) for header, cells in extra_columns(rows).items()}
         self.locations = Counter(finals[index].location for index in order if index >= 0)
         self.boxes, self.sizes = (pd.DataFrame(x).reindex(order).to_numpy() for x in (boxes, sizes))
@@ -200,13 +217,14 @@ class Replies:
 
     def predicted(self, sizes: np.ndarray | None) -> Predicted:
         """Fold the answers as the true ones are. Without the images' `sizes`, omit the boxes."""
-        labels = self.file.labels
-        answers = [label_set(text, labels) if labels else fold(text) for text in self.texts]
         boxes = None
         if sizes is not None and self.has_boxes:
             sizes = np.where(np.isnan(self.sizes), sizes, self.sizes)
-            boxes = _scaled_boxes(self.boxes, sizes, self.boxes_in_text, self.file)
-        return Predicted(np.array(answers, object), boxes, self.probabilities)
+            boxes = _scaled_boxes(self.boxes, sizes, self.box_scale, self.boxes_in_text, self.file)
+        if labels := self.file.labels:
+            answers = [label_set(text, labels) for text in self.texts]
+            return Predicted(np.array(answers, object), boxes, self.probabilities)
+        return Predicted.from_written(np.array(self._written, object), boxes, self.probabilities)
 
     def print_summary(self) -> None:
         if set(self.locations) - {WHOLE, UNFINISHED}:
@@ -251,6 +269,8 @@ class _PredictionTable:
         replies = Replies(self.rows, self.file, self.errors, order, method)
         count = f"{len(order) - order.count(-1):,} of {len(order):,} questions"
         notice = f"{label}: {count} were matched by {method}."
+        if replies.left_out:
+            notice += f" Rows that answer no scored question are left out: {replies.left_out:,}."
         if method.startswith(BY_ORDER) and replies.extra:
             notice += f" Its other columns show no other order: {', '.join(replies.extra)}."
         say(notice)
@@ -275,7 +295,7 @@ def image_sides(test: pd.DataFrame, replies: Replies, folder: Path | None) -> np
     """Return the sizes for `Replies.predicted`. Images are opened only if the boxes need it."""
     if BOX[0] not in test or not replies.has_boxes:
         return None
-    is_relative = replies.file.box_scale in ("1", "1000")
+    is_relative = replies.box_scale not in (None, "pixels")
     if folder is None or is_relative or not np.isnan(replies.sizes).all():
         return replies.sizes
     from pipeline.datasets.images import open_image
@@ -285,12 +305,14 @@ def image_sides(test: pd.DataFrame, replies: Replies, folder: Path | None) -> np
 
 
 def _add_true_boxes(
-    truth: pd.DataFrame, rows: pd.DataFrame, replies: Replies, errors: RowErrors
+    truth: pd.DataFrame, rows: pd.DataFrame, file: TableFile, replies: Replies, errors: RowErrors
 ) -> np.ndarray | None:
     """If boxes are scored, add the true ones in 0..1, and return the images' sizes."""
     if not replies.has_boxes:
         return None
     if not has_columns(rows, BOX, errors.label):
+        if notice := one_cell_box_notice(rows, file):
+            raise UserError(notice)
         if replies.boxes_in_text:
             return None
         columns = ", ".join(BOX)
@@ -309,9 +331,10 @@ def _truth(
     rows: pd.DataFrame, file: TableFile, errors: RowErrors, replies: Replies
 ) -> tuple[pd.DataFrame, np.ndarray | None]:
     """Return the rows with the columns that metrics read, and the images' sizes."""
-    check_texts(rows, [x for x in ("image", "question") if has_column(rows, x)], errors)
+    check_texts(rows, ["image"] if has_column(rows, "image") else [], errors)
     columns = {name: column(rows, name) for name in _TEXTS} | answer_columns(rows, file)
     columns["answer_typed"] = columns["answer"]
+    columns = with_numbers_as_letters(columns, file)
     columns["answer"] = list(map(fold, columns["answer"]))
     columns["answer_type"] = answer_types(rows, file)
     columns[TYPED_ANSWER_TYPE] = column(rows, "answer_type")
@@ -320,7 +343,7 @@ def _truth(
     # A user's `subset` is kept under a header that is not VQA-CE's.
     extra = {"Subset" if x == SUBSET else x: cells for x, cells in extra_columns(rows).items()}
     truth = with_others(pd.DataFrame(columns), extra)
-    sizes = _add_true_boxes(truth, rows, replies, errors)
+    sizes = _add_true_boxes(truth, rows, file, replies, errors)
     errors.raise_any()
     return truth, sizes
 
@@ -347,6 +370,7 @@ def _paired(
         details["ceiling"] = ceiling(pd.DataFrame({"answer": train}), truth)
     if replies.matched_by:
         details["matched_by"] = replies.matched_by
+        details["left_out"] = replies.left_out
     return Paired(truth, predicted, Path(file.label).name, file.labels, replies.extra, details)
 
 
@@ -361,6 +385,7 @@ def pair_within(file: TableFile) -> Paired:
         elsewhere = "If the true answers are elsewhere, name them with --against."
         raise UserError(f"{error} {elsewhere}") from None
     rows = drop_unanswered(rows_to_score(rows, file, errors), file, errors)
+    require_one_truth(rows, file)
     replies = Replies(rows, file, errors, list(range(len(rows))))
     return _paired(replies, *_truth(rows, file, errors, replies))
 
@@ -381,6 +406,7 @@ def pair_with_file(
     all_rows, errors = read_table(against, spec)
     rows = rows_to_score(all_rows, against, errors)
     scored = drop_unanswered(rows, against, errors)
+    require_one_truth(scored, against)
     table = _PredictionTable(file)
     try:
         positions, method = match_rows(table.rows, rows, file, against)

@@ -16,7 +16,7 @@ from pipeline.datasets.table import BOX, as_table, fold, has_boxes, sample
 from pipeline.datasets.user.answers import answer_type
 from pipeline.errors import UserError, unknown
 from pipeline.scoring import free_text
-from pipeline.scoring.free_text import WORD_METRICS, read_credit, word_values
+from pipeline.scoring.free_text import WORD_METRICS, Reading, read_answers, word_values
 from pipeline.scoring.intervals import (
     Score,
     cluster_unit,
@@ -40,10 +40,12 @@ from pipeline.scoring.metrics import (
     question_kinds,
 )
 from pipeline.scoring.prediction_files import TYPED_ANSWER_TYPE, Paired
+from pipeline.scoring.reading import polarity
 from pipeline.user_code import describe, load
 
 ACCURACIES = ("accuracy", "accuracy_read")
 MAX_ANSWER_TYPES = 64
+UNREAD_SHOWN = 3
 SLOW_METRIC_BLOCKS = 20  # the metric is computed again without each block
 
 
@@ -105,7 +107,12 @@ class Scorer:
     ) -> None:
         self.truth, self.predicted, self.metrics = truth, predicted, metrics
         self.clusters = clusters_of(truth)
-        self._yes, self._no = ((truth["answer"] == x).to_numpy() for x in ("yes", "no"))
+        polarities = np.array(list(map(polarity, truth["answer"].tolist())))
+        self._yes, self._no = polarities == "yes", polarities == "no"
+
+    @cached_property
+    def reading(self) -> Reading:
+        return read_answers(self.truth, self.predicted)
 
     @cached_property
     def _other_types(self) -> dict[str, np.ndarray]:
@@ -128,7 +135,7 @@ class Scorer:
         means = {"accuracy": QuestionScores(strict, every)}
         for kind, rows in (self._other_types | kinds).items():
             means[f"accuracy_{kind}"] = QuestionScores(strict, rows)
-        means["accuracy_read"] = QuestionScores(100.0 * read_credit(truth, predicted), every)
+        means["accuracy_read"] = QuestionScores(100.0 * self.reading.credit, every)
         for name, values in word_values(truth, predicted).items():
             means[name] = QuestionScores(100 * values, every)
         if "open" in kinds:
@@ -202,6 +209,7 @@ class Scorer:
         summary |= {"clustered_by": cluster_unit(self.truth), "questions": len(self.truth)}
         counts = {kind: int(rows.sum()) for kind, rows in self._other_types.items()}
         counts |= question_counts(self.truth)
+        counts |= {x: int(y.sum()) for x, y in (("yes", self._yes), ("no", self._no)) if y.any()}
         summary |= {f"questions_{kind}": count for kind, count in counts.items() if kind != "all"}
         return summary
 
@@ -226,6 +234,9 @@ def score_paired(paired: Paired, by: Sequence[str] = ()) -> dict[str, Any]:
     if by:
         scores["by"] = scorer.breakdown(_groups(paired, by))
     scores |= paired.details
+    unread = paired.predicted.as_written[scorer.reading.unread]
+    scores["unread"] = len(unread)
+    scores["unread_examples"] = list(dict.fromkeys(unread))[:UNREAD_SHOWN]
     if note := few_patients_note(paired.truth):
         scores["note"] = note
     return scores
@@ -256,6 +267,10 @@ def score_lines(scores: dict[str, Any]) -> list[str]:
         for x in names
     ]
     lines.append(f"{'unanswered':<25}{scores['unanswered']:6,}")
+    lines.append(f"{'unread':<25}{scores['unread']:6,}")
+    if scores["unread"]:
+        lines[-1] += "  have no choice, or no yes or no, and count as wrong. For example:"
+        lines += [f"  {one_line(reply, 200)}" for reply in scores["unread_examples"]]
     if "by" in scores:
         lines.append(f"\n{'':<25}{'accuracy':<24}accuracy_read")
     for value, group in scores.get("by", {}).items():

@@ -149,7 +149,12 @@ def test_a_box_is_no_part_of_the_answer_and_one_in_the_reasoning_does_not_count(
 
 @given(st.lists(st.sampled_from(["yes", " ", r"\boxed{no}", "Final answer: no", "[1,2,3,4]"])))
 def test_nothing_in_the_reasoning_changes_the_answer(pieces):
-    assert final_answer(f"<think>{''.join(pieces)}</think> hip") == ("hip", AFTER_REASONING, None)
+    assert final_answer(f"<think>{''.join(pieces)}</think> hip") == (
+        "hip",
+        AFTER_REASONING,
+        None,
+        None,
+    )
 
 
 def test_where_the_prompt_opens_the_reasoning_a_text_without_its_end_was_cut_off():

@@ -42,7 +42,7 @@ def scored(tmp_path, text, suffix="csv", **options):
         (SPLITS.replace("held_out", "val"), "csv", "no test rows"),
         (BOXES + "a,a,10,10,90,20,10,10,20,20,50,50\n", "csv", "row 2: the box leaves its image"),
         (BOXES + "a,a,0,0,0.5,0.5,10,10,20,20,50,50\n", "csv", "boxes must be in pixels"),
-        ("question,answer,prediction\nWhy?,a,a\n,a,a\n", "csv", "row 3: the question is empty"),
+        ("image,answer,prediction\n1.png,a,a\n,a,a\n", "csv", "row 3: the image is empty"),
         ('[{"answer": "a", "prediction": "\\udc00"}]', "json", "row 1: it has half a character"),
     ],
     ids=range(8),

@@ -6,13 +6,23 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from string import ascii_lowercase
+from typing import Any
 
 import pandas as pd
 
 from pipeline.config.user_datasets import TableFile
 from pipeline.console import say
 from pipeline.datasets.table import ACCEPTED, CHOICES, fold
-from pipeline.datasets.user.rows import CHOICE_COLUMNS, LIST_SEPARATOR, RowErrors, column
+from pipeline.datasets.user.headers import EXPLICIT_TRUTH, POSSIBLE_TRUTH
+from pipeline.datasets.user.rows import (
+    CHOICE_COLUMNS,
+    LIST_SEPARATOR,
+    RowErrors,
+    cell_key,
+    cell_text,
+    column,
+    extra_columns,
+)
 from pipeline.datasets.votes import VOTERS, VOTES, normalise, trim
 from pipeline.errors import UserError
 
@@ -44,10 +54,32 @@ def choices_in_text(text: str) -> list[str]:
     return [choice.strip(" \t\r,;，；") for choice in choices]
 
 
-def _choices_in_cell(cell: str) -> list[str]:
-    if cell.startswith("["):  # a list, as pandas writes one to CSV
+def _literal(cell: Any) -> Any:
+    """Parse a list or an object as pandas writes one to CSV, and return any other cell as it is."""
+    if isinstance(cell, str) and cell.startswith(("[", "{")):
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return [str(choice) for choice in ast.literal_eval(cell)]
+            return ast.literal_eval(cell)
+    return cell
+
+
+def looks_like_choices(cell: Any, answer: str) -> bool:
+    """Return whether the cell lists texts, of which the answer could be one's letter."""
+    value = _literal(cell)
+    if isinstance(value, dict) and list(map(cell_key, value)) == [*ascii_lowercase[: len(value)]]:
+        value = list(value.values())
+    elif isinstance(value, str):
+        value = choices_in_text(value)
+    if not isinstance(value, list) or any(isinstance(item, list | dict) for item in value):
+        return False
+    # Other such lists have the letters themselves, their probabilities, or the images.
+    no_choice = re.compile(r"(?i)[a-z]|-?\d+\.\d{3,}(e-?\d+)?|.*\.(png|jpe?g)|")
+    has_texts = not all(no_choice.fullmatch(cell_text(item)) for item in value)
+    return len(value) > 1 and has_texts and fold(answer) in [*ascii_lowercase[: len(value)]]
+
+
+def _choices_in_cell(cell: str) -> list[str]:
+    if isinstance(value := _literal(cell), list | dict):
+        return list(map(str, value.values() if isinstance(value, dict) else value))
     choices = re.split(f"[\t{LIST_SEPARATOR}]", cell)
     return choices if choices[1:] else choices_in_text(cell) or choices
 
@@ -98,7 +130,11 @@ def drop_unanswered(rows: pd.DataFrame, file: TableFile, errors: RowErrors) -> p
     missing = ("",) if file.labels else ("", LIST_SEPARATOR)
     answered = rows[[cell not in missing for cell in column(rows, "answer")]]
     if answered.empty:
-        raise UserError(f"{errors.label} has no row with an answer.")
+        message = f"{errors.label} has no row with an answer."
+        if others := ", ".join(extra_columns(rows))[:300]:
+            naming = file.hint("columns", "answer=HEADER")
+            message += f" If it is in another column ({others}), name that {naming}."
+        raise UserError(message)
     if empty := rows.index.difference(answered.index).tolist():
         places = "; ".join(f"{name}, row {row}" for name, row in map(errors.locate, empty[:5]))
         count = "1 row has no answer, and is"
@@ -106,6 +142,22 @@ def drop_unanswered(rows: pd.DataFrame, file: TableFile, errors: RowErrors) -> p
             count = f"{len(empty):,} rows have no answer, and are"
         say(f"{count} left out: {places}{' and more' if empty[5:] else ''}.")
     return answered
+
+
+def require_one_truth(rows: pd.DataFrame, file: TableFile) -> None:
+    """Raise if another column may have the true answers, while `answer` has the model's."""
+    if "answer" in file.columns:
+        return
+    answers, replies = column(rows, "answer"), column(rows, "prediction")
+    for header, cells in extra_columns(rows).items():
+        is_rival = cell_key(header) in map(cell_key, EXPLICIT_TRUTH)
+        if cell_key(header) in POSSIBLE_TRUTH:
+            is_rival = all(fold(x) in fold(y) for x, y in zip(answers, replies, strict=True))
+        if is_rival and list(map(fold, cells)) != list(map(fold, answers)):
+            raise UserError(
+                f"{file.label}: the true answer could be '{header}', which differs from the column "
+                f"that would be read. Name one {file.hint('columns', f'answer={header}')}."
+            )
 
 
 def _answer_cell(answer: str, accepted: str) -> str:
@@ -148,6 +200,36 @@ def answer_columns(rows: pd.DataFrame, file: TableFile) -> Columns:
     if any(choices := choice_cells(rows)):
         columns[CHOICES] = choices
     return columns
+
+
+def with_numbers_as_letters(columns: Columns, file: TableFile) -> Columns:
+    """If the answers are their choices' numbers, replace them by the letters. Both count."""
+    if CHOICES not in columns or columns.keys() & {VOTES, ACCEPTED}:
+        return columns
+    answers = list(columns["answer"])
+    choices = {x: cell.split("\t") for x, cell in enumerate(columns[CHOICES]) if cell}
+    if not all(re.fullmatch(r"[0-9]{1,2}(\.0)?", answers[x]) for x in choices):
+        return columns
+    numbers = {x: int(float(answers[x])) for x in choices}
+    are_texts = all(answers[x] in choices[x] for x in choices)
+    fitting = [
+        first
+        for first in ([int(file.first_choice)] if file.first_choice else [0, 1])
+        if all(0 <= numbers[x] - first < len(choices[x]) for x in choices)
+    ]
+    if not file.first_choice and (are_texts or any(numbers[x] > len(choices[x]) for x in choices)):
+        return columns
+    if len(fitting) != 1:
+        raise UserError(
+            f"{file.label}: its answers seem to be the choices' numbers. Do they all count from 0, "
+            f"or all from 1? Say which {file.hint('first_choice', '0')}."
+        )
+    accepted = list(map(fold, answers))
+    for index, number in numbers.items():
+        letter = ascii_lowercase[number - fitting[0]]
+        accepted[index] = letter if answers[index] in choices[index] else f"{letter}\t{number}"
+        answers[index] = letter.upper()
+    return columns | {"answer": answers, ACCEPTED: accepted}
 
 
 def with_choices_spelled_out(columns: Columns) -> Columns:

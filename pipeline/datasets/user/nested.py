@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pipeline.datasets.table import SPLIT_WORDS
+from pipeline.datasets.user.headers import EXPLICIT_TRUTH, PREDICTION_ALIASES
+from pipeline.datasets.user.logs import log_entries
 from pipeline.datasets.user.rows import CONTENT_FIELDS, cell_key
 
 KEY, OUTER_KEY = "key", "outer_key"
@@ -18,6 +20,8 @@ _CHATS = {
     "messages": ("role", "content"),
 }
 _USER_ROLES, _MODEL_ROLES = ("human", "user"), ("gpt", "assistant")
+_TRUTH_KEYS = set(map(cell_key, EXPLICIT_TRUTH))
+_PREDICTION_KEYS = set(map(cell_key, ("prediction", *PREDICTION_ALIASES["prediction"]))) - {"text"}
 JsonObject = dict[str, Any]
 
 
@@ -38,11 +42,18 @@ def _chat_of(entry: JsonObject) -> str | None:
     return None
 
 
+def _is_log(entry: JsonObject, chat: str) -> bool:
+    """Return whether the chat's last reply is a model's, and so not the true answer."""
+    keys = set(map(cell_key, entry))
+    has_truth = keys & _TRUTH_KEYS or ("answer" in keys and keys & _PREDICTION_KEYS)
+    return bool(has_truth) or (chat == "messages" and "response" in entry)
+
+
 def _exchanges(entry: JsonObject, chat: str) -> Iterator[JsonObject]:
-    """Yield a row for each question of a chat. In a log, the last reply may repeat `response`."""
+    """Yield a row for each question of a chat. A log has only one, for its last question."""
     turns, (speaker, text) = entry[chat], _CHATS[chat]
     asked = [index for index, turn in enumerate(turns) if turn.get(speaker) in _USER_ROLES]
-    is_log = chat == "messages" and "response" in entry
+    is_log = _is_log(entry, chat)
     for number, index in enumerate(asked[-1:] if is_log else asked, 1):
         row = {name: value for name, value in entry.items() if name != chat}
         row["question"] = str(_turn_text(turns[index].get(text)) or "").replace("<image>", "")
@@ -136,6 +147,7 @@ class RowFinder:
 
     def rows(self, values: list[Any]) -> list[Any]:
         """Return the rows in a file's JSON values or, if there are none, its longest list."""
+        values = log_entries(values)
         if len(values) == 1 and isinstance(values[0], dict) and not _chat_of(values[0]):
             tables = {name: x for name, x in values[0].items() if isinstance(x, list)}
             rows = list(self._within(values[0], {}))

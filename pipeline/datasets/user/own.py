@@ -33,6 +33,7 @@ from pipeline.datasets.user.answers import (
     answer_types,
     drop_unanswered,
     with_choices_spelled_out,
+    with_numbers_as_letters,
 )
 from pipeline.datasets.user.images import (
     embedded_folder,
@@ -59,7 +60,7 @@ from pipeline.datasets.user.splitting import (
     stated_splits,
     with_groups,
 )
-from pipeline.datasets.user.tables import ColumnSpec, read_table
+from pipeline.datasets.user.tables import ColumnSpec, one_cell_box_notice, read_table
 from pipeline.errors import UserError
 
 MAX_CHARACTERS = 2000
@@ -122,7 +123,7 @@ def _question_types(rows: pd.DataFrame, file: TableFile) -> list[str]:
 
 
 def _samples(rows: pd.DataFrame, images: list[str], file: TableFile) -> pd.DataFrame:
-    answers = with_choices_spelled_out(answer_columns(rows, file))
+    answers = with_choices_spelled_out(with_numbers_as_letters(answer_columns(rows, file), file))
     samples = map(
         sample,
         column(rows, "split"),
@@ -199,6 +200,8 @@ def read_dataset(
     if has_columns(rows, BOX, dataset.label):
         image_sizes = np.array([known[x].size if x in known else (np.nan, np.nan) for x in images])
         boxes = true_boxes(rows, image_sizes, errors).clip(0, 1)
+    elif notice := one_cell_box_notice(rows, dataset):
+        say(notice)
     errors.raise_any()
     table, facts = _samples(rows, images, dataset), [known[image] for image in images]
     table[PIXELS] = [image.pixels for image in facts]

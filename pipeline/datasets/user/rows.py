@@ -29,7 +29,7 @@ CONTENT_FIELDS = ("answer", "content", "text", "image_path", "path")
 FILE_STRIDE = 10**10
 """In a table of several files, a row's number is `FILE_STRIDE * file + row`."""
 MAX_ERRORS_SHOWN, MAX_ROWS_SHOWN = 50, 20
-_LIST_COLUMNS = ("answer", "choices", "prediction", "image")
+_LIST_COLUMNS = ("answer", "choices", "prediction", "image", "box")
 _INVISIBLE = re.compile("[\u200b\ufeff\0]")
 _FORMULA_GUARD = re.compile(r"^'(?=\s*[=+\-@])")  # keeps a spreadsheet from reading a formula
 _GROUPED_DIGITS = r"[+-]?[1-9]\d{0,2}(\%s\d{3})+(\%s\d+)?"

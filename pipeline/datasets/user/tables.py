@@ -3,10 +3,11 @@
 A table may be one file, a file for each split, a folder, or a dataset on Hugging Face.
 """
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,8 @@ import pandas as pd
 
 from pipeline.config.user_datasets import COLUMNS, READERS, TableFile
 from pipeline.console import say
-from pipeline.datasets.table import SPLIT_WORDS, fold
+from pipeline.datasets.table import BOX, CHOICES, SPLIT_WORDS, fold
+from pipeline.datasets.user.answers import choices_in_text, looks_like_choices
 from pipeline.datasets.user.formats import (
     FORMATS,
     Lines,
@@ -24,7 +26,9 @@ from pipeline.datasets.user.formats import (
     likely_reader,
     read_lines,
 )
+from pipeline.datasets.user.headers import FALLBACK_ALIASES, ONE_CELL_BOX, QUESTION_ALIASES, Aliases
 from pipeline.datasets.user.images import encoded_image_name, files_under
+from pipeline.datasets.user.logs import response_text
 from pipeline.datasets.user.nested import RowFinder, path_into
 from pipeline.datasets.user.rows import (
     CHOICE_COLUMNS,
@@ -40,40 +44,9 @@ from pipeline.datasets.user.rows import (
 )
 from pipeline.errors import UserError
 
-Aliases = Mapping[str, Sequence[str]]
-"""Other headers that the field's files use for each of our columns, in order of preference."""
-
-QUESTION_ALIASES: Aliases = {
-    "id": ("question_id", "qid", "id", "qa_id", "doc_id", "sample_id", "idx", "index", "key"),
-    "image": (
-        "image_name",
-        "img_name",
-        "image_path",
-        "file_name",
-        "figure_path",
-        "image_id",
-        "images",
-    ),
-    "question": ("prompt", "text"),
-    "answer": ("answers", "ground_truth", "gt", "gt_answer", "true_answer", "reference"),
-    "choices": ("options",),
-    "patient": ("patient_id", "subject_id", "mrn"),
-    "study": ("study_id", "study_uid", "study_instance_uid", "accession_number"),
-    **{name: (f"option_{name[-1]}", name[-1]) for name in CHOICE_COLUMNS},
-}
-PREDICTION_ALIASES: Aliases = {
-    **QUESTION_ALIASES,
-    "question": ("prompt",),
-    "probability": ("confidence", "prob"),
-    "prediction": (
-        *("pred", "predicted", "predicted_answer", "answer_pred", "pred_answer", "model_answer"),
-        *("model_output", "output", "response", "generated", "generation", "completion", "text"),
-    ),
-}
-
-
 HEADER_WITHIN = 50
 """The header is looked for in this many lines."""
+ROWS_SAMPLED = 50
 _HUB, _CARD = "hf://datasets/", "README.md"
 _ANSWERS = ("answer", "prediction")
 _WHERE = "where "
@@ -103,10 +76,15 @@ class ColumnSpec:
         """Return the cell that is the header of the column `name`, or else its aliases' cells."""
         present = {cell_key(cell): cell_text(cell) for cell in cells}
         exact, *aliases = map(cell_key, self.headers(name, file))
-        if exact in present:
-            return [present[exact]]
         taken = {cell_key(header) for header in file.columns.values()}
-        return [present[key] for key in aliases if key in present and key not in taken]
+        is_prediction = name == "answer" and exact == cell_key(file.columns.get("prediction"))
+        if exact in present and not is_prediction:
+            return [present[exact]]
+        fallbacks = () if name in file.columns else FALLBACK_ALIASES.get(name, ())
+        for keys in (aliases, map(cell_key, fallbacks)):
+            if headers := [present[key] for key in keys if key in present and key not in taken]:
+                return headers
+        return [present[exact]] if exact in present else []
 
 
 def hub_name(path: str, root: Path = Path()) -> str | None:
@@ -228,8 +206,11 @@ def _table_files(file: TableFile) -> list[tuple[Path, str]]:
         return [(Path(file.label), "")]
     stated = list(file.table) if isinstance(file.table, dict) else [""] * len(file.paths)
     files = []
-    for split, path in zip(stated, map(Path, map(located, file.paths)), strict=True):
-        named = _named_split([path.name, path.parent.name]) if file.paths[1:] else ""
+    paths = [Path(located(path)) for path in file.paths]
+    shared_depth = len(Path(os.path.commonpath([path.absolute() for path in paths])).parts)
+    for split, path in zip(stated, paths, strict=True):
+        names = [path.name, path.parent.name, *reversed(path.absolute().parts[shared_depth:])]
+        named = _named_split(names) if paths[1:] else ""
         if path.is_dir() and file.reader in (None, *READERS):
             for inner in _files_in_folder(path, file):
                 inner_split = _named_split(inner.relative_to(path).parts[::-1])
@@ -320,6 +301,8 @@ def _cell(file: TableFile, value: Any, name: str, header: str) -> str:
         if isinstance(value, AmbiguousFraction):
             raise ValueError(f"{value} may be shown as a percentage; save the file as xlsx or CSV")
         value = parse_list(value)
+    if name == "prediction" and not isinstance(value, str):
+        value = response_text(value)
     text = nested_text(value, name) if isinstance(value, list | dict) else cell_text(value)
     if text is None:
         reaching = file.hint("columns", f"{name}={path_into(header, value)}")
@@ -366,6 +349,52 @@ def _rows(
     return pd.DataFrame(list(rows.values()), list(rows), [*positions, *extra], dtype=object)
 
 
+def _unnamed_choices(
+    file: TableFile, header: list[str], sample: list[Sequence[Any]], positions: Mapping[str, int]
+) -> dict[str, int]:
+    """Find the choices under an unknown header, if the answers are letters and need them."""
+    rows = [dict(enumerate(cells)) for cells in sample]
+    rows = [row for row in rows if cell_text(row.get(positions["answer"]))]
+    if not rows or choices_in_text(cell_text(rows[0].get(positions.get("question", -1)))):
+        return {}
+    candidates = [
+        index
+        for index in range(len(header))
+        if index not in positions.values()
+        and all(looks_like_choices(x.get(index), cell_text(x[positions["answer"]])) for x in rows)
+    ]
+    if candidates:
+        naming = file.hint("columns", f"{CHOICES}=HEADER")
+        say(f"{file.label}: '{header[candidates[0]]}' is read as the choices; change it {naming}.")
+    return {CHOICES: candidates[0]} if candidates else {}
+
+
+def one_cell_box_notice(rows: pd.DataFrame, file: TableFile) -> str:
+    """Return a question for the user if a column that we did not read has whole boxes, or ""."""
+    keys = set(map(cell_key, (ONE_CELL_BOX, *QUESTION_ALIASES[ONE_CELL_BOX])))
+    for header in (name.removeprefix(EXTRA) for name in rows if name.startswith(EXTRA)):
+        if cell_key(header) in keys:
+            return (
+                f"{file.label}: are the boxes in '{header}' two corners (xyxy), or a corner and a "
+                f"size (xywh)? To use them, say which {file.hint('box_format', 'xyxy')}."
+            )
+    return ""
+
+
+def _with_box_columns(rows: pd.DataFrame, file: TableFile) -> pd.DataFrame:
+    """Replace the column of whole boxes by one for each coordinate."""
+    boxes = []
+    for number, cell in zip(rows.index, column(rows, ONE_CELL_BOX), strict=True):
+        box = [float(x) for x in re.findall(r"-?\d*\.?\d+(?:[eE][+-]?\d+)?", cell)]
+        if box and len(box) != len(BOX):
+            raise UserError(f"{file.label}, row {number}: its box should be four numbers.")
+        if box and file.box_format == "xywh":
+            box[2:] = box[0] + box[2], box[1] + box[3]
+        boxes.append([f"{x:f}" for x in box] or [""] * len(BOX))
+    corners = pd.DataFrame(boxes, rows.index, BOX, dtype=object)
+    return rows.drop(columns=[ONE_CELL_BOX, *BOX], errors="ignore").join(corners)
+
+
 def _read_file(file: TableFile, spec: ColumnSpec) -> pd.DataFrame:
     """Return the rows of one file that `where` keeps."""
     filters = {_WHERE + header: set(map(fold, values)) for header, values in file.where.items()}
@@ -373,8 +402,19 @@ def _read_file(file: TableFile, spec: ColumnSpec) -> pd.DataFrame:
     file = file.model_copy(update={"columns": columns})
     names = [*spec.required, *spec.optional, *filters]
     needed = [name for name in names if name in spec.required or name in file.columns]
+    if file.box_format and BOX[0] in names:
+        names.append(ONE_CELL_BOX)
+        needed.append(ONE_CELL_BOX)
     header, lines = _find_header(file, spec, needed)
-    rows = _rows(file, header, lines, _column_positions(file, spec, header, names))
+    positions = _column_positions(file, spec, header, names)
+    lacks_choices = CHOICES in names and not positions.keys() & {CHOICES, *CHOICE_COLUMNS}
+    if lacks_choices and "answer" in positions:
+        first = list(islice(lines, ROWS_SAMPLED))
+        positions |= _unnamed_choices(file, header, [cells for _, cells in first], positions)
+        lines = chain(first, lines)
+    rows = _rows(file, header, lines, positions)
+    if ONE_CELL_BOX in rows:
+        rows = _with_box_columns(rows, file)
     for index, cell in enumerate(column(rows, "image")):
         if len(cell) > 64 and (name := encoded_image_name(cell, spec.images)):
             rows.loc[rows.index[index], "image"] = name
