@@ -26,6 +26,7 @@ AFTER_REASONING, WHOLE, UNFINISHED = "after the reasoning", "as the whole text",
 
 _MAY_BE_MARKED = re.compile(rules.MAY_BE_MARKED)
 _PROMPT_START = re.compile(rules.PROMPT_START)
+_MAY_HAVE_ROLE = re.compile(rules.MAY_HAVE_ROLE)
 _ROLE_MARKER = re.compile("|".join(rules.ROLE_MARKERS))
 _ROLE_MARKER_OR_WORD = re.compile("|".join((*rules.ROLE_MARKERS, *rules.ROLE_WORDS)))
 _SPECIAL_TOKEN = re.compile("|".join(rules.SPECIAL_TOKENS))
@@ -73,7 +74,7 @@ def _json_answer(text: str) -> str | None:
             items = values if isinstance(value, list | dict) else [value]
             answer = ", ".join(str(item) for item in items if item is not None)
             return answer.encode(errors="ignore").decode()  # an escape may be half a character
-        return re.split(r"""['"]?\s*(?:,\s*['"]|\}|$)""", pieces[-1])[0].lstrip("'\"")
+        return re.split(r""",\s*['"]|\}""", pieces[-1])[0].strip("'\" \n")
     return None
 
 
@@ -88,6 +89,8 @@ def _marked(text: str) -> FinalAnswer | None:
         return FinalAnswer(boxed, BOXED)
     if "{" in text and (value := _json_answer(text)) is not None:
         return FinalAnswer(value, IN_JSON)
+    if "answer" not in text.lower() and text.isascii():
+        return None
     announced = [x for x in _ANNOUNCEMENT.split(text)[1:] if _SPECIAL_TOKEN.sub("", x).strip()]
     return FinalAnswer(announced[-1], ANNOUNCED) if announced else None
 
@@ -101,7 +104,9 @@ def _last_box(text: str) -> tuple[list[float], int | None]:
 
 
 def _without_prompt(text: str) -> str:
-    return (_ROLE_MARKER_OR_WORD if _PROMPT_START.match(text) else _ROLE_MARKER).split(text)[-1]
+    if _PROMPT_START.match(text):
+        return _ROLE_MARKER_OR_WORD.split(text)[-1]
+    return _ROLE_MARKER.split(text)[-1] if _MAY_HAVE_ROLE.search(text) else text
 
 
 def final_answer(text: str) -> FinalAnswer:

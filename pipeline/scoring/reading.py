@@ -14,11 +14,13 @@ from pipeline.scoring.metrics import ANNOUNCING
 
 Terms = tuple[str, ...]
 _UNKNOWN_CHOICES = ("",) * 10
+_LINE_SLACK = 20  # characters of markup and articles around a choice
 _SIGNS = str.maketrans(rules.SAME_SIGNS)
 _TERM = re.compile("|".join(rules.TERMS))
 _YES_OR_NO, _CHINESE_CLAUSE = re.compile(rules.YES_OR_NO), re.compile(rules.CHINESE_CLAUSE)
 _WHOLE_PHRASE = re.compile("|".join(f"(?P<{x}>{y})" for x, y in rules.WHOLE_PHRASES.items()))
 _ANNOUNCEMENT = re.compile("|".join(rules.LETTER_ANNOUNCEMENTS))
+_MAY_ANNOUNCE = re.compile(rules.MAY_ANNOUNCE)
 _IN_SENTENCE = re.compile(rules.LETTER_IN_SENTENCE)
 _LETTERED_LINE = re.compile(rules.LETTERED_LINE)
 _ANOTHER_LETTER = re.compile(rules.ANOTHER_LETTER)
@@ -99,10 +101,11 @@ def _names_several(match: re.Match[str]) -> bool:
 def _choice_on_own_line(reply: str, choices: Terms) -> int | None:
     """Return the only choice that fills a line or, if none does, whose letter begins one."""
     filling, beginning = [], []
+    longest = max(map(len, choices)) + _LINE_SLACK
     for line in filter(None, reply.splitlines()):
         match = _LETTERED_LINE.match(line)
         if not match:
-            filling.append(_equal_choice(line, choices))
+            filling.append(_equal_choice(line, choices) if len(line) <= longest else None)
         elif not (_names_several(match) or choices_in_text(line)):
             beginning.append(index := _lettered_choice(match, choices))
             if index is not None and terms(line[match.end() :]) in ((), terms(choices[index])):
@@ -129,7 +132,10 @@ def named_choice(reply: str, choices: Terms) -> int | None:
     plain = reply.removeprefix(ANNOUNCING)
     if (folded := fold(plain)) in choices and folded:
         return choices.index(folded)
-    for match in reversed(list(_ANNOUNCEMENT.finditer(reply))):
+    if len(folded) == 1 and folded in ascii_lowercase[: len(choices)]:
+        return ascii_lowercase.index(folded)
+    may_announce = not reply.isascii() or _MAY_ANNOUNCE.search(reply.lower())
+    for match in reversed(list(_ANNOUNCEMENT.finditer(reply)) if may_announce else []):
         if (index := _lettered_choice(match, choices)) is not None:
             return None if _names_several(match) else index
     if (index := _choice_on_own_line(plain, choices)) is not None:

@@ -13,6 +13,8 @@ ROLE_MARKERS = (
     r"<start_of_turn>model",
     r"\[/INST\]",
 )
+MAY_HAVE_ROLE = r"ssistant|SSISTANT|<|#|\["
+"""A text without any of these has no such marker. This only saves time."""
 PROMPT_START = r"(?i)(?:<\w+>|\W)*(?:system|user|human)\s*[:\n]"
 ROLE_WORDS = (r"(?i:assistant)(?: ?:|\r?\n|$)", r"(?m:^model\r?$)")
 """Role markers only in a text that has a `PROMPT_START`, since prose has these words too."""
@@ -38,8 +40,9 @@ ANSWER_TAG = ("<answer>", "</answer>")
 GLM_BOX = r"(?s)<\|begin_of_box\|>(.*?)(?:<\|end_of_box\|>|$)"
 JSON_KEYS = ("(?:final[_ ]?)?answer", "label")
 _NO_ANSWER = "not|based|supported|derived|determined|because|due|in the (?:image|text)"
+_ANSWER = r"\b(?<!incorrect )(?<!wrong )(?<!to )(?<!each )(?<!other )answer"
 ANNOUNCEMENTS = (
-    r"\b(?<!incorrect )(?<!wrong )(?<!to )answer[*_ ]*[:：]",
+    rf"{_ANSWER}[*_ ]*[:：]",
     r"\b(?:the|my|final|correct|best|right|likely|appropriate) answer is\b"
     rf"(?! (?:{_NO_ANSWER})\b)[*_ ]*:?",
     r"答案[*_ ]*(?:[是为][:：]?|[:：])",
@@ -61,19 +64,28 @@ _OPENING = r"(?:[\s:：*_$\"'“「(（\[{]|\\text\w*|(?i:option|choice|letter)\
 _CAPITAL = r"(?![AI] (?!(?:because|since|as|is|which|and|or)\b)[a-z])[A-Z](?![A-Za-z0-9+'’]|-\w)"
 _SMALL = r"(?<![A-Za-z])(?:[b-h](?= )|[a-z](?=[)）\]*]|[.:,](?:\s|$)|[ \t]*(?:\r?\n|$)))"
 LETTER = rf"{_OPENING}({_CAPITAL}|{_SMALL})"
-_VERDICT = r"(?:correct|right|best|most (?:likely|appropriate|accurate|suitable))"
+_VERDICT = (
+    r"(?:correct|best|most (?:likely|appropriate|accurate|suitable)|right(?= (?:ans|opt|cho)))"
+)
 _IS = r"(?:is|would be|should be|must be|seems to be)(?: (?:therefore|thus|most likely|likely))?"
+_THE_OPTION = rf"(?:^\W?\W?|\b(?:{_VERDICT}|the|my|final|selected|answer) )(?:option|choice)"
 LETTER_ANNOUNCEMENTS = (
-    r"(?i:\b(?<!incorrect )(?<!wrong )(?<!other )(?<!another )(?:answer|option|choice)"
+    rf"(?im:(?:{_ANSWER}|{_THE_OPTION})"
     rf"(?:[*_ ]*[:：]|(?: (?:here|(?:to|for) th\w+ \w+))? {_IS}\b)){LETTER}",
     rf"(?i:\b(?:I|we)(?: would| will|['’]d|['’]ll)? (?:choose|select|pick|go with)\b){LETTER}",
-    rf"(?<![A-Za-z0-9])([A-Z])[)*]* is (?:the )?{_VERDICT}\b(?! (?:only|if|when)\b)",
+    r"(?m:^|[.,:] |[(*]|(?i:\b(?:option|choice|answer|so|thus|therefore) ))"  # not hepatitis B
+    rf"([A-Z])[)*]* is (?:the )?{_VERDICT}\b(?! (?:only|if|when)\b)",
     r"(?i:\b(?:respuesta|resposta|réponse|risposta|antwort|antwoord|ответ|jawaban)"
     rf"(?: \w+)?(?: ?:| (?:es|é|est|è|ist|lautet|is|adalah)\b)){LETTER}",
     rf"(?:(?:答案|正确选项)(?:应该?)?[是为為:：]|[故应]选择?|(?:正解|答え|回答)[は:：]|정답[은:]){LETTER}",
 )
+MAY_ANNOUNCE = (
+    f"answer|option|choice|choose|select|pick|go with|resp|risp|antw|jawab|is (?:the )?{_VERDICT}"
+)
+"""An ASCII text whose lower case has none of these announces no letter. This only saves time."""
 LETTER_IN_SENTENCE = (
-    r"\b(?:is|be|to|with|matches)[: ]+(?:[*(]*(?i:option|choice) [*(]*(?=[A-Z]\b)"
+    r"\b(?:is|be|corresponds to|consistent with|matches)[: ]+"
+    r"(?:[*(]*(?i:option|choice) [*(]*(?=[A-Z]\b)"
     r"|[*(]+(?=[A-Z][.:)*])|(?=[A-Z](?:[.:)]|$)))([A-Z])"
 )
 """As in "it is (B)". It counts only if no choice is announced or stands on its own line."""
@@ -101,9 +113,9 @@ CHINESE_CLAUSE = (
 # Open answers.
 SAME_SIGNS = {"≤": "<=", "≥": ">=", "−": "-", "–": "-", "×": "x", "μ": "u"}
 TERMS = (
+    r"[^\s\d!-@\[-`{-~\u2010-\u2027\u3000-\u303f\u3400-\u9fff]+",
     r"(?:(?<![\w)%+-])-)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?<![\w.])(?=\.\d))(?:\.\d+)?",  # -1,200.5
     r"[\u3400-\u9fff]",
-    r"[^\s\d!-@\[-`{-~\u2010-\u2027\u3000-\u303f\u3400-\u9fff]+",
     r"[<>]=?|[+%]",
     r"(?<=[\w(])-(?!\w)",  # HER2-
 )

@@ -57,7 +57,10 @@ def saved(rows, name="replies.jsonl"):
         (r"$\boxed{\text{(B)}}$", "B"),
         ('{"why": "Option A is wrong", "answer": "D"}', "D"),
         ("In panel (a), this looks like sepsis.", "B"),
-        ("Panel (a) is blurred.", None),
+        ("Hepatitis B is the most likely trigger of this gout.", "A"),
+        ("A is the right knee, which shows trauma.", "D"),
+        (f"Consider each option:\n{LISTED}", None),
+        ("Panel (a) is blurred, compared with (B).", None),
         ("The answer is A or B.", None),
         ("A, B", None),
         ("A. Gout B. Sepsis", None),
@@ -146,6 +149,8 @@ def test_a_true_answer_may_be_a_choices_number():
     with pytest.raises(UserError, match="--first-choice"):
         scored([1, 2, 2, 2])
     assert scored([1, 2, 2, 2], first_choice=1) == 75
+    none = [{"choices": ["Gout", "None"], "answer": 0, "response": "B"}]
+    assert pipeline.score(saved(none))["accuracy_read"] == 0
     counts = [{"choices": ["3", "1", "2"], "answer": 1, "response": "B"}]
     assert pipeline.score(saved(counts))["accuracy_read"] == 100
 

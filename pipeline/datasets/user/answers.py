@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from string import ascii_lowercase
 from typing import Any
 
@@ -84,6 +85,11 @@ def _choices_in_cell(cell: str) -> list[str]:
     return choices if choices[1:] else choices_in_text(cell) or choices
 
 
+@lru_cache(2**16)
+def _without_letter(letter: str, text: str) -> str:
+    return " ".join(re.sub(rf"(?i)^\(?{letter}[:.)]\s+", "", text).split())
+
+
 def _choices(question: str, cell: str, lettered: Sequence[str]) -> list[str]:
     if cell:
         typed: Sequence[str] = _choices_in_cell(cell)
@@ -92,7 +98,7 @@ def _choices(question: str, cell: str, lettered: Sequence[str]) -> list[str]:
     else:
         return choices_in_text(question) if "B" in question else []
     letters = zip(ascii_lowercase, typed, strict=False)
-    choices = [" ".join(re.sub(rf"(?i)^\(?{x}[:.)]\s+", "", text).split()) for x, text in letters]
+    choices = [_without_letter(letter, text) for letter, text in letters]
     while choices and not choices[-1]:
         choices.pop()
     return choices
@@ -227,7 +233,8 @@ def with_numbers_as_letters(columns: Columns, file: TableFile) -> Columns:
     accepted = list(map(fold, answers))
     for index, number in numbers.items():
         letter = ascii_lowercase[number - fitting[0]]
-        accepted[index] = letter if answers[index] in choices[index] else f"{letter}\t{number}"
+        is_a_text = {str(number), f"{number}.0"} & set(map(normalise, choices[index]))
+        accepted[index] = letter if is_a_text else f"{letter}\t{number}"
         answers[index] = letter.upper()
     return columns | {"answer": answers, ACCEPTED: accepted}
 
