@@ -48,6 +48,10 @@ def questions(
         typer.Option("--format", help="Default: llava for a .jsonl output, and otherwise csv."),
     ] = None,
     blind: Annotated[bool, typer.Option("--blind", help="Ask them of one black image.")] = False,
+    corruption: Annotated[
+        str | None, typer.Option(help="Ask them of corrupted copies, such as gaussian_noise.")
+    ] = None,
+    severity: Annotated[int, typer.Option(min=1, max=5, help="Of the corruption.")] = 3,
     output: Annotated[Path | None, typer.Option(help="Default: standard output.")] = None,
     as_json: AsJson = False,
     **flags: Any,
@@ -58,7 +62,9 @@ def questions(
     from pipeline.scoring.questions import prompts
 
     check_target(output, "", *dataset)
-    table = prompts(table_file(UserDataset, dataset, options_of(flags)), blind)
+    table = prompts(
+        table_file(UserDataset, dataset, options_of(flags)), blind, corruption, severity
+    )
     llava = form == "llava" if form else bool(output and output.suffix.lower() == ".jsonl")
     print_table(
         table.rename(columns={"question": "text"}) if llava else table, output, as_json, llava

@@ -5,8 +5,10 @@ A run's name leaves out the settings that are at their default, so changing one 
 
 from collections.abc import Collection
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     JsonValue,
@@ -175,6 +177,35 @@ Members = (
 )
 
 
+def _with_question(prompt: str) -> str:
+    if "{question}" not in prompt:
+        raise ValueError("it must contain {question}")
+    return prompt
+
+
+class Generate(Strict):
+    """How a generative model is asked. The last two keys do not bear on its replies."""
+
+    prompt: Annotated[str, AfterValidator(_with_question)] = "{question}\nAnswer in a few words."
+    box_prompt: str = "Then give the box that it is about as [x1, y1, x2, y2], from 0 to 1000."
+    box_scale: Annotated[Literal["1", "1000"], BeforeValidator(str)] = "1000"
+    max_tokens: Annotated[int, Field(ge=1, le=100_000)] = 48
+    temperature: Annotated[float, Field(ge=0, le=2)] = 0
+    image_side: Annotated[int, Field(ge=32, le=4096)] = 512
+    split_images: bool = False
+    at_once: Annotated[int, Field(ge=1, le=256)] = 8
+    send_private: bool = False
+
+
+def _server_address(address: str) -> str:
+    parts = urlsplit(address)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("it must be an address such as http://localhost:8000/v1")
+    if "@" in parts.netloc or parts.query:
+        raise ValueError("it would be stored with its password or key; set OPENAI_API_KEY instead")
+    return address
+
+
 class Common(Strict):
     network: str = "updn"
     losses: Annotated[tuple[CodeName, ...], BeforeValidator(as_list)] = ()
@@ -184,6 +215,9 @@ class Common(Strict):
     )
     prior: Literal["commonest", "rarer"] | None = None
     made_elsewhere: str | None = None  # the digest of a file of predictions, which `plan` sets
+    model: Annotated[str, Field(min_length=1)] | None = None
+    endpoint: Annotated[str, AfterValidator(_server_address)] | None = None
+    generate: Generate = Generate()
     ensemble: Annotated[Members | None, BeforeValidator(_members)] = None
     blind: bool = False
     boxes: bool = True
@@ -203,13 +237,21 @@ class Common(Strict):
 
     @property
     def trained(self) -> bool:
-        """False for a control, for predictions from a file, and for an ensemble."""
-        return not (self.prior or self.made_elsewhere or self.ensemble)
+        """False for a control, for predictions from a file, a generative model and an ensemble."""
+        return not (self.prior or self.made_elsewhere or self.model or self.ensemble)
 
     @property
     def seeded(self) -> bool:
         """Its result depends on the seed."""
-        return not (self.prior or self.made_elsewhere)
+        greedy = self.model and not self.generate.temperature
+        return not (self.prior or self.made_elsewhere or greedy)
+
+    @property
+    def asking(self) -> dict[str, Any]:
+        """What decides a generative model's reply to an image and a question, but its weights."""
+        how = self.generate.changed()
+        how = {key: x for key, x in how.items() if key not in ("at_once", "send_private")}
+        return {"model": self.model, "served": bool(self.endpoint), **how}
 
     @property
     def single(self) -> Self:

@@ -17,7 +17,7 @@ from pipeline.config.settings import Settings
 from pipeline.config.studies import Row, RowSettings, Study
 from pipeline.errors import UserError, unknown
 
-ENSEMBLE = "an ensemble"  # in place of a method's name
+ENSEMBLE, MODEL = "an ensemble", "a generative model"  # in place of a method's name
 
 
 def merged(base: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:
@@ -43,7 +43,10 @@ def method_of(study: Study, row: Row, dataset: str) -> str:
     if row.averaged(dataset):
         return ENSEMBLE
     on_dataset = row.per_dataset.get(dataset)
-    method = (on_dataset and on_dataset.method) or row.method or study.method
+    method = (on_dataset and on_dataset.method) or row.method
+    if not method and (row.model or (on_dataset and on_dataset.model)):
+        return MODEL
+    method = method or study.method or (study.settings.model and MODEL)
     if not method:
         raise UserError("it has no `method`, and neither has its study")
     return method
@@ -77,7 +80,7 @@ def last_stated(sources: list[Source]) -> dict[str, tuple[tuple[str, ...], Any]]
 
 def method_sources(params: Params, method: str, scaled: bool = True) -> list[Source]:
     """The layers of a method and of those that it extends, with the profile's scaling."""
-    chain = lineage(params, method)
+    chain = [] if method == MODEL else lineage(params, method)
     methods = [Source(("methods", name), params.methods[name].stated()) for name in chain]
     if not scaled:
         return methods
@@ -110,6 +113,8 @@ def settings_from(sources: list[Source]) -> Settings:
     settings = Settings.model_validate(reduce(merged, (source.values for source in sources)))
     if isinstance(settings.ensemble, tuple):
         raise UserError("an `ensemble` of rows is set in a row, and not in a method or a study")
+    if settings.model and settings.ensemble:
+        raise UserError("an ensemble is made from weights, and a `model` has none of ours")
     if settings.prior:  # no other setting bears on it
         return Settings(prior=settings.prior, cp_split=settings.cp_split)
     return settings

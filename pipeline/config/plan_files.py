@@ -26,7 +26,7 @@ class SweepPoint(BaseModel):
     value: str
 
 
-RunKind = Literal["network", "prior", "file", "ensemble"]
+RunKind = Literal["network", "prior", "file", "model", "ensemble"]
 
 
 class Run(BaseModel):
@@ -72,6 +72,8 @@ class Run(BaseModel):
     def kind(self) -> RunKind:
         if self.members:
             return "ensemble"
+        if self.settings.model:
+            return "model"
         return "file" if self.predictions else "prior" if self.settings.prior else "network"
 
     @property
@@ -106,7 +108,7 @@ class Run(BaseModel):
         for data in self.data:
             for ref in data.refs:
                 inputs |= ref.made_from
-            if self.predictions:  # its rows are matched by their ids
+            if self.predictions or self.settings.model:  # it reads ids, or choices
                 inputs |= data.table.labels
         for member in self.members:
             inputs |= {f"{member.id}/{key}": value for key, value in member.made_from.items()}

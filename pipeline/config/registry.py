@@ -160,7 +160,7 @@ def parts_of(settings: Common) -> list[Part]:
 def pretrained_models(settings: Common) -> list[str]:
     """Every model that the run loads from the hub or from a folder."""
     if not settings.trained:
-        return []
+        return [settings.model] if settings.model and not settings.endpoint else []
     names = settings.features.models
     if settings.text.encoder:
         names.append(settings.text.encoder)
@@ -194,6 +194,8 @@ def naming_components(settings: Common) -> tuple[str, ...]:
     """The built-in components whose revisions are part of a run's name."""
     if settings.made_elsewhere:
         return ("control/file",)
+    if settings.model:
+        return ("generative",)
     if settings.ensemble:
         return ("ensemble",)
     if settings.prior:

@@ -3,7 +3,7 @@
 A probe under tests/probes holds each to its number; docs/architecture.md says how.
 """
 
-NAMING = {"control/prior": 1, "control/file": 1, "ensemble": 1, "generator": 1}
+NAMING = {"control/prior": 1, "control/file": 1, "ensemble": 1, "generator": 1, "generative": 1}
 """Like a method's own, these are part of the names of the runs that use them."""
 
 SHARED = {
@@ -48,6 +48,7 @@ FILES = {
     "control/prior": ["scoring/audit.py"],
     "control/file": ["scoring/prediction_files.py"],
     "ensemble": ["runs/ensembles.py"],
+    "generative": ["runs/generating.py", "runs/model_clients.py"],
     "generator": ["datasets/synthetic/*.py"],
     "loop": [*(f"training/{name}.py" for name in _TRAINING), "contracts/*.py"],
     "tokenizer": ["features/tokenizer.py"],

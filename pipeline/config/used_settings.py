@@ -57,7 +57,11 @@ def supported_keys(settings: Settings) -> frozenset[str]:
 
 def _open_keys(settings: Settings) -> set[str]:
     """All that a user's class could read. Word vectors reach only a network that asks for them."""
-    return {key for key in KEYS if key != "text.vectors"} | supported_keys(settings)
+    return {
+        key
+        for key in KEYS
+        if not key.startswith(("text.vectors", "model", "endpoint", "generate."))
+    } | supported_keys(settings)
 
 
 def _may_read_any(settings: Settings) -> bool:
@@ -71,7 +75,15 @@ def read_keys(settings: Settings, built: bool = False) -> list[str]:
     """`built` says that the dataset goes through the CP builder."""
     settings = settings.single
     read: Collection[str]
-    if not settings.trained:
+    if settings.model:
+        read = {
+            "model",
+            "endpoint",
+            "blind",
+            "boxes",
+            *(x for x in KEYS if x.startswith("generate.")),
+        }
+    elif not settings.trained:
         read = {key for key in ("made_elsewhere", "ensemble", "prior") if getattr(settings, key)}
     elif _may_read_any(settings):
         read = _open_keys(settings)

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable
 
 import numpy as np
+from PIL import Image, ImageOps
 
 from pipeline.errors import UserError
 from pipeline.store.digests import digest
@@ -46,3 +47,14 @@ def corrupted(pixels: np.ndarray, image: str, corruption: str, severity: int) ->
             return library()(pixels, severity, corruption, **options)
         except RuntimeWarning:
             return pixels
+
+
+def as_shown(
+    image: Image.Image, name: str, side: int, corruption: str = "", severity: int = 0
+) -> Image.Image:
+    """Return what a generative model is given: the image shrunk to `side`, and then corrupted."""
+    if max(image.size) > side:
+        image = ImageOps.contain(image, (side, side))
+    if severity:
+        return Image.fromarray(corrupted(np.asarray(image), name, corruption, severity))
+    return image

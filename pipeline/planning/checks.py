@@ -26,6 +26,7 @@ from pipeline.config.user_datasets import PinnedDataset
 from pipeline.datasets.catalogue import BUILT, DATASETS, Catalogue, Dataset, catalogue
 from pipeline.datasets.download.sources import REGIONS, SOURCES
 from pipeline.errors import UserError, unknown
+from pipeline.runs.model_clients import is_loopback
 from pipeline.user_code import checked_options, is_code_name, load, own_options
 
 
@@ -218,6 +219,21 @@ def dataset_conflict(settings: Settings, name: str, dataset: Dataset) -> str | N
     return None
 
 
+def model_conflicts(settings: Settings, name: str, dataset: Dataset) -> Iterator[str]:
+    if not (dataset.pictures or settings.blind):
+        yield f"{name} has no pictures to show a model"
+    endpoint = settings.endpoint
+    if (
+        dataset.private
+        and endpoint
+        and not (is_loopback(endpoint) or settings.generate.send_private)
+    ):
+        yield (
+            f"{name} is private, and {endpoint} is not on this machine. To send its images and "
+            "questions there all the same, set `generate: {send_private: true}`"
+        )
+
+
 def _turns_off(key: str, value: Any) -> bool:
     return key.endswith(".enabled") and not value
 
@@ -269,7 +285,7 @@ def require_methods_read(params: Params, read: dict[str, set[str]]) -> None:
 
 def _has_boxes(settings: Settings) -> bool:
     localises = settings.trained and network_of(settings).boxes and settings.boxes
-    return localises or bool(settings.prior)
+    return localises or bool(settings.prior or (settings.model and settings.boxes))
 
 
 def _has_attention(settings: Settings) -> bool:

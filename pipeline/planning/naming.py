@@ -68,7 +68,7 @@ class DataRefs:
             return [generator_name(self.synthetic) for _ in dataset.sources]
         return [SOURCES[name].identity for name in dataset.sources]
 
-    def _images(self, dataset: Dataset) -> MadeFrom:
+    def images(self, dataset: Dataset) -> MadeFrom:
         source = dataset.sources[0]
         if dataset.user_dataset is None:
             return {f"source/{source}": self.inputs.source(source)}
@@ -103,7 +103,7 @@ class DataRefs:
         source = dataset.sources[0]
         if features.finetune:  # training pools its grid
             features = features.unpooled
-        made_from = self._images(dataset) | revisions_of(_encoders(features))
+        made_from = self.images(dataset) | revisions_of(_encoders(features))
         if dataset.user_dataset and not features.regions:
             levels = features.levels or dataset.user_dataset.levels
             window = features.window or dataset.user_dataset.entry.window
@@ -175,11 +175,14 @@ def _named_by(settings: Settings, data: DataRef, code: MadeFrom, inputs: Inputs)
     if data.vectors:  # by their content, wherever they lie
         changed["text"]["vectors"] = data.vectors.content
     folders = [inputs.model(x) for x in pretrained_models(settings) if inputs.is_folder(x)]
+    if settings.model:  # a server's address is no part of what it replies
+        changed = settings.asking | {"blind": settings.blind, "boxes": settings.boxes}
+        folders = [inputs.model(x) for x in pretrained_models(settings)]
     return digest([changed, data.table.key, code, folders])
 
 
 def _shared_components(settings: Settings) -> list[str]:
-    if settings.made_elsewhere:
+    if settings.made_elsewhere or settings.model:
         return ["metrics", "predictions"]
     return ["metrics", "loop", "tokenizer"] if settings.trained else ["metrics"]
 
@@ -213,6 +216,12 @@ def make_run(
         loaded = network_of(settings).settings.of(settings).pretrained_models()
         for place, name in enumerate(loaded, 1):
             models[f"model/network {place}"] = refs.inputs.model(name)
+    if settings.model:
+        models = (
+            {} if settings.endpoint else {"model/generative": refs.inputs.model(settings.model)}
+        )
+        for each in data:
+            models |= refs.images(refs.datasets[each.table.dataset])
     return Run(
         id=digest([named_by, seed]),
         row=row,

@@ -23,7 +23,7 @@ from pipeline.config.settings import Settings
 from pipeline.config.studies import Row, Study
 from pipeline.config.used_settings import changed_values, read_keys, supported_keys, without_unread
 from pipeline.errors import UserError
-from pipeline.planning.checks import conflicts, dataset_conflict, require_read
+from pipeline.planning.checks import conflicts, dataset_conflict, model_conflicts, require_read
 from pipeline.planning.naming import DataRefs, make_run
 from pipeline.runs.ensembles import EnsemblePlanner
 from pipeline.user_code import is_code_name
@@ -127,6 +127,9 @@ class RowPlanner:
             if "text.length" not in stated:
                 settings = self._fitted_to_questions(settings, dataset)
         problems = list(conflicts(settings.single))
+        datasets = self.planner.refs.datasets
+        for name in (dataset, *datasets[dataset].also_scored) if settings.model else ():
+            problems += model_conflicts(settings, name, datasets[name])
         if problem := dataset_conflict(
             settings.single, dataset, self.planner.refs.datasets[dataset]
         ):

@@ -169,7 +169,7 @@ def corruptible(
             warnings.append(f"robustness leaves out the {unknown('row', name, rows)}")
         elif rows[name].ensemble:
             warnings.append(f"robustness leaves out '{name}', an ensemble; name its members.")
-        elif not rows[name].trained or rows[name].features.regions:
+        elif not (rows[name].trained or rows[name].model) or rows[name].features.regions:
             warnings.append(f"robustness leaves out '{name}', since it reads no pictures.")
         else:
             kept.append(name)
@@ -180,9 +180,9 @@ _FOR_SENTENCES = ("accuracy_read", "word_recall_open", "word_f1_open", "bleu_1_o
 
 
 def added_metrics(params: Params, study: Study, runs: list[Run]) -> dict[str, AddedMetric]:
-    """Those for sentences that a claim names or a row from a file needs, then the user's."""
+    """Those for sentences that a claim names or a generative model needs, then the user's."""
     wanted = {claim.metric for claim in study.claims.values()}
-    if any(run.predictions for run in runs):
+    if any(run.kind in ("file", "model") for run in runs):
         wanted.update(_FOR_SENTENCES)
     functions = {name: function for name, function in TEXT_METRICS.items() if name in wanted}
     functions |= params.metrics | study.metrics

@@ -20,5 +20,6 @@
 - lpf_settings
 - cedo_built_splits
 - cedo_resnet50
+- generative
 - recipe_search
 - beyond

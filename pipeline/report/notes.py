@@ -109,14 +109,18 @@ def _leaks(study: StudyResults, data: DatasetLine) -> Iterator[str]:
         yield f"{shared:,} of the test set's patients {'are' if shared > 1 else 'is'} in train too."
 
 
-def _rows_from_files(study: StudyResults, data: DatasetLine) -> Iterator[str]:
-    runs: list[Any] = [run for run in study.scored_runs(data.dataset) if run.kind == "file"]
+def _replies(study: StudyResults, data: DatasetLine) -> Iterator[str]:
+    runs: list[Any] = [x for x in study.scored_runs(data.dataset) if x.kind in ("file", "model")]
     for run in runs:
-        yield (
-            f"{run.name} was made elsewhere: {Path(run.file).name} "
-            f"(SHA-256 {run.settings['made_elsewhere'][:12]}), with no answer to "
-            f"{run.facts['unanswered']:,.0f} of the questions."
-        )
+        unanswered = f"no answer to {run.facts['unanswered']:,.0f} of the questions"
+        if run.kind == "file":
+            yield (
+                f"{run.name} was made elsewhere: {Path(run.file).name} "
+                f"(SHA-256 {run.settings['made_elsewhere'][:12]}), with {unanswered}."
+            )
+        else:
+            cut = f"{run.facts['cut_off']:,.0f} of its replies were cut off"
+            yield f"{run.name} gave {unanswered}, and {cut}."
         if unread := run.facts.get("unread"):
             yield f"In {unread:,.0f} of its replies, no choice or no yes or no could be read."
     if runs:
@@ -168,7 +172,7 @@ def _times(study: StudyResults, data: DatasetLine) -> Iterator[str]:
 
 def about(study: StudyResults, data: DatasetLine) -> list[str]:
     """The small print under the dataset's numbers."""
-    parts = (_source, _splits, _leaks, _rows_from_files, _training_facts, _times)
+    parts = (_source, _splits, _leaks, _replies, _training_facts, _times)
     return [sentence for part in parts for sentence in part(study, data)]
 
 

@@ -102,7 +102,7 @@ def _runs_page(study: StudyResults, page: StudyPage, folder: Path) -> str:
             group = {"title": title, "settings": settings_text(run.settings), "runs": []}
             command = ["medvqa-repro", "try", run.selector, "--profile", study.project.profile]
             record = Path(os.path.relpath(run.record, folder)).as_posix()
-            can_be_tried = run.kind in ("network", "prior")
+            can_be_tried = run.kind in ("network", "prior", "model")
             line = run, record, shlex.join(command) if can_be_tried else ""
             groups.setdefault(anchor(run), group)["runs"].append(line)
     return render(

@@ -311,6 +311,11 @@ def score_table(
     return Table(study.name, study.title, size_of([study]), sections, *footnotes, latex_columns)
 
 
+def _as_read_note(study: StudyResults) -> list[str]:
+    has_models = any(run.kind == "model" and run.scored for run in study.run_lines)
+    return ["A generative model's accuracy here is as read."] * has_models
+
+
 def breakdown_table(study: StudyResults) -> Table | None:
     """A line for each value of each of the study's `by` columns, and a column for each row."""
     sections = []
@@ -334,7 +339,13 @@ def breakdown_table(study: StudyResults) -> Table | None:
         "only the test set's sampling."
     )
     return (
-        Table(f"{study.name}.by", study.title, size_of([study]), sections, [note])
+        Table(
+            f"{study.name}.by",
+            study.title,
+            size_of([study]),
+            sections,
+            [note, *_as_read_note(study)],
+        )
         if sections
         else None
     )
@@ -381,6 +392,7 @@ def robustness_table(study: StudyResults) -> Table | None:
         "Shuffled gives each question another test image, and blank a black one. A model that "
         "ignores the image keeps its clean score under both.",
     ]
+    footnotes += _as_read_note(study)
     if lacking := sum(bool(x.in_trial and x.scored and not x.trial_size) for x in study.run_lines):
         footnotes.append(f"Recorded runs that have not been through the trial: {lacking}.")
     alike: dict[tuple[str, str], list[RunLine]] = {}

@@ -359,6 +359,9 @@ def _setup(settings: Settings) -> str:
     """The size and the inputs that a row really had, in words."""
     if settings.made_elsewhere:
         return "made elsewhere, and read from a file"
+    if settings.model:
+        served = ", through a server" if settings.endpoint else ""
+        return f"{settings.model}{served}, with no training{' and a black image' * settings.blind}"
     if isinstance(settings.ensemble, tuple):
         return f"the mean of the probabilities of {', '.join(settings.ensemble)}"
     if settings.ensemble:

@@ -97,7 +97,7 @@ class EnsemblePlanner:
         row = self.rows[name]
         if within and row.datasets and self.dataset not in row.datasets:
             raise UserError(f"it averages '{name}', which does not run on {self.dataset}")
-        if row.predictions or not (settings := self.settings_of(row)).seeded:
+        if row.predictions or not (settings := self.settings_of(row)).seeded or settings.model:
             raise UserError(f"an ensemble is made from weights, and '{name}' has none")
         if isinstance(settings.ensemble, tuple):
             for member in settings.ensemble:

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from pipeline.config.plan_files import Run, Status, with_members
+from pipeline.config.plan_files import Run, SourceStatus, Status, with_members
 from pipeline.config.refs import Ref, TableRef
 from pipeline.config.registry import code_of, edits_to, revisions_of
+from pipeline.datasets.catalogue import dataset_of
 from pipeline.datasets.user.checked import predictions_digest
 from pipeline.errors import Unavailable, UserError
 from pipeline.runs.record import Earlier, Record
@@ -42,6 +43,13 @@ def missing_data(project: Project, run: Run) -> dict[str, UserError]:
             for ref in data.refs:
                 if error := why_missing(project, ref, data.table.dataset):
                     errors.setdefault(data.table.dataset, error)
+            if each.kind == "model" and not each.settings.blind:
+                try:
+                    SourceStatus.so_far(project.sources).whole_folder(
+                        dataset_of(data.table).sources[0]
+                    )
+                except Unavailable as lacking:
+                    errors.setdefault(data.table.dataset, lacking)
     return errors
 
 

@@ -301,7 +301,9 @@ def runs_without_robustness_scores(project: Project, plan: StudyPlan) -> list[Ru
 
 def weights_needed(project: Project, plan: StudyPlan) -> set[str]:
     """The recorded runs whose weights a figure or the robustness trial is waiting for."""
-    needed = {run.id for run in runs_without_robustness_scores(project, plan)}
+    needed = {
+        run.id for run in runs_without_robustness_scores(project, plan) if run.kind == "network"
+    }
     chosen = {run.id for run in plan.runs}
     for run in plan.whole().figure_runs(plan.figures.mapped):
         if run.id in chosen and (record := RunFiles.of(project, run).finished_record()):

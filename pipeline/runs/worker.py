@@ -20,6 +20,7 @@ from pipeline.datasets.table import part, sizes, table_hash
 from pipeline.errors import FULL_DISK, UserError, out_of_space
 from pipeline.runs.ensembles import average_members
 from pipeline.runs.files import Progress, RunFiles, require_planned_code, run_tables
+from pipeline.runs.generating import ask_model
 from pipeline.runs.origin import commit, hardware, input_hashes
 from pipeline.runs.record import DataSummary, Record
 from pipeline.runs.weights import save_weights
@@ -72,6 +73,8 @@ def start_machine(project: Project, execution: Execution, gpu: int = 0) -> torch
 def untrained_outcome(project: Project, run: Run, tables: Tables, device: torch.device) -> Outcome:
     """Of a control, a file of predictions or an ensemble."""
     trained_on = tables[run.dataset]
+    if run.kind == "model":
+        return ask_model(project, run, tables, device)
     if run.kind == "file":
         return read_outcome(project, run, trained_on)
     if run.kind == "ensemble":

@@ -35,7 +35,7 @@ def compare_paired(
     By default two trained runs are compared by `accuracy`, as in the report.
     """
     if metric is None:
-        both_trained = sum(run.predictions is None for run in runs) == len(models)
+        both_trained = sum(run.kind not in ("file", "model") for run in runs) == len(models)
         metric = "accuracy" if both_trained else "accuracy_read"
     metrics = {name: code for name, code in user_metrics().items() if name == metric}
     a, b = (Scorer(model.truth, model.predicted, metrics) for model in models)

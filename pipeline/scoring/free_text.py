@@ -9,6 +9,7 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -237,3 +238,9 @@ word_recall, word_f1, bleu_1 = map(_word_metric, WORD_METRICS)
 word_recall_open, word_f1_open, bleu_1_open = (
     _word_metric(x, open_only=True) for x in WORD_METRICS
 )
+
+
+def as_read(truth: pd.DataFrame, predicted: Predicted) -> Predicted:
+    """Return the predictions with the true answer in place of each that reads as it."""
+    right = read_credit(truth, predicted) == 1
+    return replace(predicted, answers=np.where(right, truth["answer"], predicted.answers))

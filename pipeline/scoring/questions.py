@@ -4,6 +4,7 @@ The DataFrame is a table of samples. Its `attrs` have `labels`, the separator be
 a set, and `images`, the folder that its paths start from, if the images are on this machine.
 """
 
+import hashlib
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -12,27 +13,30 @@ from string import ascii_uppercase
 import pandas as pd
 from PIL import Image
 
+from pipeline.config.common import Generate
 from pipeline.config.loading import load_params, readable_params
 from pipeline.config.refs import TableRef
+from pipeline.config.studies import CORRUPTIONS
 from pipeline.config.user_datasets import TableFile, UserDataset
 from pipeline.console import say
 from pipeline.datasets.catalogue import DATASETS
 from pipeline.datasets.download.checks import source_folder
-from pipeline.datasets.images import is_dicom, write_png
+from pipeline.datasets.images import is_dicom, open_image, write_png
 from pipeline.datasets.prepared import make_table
 from pipeline.datasets.table import CHOICES, DRAWN, PATIENT, part
 from pipeline.datasets.user.answers import choices_in_text
 from pipeline.datasets.user.checked import check_dataset, checked_table, with_local_folders
-from pipeline.datasets.user.images import ImageFolder, image_root, is_embedded
+from pipeline.datasets.user.images import ImageFolder, hide_from_git, image_root, is_embedded
 from pipeline.datasets.user.own import read, read_labels
 from pipeline.datasets.user.rows import column
 from pipeline.datasets.user.tables import located
 from pipeline.errors import UserError, unknown
+from pipeline.features.corruptions import as_shown
 from pipeline.scoring.prediction_files import question_ids
 from pipeline.store.project import Project
 
 PARAMS = Path("params.yaml")
-BLANK = Path("data", "blank.png")
+BLANK, CORRUPTED = Path("data", "blank.png"), Path("data", "corrupted")
 _BUILT_IN_KEYS = {"table", "labels", "images", "splits"}
 
 
@@ -87,8 +91,10 @@ def _entry(name: str, entry: UserDataset, with_images: bool) -> pd.DataFrame:
         return with_source(read_labels(entry), entry.labels)
     if not with_images and (table := _without_decoding_images(entry)) is not None:
         return with_source(table, entry.labels)
-    check_dataset(Project(""), name, entry)
-    return with_source(checked_table(Project(""), name), entry.labels, image_root(entry))
+    levels = check_dataset(Project(""), name, entry).levels
+    table = with_source(checked_table(Project(""), name), entry.labels, image_root(entry))
+    table.attrs["grey_scale"] = entry.window, levels
+    return table
 
 
 def named_samples(file: TableFile, with_images: bool = True) -> pd.DataFrame | None:
@@ -125,7 +131,7 @@ def as_test_set(file: UserDataset) -> UserDataset:
     return file.model_copy(update={"test_for": ["any"]})
 
 
-def _prompt(question: str, choices: str) -> str:
+def with_choices(question: str, choices: str) -> str:
     """Append the lettered choices, unless the question lists them already."""
     if any(choices_in_text(question)):
         return question
@@ -133,8 +139,27 @@ def _prompt(question: str, choices: str) -> str:
     return "\n".join([question, *(f"{letter}. {text}" for letter, text in listed if text)])
 
 
-def prompts(file: UserDataset, blind: bool) -> pd.DataFrame:
+def _corrupted_copies(samples: pd.DataFrame, corruption: str, severity: int) -> dict[str, Path]:
+    """Write each test image as a model's row gets it in the robustness trial. By image's name."""
+    folder, copies = Path(samples.attrs["images"]), {}
+    hide_from_git(CORRUPTED)
+    for name in part(samples, "test")["image"].unique():
+        image = open_image(folder / name, *samples.attrs.get("grey_scale", ()))
+        image = as_shown(image, name, Generate().image_side, corruption, severity)
+        content = hashlib.sha256(image.tobytes()).hexdigest()[:16]
+        copies[name] = CORRUPTED / f"{corruption}-{severity}" / f"{content}.png"
+        write_png(image, copies[name])
+    return copies
+
+
+def prompts(
+    file: UserDataset, blind: bool, corruption: str | None = None, severity: int = 3
+) -> pd.DataFrame:
     """Return each test question's id, image path and prompt. `blind` uses one black image."""
+    if corruption is not None and corruption not in CORRUPTIONS:
+        raise UserError(unknown("corruption", corruption, CORRUPTIONS))
+    if corruption and blind:
+        raise UserError("Give --blind or --corruption, and not both.")
     if (samples := named_samples(file)) is None:
         file = as_test_set(file)
         samples = read_labels(file) if blind else with_source(read(file), None, image_root(file))
@@ -144,6 +169,8 @@ def prompts(file: UserDataset, blind: bool) -> pd.DataFrame:
     if blind:
         write_png(Image.new("RGB", (512, 512)), BLANK)
         paths = [BLANK] * len(test)
+    elif corruption and "images" in samples.attrs:
+        paths = list(test["image"].map(_corrupted_copies(samples, corruption, severity)))
     elif folder := samples.attrs.get("images"):
         paths = [Path(folder, image) for image in test["image"]]
     else:
@@ -154,6 +181,6 @@ def prompts(file: UserDataset, blind: bool) -> pd.DataFrame:
         {
             "question_id": question_ids(test),
             "image": [str(path.resolve()) for path in paths],
-            "question": list(map(_prompt, test["question"], column(test, CHOICES))),
+            "question": list(map(with_choices, test["question"], column(test, CHOICES))),
         }
     )

@@ -16,6 +16,10 @@ _SETTINGS = (
     *("tokenizer.json", "tokenizer_config.json"),
     *("vocab.txt", "vocab.json", "merges.txt", "*.model"),
 )
+_OF_A_CHAT = (
+    *("chat_template.*", "processor_config.json", "generation_config.json"),
+    *("special_tokens_map.json", "added_tokens.json"),
+)
 _WEIGHTS = ("model.safetensors*", "model-*.safetensors", "open_clip_model.safetensors")
 _PYTORCH_WEIGHTS = ("pytorch_model*.bin*", "open_clip_pytorch_model.bin")
 _CONFIGS = ("config.json", "open_clip_config.json")  # every model has one of them
@@ -34,10 +38,19 @@ def _matching(folder: Path, patterns: tuple[str, ...]) -> list[Path]:
     return [folder / name for name in _among((path.name for path in folder.iterdir()), patterns)]
 
 
+def _settings(names: list[str]) -> list[str]:
+    """A model that chats about images needs more files than an encoder."""
+    chats = _among(names, ("chat_template.*",)) and _among(names, ("*processor_config.json",))
+    return _among(names, _SETTINGS + _OF_A_CHAT if chats else _SETTINGS)
+
+
 def model_digest(folder: Path) -> str:
     """Return a digest of a model's settings and weights, which may have any usual name."""
     weights = _matching(folder, ("*.safetensors",)) or _matching(folder, ("*.bin", "*.pth", "*.pt"))
-    return files_digest([*_matching(folder, _SETTINGS), *weights], folder)
+    return files_digest(
+        [*(folder / x for x in _settings([path.name for path in folder.iterdir()])), *weights],
+        folder,
+    )
 
 
 def _download(name: str) -> Path:
@@ -55,7 +68,7 @@ def _download(name: str) -> Path:
     if not weights:
         raise Unavailable(f"'{name}' has no weights under a usual name, such as model.safetensors")
     # The weights come last, so that a cached folder which has them has its settings too.
-    paths = [hf_hub_download(name, file) for file in (*_among(files, _SETTINGS), *weights)]
+    paths = [hf_hub_download(name, file) for file in (*_settings(files), *weights)]
     return Path(paths[-1]).parent
 
 

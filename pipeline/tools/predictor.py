@@ -65,6 +65,7 @@ class Prediction:
 def _check_usable(settings: Settings) -> None:
     reasons = {
         "is a control without a network": settings.prior,
+        "is a generative model, which has its own interface": settings.model,
         "is a file of predictions": settings.made_elsewhere,
         "is a control that sees no image": settings.blind,
         "reads a detector's regions, and not pictures": settings.features.regions,

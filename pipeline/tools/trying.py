@@ -22,7 +22,7 @@ from pipeline.training.machine import uses_graphs
 from pipeline.training.outcome import Outcome
 from pipeline.workflow.progress import scored_split
 
-_SHOWN = {"accuracy": "accuracy", "iou": "IoU"}
+_SHOWN = {"accuracy": "accuracy", "accuracy_read": "accuracy as read", "iou": "IoU"}
 Scores = dict[str, dict[str, float]]
 
 
@@ -67,9 +67,13 @@ def _train(named: NamedRun, run: Run) -> Outcome:
     return outcome
 
 
-def _figures(outcome: Outcome, dataset: str) -> Scores:
+def _figures(outcome: Outcome, run: Run) -> Scores:
     rules = {"held_out": held_out(outcome.selected), "oracle": ORACLE}
-    return {name: outcome.metrics(rule, dataset) for name, rule in rules.items()}
+    as_read = {}
+    if run.kind == "model":
+        right = outcome.result(rules["held_out"], run.dataset).is_correct()
+        as_read["accuracy_read"] = 100 * float(right.mean())
+    return {name: outcome.metrics(rule, run.dataset) | as_read for name, rule in rules.items()}
 
 
 def _recorded(named: NamedRun) -> dict[int, Scores]:
@@ -78,7 +82,7 @@ def _recorded(named: NamedRun) -> dict[int, Scores]:
     for run in named.study.runs:
         same_cell = (run.row, run.dataset) == (named.run.row, named.run.dataset)
         if same_cell and (record := RunFiles.of(named.project, run).finished_record()):
-            figures[run.seed] = _figures(record, run.dataset)
+            figures[run.seed] = _figures(record, run)
     return figures
 
 
@@ -100,7 +104,7 @@ def try_cell(
         "cell": named.selector,
         "split": scored_split(run),
         "synthetic": run.synthetic,
-        **_figures(_train(named, run), run.dataset),
+        **_figures(_train(named, run), run),
         "record": seeds.get(run.seed),
         "seeds": seeds,
     }

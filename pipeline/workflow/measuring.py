@@ -38,6 +38,7 @@ from pipeline.runs.measurements import (
 from pipeline.runs.privacy import has_private_runs, public_view
 from pipeline.runs.record import Record
 from pipeline.scoring.audit import Audit, audit
+from pipeline.scoring.free_text import as_read
 from pipeline.scoring.intervals import accuracy_by, clustered_score, group_count
 from pipeline.scoring.scores import added_score
 from pipeline.store.digests import digest, require_planned
@@ -155,7 +156,8 @@ def add_evidence(project: Project, plan: StudyPlan, run: Run, record: Record) ->
                 stored = evidence.scores[score_key(dataset, rule, metric)] = StoredScore.of(score)
                 stored.made_from = metric_inputs(metric)
         for column in columns:
-            groups = accuracy_by(test, record.held_out_result(dataset).predicted(), column)
+            said = record.held_out_result(dataset).predicted()
+            groups = accuracy_by(test, as_read(test, said) if run.kind == "model" else said, column)
             scores = {value: StoredScore.of(*found) for value, found in groups.items()}
             evidence.by.setdefault(dataset, {})[column] = scores
         if patients := group_count(test):

@@ -6,10 +6,12 @@ from typing import Any
 
 from pipeline.config.params import Gpus
 from pipeline.config.plan_files import Run, with_members
+from pipeline.config.refs import TableRef
 from pipeline.console import duration, say
+from pipeline.datasets.catalogue import dataset_of
 from pipeline.datasets.download.sources import SOURCES
 from pipeline.errors import UserError
-from pipeline.planning.estimates import H100, RemainingWork
+from pipeline.planning.estimates import H100, RemainingWork, source_size
 from pipeline.planning.plan import ProjectPlan
 from pipeline.runs.capacity import too_large
 from pipeline.runs.measurements import runs_without_robustness_scores
@@ -27,6 +29,7 @@ class PlanSummary:
     Attributes:
         studies: The `runs`, `to_train` and `minutes` of each. A shared run is trained by the first.
         downloads: Each one's `name`, `megabytes` and, if it needs one, `sign_up` page.
+        requests: The most that generative models are asked. Stored replies lower it.
         megabytes: The disk that is still needed, with the downloads.
     """
 
@@ -40,6 +43,7 @@ class PlanSummary:
     studies: dict[str, dict[str, Any]]
     downloads: list[dict[str, Any]]
     h100_minutes: float
+    requests: int
 
     def lines(self) -> Iterator[str]:
         recorded = self.runs - len(self.to_train)
@@ -53,6 +57,8 @@ class PlanSummary:
                 yield f"  {name}: {left} of {study['runs']} runs, {duration(study['minutes'])}"
         if self.minutes > LONG_MINUTES and self.h100_minutes < self.minutes / 10:
             yield f"On an H100 with {H100_CORES} cores, an estimated {duration(self.h100_minutes)}."
+        if self.requests:
+            yield f"Models get up to {self.requests:,} requests, whose time is not counted."
         for download in self.downloads:
             text = "To download: {name}, about {megabytes:,} MB.".format(**download)
             page = download["sign_up"]
@@ -84,6 +90,30 @@ def _warn_of_large_runs(remaining: RemainingWork, pending: dict[str, list[Run]])
         for row, cause in {run.row: too_large([run], remaining.gpus) for run in runs}.items():
             if cause:
                 say(f"params.yaml: studies.{study}.rows.{row} will be skipped: {cause}")
+
+
+def _test_size(planned: ProjectPlan, table: TableRef) -> tuple[int, int]:
+    """Its questions and images. Before the table is made, the whole source's are the limit."""
+    if table.is_made(planned.project):
+        from pipeline.datasets.prepared import read_table
+
+        test = read_table(planned.project, table).query("split == 'test'")
+        return len(test), test["image"].nunique()
+    dataset = dataset_of(table)
+    size = source_size(dataset.sources[0], table.user_dataset, planned.data.synthetic)
+    is_resplit = dataset.changed_priors or dataset.folds or dataset.for_choosing
+    return round(sum(size[:3]) if is_resplit else size.test), 0
+
+
+def _requests(planned: ProjectPlan, remaining: RemainingWork) -> int:
+    asked = (data.table for run in remaining.runs if run.kind == "model" for data in run.data)
+    total = sum(_test_size(planned, table)[0] for table in asked)
+    for run, trial in remaining.to_corrupt:
+        if run.kind == "model":
+            questions, images = _test_size(planned, run.data[0].table)
+            share = min(1, trial.images / images) if trial.images and images else 1
+            total += round(share * questions) * (len(trial.corruptions) * len(trial.severities) + 2)
+    return total
 
 
 def summarise_plan(planned: ProjectPlan, pending: dict[str, list[Run]], quiet: bool) -> PlanSummary:
@@ -133,5 +163,6 @@ def summarise_plan(planned: ProjectPlan, pending: dict[str, list[Run]], quiet: b
             if study.runs
         },
         downloads=downloads,
+        requests=_requests(planned, remaining),
         h100_minutes=round(replace(remaining, gpus=H100, cores=H100_CORES).minutes(), 1),
     )

@@ -3,24 +3,28 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
+from itertools import repeat
 
 import numpy as np
 import pandas as pd
+import torch
 
 from pipeline.config.params import Execution
 from pipeline.config.plan_files import DataPlan, Run, SourceStatus, Status, StudyPlan
-from pipeline.config.studies import Corruptions
 from pipeline.console import say
+from pipeline.datasets.catalogue import dataset_of
 from pipeline.datasets.table import part
 from pipeline.errors import UserError
 from pipeline.features.arrays import read_grid
 from pipeline.features.corruptions import BLANK
 from pipeline.runs.files import RunFiles, scored_table, with_data
+from pipeline.runs.generating import Asker
 from pipeline.runs.measurements import CLEAN, SHUFFLED, RobustnessScores, StoredScore, trial_inputs
 from pipeline.runs.origin import commit, hardware
 from pipeline.runs.weights import trained_model
+from pipeline.scoring.free_text import as_read
 from pipeline.scoring.intervals import Score, clustered_score
-from pipeline.scoring.metrics import score
+from pipeline.scoring.metrics import Predicted, score
 from pipeline.store.digests import digest
 from pipeline.store.project import Project
 from pipeline.training.data import Images, Split
@@ -45,16 +49,48 @@ def with_other_images(test: pd.DataFrame) -> pd.DataFrame:
     return test.assign(image=names[(indices + steps) % len(names)])
 
 
-def _conditions(
-    project: Project, wanted: GridImages, trial: Corruptions, test: pd.DataFrame, clean: Images
-) -> Iterator[tuple[str, int, pd.DataFrame, Images]]:
-    yield CLEAN, 0, test, clean
-    yield SHUFFLED, 0, with_other_images(test), clean
+Conditions = Iterator[tuple[str, int, Predicted]]
+"""Each condition and severity, with the predictions under it."""
+
+
+def _of_a_network(
+    project: Project, plan: StudyPlan, run: Run, test: pd.DataFrame, device: torch.device
+) -> Conditions:
+    model, data = trained_model(project, run, device)
+    clean, wanted, trial = data.tests[run.dataset], _grid_images(run, test), plan.corruptions
+
+    def under(
+        name: str, severity: int, rows: pd.DataFrame, images: Images
+    ) -> tuple[str, int, Predicted]:
+        split = Split(rows, data.vocabulary, images, clean.stand_in, text=clean.text)
+        try:
+            return name, severity, predict(model, split, data.vocabulary)
+        except FloatingPointError:
+            raise UserError(f"its output is not finite under {name}") from None
+
+    yield under(CLEAN, 0, test, clean.images)
+    yield under(SHUFFLED, 0, with_other_images(test), clean.images)
     for corruption in (BLANK, *trial.corruptions):
         array, rows = read_grid(project.corrupted, wanted.key(corruption, trial))
         for index, severity in enumerate(severities(corruption, trial)):
-            images = Images(array[:, index], rows, clean.device, clean.tuned)
-            yield corruption, severity, test, images
+            yield under(
+                corruption,
+                severity,
+                test,
+                Images(array[:, index], rows, device, clean.images.tuned),
+            )
+
+
+def _of_a_model(
+    project: Project, plan: StudyPlan, run: Run, test: pd.DataFrame, device: torch.device
+) -> Conditions:
+    """Its replies are sentences, so they are scored as they read."""
+    ask, trial = partial(Asker(project, run, device).predict, run.dataset), plan.corruptions
+    yield CLEAN, 0, as_read(test, ask(test))
+    yield SHUFFLED, 0, as_read(test, ask(with_other_images(test)))
+    for corruption in (BLANK, *trial.corruptions):
+        for severity in severities(corruption, trial):
+            yield corruption, severity, as_read(test, ask(test, corruption, severity))
 
 
 def _mean(scores: list[Score]) -> Score:
@@ -62,21 +98,29 @@ def _mean(scores: list[Score]) -> Score:
     return Score(float(np.mean([x.mean for x in scores])), by_image, scores[0].shares)
 
 
-def score_run(
-    project: Project, run: Run, wanted: GridImages, trial: Corruptions, execution: Execution
-) -> RobustnessScores:
-    device = use_device(execution, execution.threads)
-    model, data = trained_model(project, run, device)
-    clean = data.tests[run.dataset]
-    test = clean.table[clean.table["image"].isin(wanted.images)].reset_index(drop=True)
+def _trial_rows(project: Project, run: Run, limit: int | None) -> pd.DataFrame:
+    """Return the test rows on at most `limit` images, evenly spaced."""
+    test = part(scored_table(project, with_data(project, run), run.dataset), "test")
+    names = np.array(sorted(set(test["image"])))
+    count = min(limit or len(names), len(names))
+    chosen = names[(2 * np.arange(count) + 1) * len(names) // (2 * count)]
+    return test[test["image"].isin(chosen)].reset_index(drop=True)
+
+
+def _grid_images(run: Run, test: pd.DataFrame) -> GridImages:
+    assert run.data[0].grid is not None
+    return GridImages(run.data[0].grid, tuple(sorted(set(test["image"]))))
+
+
+def score_run(project: Project, plan: StudyPlan, run: Run) -> RobustnessScores:
+    device = use_device(plan.execution, plan.execution.threads)
+    test = _trial_rows(project, run, plan.corruptions.images)
+    conditions = _of_a_model if run.kind == "model" else _of_a_network
     scores: dict[str, dict[int, dict[str, float]]] = defaultdict(dict)
     corrupted: dict[str, list[Score]] = defaultdict(list)
-    for name, severity, rows, images in _conditions(project, wanted, trial, test, clean.images):
-        split = Split(rows, data.vocabulary, images, clean.stand_in, text=clean.text)
-        try:
-            predicted = predict(model, split, data.vocabulary)
-        except FloatingPointError:
-            raise UserError(f"its output is not finite under {name}") from None
+    for name, severity, predicted in conditions(
+        project, plan, with_data(project, run), test, device
+    ):
         scores[name][severity] = score(test, predicted)
         for metric in ("accuracy", "iou"):
             if severity and metric in scores[name][severity]:
@@ -84,35 +128,23 @@ def score_run(
                 assert by_image is not None
                 corrupted[metric].append(by_image)
     return RobustnessScores(
-        corruptions=trial,
-        images=len(wanted.images),
+        corruptions=plan.corruptions,
+        images=test["image"].nunique(),
         questions=len(test),
         commit=commit(),
-        hardware=hardware(execution, device),
+        hardware=hardware(plan.execution, device),
         scores=scores,
         corrupted={metric: StoredScore.of(_mean(values)) for metric, values in corrupted.items()},
     )
 
 
-def _test_images(project: Project, run: Run, limit: int | None) -> GridImages:
-    """Choose at most `limit` of the run's test images, evenly spaced."""
-    grid = with_data(project, run).data[0].grid
-    assert grid is not None
-    SourceStatus.so_far(project.sources).whole_folder(grid.source)
-    require_planned_files(project, DataPlan.read(project.data_plan), grid)
-    names = sorted(set(part(scored_table(project, run, run.dataset), "test")["image"]))
-    count = min(limit or len(names), len(names))
-    indices = (2 * np.arange(count) + 1) * len(names) // (2 * count)
-    return GridImages(grid, tuple(names[index] for index in indices))
-
-
-def _score_one(project: Project, plan: StudyPlan, run: Run, images: GridImages) -> None:
+def _score_one(project: Project, plan: StudyPlan, run: Run) -> None:
     record = RunFiles.of(project, run).finished_record()
     assert record is not None
-    scores = score_run(project, with_data(project, run), images, plan.corruptions, plan.execution)
+    scores = score_run(project, plan, run)
     scores.made_from = trial_inputs(run, record)
     path = project.with_visibility(run.private).robustness(run.id)
-    if RobustnessScores.fresh(path, trial_inputs(run, record)):  # of another trial, which stays
+    if RobustnessScores.fresh(path, scores.made_from):  # of another trial, which stays
         path = path.with_suffix(f".{digest(plan.corruptions.model_dump())}.json")
     scores.write(path)
     clean, corrupted = scores.at_severity(0, "accuracy"), scores.corrupted["accuracy"].mean
@@ -140,25 +172,28 @@ def _encoding(
 
 
 def run_trial(project: Project, plan: StudyPlan, runs: list[Run], status: Status) -> None:
-    by_source: dict[str, list[tuple[Run, GridImages]]] = defaultdict(list)
+    """Encode each source's corrupted images once, and then score its runs."""
+    by_source: dict[str, list[Run]] = defaultdict(list)
+    wanted: dict[str, dict[object, GridImages]] = defaultdict(dict)
     for run in runs:
+        source = dataset_of(run.data[0].table).sources[0]
         try:
-            images = _test_images(project, run, plan.corruptions.images)
-            by_source[images.grid.source].append((run, images))
+            test = _trial_rows(project, run, plan.corruptions.images)
+            SourceStatus.so_far(project.sources).whole_folder(source)
+            if grid := run.data[0].grid:
+                require_planned_files(project, DataPlan.read(project.data_plan), grid)
+                images = _grid_images(run, test)
+                wanted[source][grid.key, images.images] = images
+            by_source[source].append(run)
         except UserError as error:
             status.note(run.id, error)
     for source, pending in by_source.items():
-        wanted = list({(images.grid.key, images.images): images for _, images in pending}.values())
-        encoding = _encoding(project, plan, source, wanted)
-        errors: list[UserError | None] = [
-            *filter(None, offload(project, _for_corrupting(plan.execution), encoding))
-        ]
-        if errors:
-            errors = errors[:1] * len(pending)
-        else:
-            works = [partial(_score_one, project, plan, run, images) for run, images in pending]
-            memory = max(run.memory for run, _ in pending)
-            errors = list(offload(project, plan.execution, works, memory))
-        for (run, _), problem in zip(pending, errors, strict=True):
+        encoding = _encoding(project, plan, source, [*wanted[source].values()])
+        failure = next(
+            filter(None, [*offload(project, _for_corrupting(plan.execution), encoding)]), None
+        )
+        works = [] if failure else [partial(_score_one, project, plan, run) for run in pending]
+        errors = offload(project, plan.execution, works, max(run.memory for run in pending))
+        for run, problem in zip(pending, repeat(failure) if failure else errors, strict=False):
             if problem:
                 status.note(run.id, problem)

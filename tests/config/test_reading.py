@@ -72,6 +72,7 @@ OTHER = {
 CHOOSE_CODE = {"network", "losses", "update", "features.library", "features.regions"}
 # These need other files, and have tests of their own.
 CHOOSE_CODE |= {"ensemble", "made_elsewhere", "features.window", "features.levels"}
+CHOOSE_CODE |= {key for key in KEYS if key.startswith(("model", "endpoint", "generate."))}
 ANY_SIZE = Size(parameters=1, flops=0, values=0)  # counting them all takes long
 CASES = {
     "loop": ("slake-cp-built", {}),

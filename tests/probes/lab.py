@@ -3,6 +3,7 @@
 import json
 from contextlib import chdir
 from functools import cached_property, partial
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
@@ -43,6 +44,7 @@ from pipeline.features import tokenizer as text
 from pipeline.planning.naming import with_seed
 from pipeline.runs.ensembles import EnsemblePlanner
 from pipeline.runs.files import RunFiles
+from pipeline.runs.generating import prompts_for
 from pipeline.runs.weights import trained_model
 from pipeline.runs.worker import read_outcome, train_run
 from pipeline.scoring.intervals import clustered_score, mean_effect
@@ -68,6 +70,7 @@ READERS = {
     "folds": ["slake-vqla-cv"],
 }
 DEFAULTS_OF = {
+    "generate": "generative",
     "margin": "loss/margin",
     "contrastive": "loss/contrastive",
     "dlr": "loss/contrastive",
@@ -160,6 +163,7 @@ class Lab:
             "loop: the held-out epoch": self.held_out_epoch,
             "measurement": self.measurement,
             "intervals": self.intervals,
+            "generative": self.generative,
             "robustness": self.robustness,
             "ensemble": self.ensemble,
             **{
@@ -411,6 +415,12 @@ class Lab:
             "words": " ".join(maps[0].words),
         }
 
+    def generative(self):
+        test = pd.DataFrame({"question": ["Is it?", "Which?"], "choices": ["", "liver\tlung"]})
+        run = SimpleNamespace(settings=Settings(model="any"))
+        boxed = test.assign(x1=0, y1=0, x2=1, y2=1)
+        return {"prompts": " | ".join(prompts_for(test, run) + prompts_for(boxed, run))}
+
     def intervals(self):
         random = np.random.default_rng(0)
         answers = random.choice(["yes", "no", "liver"], (2, 60)).astype(object)
@@ -450,7 +460,8 @@ class Lab:
         self.project.corrupted.mkdir(parents=True, exist_ok=True)
         for name in ("contrast", "blank"):
             _job([wanted], self.generated / "slake", name, trial, self.project.corrupted, EXECUTION)
-        scores = score_run(self.project, run, wanted, trial, EXECUTION)
+        plan = SimpleNamespace(corruptions=trial, execution=EXECUTION)
+        scores = score_run(self.project, plan, run)
         picture = resized(self.picture, Features(size=(32, 32)))
         return {
             "accuracy": [scores.at(name, "accuracy") for name in scores.scores],

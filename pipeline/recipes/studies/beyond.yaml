@@ -49,7 +49,7 @@ rows:  # `datasets` limits a row to some of the study's
   cedo_with_otas: {method: cedo_with_otas, datasets: [slake]}  # the transport loss and answer embeddings
   otas_with_cedo: {method: otas_with_cedo, datasets: [slake-vqla, endovis18]}  # MHO, GMS and DLR
   prior: {method: prior}
-  smolvlm:  # an example of a row from a file; docs/own-data.md shows how its answers were made
+  smolvlm:  # an example of a row from a file
     title: SmolVLM-256M
     predictions: {slake: reports/answers/smolvlm.jsonl}
     profiles: [cpu, paper]
