@@ -1,14 +1,13 @@
 # The profile is in each stage's name and paths, so dvc.lock remembers every profile that has run.
 # Outputs persist, because a stage redoes only the part of its work that is stale.
-# Each stage leaves a status file. `plan` removes it when something that DVC cannot see has changed:
-# a dataset outside the project, a model on the hub, a record, or the installed code.
+# Each stage leaves a status file, which `plan` removes when it is out of date. So a stage depends
+# only on the one before it, and `test -f` spares it from starting Python for nothing.
 stages:
   plan:
     desc: Check params.yaml, expand the studies to runs, and find what is stale.
     matrix: {profile: ["${profile}"]}
     cmd: python -m pipeline plan
-    always_changed: true  # it looks at those things
-    deps: [params.yaml]
+    always_changed: true  # DVC cannot see records, datasets outside the project or installed code
     params: [profile]
     outs:
       - data/${item.profile}/plan: {cache: false, persist: true}
@@ -16,7 +15,7 @@ stages:
   download:
     desc: Find, fetch or generate the datasets and pretrained models, and check them.
     matrix: {profile: ["${profile}"]}
-    cmd: python -m pipeline download --profile ${item.profile}
+    cmd: test -f data/${item.profile}/status/download.json || python -m pipeline download --profile ${item.profile}
     deps:
       - data/${item.profile}/plan/data.json
     outs:
@@ -25,9 +24,8 @@ stages:
   prepare:
     desc: Read each dataset into a table of samples.
     matrix: {profile: ["${profile}"]}
-    cmd: python -m pipeline prepare --profile ${item.profile}
+    cmd: test -f data/${item.profile}/status/prepare.json || python -m pipeline prepare --profile ${item.profile}
     deps:
-      - data/${item.profile}/plan/data.json
       - data/${item.profile}/status/download.json
     outs:
       - data/${item.profile}/prepared/tables: {persist: true}
@@ -36,9 +34,8 @@ stages:
   cp_splits:
     desc: Read or draw the splits with changed priors.
     matrix: {profile: ["${profile}"]}
-    cmd: python -m pipeline cp_splits --profile ${item.profile}
+    cmd: test -f data/${item.profile}/status/cp_splits.json || python -m pipeline cp_splits --profile ${item.profile}
     deps:
-      - data/${item.profile}/plan/data.json
       - data/${item.profile}/status/prepare.json
     outs:
       - data/${item.profile}/prepared/cp_splits: {persist: true}
@@ -47,9 +44,8 @@ stages:
   features:
     desc: Encode the images and the text.
     matrix: {profile: ["${profile}"]}
-    cmd: python -m pipeline features --profile ${item.profile}
+    cmd: test -f data/${item.profile}/status/features.json || python -m pipeline features --profile ${item.profile}
     deps:
-      - data/${item.profile}/plan/data.json
       - data/${item.profile}/status/cp_splits.json
     outs:
       - data/${item.profile}/features: {persist: true}
@@ -58,9 +54,8 @@ stages:
   pretrain:
     desc: Make the weights that a network asks to have made beforehand.
     matrix: {profile: ["${profile}"]}
-    cmd: python -m pipeline pretrain --profile ${item.profile}
+    cmd: test -f data/${item.profile}/status/pretrain.json || python -m pipeline pretrain --profile ${item.profile}
     deps:
-      - data/${item.profile}/plan/data.json
       - data/${item.profile}/status/features.json
     outs:
       - data/${item.profile}/pretrained: {persist: true}
@@ -69,10 +64,8 @@ stages:
   train:
     desc: Train one study's runs. Their records go to reports/<profile>/runs, which all studies share.
     matrix: {profile: ["${profile}"], study: "${studies}"}
-    # `plan` has written the status of a study with nothing to train.
     cmd: test -f data/${item.profile}/trained/${item.study}.json || python -m pipeline train --profile ${item.profile} ${item.study}
     deps:
-      - data/${item.profile}/plan/studies/${item.study}.json
       - data/${item.profile}/status/pretrain.json
     outs:
       - data/${item.profile}/trained/${item.study}.json: {cache: false, persist: true}
@@ -82,7 +75,6 @@ stages:
     matrix: {profile: ["${profile}"]}
     cmd: python -m pipeline weights --profile ${item.profile}
     deps:
-      - data/${item.profile}/plan/studies
       - data/${item.profile}/trained
     outs:
       - data/${item.profile}/weights: {persist: true}
@@ -93,7 +85,6 @@ stages:
     matrix: {profile: ["${profile}"]}
     cmd: python -m pipeline measure --profile ${item.profile}
     deps:
-      - data/${item.profile}/plan/studies
       - data/${item.profile}/trained
     outs:
       - data/${item.profile}/status/measure.json: {cache: false, persist: true}
@@ -103,7 +94,6 @@ stages:
     matrix: {profile: ["${profile}"]}
     cmd: python -m pipeline robustness --profile ${item.profile}
     deps:
-      - data/${item.profile}/plan/studies
       - data/${item.profile}/trained
     outs:
       - data/${item.profile}/status/robustness.json: {cache: false, persist: true}
@@ -113,11 +103,9 @@ stages:
     matrix: {profile: ["${profile}"]}
     cmd: python -m pipeline report --profile ${item.profile}
     deps:
-      - data/${item.profile}/plan
       - data/${item.profile}/trained
       - data/${item.profile}/status/measure.json
       - data/${item.profile}/status/robustness.json
-      - reports/${item.profile}/runs
     outs:
       - data/${item.profile}/status/report.json: {cache: false, persist: true}
       - reports/${item.profile}/index.html: {cache: false, persist: true}
@@ -137,7 +125,6 @@ stages:
     deps:
       - data/${item.profile}/status/report.json
       - data/${item.profile}/status/weights.json
-      - reports/${item.profile}/contents.json
     outs:
       - data/${item.profile}/status/publish.json: {cache: false, persist: true}
 
@@ -147,8 +134,20 @@ metrics:
   - reports/${profile}/metrics.json
 
 plots:
+  - validation:
+      template: reports/${profile}/plots/panels.json
+      title: Validation accuracy, as the mean over seeds
+      x: epoch
+      y:
+        reports/${profile}/plots/curves.csv: validation_accuracy
+  - loss:
+      template: reports/${profile}/plots/panels.json
+      title: Training loss, as the mean over seeds
+      x: epoch
+      y:
+        reports/${profile}/plots/curves.csv: loss
   - reports/${profile}/plots/curves.csv:
       template: reports/${profile}/plots/panels.json
-      title: Test accuracy for each epoch, as the mean over seeds
+      title: Test accuracy, as the mean over seeds
       x: epoch
       y: test_accuracy

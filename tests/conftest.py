@@ -7,6 +7,7 @@ from hypothesis import settings
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 os.environ.pop("MEDVQA_STORE", None)
+os.environ.pop("MLFLOW_TRACKING_URI", None)
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # pytest-xdist already runs one process a core
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 DATA = Path(given).resolve() if (given := os.environ.get("MEDVQA_DATA")) else None

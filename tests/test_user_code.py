@@ -286,7 +286,9 @@ def test_dvc_experiments_train_a_users_network(tmp_path, lab):
     for key, value in (("user.name", "test"), ("user.email", "test@example.invalid")):
         git(tmp_path, "config", key, value)
     change = "studies.tiny.rows.mine.options.depth=2"
-    done = command(tmp_path, "dvc", "exp", "run", "train", "-S", change)
+    done = command(tmp_path, "dvc", "exp", "run", "report", "--name", "deep", "-S", change)
     assert done.returncode == 0, done.stdout
     (record,) = (tmp_path / "reports/demo/runs").glob("*.json")
     assert json.loads(record.read_bytes())["settings"]["options"] == {"depth": 2}
+    compared = command(tmp_path, "dvc", "exp", "diff", "HEAD", "deep", "--json").stdout
+    assert "tiny.mine@slake.validation" in compared

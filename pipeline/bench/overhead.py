@@ -5,6 +5,7 @@ It uses only the commands that a user types, so it can time another version of t
 
 import contextlib
 import ctypes
+import json
 import os
 import resource
 import shutil
@@ -119,6 +120,13 @@ def _add_row(params: Path) -> None:
     yaml.dump(values, params)
 
 
+def _commit(root: Path) -> None:
+    """DVC's experiments start from a commit."""
+    author = [("config", "user.name", "bench"), ("config", "user.email", "bench@example.invalid")]
+    for arguments in (*author, ("add", "--all"), ("commit", "--quiet", "--message", "Start")):
+        subprocess.run(["git", *arguments], cwd=root, check=True)
+
+
 def time_project(root: Path, code: Path) -> dict[str, float]:
     """`root` is a project in which nothing has run."""
     watch = Stopwatch(root, code)
@@ -129,6 +137,12 @@ def time_project(root: Path, code: Path) -> dict[str, float]:
     watch.time("one_more_row_seconds", "dvc", "repro")
     if len(set(root.glob(_RECORDS)) - records) != 1:
         raise UserError(f"The row that was added to {STUDY} should have been one new run.")
+    records = set(root.glob(_RECORDS))
+    _commit(root)
+    setting = f"studies.{STUDY}.rows.one_more.train.epochs=3"
+    watch.time("experiment_seconds", "dvc", "exp", "run", "-S", setting)
+    (record,) = set(root.glob(_RECORDS)) - records
+    watch.seconds["experiment_training_seconds"] = json.loads(record.read_bytes())["cpu_seconds"]
     shutil.rmtree(root / "mlruns")
     watch.time_ui("first_ui_seconds")
     return watch.seconds

@@ -266,7 +266,7 @@ class ReportPlan(Document):
 
     Attributes:
         studies: Those that `only` leaves in.
-        narrowed: Whether `only` is set.
+        in_focus: The study, row and dataset of the cells that the user is working on, for DVC.
         latex_columns: By study, where it chooses them.
         code: A digest of the whole package, since an edit anywhere may change a report.
     """
@@ -276,7 +276,7 @@ class ReportPlan(Document):
     synthetic: bool
     studies: list[str]
     all_studies: list[str]
-    narrowed: bool = False
+    in_focus: list[tuple[str, str, str]] = Field(default_factory=list)
     latex_columns: dict[str, list[str]] = Field(default_factory=dict)
     code: str
 

@@ -92,8 +92,8 @@ def carry_pins(placer: Placer) -> None:
             carry(PinnedDataset.read(path), path, place.pinned(path.stem))
 
 
-_FIRST_STAGES = "f555451587e4"
-"""The digest of the first release's dvc.yaml."""
+_FIRST_STAGES, _SECOND_STAGES = "f555451587e4", "5d92501976fb"
+"""The digests of the earlier releases' dvc.yaml. The second still works, so an edited one stays."""
 _HID_THE_README = "/data/"
 
 
@@ -124,11 +124,13 @@ def _upgrade_params(path: Path) -> None:
 
 def upgrade_project_files(root: Path) -> None:
     """dvc.yaml comes last, since it shows that this is still to be done."""
+    shipped, stages = shipped_texts(), root / "dvc.yaml"
+    if stages.is_file() and digest(stages.read_text("utf-8")) == _SECOND_STAGES:
+        replace_text(stages, shipped["dvc.yaml"])
     if not has_first_stages(root):
         return
     for profile in _stored_profiles(root):  # it pushed private tables and features too
         forget_pushed(Project(profile, root))
-    shipped, stages = shipped_texts(), root / "dvc.yaml"
     for name in (".gitignore", ".dvcignore", ".gitattributes"):
         _add_lines(root / name, shipped[name])
     if not (readme := root / "data" / "README.md").exists():

@@ -59,12 +59,12 @@ class Contents(Document):
 
 @dataclass(frozen=True)
 class Options:
-    """What params.yaml says of the report. `chosen` is empty unless `only` is set."""
+    """What params.yaml says of the report."""
 
     description: str
     synthetic: bool
     latex_columns: Mapping[str, Sequence[str]]
-    chosen: csv_files.Chosen
+    in_focus: Sequence[csv_files.Cell]
 
 
 @dataclass(frozen=True)
@@ -201,9 +201,11 @@ def write_report(
         "has_user_data": any(study.has_user_datasets and study.has_results for study in studies),
         "has_examples": has_examples,
     }
-    texts = csv_files.profile_files(studies, results, options.chosen)
+    texts = csv_files.profile_files(studies, results, options.in_focus)
     texts |= {name: render(template, **values) for name, template in _PAGES.items()}
     for name, text in texts.items():
+        if project.is_ignored and name in csv_files.FOR_DVC:  # it may be a DVC experiment's
+            (project.reports / name).unlink(missing_ok=True)
         write_text(project.reports / name, text)
     answers = [" ".join(paper["answer"]["sentences"]) for paper in findings.values()]
     contents = Contents(

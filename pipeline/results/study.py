@@ -69,6 +69,7 @@ class StudyResults:
             name for name, x in plan.metrics.items() if x.function not in TEXT_METRICS.values()
         ]
         self.has_user_datasets = bool(plan.user_datasets)
+        self.has_private_runs = has_private_runs(plan)
         self.has_results = any(each.record for each in stored)
         self.synthetic = any(each.run.synthetic for each in stored)
         self.reduced = any(plan.scaled.values())
@@ -391,22 +392,27 @@ def load_studies(project: Project, plans: list[StudyPlan]) -> list[StudyResults]
     return [StudyResults.load(project, plan) for plan in plans]
 
 
-def by_visibility(
-    project: Project, studies: list[StudyResults]
-) -> dict[Project, list[StudyResults]]:
-    """The studies of the report that git takes, and of the private report if there is one."""
-    private = [study for study in studies if has_private_runs(study.plan)]
-    private_project = project.with_visibility(private=True)
-    if not private or private_project.reports == project.reports:
-        return {project: studies}
+def public_studies(project: Project, studies: list[StudyResults]) -> list[StudyResults]:
+    """The studies without their runs on private data."""
     public = []
     for study in studies:
-        if study not in private:
+        if not study.has_private_runs:
             public.append(study)
         elif (view := public_view(study.plan)).runs:
             view.left_out = [name for name in view.left_out if not study.catalogue[name].private]
             public.append(StudyResults.load(project, view))
-    return {project: public, private_project: private}
+    return public
+
+
+def by_visibility(
+    project: Project, studies: list[StudyResults]
+) -> dict[Project, list[StudyResults]]:
+    """The studies of the report that git takes, and of the private report if there is one."""
+    private = [study for study in studies if study.has_private_runs]
+    private_project = project.with_visibility(private=True)
+    if not private or private_project.reports == project.reports:
+        return {project: studies}
+    return {project: public_studies(project, studies), private_project: private}
 
 
 def size_of(studies: list[StudyResults]) -> str:

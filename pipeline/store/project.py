@@ -85,6 +85,11 @@ class Project:
         """MLflow's database."""
         return self.home / "mlruns" / "mlflow.db"
 
+    @property
+    def tracking_uri(self) -> str | None:
+        """Another MLflow store for the runs on public data, such as a lab's server."""
+        return os.environ.get("MLFLOW_TRACKING_URI")
+
     # Datasets, and what is made from them.
 
     @property

@@ -71,7 +71,7 @@ def _figures(outcome: Outcome, run: Run) -> Scores:
     rules = {"held_out": held_out(outcome.selected), "oracle": ORACLE}
     as_read = {}
     if run.kind == "model":
-        right = outcome.result(rules["held_out"], run.dataset).is_correct()
+        right = outcome.held_out_result(run.dataset).is_correct()
         as_read["accuracy_read"] = 100 * float(right.mean())
     return {name: outcome.metrics(rule, run.dataset) | as_read for name, rule in rules.items()}
 

@@ -48,8 +48,11 @@ def _result_jobs(project: Project, stage: str, patterns: tuple[str, ...]) -> lis
 
 
 def _publishing_jobs(project: Project, stage: str) -> list[Job]:
-    inputs = {"report": digest(ready(jobs_of(project, "report"))), "to": str(project.database)}
-    return [Job(stage, inputs, project.database.exists())]
+    inputs = {
+        "report": digest(ready(jobs_of(project, "report"))),
+        "to": digest([str(project.database), project.tracking_uri]),
+    }
+    return [Job(stage, inputs, project.database.parent.exists())]
 
 
 _MEASURED = tuple(

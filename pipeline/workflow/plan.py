@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pipeline.config.plan_files import ReportPlan, Run, StudyPlan, with_members
 from pipeline.config.registry import edits_to
+from pipeline.config.studies import Study
 from pipeline.console import say
 from pipeline.planning.checks import require
 from pipeline.planning.plan import ProjectPlan, plan_project
@@ -38,6 +39,22 @@ def _latex_columns(planned: ProjectPlan) -> dict[str, list[str]]:
     return chosen
 
 
+def _in_focus(planned: ProjectPlan) -> list[tuple[str, str, str]]:
+    """The cells of the studies that `only` names or params.yaml changes.
+
+    The user's own rows come first, and then those that they or a claim are compared with.
+    """
+    params, ranks = planned.params, {}
+    for study in planned.studies:
+        is_changed = any(params.states("studies", study.name, key) for key in Study.model_fields)
+        compared = {study.base, *(x for c in study.claims.values() for x in (c.row, c.against))}
+        for run in study.runs if is_changed or params.only else ():
+            is_users = params.states("studies", study.name, "rows", run.row)
+            rank = not is_users, not is_changed, run.row not in compared
+            ranks[study.name, run.row, run.dataset] = rank
+    return sorted(ranks, key=ranks.__getitem__)
+
+
 def _untrained(project: Project, study: StudyPlan) -> list[Run]:
     def lacks_record(run: Run) -> bool:
         return RunFiles.of(project, run.scored_on([])).usable_record(study.reuse) is None
@@ -64,7 +81,7 @@ def _write(planned: ProjectPlan) -> None:
         synthetic=profile.synthetic is not None,
         studies=params.chosen,
         all_studies=names,
-        narrowed=bool(params.only),
+        in_focus=_in_focus(planned),
         latex_columns=_latex_columns(planned),
         code=code_digest(),
     ).write(project.report_plan)

@@ -4,6 +4,9 @@ Each is a command of its own, and imports only what it needs, since every stage 
 The first line of a docstring is that command's help.
 """
 
+import os
+import signal
+import subprocess
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -79,6 +82,9 @@ def train(project: Project, study: str) -> None:
     if planned and study not in planned:
         raise UserError(unknown("study", study, planned))
     plan = StudyPlan.read(path)
+    for ending in (signal.SIGHUP, signal.SIGTERM):  # as for Ctrl-C: save, and tell MLflow
+        if signal.getsignal(ending) == signal.SIG_DFL:  # but not under nohup
+            signal.signal(ending, signal.default_int_handler)
     training = StudyTraining(project, plan, weights_needed(project, plan))
     if plan.execution.live and find_spec("mlflow"):
         from pipeline.report.mlflow.live import LiveRuns
@@ -120,6 +126,7 @@ def robustness(project: Project) -> None:
 
 def report(project: Project) -> None:
     """Build the tables, figures, claims and pages from the records."""
+    from pipeline.report.csv_files import FOR_DVC
     from pipeline.report.examples import write_examples
     from pipeline.report.pages import Options, remove_report, write_report
     from pipeline.results.study import by_visibility, load_studies
@@ -132,8 +139,7 @@ def report(project: Project) -> None:
     nothing = UserError("\n".join(["Nothing that was asked for could run.", *summary.lines[1:]]))
     if not (summary.recorded or project.contents.exists()):
         raise nothing
-    chosen = [(x.name, run.row, run.dataset) for x in plans for run in x.runs if plan.narrowed]
-    options = Options(plan.description, plan.synthetic, plan.latex_columns, chosen)
+    options = Options(plan.description, plan.synthetic, plan.latex_columns, plan.in_focus)
     reports = by_visibility(project, studies)
     for place, shown in reports.items():
         has_examples = write_examples(place, shown, plan.code)
@@ -145,6 +151,8 @@ def report(project: Project) -> None:
         remove_report(private)
     if not summary.recorded:  # only now, so that no page keeps a stale result
         raise nothing
+    if project.is_ignored and "DVC_EXP_NAME" in os.environ:  # or the experiment has no metrics
+        subprocess.run(["git", "add", "--force", *FOR_DVC], cwd=project.reports, check=False)
     finish(project, "report", summary)
 
 
@@ -172,20 +180,21 @@ def publish(project: Project) -> None:
     from pipeline.results.study import load_studies
     from pipeline.workflow.summary import Summary
 
-    publishing.publish(project, load_studies(project, whole_plans(project)))
+    asked = [plan.name for plan in chosen_plans(project) if plan.runs]
+    refusal = publishing.publish(project, load_studies(project, whole_plans(project)), asked)
     summary = Summary.read(project.status("report"))
     for line in summary.lines:
         say(line)
     if project.is_temporary:
         say("Its runs are in the project's store. After `dvc exp apply`, `dvc repro` reports them.")
     else:
-        say(f"The report is {summary.page}. `medvqa-repro ui` opens MLflow.")
+        say(f"The report is {summary.page}.")
     if summary.has_faults:
         raise UserError(
             "Some of the work failed, as said above. "
             "`medvqa-repro try STUDY:ROW` shows a run's whole error."
         )
-    finish(project, "publish")
+    finish(project, "publish", Status(problems={"server": "unreached"} if refusal else {}))
 
 
 STAGES = (

@@ -1,5 +1,6 @@
 """The pages, built anew from the committed records with no dataset, in a real browser."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -171,6 +172,13 @@ def test_every_difference_in_a_table_is_that_of_its_claim(reports):
     assert compared == 6
 
 
-def test_dvc_metrics_fit_one_line_of_a_screen(reports):
-    keys = [re.findall(r'"(.+?)"', (reports / x / "metrics.json").read_text()) for x in PROFILES]
-    assert all(keys) and len("  ".join({*keys[0], *keys[1]})) < 100
+def test_dvc_gets_the_main_claims_cells_with_their_seeds_and_few_panels(reports):
+    metrics = json.loads((reports / "cpu/metrics.json").read_text())
+    results = pd.read_csv(reports / "cpu/results.csv").query(
+        "study == 'cedo_cp' and row == 'cedo' and dataset == 'slake-cp' "
+        "and selection == 'validation' and metric == 'accuracy'"
+    )
+    cell = metrics["cedo_cp"]["cedo@slake-cp"]
+    assert cell["test"] == pytest.approx(results["value"].mean(), abs=0.01)
+    assert cell["seeds"] == len(results) and sum(map(len, metrics.values())) == 4
+    assert pd.read_csv(reports / "cpu/plots/curves.csv")["panel"].nunique() == 2

@@ -153,6 +153,8 @@ def test_dvc_compares_the_headline_metrics_with_a_commit_and_draws_the_curves(pr
     write_run(project, runs_of(project, "cedo_standard")[0], 65, 70)
     report_without_figures(project)
     changes = json.loads(command(root, "dvc", "metrics", "diff", "--json").stdout.splitlines()[-1])
-    assert changes["reports/demo/metrics.json"] == {"cedo@slake": {"old": 52, "new": 57, "diff": 5}}
+    assert changes["reports/demo/metrics.json"] == {
+        "cedo_standard.cedo@slake.test": {"old": 52, "new": 57, "diff": 5}
+    }
     assert command(root, "dvc", "plots", "show").returncode == 0
     assert '"row": "rmlvqa"' in (root / "dvc_plots/index.html").read_text()

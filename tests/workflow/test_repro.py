@@ -19,7 +19,10 @@ pytestmark = pytest.mark.slow
 
 def mlflow_runs(root):
     with closing(sqlite3.connect(root / "mlruns/mlflow.db")) as database:
-        found = database.execute("SELECT name FROM runs WHERE lifecycle_stage = 'active'")
+        found = database.execute(
+            "SELECT name FROM runs WHERE run_uuid NOT IN "
+            "(SELECT run_uuid FROM tags WHERE key = 'superseded')"
+        )
         return sorted(name for (name,) in found)
 
 
@@ -65,7 +68,9 @@ def test_it_adds_only_the_lock_file_to_git_and_its_metrics_fit_a_screen(first, f
     status = subprocess.check_output(["git", "status", "--short"], cwd=first.root, text=True)
     assert status.split() in ([], ["??", "dvc.lock"])
     shown = json.loads(forks.succeed(first.root, "dvc metrics show --json").splitlines()[-1])
-    assert len(shown[""]["data"]["reports/demo/metrics.json"]["data"]) <= 8
+    cells = shown[""]["data"]["reports/demo/metrics.json"]["data"]["tiny"]
+    assert [*cells] == ["prior@slake", "cedo@slake"]
+    assert [*cells["cedo@slake"]] == ["validation", "test", "seeds"]
 
 
 def test_a_second_repro_trains_nothing_and_rebuilds_a_deleted_mlflow_store(first, forks):

@@ -3,7 +3,9 @@
 import json
 import os
 import shutil
+import sqlite3
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -167,7 +169,12 @@ def a_file_that_a_loss_declares(root):
 
 def results(root):
     """Both reports, MLflow's tables, and each run's losses, which show more than its scores."""
-    tables = sorted((x.name, x.read_text()) for x in root.glob("mlruns/artifacts/**/*.csv"))
+    with closing(sqlite3.connect(root / "mlruns/mlflow.db")) as database:
+        superseded = database.execute(
+            "SELECT run_uuid FROM tags WHERE key = 'superseded'"
+        ).fetchall()
+    files = root.glob("mlruns/artifacts/**/*.csv")
+    tables = sorted((x.name, x.read_text()) for x in files if (x.parts[-3],) not in superseded)
     seen = {"MLflow": tables}
     assert "tiny.csv" in dict(tables)
     for project in (Project("lab", root), Project("lab", root, private=True)):

@@ -204,7 +204,8 @@ def _write_part(
     write_text(folder / QUESTIONS.format(coco_split), json.dumps({"questions": questions}))
     write_text(folder / ANNOTATIONS.format(coco_split), json.dumps({"annotations": annotations}))
     with zipfile.ZipFile(folder / f"{coco_split}_regions.zip", "w") as archive:
-        archive.writestr(f"{coco_split}_regions.tsv", "".join(lines))
+        undated = zipfile.ZipInfo(f"{coco_split}_regions.tsv")  # so that its bytes never differ
+        archive.writestr(undated, "".join(lines))
     return annotations
 
 

@@ -1,15 +1,14 @@
 """What each MLflow run should hold. It stands for a record, a study's table, or the report."""
 
 import base64
-import hashlib
 import html
 import json
+import math
 import mimetypes
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 from urllib.parse import unquote
@@ -17,11 +16,13 @@ from urllib.parse import unquote
 from pipeline.report.pages import Contents
 from pipeline.report.words import heading, markdown, marked
 from pipeline.results.frames import HELD_OUT, ORACLE, SCORE, RunLine, ScoreLine, lines_of
+from pipeline.results.papers import papers
 from pipeline.results.study import SYNTHETIC, StudyResults
-from pipeline.store.digests import digest
+from pipeline.store.digests import digest, sha256
 from pipeline.store.project import Project
 
-Status = Literal["RUNNING", "FINISHED", "FAILED", "KILLED"]
+KEY, VERSION, PLACES = "medvqa.key", "mlflow.medvqa.version", "mlflow.medvqa.places"
+NOTE = "mlflow.note.content"
 
 
 class Point(NamedTuple):
@@ -35,33 +36,44 @@ class Item:
     """
     Attributes:
         key: Finds it again: a record's id, `table/<study>` or `report`.
+        version: With another, the same key is a new run.
         description: In Markdown.
-        files: The content of each artifact, by name.
+        places: The tags that say which rows and studies have it. They follow params.yaml.
         datasets: The hash of each dataset that it is scored on.
-        span: Its start and its end, in milliseconds since 1970.
+        span: A record's start and end, in milliseconds since 1970.
+        links: The files that the experiment's description leads to. A link is a paper, which may
+            be empty, a label such as `Table 4`, and the file's name.
     """
 
     key: str
+    version: str
     name: str
     description: str
     tags: dict[str, str]
-    files: dict[str, bytes] = field(default_factory=dict)
+    places: dict[str, str]
+    files: list[Path] = field(default_factory=list)
     params: dict[str, str] = field(default_factory=dict)
     points: list[Point] = field(default_factory=list)
     datasets: dict[str, str] = field(default_factory=dict)
     span: tuple[int, int] | None = None
-    status: Status = "FINISHED"
+    status: Literal["FINISHED", "FAILED"] = "FINISHED"
+    links: list[tuple[str, str, str]] = field(default_factory=list)
 
-    @cached_property
-    def content(self) -> str:
-        """A digest of all of it."""
-        files = {name: file_digest(data) for name, data in self.files.items()}
-        words = [self.name, self.description, self.tags, self.status]
-        return digest([words, files, self.params, self.points, self.datasets, self.span])
+    @property
+    def all_tags(self) -> dict[str, str]:
+        return self.tags | self.places | {KEY: self.key, VERSION: self.version}
+
+    @property
+    def scores(self) -> list[Point]:
+        """They have no step, so that MLflow draws them as bars."""
+        return [point for point in self.points if not point.step and math.isfinite(point.value)]
 
 
-def file_digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:12]
+def _places(studies: Iterable[str], **tags: str) -> dict[str, str]:
+    """Each study has a tag of its own, since a search in a list would find longer names too."""
+    names = list(dict.fromkeys(studies))
+    tags |= {"studies": ", ".join(names)} | {f"study.{name}": "yes" for name in names}
+    return tags | {PLACES: digest(tags)}
 
 
 PUBLISHED = "published"
@@ -110,8 +122,8 @@ def data_tag(synthetic: bool) -> dict[str, str]:
 
 Place = tuple[StudyResults, RunLine]
 """A run as one row of one study. Rows with the same settings share a run."""
-Scores = dict[tuple[str, str, str], tuple[int, float]]
-"""By dataset, rule and metric, each with its epoch."""
+Scores = dict[tuple[str, str, str], float]
+"""By dataset, rule and metric."""
 
 
 def finished_at(run: RunLine) -> int:
@@ -119,63 +131,59 @@ def finished_at(run: RunLine) -> int:
     return round(1000 * datetime.fromisoformat(run.finished).timestamp())
 
 
+def _method(run: RunLine) -> str:
+    """An ablation is another method, so that a group of runs has the mean of one table cell."""
+    changes = ", ".join(f"{key}: {json.dumps(x)}" for key, x in run.changes.items())
+    if run.kind in ("file", "ensemble"):
+        return f"{run.study}:{run.row}"
+    return f"{run.method} with {changes}" if changes else run.method
+
+
 def _item(places: list[Place], outcome: str, summary: str) -> Item:
     """The outcome comes early in its name, since MLflow's list cuts a long name short."""
-    study, run = places[0]
+    study, run = min(places, key=lambda place: bool(place[1].changes))
     fold = "" if run.fold is None else f", fold {run.fold}"
-    name = f"{run.name}: {outcome} on {study.data_title(run.dataset)}{fold}, seed {run.seed}"
+    name = f"{run.name}{outcome} on {study.data_title(run.dataset)}{fold}, seed {run.seed}"
     rows = [f"*{markdown(each.name)}* in “{markdown(of.title)}”" for of, each in places]
     sentences = [f"It is the row {'; '.join(rows)}."]
-    tags = data_tag(run.synthetic) | {
-        "kind": "run",
-        "method": run.method,
-        "row": run.row,
-        "rows": ", ".join(f"{each.study}:{each.row}" for _, each in places),
-        "studies": ", ".join(dict.fromkeys(each.study for _, each in places)),
-    }
+    tags = data_tag(run.synthetic) | {"kind": "run"}
     if run.kind == "file":
         tags["made_elsewhere"] = run.settings["made_elsewhere"]
         sentences.append("Its answers were made elsewhere, and are read from a file.")
     elif run.changes:
-        changes = ", ".join(f"{key}: {json.dumps(x)}" for key, x in run.changes.items())
-        sentences.append(markdown(f"It is the method {run.method} with {changes}."))
+        sentences.append(markdown(f"It is the method {_method(run)}."))
     if run.synthetic:
         sentences.append("**The data is synthetic, so the scores say nothing about the method.**")
     elif run.reduced:
         sentences.append("It is trained at a reduced size.")
     values = {"dataset": run.dataset, "seed": run.seed} | run.settings
     params = {key: str(value) for key, value in values.items()}
-    return Item(
-        run.run_id, marked(name, run.synthetic), summary + " ".join(sentences), tags, params=params
+    listed = _places(
+        (each.study for _, each in places),
+        method=_method(run),
+        row=f"{run.study}:{run.row}@{run.dataset}",
+        rows=", ".join(f"{each.study}:{each.row}" for _, each in places),
     )
+    name, description = marked(name, run.synthetic), summary + " ".join(sentences)
+    return Item(run.run_id, "record", name, description, tags, listed, params=params)
 
 
-def unrecorded_item(study: StudyResults, history: History, status: Status) -> Item:
-    """Of the study's only run, while it trains or once it has ended without a record."""
-    outcome, summary = {
-        "RUNNING": ("training", "Its curves are under *Model metrics*. "),
-        "KILLED": ("stopped", "It stopped before its last epoch. `dvc repro` goes on with it. "),
-        "FAILED": (
-            "failed",
-            "It failed before its last epoch. `medvqa-repro try` shows the whole error. ",
-        ),
-    }[status]
-    (run,) = study.run_lines
-    points = curve_points(history, study.data[run.dataset].split)
-    return replace(_item([(study, run)], outcome, summary), points=points, status=status)
+def training_item(study: StudyResults) -> Item:
+    """Of the study's only run, before it has a record."""
+    return _item([(study, study.run_lines[0])], "", "")
 
 
 def _scores(places: list[Place], lines: list[ScoreLine]) -> Scores:
     scores = {}
     for line in lines:
         if line.held_out:
-            scores[line.dataset, HELD_OUT, line.metric] = line.step, line.value
+            scores[line.dataset, HELD_OUT, line.metric] = line.value
         if line.selection == ORACLE or (line.selection, line.metric) == ("last", "accuracy"):
-            scores[line.dataset, line.selection, line.metric] = line.step, line.value
+            scores[line.dataset, line.selection, line.metric] = line.value
     for study, run in places:
         for dataset in run.test_sets if study.published and not run.synthetic else ():
             for metric, figure in study.published.figures(dataset, run.row).items():  # type: ignore[union-attr]
-                scores.setdefault((dataset, PUBLISHED, metric), (0, figure))
+                scores.setdefault((dataset, PUBLISHED, metric), figure)
     return scores
 
 
@@ -194,7 +202,7 @@ def _summary(run: Any, split: str, scores: Scores, validation: float | None) -> 
         keys = [key for metric in metrics if (key := (run.dataset, name, metric)) in scores]
         if keys:
             lines.append(
-                f"- {title}: {', '.join(f'{heading(x[2])} {scores[x][1]:.2f}' for x in keys)}"
+                f"- {title}: {', '.join(f'{heading(x[2])} {scores[x]:.2f}' for x in keys)}"
             )
     if validation is not None:
         lines.append(f"- **Validation**, at its best epoch: Accuracy {validation:.2f}")
@@ -207,20 +215,20 @@ def _record_item(places: list[Place], lines: list[ScoreLine]) -> Item:
     outcome, summary, points = "diverged", "Its loss stopped being finite, so it has no scores.", []
     if run.state == "finished":
         scores, validation = _scores(places, lines), None
-        for (dataset, rule, metric), (epoch, value) in scores.items():
+        for (dataset, rule, metric), value in scores.items():
             further = None if dataset == run.dataset else dataset
-            points.append(Point(score_name(rule, metric, splits[dataset], further), epoch, value))
+            points.append(Point(score_name(rule, metric, splits[dataset], further), 0, value))
         if (epoch := run.epochs.get("validation")) and "validation/accuracy" in run.history:
             validation = run.history["validation/accuracy"][epoch - 1]
-            points.append(Point(VALIDATION_SCORE, epoch, validation))
-        outcome = f"{scores[run.dataset, HELD_OUT, 'accuracy'][1]:.1f}"
+            points.append(Point(VALIDATION_SCORE, 0, validation))
+        outcome = f"{scores[run.dataset, HELD_OUT, 'accuracy']:.1f}"
         summary = _summary(run, splits[run.dataset], scores, validation)
-    item, end = _item(places, outcome, f"{summary}\n\n"), finished_at(run)
+    item, end = _item(places, f": {outcome}", f"{summary}\n\n"), finished_at(run)
     origin = {"state": run.state, "commit": run.commit, "device": run.hardware.get("device", "")}
     return replace(
         item,
         tags=item.tags | origin,
-        files={run.record.name: run.record.read_bytes()},
+        files=[run.record],
         points=[*points, *curve_points(run.history, splits[run.dataset])],
         datasets=run.hashes,
         span=(end - round(1000 * run.seconds), end),
@@ -263,27 +271,32 @@ def self_contained(path: Path) -> str:
     return page.replace("</style>", ".links { display: none; }\na { color: inherit; }\n</style>", 1)
 
 
-def _files(folder: Path, names: Iterable[str]) -> dict[str, bytes]:
-    return {
-        path.name: self_contained(path).encode() if path.suffix == ".html" else path.read_bytes()
-        for path in (folder / name for name in names)
-        if path.is_file()
-    }
+def _page_item(key: str, name: str, about: str, tags: dict[str, str], paths: list[Path]) -> Item:
+    files = [path for path in paths if path.is_file()]
+    version = digest([name, [(path.name, sha256(path)) for path in files]])
+    return Item(key, version, name, about, tags, _places([]), files)
 
 
 def _table_item(project: Project, study: StudyResults, files: list[str]) -> Item:
-    """It bears the time of its newest record, so MLflow lists it just above its runs."""
+    """It is named by its number in the paper, and so are its figures."""
     name, title = study.name, study.title
-    time = max(finished_at(run) for run in study.run_lines if run.record) + 1
-    return Item(
+    number = study.published.source if study.published else "Table"
+    item = _page_item(
         f"table/{name}",
-        marked(f"Table: {title}", study.synthetic),
+        marked(f"{number}: {title.removesuffix(f' ({number})')}", study.synthetic),
         f"The table of the study `{name}` is {markdown(name)}.html under *Artifacts*, beside its "
-        f"figures and other formats. To list its runs, search for `tags.studies LIKE '%{name}%'`.",
-        data_tag(study.synthetic) | {"kind": "table", "studies": name, "title": title},
-        _files(project.reports, files),
-        span=(time, time),
+        f"figures and other formats. To list its runs, search for ``tags.`study.{name}` = 'yes'``.",
+        data_tag(study.synthetic) | {"kind": "table", "title": title},
+        [project.reports / file for file in files],
     )
+    paper = study.paper if study.published else ""
+    links = [(paper, number.removeprefix(f"{paper} ") if paper else name, f"{name}.html")]
+    shown = papers()[study.paper].shown.get(name, {}) if study.paper else {}
+    files_here = {path.name for path in item.files}
+    for kind, figure in shown.items():
+        if (file := f"{name}_{kind}.png") in files_here:
+            links.append((study.paper, figure, file))
+    return replace(item, places=_places([name]), links=links)
 
 
 def page_items(project: Project, studies: list[StudyResults]) -> Iterator[Item]:
@@ -294,10 +307,12 @@ def page_items(project: Project, studies: list[StudyResults]) -> Iterator[Item]:
         if study.name in contents.studies and len(study.scores):
             yield _table_item(project, study, contents.studies[study.name].files)
     synthetic = contents.synthetic and not project.private
-    yield Item(
+    name = "Report on private data" if project.private else "Report"
+    item = _page_item(
         "report/private" if project.private else "report",
-        marked("Report on private data" if project.private else "Report", synthetic),
+        marked(name, synthetic),
         f"{contents.description}\n\nThe report is index.html under *Artifacts*.",
         data_tag(synthetic) | {"kind": "report"},
-        _files(project.reports, [*_REPORT, *contents.plots]),
+        [project.reports / file for file in (*_REPORT, *contents.plots)],
     )
+    yield replace(item, links=[("", name, "index.html")])

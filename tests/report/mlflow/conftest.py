@@ -3,14 +3,14 @@ import shutil
 import pytest
 from mlflow_lab import Lab, build_project
 
-from pipeline.report.mlflow.database import Database
+from pipeline.report.mlflow.stores import Store
 
 
 @pytest.fixture(scope="session")
 def reported_project(tmp_path_factory):
     """With a report of made-up records, and an empty MLflow database."""
     project = build_project(tmp_path_factory.mktemp("reported"))
-    with Database(project.database).writing():
+    with Store.local(project).locked():
         return project
 
 

@@ -1,5 +1,6 @@
 """A project whose records are made up, and a view of its MLflow store."""
 
+import socket
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote, urlparse
@@ -8,8 +9,8 @@ import pandas as pd
 from projects import tiny_params, write_params
 
 from pipeline.config.plan_files import whole_plans
-from pipeline.report.mlflow.database import tracking_uri
-from pipeline.report.mlflow.publishing import publish
+from pipeline.report.mlflow.publishing import publish_locally
+from pipeline.report.mlflow.stores import Store
 from pipeline.results.study import load_studies
 from pipeline.runs.record import Record
 from pipeline.scoring.metrics import Predicted
@@ -21,6 +22,11 @@ from pipeline.workflow import plan, stages
 NOTE = "mlflow.note.content"
 ODD = "<img src=x> & *odd*"
 QUESTIONS = 100
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
 
 
 def lab_params():
@@ -80,29 +86,35 @@ def build_project(root):
 
 
 class Lab:
-    def __init__(self, root):
+    def __init__(self, root, profile="demo"):
         self.root = Path(root)
-        self.project = Project("demo", self.root)
+        self.project = Project(profile, self.root)
         self.plans = whole_plans(self.project)
-        self.cedo, self.with_mho = self.plans[0].runs
+        self.cedo, self.with_mho = self.plans[0].runs[0], self.plans[0].runs[-1]
         self.untrained = self.plans[2].runs[0]
 
     @cached_property
     def client(self):
         from mlflow import MlflowClient
 
-        return MlflowClient(tracking_uri(self.project.database))
+        return MlflowClient(Store.chosen(self.project).uri)
 
     def publish(self):
-        return publish(self.project, load_studies(self.project, self.plans)).id
+        return publish_locally(self.project, load_studies(self.project, self.plans)).experiment_id
+
+    def search(self, condition=""):
+        experiments = [x.experiment_id for x in self.client.search_experiments()]
+        return self.client.search_runs(experiments, condition)
 
     def runs(self):
-        """Those that are not deleted, by their keys. It fails if one is there twice."""
-        experiments = [x.experiment_id for x in self.client.search_experiments()]
-        runs = self.client.search_runs(experiments)
+        """Those that the printed address lists, by their keys. It fails if one is there twice."""
+        runs = self.search("tags.superseded IS NULL")
         by_key = {run.data.tags.get("medvqa.key", run.info.run_name): run for run in runs}
         assert len(by_key) == len(runs)
         return by_key
+
+    def superseded(self):
+        return {run.info.run_id: run for run in self.search("tags.superseded = 'true'")}
 
     def curve(self, run, name):
         points = self.client.get_metric_history(run.info.run_id, name)

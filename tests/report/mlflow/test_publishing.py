@@ -2,20 +2,24 @@
 
 import re
 import shutil
+import sqlite3
 import subprocess
-import sys
+from contextlib import closing
 
 import pytest
-from mlflow_lab import NOTE, ODD, Lab, write_record
-from projects import REPOSITORY, environment, records
+from mlflow_lab import NOTE, ODD, Lab, lab_params, write_record
+from projects import REPOSITORY, records, write_params
 
 from pipeline.errors import UserError
 from pipeline.migrations.mlflow_store import upgrade_mlflow_store
 from pipeline.planning.plan import plan_runs
-from pipeline.report.mlflow.entries import Logged
 from pipeline.report.mlflow.items import record_items
+from pipeline.report.mlflow.publishing import Experiment
+from pipeline.report.mlflow.stores import Store
 from pipeline.results.study import load_studies
+from pipeline.store.project import Project
 from pipeline.tools.ui import announcement, publish_profile
+from pipeline.workflow import plan, stages
 
 pytestmark = pytest.mark.slow
 LATER = "2026-02-02T00:00:00+00:00"
@@ -48,75 +52,100 @@ def test_pages_need_no_other_file(lab):
         assert re.findall(r'(?:href|src)="(?!data:)[^"]*"', page.read_text("utf-8")) == []
 
 
-def test_the_stage_and_ui_write_only_what_changed_and_do_not_import_mlflow(lab):
+def test_the_stage_publishes_what_was_asked_for_and_ui_adds_the_rest(lab, capsys):
+    write_params(lab.root, lab_params() | {"only": ["again"]})
+    stages.report(plan.run(lab.root))
+    stages.publish(lab.project)
+    assert set(lab.runs()) == {lab.cedo.id, "table/again", "report"}
+    capsys.readouterr()
+    publish_profile(lab.root, "demo")
+    stages.publish(lab.project)
+    assert re.findall(r"\d+ to write", capsys.readouterr().err) == ["2 to write"]
+    assert len(lab.runs()) == 5 and not lab.superseded()
+
+
+def test_an_ablation_has_its_own_method_and_a_study_finds_only_its_own_runs(lab):
+    params = lab_params()
+    params["studies"]["again_too"] = params["studies"].pop("modules")
     lab.publish()
-    write_record(lab.project, lab.untrained)
-    program = (
-        "import sys, pathlib, pipeline.tools.ui as ui, pipeline.workflow.stages as stages\n"
-        "stages.publish(ui.Project('demo'))\n"
-        "ui.publish_profile(pathlib.Path(), 'demo')\n"
-        "assert 'mlflow' not in sys.modules"
-    )
-    command = [sys.executable, "-c", program]
-    done = subprocess.run(command, cwd=lab.root, env=environment(), capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert re.findall(r"\d+ to write", done.stderr) == ["1 to write"]
-    assert lab.untrained.id in lab.runs()
+    write_params(lab.root, params)
+    stages.report(plan.run(lab.root))
+    lab = Lab(lab.root)
+    lab.publish()
+    runs = lab.runs()
+    assert runs[lab.plans[0].runs[0].id].data.tags["method"] == "cedo"
+    assert len(lab.search("tags.method = 'cedo'")) == 1
+    hint = re.search(r"``(.*)``", runs["table/again"].data.tags[NOTE])[1]
+    assert len(lab.search(f"{hint} AND tags.kind = 'run'")) == 1
+    assert not lab.search("tags.`study.modules` = 'yes' AND tags.superseded IS NULL")
 
 
 def test_mlflow_itself_can_search_the_runs(lab):
     experiment = lab.publish()
     query = "metrics.`curve/test/accuracy` = 75 AND params.`gms.enabled` = 'False' "
     query += "AND datasets.name = 'slake' AND attributes.run_name LIKE 'RMLVQA%'"
+    assert lab.curve(lab.runs()[lab.cedo.id], "test_at_best_test_epoch/accuracy") == [(0, 60)]
     (run,) = lab.client.search_runs([experiment], query)
     assert run.data.tags["medvqa.key"] == lab.with_mho.id
 
 
-def test_a_retrained_run_is_replaced_in_place_around_what_the_user_added(lab, capsys):
-    lab.publish()
-    client, run = lab.client, lab.runs()[lab.cedo.id].info.run_id
+def edit(client, run):
     client.update_run(run, name="my best")
     client.set_tag(run, NOTE, "my note")
-    client.set_tag(run, "mine", "yes")
     client.set_tag(run, "method", "my method")
     client.delete_tag(run, "device")
     client.log_metric(run, "curve/mine", 3, step=7)
-    client.log_param(run, "reviewed", "twice")
     client.log_text(run, "kept", "mine.txt")
-    write_record(lab.project, lab.cedo, 20, validated=False, finished=LATER, commit="decaf")
-    capsys.readouterr()
-    lab.publish()
-    assert capsys.readouterr().err == "MLflow, demo profile: 3 to write\n"  # with its two tables
-    after = lab.runs()[lab.cedo.id]
-    assert (after.info.run_id, after.info.run_name) == (run, "my best")
-    tags = after.data.tags
-    assert [tags[x] for x in (NOTE, "mine", "method")] == ["my note", "yes", "my method"]
-    assert tags["commit"] == "decaf" and "device" not in tags
-    assert after.data.metrics["test_held_out/accuracy"] == 25
-    assert [name for name in after.data.metrics if "validation" in name] == []
-    assert lab.curve(after, "curve/test/accuracy") == [(1, 20), (2, 30), (3, 25)]
-    assert lab.curve(after, "curve/mine") == [(7, 3)] and after.data.params["reviewed"] == "twice"
-    assert (lab.folder(after) / "mine.txt").read_text() == "kept"
-    assert "decaf" in (lab.folder(after) / f"{lab.cedo.id}.json").read_text()
+    return client.get_run(run)
 
 
-def test_a_name_and_a_description_that_the_user_left_alone_follow_the_record(lab):
+def test_a_retrained_run_is_a_new_one_and_the_old_one_keeps_the_users_edits(lab):
     lab.publish()
-    write_record(lab.project, lab.cedo, 20, finished=LATER)
+    edited = edit(lab.client, lab.runs()[lab.cedo.id].info.run_id)
     lab.publish()
-    run = lab.runs()[lab.cedo.id]
-    assert run.info.run_name.startswith("CEDO: 20.0") and "Accuracy 20.00" in run.data.tags[NOTE]
+    assert lab.runs()[lab.cedo.id].to_dictionary() == edited.to_dictionary()
+    write_record(lab.project, lab.cedo, 20, validated=False, finished=LATER)
+    lab.publish()
+    new, (old,) = lab.runs()[lab.cedo.id], lab.superseded().values()
+    assert new.info.run_name.startswith("CEDO: 25.0") and new.data.tags["method"] == "cedo"
+    assert lab.curve(new, "curve/test/accuracy") == [(1, 20), (2, 30), (3, 25)]
+    assert (old.info, old.data.metrics) == (edited.info, edited.data.metrics)
+    assert old.data.tags == edited.data.tags | {"superseded": "true"}
+    assert (lab.folder(old) / "mine.txt").read_text() == "kept"
 
 
-def test_an_artifact_that_the_user_replaced_stays(lab):
+def test_a_changed_row_supersedes_its_run_until_the_change_is_undone(lab):
     lab.publish()
-    table = lab.runs()["table/modules"]
-    lab.client.log_text(table.info.run_id, "my own", "modules.md")
-    for kind in ("md", "tex"):
-        (lab.project.reports / f"tables/modules.{kind}").write_text("newer")
+    first, params = lab.runs()[lab.with_mho.id].info.run_id, lab_params()
+    params["studies"]["modules"]["rows"]["with_mho"]["train"] = {"epochs": 3}
+    for values in (params, lab_params()):
+        write_params(lab.root, values)
+        plan.run(lab.root)
+        Lab(lab.root).publish()
+        assert (first in lab.superseded()) == (values is params)
+    assert lab.runs()[lab.with_mho.id].info.run_id == first
+
+
+def test_a_later_metric_is_added_and_a_changed_one_makes_a_new_run(lab):
+    names = []
+    for more in ({}, {"f1_macro": 5}, {"f1_macro": 6}):
+        write_record(lab.project, lab.cedo, more=more)
+        lab.publish()
+        run = lab.runs()[lab.cedo.id]
+        assert run.data.metrics.get("test_held_out/f1_macro") == more.get("f1_macro")
+        names.append(run.info.run_id)
+    assert names[0] == names[1] != names[2]
+
+
+def test_a_changed_table_is_a_new_run_that_the_experiment_links_to(lab):
+    experiment = lab.publish()
+    old = lab.runs()["table/modules"].info.run_id
+    (lab.project.reports / "tables/modules.md").write_text("newer")
     lab.publish()
-    texts = [(lab.folder(table) / f"modules.{kind}").read_text() for kind in ("md", "tex")]
-    assert texts == ["my own", "newer"]
+    new = lab.runs()["table/modules"]
+    assert (lab.folder(new) / "modules.md").read_text() == "newer" and [*lab.superseded()] == [old]
+    links = lab.client.get_experiment(experiment).tags[NOTE]
+    assert f"{new.info.run_id}/artifacts/modules.html" in links and old not in links
 
 
 def test_a_deleted_run_stays_deleted_and_a_renamed_experiment_is_not_doubled(lab):
@@ -124,7 +153,6 @@ def test_a_deleted_run_stays_deleted_and_a_renamed_experiment_is_not_doubled(lab
     lab.client.delete_run(lab.runs()[lab.cedo.id].info.run_id)
     lab.client.rename_experiment(experiment, "my thesis")
     lab.client.set_experiment_tag(experiment, NOTE, "my words")
-    write_record(lab.project, lab.cedo, 20, finished=LATER)
     assert lab.publish() == experiment
     assert lab.cedo.id not in lab.runs() and lab.with_mho.id in lab.runs()
     assert {x.name for x in lab.client.search_experiments()} == {"Default", "my thesis"}
@@ -135,7 +163,7 @@ def test_a_deleted_experiment_stays_deleted_and_ui_says_how_to_bring_it_back(lab
     experiment = lab.publish()
     lab.client.delete_experiment(experiment)
     write_record(lab.project, lab.untrained)
-    said = announcement(lab.root, publish_profile(lab.root, "demo"), 5000)
+    said = announcement(lab.project, publish_profile(lab.root, "demo"), 5000)
     assert lab.runs() == {} and f"mlflow experiments restore -x {experiment}" in said
     lab.client.restore_experiment(experiment)
     lab.publish()
@@ -148,34 +176,18 @@ def test_the_users_own_experiment_of_that_name_is_left_alone(lab):
     assert lab.client.search_runs([theirs]) == []
 
 
-def test_a_table_goes_with_its_results_and_comes_back_unless_the_user_added_to_it(lab):
-    lab.publish()
-    before = lab.runs()
-    lab.client.log_text(before["table/modules"].info.run_id, "kept", "mine.txt")
-    records = shutil.move(lab.project.records, lab.root / "away")
-    lab.publish()
-    assert set(before) - set(lab.runs()) == {"table/again"}
-    shutil.move(records, lab.project.records)
-    lab.publish()
-    assert lab.runs()["table/again"].info.run_id == before["table/again"].info.run_id
-
-
-@pytest.mark.parametrize("step", ["_write_points", "_set_withdrawn"])
-def test_a_write_that_was_cut_short_is_made_whole(lab, monkeypatch, step):
+@pytest.mark.parametrize("step", ["add_points", "add_files"])
+def test_a_run_that_was_cut_short_is_written_again(lab, monkeypatch, step):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    for start, finished in ((50, "2026-01-01T00:00:00+00:00"), (20, LATER)):
-        write_record(lab.project, lab.cedo, start, finished=finished)
-        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr(Logged, step, interrupt)
-            lab.publish()
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Experiment, step, interrupt)
         lab.publish()
-        run = lab.runs()[lab.cedo.id]
-        assert run.info.status == "FINISHED" and run.info.run_name.startswith(f"CEDO: {start}.0")
-        assert [x for _, x in lab.curve(run, "curve/test/accuracy")][:1] == [start]
-        assert len(lab.curve(run, "curve/test/accuracy")) == 3
-        assert finished in (lab.folder(run) / f"{lab.cedo.id}.json").read_text()
+    lab.publish()
+    run, (partial,) = lab.runs()[lab.cedo.id], lab.superseded().values()
+    assert (run.info.status, partial.info.status) == ("FINISHED", "KILLED")
+    assert len(lab.curve(run, "curve/test/accuracy")) == 3 and any(lab.folder(run).iterdir())
 
 
 def test_a_moved_project_keeps_its_runs_and_their_files(lab, tmp_path):
@@ -196,7 +208,6 @@ def test_a_temporary_experiment_only_adds_runs_to_the_projects_store(lab, tmp_pa
     (lab.root / ".dvc/tmp/exps/standalone").mkdir(parents=True)
     temporary = Lab(shutil.move(copy, lab.root / ".dvc/tmp/exps/standalone/tmp1"))
     write_record(temporary.project, lab.untrained)
-    write_record(temporary.project, lab.cedo, 20, finished=LATER)
     (temporary.project.reports / "tables/modules.md").write_text("another table")
     temporary.publish()
     after = lab.runs()
@@ -219,6 +230,28 @@ def test_git_ignores_the_store_whatever_the_project_says(lab):
     subprocess.run(["git", "init", "--quiet"], cwd=lab.root, check=True)
     status = subprocess.check_output(["git", "status", "--short"], cwd=lab.root, text=True)
     assert "params.yaml" in status and "mlruns" not in status
+
+
+def test_a_store_of_an_older_mlflow_is_backed_up_and_upgraded(tmp_path):
+    from alembic import command
+    from mlflow.store.db.utils import _get_alembic_config
+    from mlflow.store.tracking.dbmodels.initial_models import Base
+    from sqlalchemy import create_engine
+
+    store = Store.local(Project("demo", tmp_path))
+    store.folder.mkdir()
+    Base.metadata.create_all(create_engine(store.uri))
+    command.upgrade(_get_alembic_config(store.uri), "451aebb31d03")  # MLflow 1.0's schema
+    older = schema_of(store.project.database)
+    with store.locked():
+        assert store.experiment().name == "medvqa-demo"
+    (backup,) = store.folder.glob("mlflow.db.before-*")
+    assert schema_of(backup) == older != schema_of(store.project.database)
+
+
+def schema_of(database):
+    with closing(sqlite3.connect(database)) as connection:
+        return connection.execute("SELECT * FROM alembic_version").fetchall()
 
 
 def test_a_damaged_store_gives_a_message_and_is_left_as_it_is(lab):

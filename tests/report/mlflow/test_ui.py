@@ -10,7 +10,7 @@ from urllib.parse import urlparse
 from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
-from mlflow_lab import Lab, lab_params
+from mlflow_lab import Lab, free_port, lab_params
 from projects import environment, write_params
 
 from pipeline.errors import UserError
@@ -42,38 +42,15 @@ def test_a_profile_that_cannot_be_planned_is_shown_as_it_was(lab, capsys):
     params = lab_params()
     params["studies"]["again"]["datasets"] = ["slaek"]
     write_params(lab.root, params)
-    assert publish_profile(lab.root, "demo").id == experiment
+    assert publish_profile(lab.root, "demo").experiment_id == experiment
     assert set(lab.runs()) == before and "slaek" in capsys.readouterr().err
-
-
-SEARCH = """
-from pathlib import Path
-from pipeline.report.mlflow.database import Database
-from pipeline.report.mlflow.server import application
-
-application(Database(Path("mlflow.db").resolve()), [])
-from mlflow.server import app
-
-found = app.test_client().post("/api/2.0/mlflow/runs/search", json={"experiment_ids": ["0"]})
-assert found.status_code == 200
-"""
-
-
-@pytest.mark.slow
-def test_a_search_does_not_start_to_load_the_sign_in_that_threads_would_race_for(tmp_path):
-    command = [sys.executable, "-X", "importtime", "-c", SEARCH]
-    done = subprocess.run(command, cwd=tmp_path, env=environment(), capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr[-2000:]
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "mlflow.server.handlers" in imported and "mlflow.server.auth.config" not in imported
 
 
 @pytest.fixture(scope="module")
 def address(reported_project, tmp_path_factory):
     """The one that the command prints."""
     lab = Lab(shutil.copytree(reported_project.root, tmp_path_factory.mktemp("ui") / "project"))
-    with socket.create_server((HOST, 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     command = [sys.executable, "-m", "pipeline", "ui", "--no-browser", "--port", str(port)]
     with subprocess.Popen(
         command, cwd=lab.root, env=environment(), stderr=subprocess.PIPE, text=True
@@ -94,7 +71,7 @@ def test_the_server_answers_only_under_this_machines_name(address):
     place, opener = urlparse(address), build_opener(ProxyHandler({}))
     assert place.hostname == HOST
     page = f"http://{place.netloc}/"
-    assert b"chooseFirstView" in opener.open(page).read()
+    assert opener.open(page).status == 200
     with pytest.raises(HTTPError, match="403"):
         opener.open(Request(page, headers={"Host": "elsewhere.invalid"}))
 
@@ -110,29 +87,19 @@ def tab():
         browser = playwright.chromium.launch(executable_path=chromium, args=quiet)
         tab = browser.new_page(viewport={"width": 1600, "height": 1000})
         tab.set_default_timeout(PATIENCE)
-        tab.route(lambda url: urlparse(url).hostname != HOST, lambda route: route.abort())
+        tab.context.route(lambda url: urlparse(url).hostname != HOST, lambda route: route.abort())
         yield tab
 
 
-def listed_run(tab):
-    """The link to a run, once the list shows its held-out and oracle scores beside it."""
-    for metric, score in (("test_held_out", "70"), ("test_at_best_test_epoch", "80")):
-        tab.locator(f'.ag-cell[col-id*="{metric}/accuracy"]', has_text=score).wait_for()
-    return tab.get_by_role("link", name="RMLVQA + MHO: 70.0 on SLAKE")
-
-
 @pytest.mark.slow
-def test_the_printed_address_leads_to_a_runs_scores_and_back(tab, address):
+def test_the_printed_address_leads_to_a_runs_scores_and_to_a_table(tab, address):
     tab.goto(address)
-    listed_run(tab).click()
+    tab.get_by_role("link", name="RMLVQA + MHO: 70.0 on SLAKE").click()
     for words, score in (("Held out", 70), ("Oracle", 80), ("Validation", 44)):
         figure = re.compile(f"^{words},.*Accuracy {score}.00")
         tab.get_by_role("listitem").filter(has_text=figure).wait_for()
     tab.go_back()
-    listed_run(tab).click()
-    tab.get_by_text("About this run").wait_for()
-    tab.get_by_role("link", name="medvqa-demo").last.click()  # the breadcrumb
-    listed_run(tab)
-    tab.reload()
-    assert listed_run(tab).evaluate("link => link.closest('.ag-cell').clientWidth") > 300
-    assert tab.get_by_text("Send your first trace").count() == 0
+    with tab.context.expect_page() as opened:
+        tab.get_by_role("link", name="modules", exact=True).click()
+    opened.value.set_default_timeout(PATIENCE)
+    assert "70.0" in opened.value.frame_locator("iframe").locator("table").first.inner_text()

@@ -1,4 +1,4 @@
-"""A store that the first release filled, written here as it wrote one."""
+"""Stores that earlier releases filled, written here as they wrote them."""
 
 import pytest
 from mlflow_lab import NOTE
@@ -61,7 +61,7 @@ def experiment(lab):
 
 
 @pytest.mark.parametrize("told", [True, False], ids=["upgraded", "pulled with git"])
-def test_its_runs_are_taken_over_with_the_users_edits(lab, experiment, told):
+def test_its_runs_stay_as_they_are_and_none_is_added_twice(lab, experiment, told):
     client = lab.client
     client.delete_run(log_record(lab, experiment, "old1", 50))  # as a replaced one was
     cedo = log_record(lab, experiment, "old1", 50)
@@ -74,38 +74,33 @@ def test_its_runs_are_taken_over_with_the_users_edits(lab, experiment, told):
     client.log_text(with_mho, "kept", "mine.json")
     with pytest.raises(UserError, match="medvqa-repro upgrade"):
         require_upgraded(lab.root)
+    before = {run: client.get_run(run).data for run in (cedo, with_mho)}
     renamed = {"old1": lab.cedo.id, "old2": lab.with_mho.id} if told else {}
     upgrade_mlflow_store(lab.root, {"demo": renamed})
     require_upgraded(lab.root)
     assert lab.publish() == experiment
     runs = lab.runs()
-    keys = (lab.cedo.id, lab.with_mho.id, "old3")
-    assert [runs[key].info.run_id for key in keys] == [cedo, with_mho, gone]
-    assert runs[lab.cedo.id].info.run_name.startswith("CEDO: 50.0")
-    edited = runs[lab.with_mho.id]
-    assert (edited.info.run_name, edited.data.tags[NOTE]) == ("my favourite", "my note")
-    assert lab.curve(edited, "test_held_out/accuracy") == [(1, 70)]
-    assert edited.data.metrics["mine"] == 3 and "held_out/accuracy" not in edited.data.metrics
-    assert edited.data.params["reviewed"] == "twice"
-    assert "transport.weight" not in edited.data.params
-    assert "medvqa.content" not in edited.data.tags
-    files = {path.name for path in lab.folder(edited).iterdir()}
-    assert files == {"mine.json", f"{lab.with_mho.id}.json"}
-    assert runs["old3"].data.metrics["held_out/accuracy"] == 1
+    for key, run in ((lab.cedo.id, cedo), (lab.with_mho.id, with_mho)):
+        data = runs[key].data
+        assert runs[key].info.run_id == run and data.metrics == before[run].metrics
+        assert data.tags == before[run].tags | {"medvqa.key": key}
+    assert {path.name for path in lab.folder(runs[key]).iterdir()} == {"mine.json", "old2.json"}
+    assert [*lab.superseded()] == [gone]
 
 
-def test_its_tables_are_taken_over_and_those_without_results_go(lab, experiment):
-    modules = log_table(lab, experiment, "modules")
-    lab.client.log_text(modules, "kept", "modules_mine.html")
-    log_table(lab, experiment, "waiting")
-    lab.client.delete_run(log_table(lab, experiment, "again"))
+def test_its_tables_are_superseded_and_keep_their_files(lab, experiment):
+    old = log_table(lab, experiment, "modules")
     upgrade_mlflow_store(lab.root, {})
     lab.publish()
-    runs = lab.runs()
-    assert [key for key in runs if key.startswith("table/")] == ["table/modules"]
-    table = runs["table/modules"]
-    assert table.info.run_id == modules and table.data.metrics == {}
-    assert "modules.html" in table.data.tags[NOTE]
-    assert "<table" in (lab.folder(table) / "modules.html").read_text("utf-8")
-    assert not (lab.folder(table) / "modules.robustness.html").exists()
-    assert (lab.folder(table) / "modules_mine.html").read_text() == "kept"
+    assert (lab.folder(lab.superseded()[old]) / "modules.html").read_text() == PAGE
+    assert "<table" in (lab.folder(lab.runs()["table/modules"]) / "modules.html").read_text("utf-8")
+
+
+def test_a_run_of_the_second_release_is_not_added_twice(lab):
+    place = (lab.root / "mlruns/artifacts/demo").as_uri()
+    experiment = lab.client.create_experiment("medvqa-demo", place, {"medvqa.profile": "demo"})
+    tags = {"medvqa.key": lab.cedo.id, "mlflow.medvqa.written": "{}", "state": "finished"}
+    run = lab.client.create_run(experiment, START, tags, "mine").info.run_id
+    lab.client.set_terminated(run, "FINISHED", END)
+    before = lab.client.get_run(run).to_dictionary()
+    assert lab.publish() == experiment and lab.runs()[lab.cedo.id].to_dictionary() == before
