@@ -129,9 +129,9 @@ def row_settings(
     return settings_from([*of_method, *row_sources(study, row, dataset)])
 
 
-def _with(row: Row, key: str, value: Any) -> Row:
+def with_row_values(row: Row, values: dict[str, Any]) -> Row:
     try:
-        change = Row.model_validate(nested({key: value})).model_dump(exclude_unset=True)
+        change = Row.model_validate(nested(values)).model_dump(exclude_unset=True)
     except ValidationError as error:
         raise UserError(explain(error, "")) from None
     return Row.model_validate(merged(row.model_dump(exclude_unset=True), change))
@@ -165,7 +165,7 @@ def sweep_rows(study: Study) -> tuple[dict[str, Row], dict[str, SweepPoint]]:
         for key, values in study.sweeps.items():
             for value in values:
                 name = f"{base} {key}={value}".lstrip()
-                varied = row if row.averaged("") else _with(row, key, value)
+                varied = row if row.averaged("") else with_row_values(row, {key: value})
                 rows[name] = _with_members_at(varied, f"{key}={value}")
                 points[name] = SweepPoint(row=base or study.method or "", key=key, value=str(value))
     return rows, points

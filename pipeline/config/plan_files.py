@@ -44,6 +44,8 @@ class Run(BaseModel):
         changes: Its settings that differ from those of `method`.
         predictions: The file of a run that was made elsewhere.
         members: Of an ensemble. Their seeds move by `seed_step` from one of its seeds to the next.
+        trial: Its number in a search, or 0.
+        awaits: The trials that will choose its settings. Until then it cannot be trained.
         named_by: All that its name is a digest of, but for the seed.
     """
 
@@ -67,6 +69,8 @@ class Run(BaseModel):
     changes: dict[str, Any] = Field(default_factory=dict)
     members: list["Run"] = Field(default_factory=list)
     seed_step: int = 1
+    trial: int = 0
+    awaits: list[str] = Field(default_factory=list)
 
     @property
     def kind(self) -> RunKind:
@@ -99,7 +103,13 @@ class Run(BaseModel):
 
     @property
     def label(self) -> str:
-        return f"{self.row} on {self.dataset}, seed {self.seed}"
+        which = f"trial {self.trial}" if self.trial else f"seed {self.seed}"
+        return f"{self.row} on {self.dataset}, {which}"
+
+    @property
+    def awaited(self) -> list[str]:
+        """Its own `awaits`, and its members'."""
+        return [trial for run in self.networks for trial in run.awaits]
 
     @property
     def made_from(self) -> MadeFrom:
@@ -125,6 +135,15 @@ class Run(BaseModel):
 def with_members(runs: Iterable[Run]) -> list[Run]:
     """Each ensemble comes after its members."""
     return [each for run in runs for each in (*run.members, run)]
+
+
+class Trial(BaseModel):
+    """One point of a search. `final_data` is what the row's runs need, should it be chosen."""
+
+    run: Run
+    values: dict[str, Any]
+    final_data: list[DataRef]
+    chosen: bool = False
 
 
 class AddedMetric(BaseModel):
@@ -164,6 +183,7 @@ class StudyPlan(Document):
         scaled: By run, the settings that the profile changed, with their methods' values.
         titles: What the report calls each row.
         base: The row that the others are compared with, if the study has one.
+        trials: Of its search, whatever `only` says.
         timed_runs: The runs whose steps are timed, with the settings that they are timed at.
     """
 
@@ -197,6 +217,7 @@ class StudyPlan(Document):
     base: str | None = None
     timed_at_full_size: bool = False
     timed_runs: list[Run] = Field(default_factory=list)
+    trials: list[Trial] = Field(default_factory=list)
 
     def whole(self) -> Self:
         """The study as the report shows it, whatever `only` says."""
@@ -226,10 +247,17 @@ class StudyPlan(Document):
         return [run for run in firsts if run.fold is None] or firsts
 
     @property
+    def needed_trials(self) -> list[Trial]:
+        """Those behind its `runs`."""
+        cells = {(run.row, run.dataset) for run in with_members(self.runs)}
+        return [trial for trial in self.trials if (trial.run.row, trial.run.dataset) in cells]
+
+    @property
     def distinct_runs(self) -> list[Run]:
-        """Two rows with the same settings are one run."""
+        """With their trials, which come first. Two rows with the same settings are one run."""
         runs: dict[str, Run] = {}
-        for run in self.runs:
+        trials = sorted((trial.run for trial in self.needed_trials), key=lambda run: run.trial)
+        for run in (*trials, *self.runs):
             runs.setdefault(run.id, run)
         return list(runs.values())
 

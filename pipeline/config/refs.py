@@ -58,6 +58,7 @@ class TableRef(Ref):
     Attributes:
         labels: A digest of all of an own dataset's columns. `made_from` has only those that
             training reads.
+        for_search: It has validation rows in place of the test rows.
     """
 
     suffix: ClassVar[str] = ".parquet"
@@ -66,6 +67,7 @@ class TableRef(Ref):
     user_dataset: PinnedDataset | None = None
     fold: int | None = None
     changed_priors: bool = False
+    for_search: bool = False
     labels: MadeFrom = Field(default_factory=dict)
 
     @property

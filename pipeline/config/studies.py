@@ -4,7 +4,17 @@ import math
 import re
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Discriminator,
+    Field,
+    JsonValue,
+    PositiveFloat,
+    PositiveInt,
+    Tag,
+    model_validator,
+)
 
 from pipeline.config.base import Strict
 from pipeline.config.fields import CodeName, Name, Names, Numbers, Prose, as_list
@@ -41,7 +51,6 @@ TEXT_METRICS = {
         *("word_recall_open", "word_f1_open", "bleu_1_open"),
     )
 }
-"""The key under which each is stored. It is never imported: they are in scoring/free_text.py."""
 """The metrics of scoring/free_text.py, with the ids under which their scores are stored."""
 
 
@@ -121,7 +130,59 @@ class Claim(Strict):
 
 
 Values = Annotated[list[Any], Field(min_length=1, max_length=100), BeforeValidator(as_list)]
-Extra = Literal["parameters", "collapse", "timing", "flips", "calibration"]
+Extra = Literal["parameters", "cost", "collapse", "timing", "flips", "calibration"]
+
+
+class Interval(Strict):
+    """The numbers between two ends, drawn evenly from their `range` or from its `log`."""
+
+    range: tuple[float, float] | None = None
+    log: tuple[PositiveFloat, PositiveFloat] | None = None
+
+    @model_validator(mode="after")
+    def _one_rising_pair(self) -> Self:
+        if bool(self.range) == bool(self.log) or self.ends[0] >= self.ends[1]:
+            raise ValueError("it must be a list, {range: [low, high]} or {log: [low, high]}")
+        return self
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        return self.range or self.log or (0, 0)
+
+    def __contains__(self, value: object) -> bool:
+        return isinstance(value, int | float) and self.ends[0] <= value <= self.ends[1]
+
+
+def _dotted_space(space: Any, prefix: str = "") -> Any:
+    """`train: {epochs: ...}`, as `dvc exp run -S` writes it, is `train.epochs`."""
+    if not isinstance(space, dict):
+        return space
+    keys = {}
+    for key, choices in space.items():
+        is_group = isinstance(choices, dict) and choices and not {"range", "log"} & choices.keys()
+        keys |= (
+            _dotted_space(choices, f"{prefix}{key}.") if is_group else {f"{prefix}{key}": choices}
+        )
+    return keys
+
+
+_Choices = Annotated[
+    Annotated[Values, Tag("list")] | Annotated[Interval, Tag("interval")],
+    Discriminator(lambda x: "interval" if isinstance(x, dict | Interval) else "list"),
+]
+Space = dict[str, list[Any] | Interval]
+
+
+class RowSearch(Strict):
+    space: Annotated[dict[str, _Choices], BeforeValidator(_dotted_space)] = Field(
+        default_factory=dict
+    )
+
+
+class Search(RowSearch):
+    """Tunes every trained row on validation data, with as many `trials` on each dataset."""
+
+    trials: Annotated[PositiveInt, Field(le=1000)]
 
 
 def _by_name(metrics: Any) -> Any:
@@ -157,6 +218,7 @@ class Row(RowSettings):
     not_implemented: str | None = None
     seeds: Numbers = Field(default_factory=list)
     title: Prose = ""
+    search: RowSearch = RowSearch()
     predictions: dict[
         str, Annotated[list[TableFile], Field(min_length=1), BeforeValidator(_as_files)]
     ] = Field(default_factory=dict)
@@ -271,6 +333,7 @@ class Study(Strict):
     settings: Layer = Layer()
     rows: dict[str, Row] = Field(default_factory=dict)
     sweeps: dict[str, Values] = Field(default_factory=dict)
+    search: Search | None = None
     columns: Annotated[list[Extra], BeforeValidator(as_list)] = Field(default_factory=list)
     figures: FigureRows = FigureRows()
     claims: dict[str, Claim] = Field(default_factory=dict)
@@ -286,6 +349,12 @@ class Study(Strict):
     def _not_empty(self) -> Self:
         if not self.rows and not self.sweeps:
             raise ValueError("it needs `rows` or `sweeps`")
+        if self.search is None and any(row.search.space for row in self.rows.values()):
+            raise ValueError("a row's `search` needs the study's too, as `search: {trials: 12}`")
+        if self.search and not any(
+            x.space for x in (self.search, *(y.search for y in self.rows.values()))
+        ):
+            raise ValueError("`search` needs a `space`, in the study or in a row")
         if self.published and not self.paper:
             raise ValueError("`published` needs the `paper` that the figures are from")
         return self

@@ -6,9 +6,10 @@ from pathlib import Path
 import pandas as pd
 
 from pipeline.config.refs import TableRef
+from pipeline.datasets import readers
 from pipeline.datasets.catalogue import dataset_of
-from pipeline.datasets.splits import build_cp, fold_table, patient_fold
-from pipeline.datasets.table import sizes, table_hash, validation_as_test
+from pipeline.datasets.splits import build_cp, fold_table, patient_fold, without_test_rows
+from pipeline.datasets.table import GROUP, PATIENT, PIXELS, sizes, table_hash, validation_as_test
 from pipeline.datasets.user.checked import labels_digest
 from pipeline.errors import UserError
 from pipeline.store.digests import require_planned
@@ -23,6 +24,16 @@ class TableNote(Made):
     """The note beside a stored table. `hash` identifies its rows and their order."""
 
     hash: str
+
+
+def _kept_together(table: pd.DataFrame, source: str, folders: Mapping[str, str]) -> pd.Series:
+    """VQA-RAD's test set shares its images with train, so there it is a question's rewrites."""
+    if source == "vqa-rad":
+        return readers.vqa_rad.question_groups(table, Path(folders[source]))
+    groups = table["image"]
+    for column in (name for name in (PIXELS, PATIENT, GROUP) if name in table):
+        groups = table[column].where(table[column].fillna("") != "", groups)
+    return groups.astype(str)
 
 
 def make_table(ref: TableRef, folders: Mapping[str, str]) -> pd.DataFrame:
@@ -44,6 +55,8 @@ def make_table(ref: TableRef, folders: Mapping[str, str]) -> pd.DataFrame:
         table = patient_fold(table, dataset.fold_patients[ref.fold])
     elif ref.fold is not None:
         table = fold_table(table, ref.fold, dataset.folds)
+    if ref.for_search:
+        table = without_test_rows(table, _kept_together(table, dataset.sources[0], folders))
     needed = ["test"] if dataset.test_only else ["train", "test"]
     for split in needed:
         if split not in sizes(table):

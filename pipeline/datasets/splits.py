@@ -71,3 +71,19 @@ def fold_table(table: pd.DataFrame, fold: int, folds: int) -> pd.DataFrame:
         if smallest == fold:
             tested.append(image)
     return _with_test_rows(table, table["image"].isin(tested))
+
+
+def without_test_rows(table: pd.DataFrame, groups: pd.Series) -> pd.DataFrame:
+    """Return the table for a search's trials, in which validation rows are scored as `test`.
+
+    They stay the validation split too, so that a trial picks its epoch as the final run will.
+    Without that split, a fifth of the training rows' `groups` is held out, by their names' hashes.
+    """
+    table = table[table["split"] != "test"]
+    if len(validation := table[table["split"] == "validation"]):
+        return pd.concat([table, validation.assign(split="test")], ignore_index=True)
+    names = sorted(set(groups[table.index]), key=digest)
+    if len(names) < 2:
+        raise UserError("a search needs a validation split, or two training images or patients")
+    held_out = groups[table.index].isin(names[: math.ceil(len(names) / 5)])
+    return _with_test_rows(table, held_out).reset_index(drop=True)

@@ -75,12 +75,15 @@ class DataRefs:
         images = {f"images/{source}": dataset.user_dataset.pictures}
         return images | revisions_of(["encoder/deep_images"] if dataset.user_dataset.deep else [])
 
-    def table(self, name: str, rule: CpSplit, seed: int) -> TableRef:
+    def table(self, name: str, rule: CpSplit, seed: int, for_search: bool = False) -> TableRef:
         dataset = self.datasets[name]
         rule = rule if dataset.built else CpSplit()
         fold = seed % dataset.folds if dataset.folds else None
         named_by = [self.identities(dataset), rule.changed()]
         made_from, labels = revisions_of(_readers(dataset)), {}
+        if for_search:
+            named_by.append(["search"])
+            made_from |= revisions_of(["reader/search"])
         if dataset.user_dataset:
             made_from[f"rows/{dataset.sources[0]}"] = dataset.user_dataset.rows
             labels[f"labels/{dataset.sources[0]}"] = dataset.user_dataset.labels
@@ -96,6 +99,7 @@ class DataRefs:
             user_dataset=dataset.user_dataset,
             fold=fold,
             changed_priors=dataset.changed_priors,
+            for_search=for_search,
         )
 
     def grid(self, name: str, features: Features) -> GridRef:
@@ -159,8 +163,8 @@ class DataRefs:
             settings=settings,
         )
 
-    def of(self, dataset: str, settings: Settings, seed: int) -> DataRef:
-        data = DataRef(table=self.table(dataset, settings.cp_split, seed))
+    def of(self, dataset: str, settings: Settings, seed: int, for_search: bool) -> DataRef:
+        data = DataRef(table=self.table(dataset, settings.cp_split, seed, for_search))
         if settings.trained:
             data.grid = self.grid(dataset, settings.features)
         if settings.text.encoder:
@@ -205,10 +209,12 @@ def make_run(
     seed: int,
     refs: DataRefs,
     listed: Collection[str] = (),
+    trial: int = 0,
 ) -> Run:
-    """`listed` are the profile's datasets."""
+    """`listed` are the profile's datasets. A `trial` of a search has no test set at all."""
     settings = without_unread(settings, refs.datasets[dataset].built)
-    data = [refs.of(name, settings, seed) for name in _scored(dataset, refs, listed)]
+    scored = [dataset] if trial else _scored(dataset, refs, listed)
+    data = [refs.of(name, settings, seed, for_search=bool(trial)) for name in scored]
     data[0].pretraining = refs.pretraining(data[0], settings)
     code = code_of(settings, refs.inputs.file)
     named_by, models = _named_by(settings, data[0], code, refs.inputs), {}
@@ -233,7 +239,14 @@ def make_run(
         code=code,
         revisions=revisions_of(_shared_components(settings)),
         loaded=models,
+        trial=trial,
     )
+
+
+def awaiting(run: Run, trials: list[str]) -> Run:
+    """A placeholder for the run that the trials will choose. No record ever has its name."""
+    placeholder = run.model_copy(update={"named_by": digest(trials), "awaits": trials})
+    return with_seed(placeholder, run.seed)
 
 
 def with_seed(run: Run, seed: int) -> Run:

@@ -25,6 +25,10 @@ from pipeline.user_code import add_folder
 GLOVE_WIDTH = 300
 
 
+def _with_trials(study: StudyPlan) -> list[Run]:
+    return [*(trial.run for trial in study.trials), *study.whole().runs]
+
+
 @dataclass
 class ProjectPlan:
     params: Params
@@ -49,13 +53,15 @@ class ProjectPlan:
 
     @property
     def data(self) -> DataPlan:
-        runs = [run for study in self.studies for run in study.runs]
+        runs = [run for study in self.studies for run in study.distinct_runs]
+        for trial in (trial for study in self.studies for trial in study.needed_trials):
+            runs.append(trial.run.model_copy(update={"data": trial.final_data}))
         return plan_data(self.params, runs, self.inputs)
 
     @property
     def all_runs(self) -> list[Run]:
         """With those that `only` leaves out."""
-        return with_members(run for study in self.studies for run in study.whole().runs)
+        return with_members(run for study in self.studies for run in _with_trials(study))
 
     @property
     def names(self) -> set[str]:
@@ -112,7 +118,7 @@ def _check_vectors(run: Run, inputs: Inputs) -> None:
 def _check_rows(planned: ProjectPlan, study: StudyPlan) -> None:
     """A user's classes take one step, once for each row that is still to be trained."""
     tried = set()
-    for run in with_members(study.runs):
+    for run in with_members(study.distinct_runs):
         with at(f"studies.{study.name}.rows.{run.row}"):
             _check_vectors(run, planned.inputs)
             if not (run.settings.trained and users_classes(run.settings)) or run.settings in tried:
@@ -143,7 +149,7 @@ def _estimate(planned: ProjectPlan) -> None:
         study.timed_runs = timed_runs(study.whole()) if study.timed else []
         to_count = [
             run
-            for run in study.whole().runs
+            for run in _with_trials(study)
             if not sizes.has(run)
             and (
                 run.keep_weights or not (study.reuse and RunFiles.of(project, run).usable_record())
@@ -152,7 +158,7 @@ def _estimate(planned: ProjectPlan) -> None:
         for run in (*to_count, *study.timed_runs):
             with at(f"studies.{study.name}.rows.{run.row}"):
                 estimate(run, sizes, synthetic)
-    for run in (run for study in planned.studies for run in study.whole().runs if sizes.has(run)):
+    for run in (run for study in planned.studies for run in _with_trials(study) if sizes.has(run)):
         estimate(run, sizes, synthetic)
 
 

@@ -24,7 +24,7 @@ from pipeline.config.studies import Row, Study
 from pipeline.config.used_settings import changed_values, read_keys, supported_keys, without_unread
 from pipeline.errors import UserError
 from pipeline.planning.checks import conflicts, dataset_conflict, model_conflicts, require_read
-from pipeline.planning.naming import DataRefs, make_run
+from pipeline.planning.naming import DataRefs, awaiting, make_run
 from pipeline.runs.ensembles import EnsemblePlanner
 from pipeline.user_code import is_code_name
 
@@ -88,6 +88,8 @@ class RowPlanner:
         chosen: Whether `only` leaves the study in.
         scaled: As in a `StudyPlan`.
         read: The keys that any of its rows reads.
+        tuned: The rows whose search has chosen settings, with those.
+        awaited: By row and dataset, the trials of each search that has not ended.
     """
 
     planner: Planner
@@ -96,6 +98,8 @@ class RowPlanner:
     chosen: bool
     scaled: dict[str, dict[str, Any]] = field(default_factory=dict)
     read: set[str] = field(default_factory=set)
+    tuned: dict[str, Row] = field(default_factory=dict)
+    awaited: dict[tuple[str, str], list[str]] = field(default_factory=dict)
 
     def expand(self, name: str, datasets: list[str]) -> tuple[list[Run], Settings]:
         """The row's runs, and its settings on the last dataset.
@@ -110,6 +114,8 @@ class RowPlanner:
             if method in self.planner.params.methods:
                 self.planner.read.setdefault(method, set()).update(keys)
             read.update(keys)
+            if name in self.tuned:
+                settings = self.settings(self.tuned[name], dataset)
             runs += self._runs_on(name, settings, dataset)
         self.read |= read
         if not settings.single.trained:  # a sweep also passes over the study's controls
@@ -178,17 +184,19 @@ class RowPlanner:
     def _run(self, dataset: str, row: str, settings: Settings, seed: int) -> Run:
         refs = self.planner.refs
         if not settings.ensemble:
-            return make_run(row, settings, dataset, seed, refs, self.planner.profile.datasets)
+            run = make_run(row, settings, dataset, seed, refs, self.planner.profile.datasets)
+            trials = self.awaited.get((row, dataset))
+            return awaiting(run, trials) if trials else run
         settings_of, single_run = (
             partial(self.settings, dataset=dataset),
             partial(self._run, dataset),
         )
         folds = refs.datasets[dataset].folds
-        return EnsemblePlanner(self.rows, dataset, folds, settings_of, single_run).run(
+        return EnsemblePlanner(self.rows | self.tuned, dataset, folds, settings_of, single_run).run(
             row, settings, seed
         )
 
-    def _seeds(self, row: Row, settings: Settings, dataset: str) -> list[int]:
+    def seeds(self, row: Row, settings: Settings, dataset: str) -> list[int]:
         """A cross-validated dataset has one seed for each fold. A control needs only one."""
         folds = list(range(self.planner.refs.datasets[dataset].folds))
         if not settings.seeded:
@@ -204,7 +212,8 @@ class RowPlanner:
         return {key: value for key, value in changed.items() if key in read}
 
     def _runs_on(self, name: str, settings: Settings, dataset: str) -> list[Run]:
-        row, seeds = self.rows[name], self._seeds(self.rows[name], settings, dataset)
+        row = self.tuned.get(name, self.rows[name])
+        seeds = self.seeds(row, settings, dataset)
         if self.planner.leaves_out(dataset):
             if settings.ensemble:  # so that its mistakes show
                 self._run(dataset, name, settings, seeds[0])

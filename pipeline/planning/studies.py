@@ -38,6 +38,7 @@ from pipeline.planning.checks import (
 from pipeline.planning.naming import DataRefs, generator_name, with_seed
 from pipeline.planning.pins import Inputs
 from pipeline.planning.rows import Longest, Planner, RowPlanner
+from pipeline.planning.search import tune
 from pipeline.runs.ensembles import rows_lacking_a_member
 from pipeline.runs.measurements import added_metric
 
@@ -241,19 +242,21 @@ def _expand(planner: Planner, plan: StudyPlan, rows: dict[str, Row]) -> dict[str
     """Fill in the plan's runs, and return the settings of each row that is not absent."""
     study = planner.params.studies[plan.name]
     expanding = RowPlanner(planner, study, rows, chosen=plan.name in planner.params.chosen)
-    present = {}
+    present, datasets = {}, {}
     for name, row in rows.items():
-        if name in plan.absent:
-            continue
-        if row.predictions:
+        if name not in plan.absent and not row.predictions:
+            control = planner.methods.get(row.method or "", row).prior is not None
+            datasets[name] = row_datasets(study, name, row, plan.claims.values(), control)
+    if study.search and datasets:
+        plan.trials = tune(expanding, plan.name, datasets)
+    for name, row in rows.items():
+        if name in datasets:
+            with at(f"studies.{plan.name}.rows.{name}"):
+                runs, present[name] = expanding.expand(name, datasets[name])
+            plan.runs += runs
+        elif name not in plan.absent:
             plan.runs += planner.file_runs(name, row)
             present[name] = Settings(made_elsewhere=name)
-            continue
-        control = planner.methods.get(row.method or "", row).prior is not None
-        datasets = row_datasets(study, name, row, plan.claims.values(), control)
-        with at(f"studies.{plan.name}.rows.{name}"):
-            runs, present[name] = expanding.expand(name, datasets)
-        plan.runs += runs
     plan.scaled = expanding.scaled
     if not plan.absent:
         with at(f"studies.{plan.name}.settings"):
@@ -329,7 +332,7 @@ def _keep_weights(plans: list[StudyPlan], rows: list[str]) -> None:
 
 
 def _run_names(plans: list[StudyPlan]) -> set[str]:
-    return {run.id for plan in plans for run in with_members(plan.runs)}
+    return {run.id for plan in plans for run in with_members(plan.distinct_runs)}
 
 
 def _plan_unlisted(planner: Planner) -> Iterator[StudyPlan]:
@@ -370,6 +373,15 @@ def plan_studies(
     for plan in plans:
         study = params.studies[plan.name]
         unchanged = (run.row for run in plan.runs if run.method == study.method and not run.changes)
+        if study.search:  # which changes the rows' settings, but must not change the base
+            unchanged = (
+                name
+                for name, row in study.rows.items()
+                if name in plan.rows
+                and row.method in (None, study.method)
+                and not row.stated()
+                and study.method
+            )
         plan.base = study.base or next(unchanged, None)
         _choose_corrupted(plan, study)
     rows = {row for plan in plans for row in plan.rows}

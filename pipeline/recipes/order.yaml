@@ -17,6 +17,7 @@
 - cedo_vqa_ce
 - cedo_modules
 - cedo_learning_rates
+- cedo_tuned
 - lpf_settings
 - cedo_built_splits
 - cedo_resnet50

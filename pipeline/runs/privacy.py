@@ -36,6 +36,7 @@ def public_view(plan: StudyPlan) -> StudyPlan:
         "runs": _public_runs(plan.runs),
         "all_runs": None if plan.all_runs is None else _public_runs(plan.all_runs),
         "timed_runs": _public_runs(plan.timed_runs),
+        "trials": [trial for trial in plan.trials if not trial.run.private],
         "user_datasets": {
             name: pinned for name, pinned in plan.user_datasets.items() if pinned.entry.share
         },
@@ -63,7 +64,7 @@ def move_shared_results(project: Project, plans: list[StudyPlan]) -> None:
     private, results, data_files = project.with_visibility(private=True), [], []
     for plan in (plan for plan in plans if plan.user_datasets):
         results += [private.pinned(name) for name, x in plan.user_datasets.items() if x.entry.share]
-        for run in with_members(plan.whole().runs):
+        for run in with_members(plan.whole().distinct_runs):
             for data in (x for x in run.data if x.table.user_dataset and not x.table.private):
                 results.append(private.audit(data.table.key))
                 hidden = [ref.model_copy(update={"private": True}) for ref in data.refs]

@@ -1,5 +1,6 @@
 """The record of a finished run: all that reports and MLflow know about it."""
 
+from statistics import fmean
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -61,6 +62,14 @@ class Record(Outcome, Origin):
             for dataset, result in by_dataset.items()
         ]
         return digest([self.history.get("train/loss"), self.selected, sorted(results)])
+
+    @property
+    def trial_score(self) -> float | None:
+        """What a search compares: the held-out accuracy or, with boxes, its mean with the IoU."""
+        if self.state != "finished":
+            return None
+        metrics = self.held_out_result(self.dataset).metrics
+        return fmean(metrics[name] for name in ("accuracy", "iou") if name in metrics)
 
     @property
     def weights_inputs(self) -> MadeFrom:

@@ -138,6 +138,8 @@ def bring_to_record(
     Weights and their record belong together. If training again for the weights gives other
     predictions, as it does on other hardware, the new record replaces the old one.
     """
+    if run.awaited:
+        raise UserError(f"{run.label} awaits its search; run `dvc repro`.")
     files = RunFiles.of(project, run)
     files.folder.mkdir(parents=True, exist_ok=True)
     with FileLock(files.lock):  # another worktree may be training it

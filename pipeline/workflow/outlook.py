@@ -145,7 +145,7 @@ def summarise_plan(planned: ProjectPlan, pending: dict[str, list[Run]], quiet: b
     ]
     return PlanSummary(
         profile=project.profile,
-        runs=len({run.id for study in studies for run in with_members(study.runs)}),
+        runs=len({run.id for study in studies for run in with_members(study.distinct_runs)}),
         to_train=[run.id for run in remaining.runs],
         minutes=round(remaining.minutes(), 1),
         megabytes=round(remaining.disk_bytes() / 1e6 + sum(x["megabytes"] for x in downloads))
@@ -155,7 +155,7 @@ def summarise_plan(planned: ProjectPlan, pending: dict[str, list[Run]], quiet: b
         device=f"{gpus.cards} × {gpus.name}" if gpus else "this machine's CPU",
         studies={
             study.name: {
-                "runs": len({run.id for run in with_members(study.runs)}),
+                "runs": len({run.id for run in with_members(study.distinct_runs)}),
                 "to_train": [run.id for run in pending.get(study.name, [])],
                 "minutes": round(remaining.study_minutes(pending.get(study.name, [])), 1),
             }

@@ -10,6 +10,7 @@ from pipeline.config.plan_files import ReportPlan, Run, StudyPlan, with_members
 from pipeline.config.registry import edits_to
 from pipeline.config.studies import Study
 from pipeline.console import say
+from pipeline.errors import UserError
 from pipeline.planning.checks import require
 from pipeline.planning.plan import ProjectPlan, plan_project
 from pipeline.runs.files import RunFiles, note_use
@@ -159,6 +160,20 @@ def write_plans(
     for line in () if quiet else summary.lines():
         say(line)
     return summary
+
+
+def plan_after_search(project: Project, before: StudyPlan) -> StudyPlan:
+    """Plan the study again, now that its trials have chosen their rows' settings."""
+    planned = plan_project(project.root, project.profile)
+    study = next((study for study in planned.studies if study.name == before.name), None)
+    if study is None or [x.run.id for x in study.trials] != [x.run.id for x in before.trials]:
+        raise UserError(f"{before.name} was changed during its search; run `dvc repro` again.")
+    for trial in (trial for trial in study.needed_trials if trial.chosen):
+        values = ", ".join(f"{key} = {value}" for key, value in trial.values.items())
+        say(f"{trial.run.label} is chosen: {values}")
+    planned.sizes.save(project.sizes)
+    study.write(project.study_plan(study.name))
+    return study
 
 
 def run(root: Path = Path()) -> Project:

@@ -33,7 +33,7 @@ class Watcher(Protocol):
 
 def scored_split(run: Run) -> str:
     """Return the split that the run's test rows really come from."""
-    return "validation" if dataset_of(run.data[0].table).for_choosing else "test"
+    return "validation" if run.trial or dataset_of(run.data[0].table).for_choosing else "test"
 
 
 def epoch_line(run: Run, history: History) -> str:

@@ -73,10 +73,21 @@ def pretrain(project: Project) -> None:
     finish(project, "pretrain", make_pretrained(project, DataPlan.read(project.data_plan)))
 
 
-def train(project: Project, study: str) -> None:
-    """Train the runs of one study that have no record."""
+def _train_once(project: Project, plan: StudyPlan) -> Status:
     from pipeline.workflow.training import StudyTraining
 
+    training = StudyTraining(project, plan, weights_needed(project, plan))
+    if not (plan.execution.live and find_spec("mlflow")):
+        return training.run()
+    from pipeline.report.mlflow.live import LiveRuns
+
+    with LiveRuns(project, plan) as live:
+        training.watchers.append(live)
+        return training.run()
+
+
+def train(project: Project, study: str) -> None:
+    """Train the runs of one study that have no record."""
     path = project.study_plan(study)
     planned = [plan.stem for plan in path.parent.glob("*.json")]
     if planned and study not in planned:
@@ -85,15 +96,11 @@ def train(project: Project, study: str) -> None:
     for ending in (signal.SIGHUP, signal.SIGTERM):  # as for Ctrl-C: save, and tell MLflow
         if signal.getsignal(ending) == signal.SIG_DFL:  # but not under nohup
             signal.signal(ending, signal.default_int_handler)
-    training = StudyTraining(project, plan, weights_needed(project, plan))
-    if plan.execution.live and find_spec("mlflow"):
-        from pipeline.report.mlflow.live import LiveRuns
+    status = _train_once(project, plan)
+    if any(run.awaited and run.id not in status.problems for run in plan.runs):
+        from pipeline.workflow.plan import plan_after_search
 
-        with LiveRuns(project, plan) as live:
-            training.watchers.append(live)
-            status = training.run()
-    else:
-        status = training.run()
+        status = _train_once(project, plan_after_search(project, plan))
     status.write(project.trained(study))
 
 

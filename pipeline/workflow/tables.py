@@ -22,7 +22,8 @@ def _make(project: Project, ref: TableRef, sources: SourceStatus) -> None:
     table = make_table(ref, folders)
     write_table(project, ref, table)
     name = ref.dataset if ref.fold is None else f"{ref.dataset}, fold {ref.fold}"
-    say(f"{name}: " + ", ".join(f"{count:,} {split}" for split, count in sizes(table).items()))
+    if not ref.for_search:
+        say(f"{name}: " + ", ".join(f"{count:,} {split}" for split, count in sizes(table).items()))
 
 
 def make_tables(project: Project, plan: DataPlan, changed_priors: bool) -> Status:

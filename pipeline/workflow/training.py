@@ -126,7 +126,7 @@ class StudyTraining:
                         progress.end(run, outcome_line(run, ending), ending)
 
     def run(self) -> Status:
-        runs = self.plan.distinct_runs
+        runs = [run for run in self.plan.distinct_runs if not run.awaited]
         ensembles = self._pending([run for run in runs if run.members], ())
         members = {member.id: member for run in ensembles for member in run.members}
         singles = {run.id: run for run in runs if not run.members}
@@ -144,6 +144,10 @@ class StudyTraining:
                 self.status.note(run.id, Unavailable(f"it lacks {lacking[0].label}"))
         if ensembles := [run for run in ensembles if run.id not in self.status.problems]:
             self._execute(ensembles)
+        for run in self.plan.runs:
+            if lacking_trials := [x for x in run.awaited if x in self.status.problems]:
+                error = self.status.error(lacking_trials[0])
+                self.status.note(run.id, type(error)(f"a trial of its search: {error}"))
         planned = {run.id for run in runs}
         self.status.ready = {x: y for x, y in sorted(self.status.ready.items()) if x in planned}
         return self.status

@@ -68,6 +68,7 @@ READERS = {
     "vqa_ce": ["vqa-ce"],
     "cp": ["slake-cp-built"],
     "folds": ["slake-vqla-cv"],
+    "search": ["slake", "vqa-rad", "endovis18"],
 }
 DEFAULTS_OF = {
     "generate": "generative",
@@ -240,13 +241,21 @@ class Lab:
             "pictures": sample([np.asarray(Image.open(path)).std() for path in pictures]),
         }
 
-    def table(self, dataset, folders=None):
+    def table(self, dataset, folders=None, for_search=False):
         folders = folders or {path.name: str(path) for path in self.generated.iterdir()}
         fold = 1 if DATASETS[dataset].folds else None
-        return make_table(TableRef(key="", dataset=dataset, cp_split=CpSplit(), fold=fold), folders)
+        return make_table(
+            TableRef(key="", dataset=dataset, cp_split=CpSplit(), fold=fold, for_search=for_search),
+            folders,
+        )
 
     def reader(self, name):
-        return flat({dataset: columns(self.table(dataset)) for dataset in READERS[name]})
+        return flat(
+            {
+                dataset: columns(self.table(dataset, for_search=name == "search"))
+                for dataset in READERS[name]
+            }
+        )
 
     def own_reader(self):
         if not (self.root / "scans").exists():

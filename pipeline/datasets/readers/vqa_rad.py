@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from pipeline.datasets.table import as_table, image_class, read_rows, sample
+from pipeline.datasets.table import as_table, fold, image_class, read_rows, sample
 from pipeline.store.digests import digest
 
 LABELS = "VQA_RAD Dataset Public.json"
@@ -54,3 +54,14 @@ def read_dev(folder: Path, keep_framed: bool = False) -> pd.DataFrame:
 def read_dev_framed(folder: Path) -> pd.DataFrame:
     """Read as `read_dev` does, but keep the held-out questions' framed versions in train."""
     return read_dev(folder, keep_framed=True)
+
+
+def question_groups(table: pd.DataFrame, folder: Path) -> pd.Series:
+    """Name each row's group: a question with its paraphrases and framed versions."""
+    groups = {
+        (f"{IMAGES}/{row['image_name']}", fold(row[key])): str(row.get("qid_linked_id", row["qid"]))
+        for row in read_rows(folder / LABELS, (*_KEYS, "qid"))
+        for key in ("question_frame", "question")
+    }
+    asked = zip(table["image"], table["question"].map(fold), strict=True)
+    return pd.Series([groups.get(pair, " ".join(pair)) for pair in asked], table.index)

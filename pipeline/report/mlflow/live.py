@@ -100,8 +100,9 @@ class LiveRuns:
 
     def _show(self, run: "Run", history: History, status: str) -> None:
         """Where MLflow is slower than the training, several epochs are written at once."""
-        self._waiting[run.id] = history, status
-        self._writer.submit(self._write, run)
+        if not run.trial:  # a search's trials are in its study's tables
+            self._waiting[run.id] = history, status
+            self._writer.submit(self._write, run)
 
     def _write(self, run: "Run") -> None:
         store = (Store.local if run.private else Store.chosen)(self._project)
