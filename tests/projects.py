@@ -174,11 +174,11 @@ def write_dicom(path, values, **header):
     return path
 
 
-def manual_example():
-    """The files of docs/extending.md. Each block starts with a comment that names its file."""
-    page, files = (REPOSITORY / "docs/extending.md").read_text(encoding="utf-8"), {}
-    for name, text in re.findall(r"```\w+\n# (\S+)\n(.*?)```", page, re.S):
-        files[name] = f"{files.get(name, '')}\n\n{text}"
+def manual_example(name="extending"):
+    """The files of a page under docs/. Each block starts with a comment that names its file."""
+    page, files = (REPOSITORY / f"docs/{name}.md").read_text(encoding="utf-8"), {}
+    for file, text in re.findall(r"```\w+\n# (\S+)\n(.*?)```", page, re.S):
+        files[file] = f"{files.get(file, '')}\n\n{text}"
     return files
 
 

@@ -1,4 +1,4 @@
-"""Commands about one run: try, predict and predictions."""
+"""Commands about one run or study: try, export, predict and predictions."""
 
 import json
 from dataclasses import asdict
@@ -40,6 +40,33 @@ def try_cell(
     with redirect_stdout(sys.stderr) if as_json else nullcontext():  # the user's code may print
         trial = trying.try_cell(Path(), profile, cell, epochs)
     print(json.dumps(trial) if as_json else "\n".join(trying.trial_lines(trial)))
+
+
+@app.command()
+def export(
+    name: Annotated[str, typer.Argument(help="A study, or a run such as cedo@slake.")],
+    output: Annotated[Path, typer.Option(help="A study's folder, or a run's FILE.safetensors.")],
+    question: Annotated[
+        list[int] | None,
+        typer.Option(min=1, help="A test question to draw, by its number on the page of examples."),
+    ] = None,
+    dataset: Annotated[str | None, typer.Option(help="That of the questions.")] = None,
+    profile: Profile = None,
+) -> None:
+    """Write a study's tables, figures and claims for a paper, or a run's weights."""
+    if dataset and not question:
+        raise UserError("--dataset goes with --question. Name a run's dataset as ROW@DATASET.")
+    from pipeline.tools import exporting
+
+    if output.suffix.lower() != ".safetensors":
+        written = exporting.export_study(Path(), profile, name, output, question or (), dataset)
+        print("\n".join(map(str, written)))
+        return
+    if question:
+        raise UserError("--question goes with a study, whose --output is a folder.")
+    check_target(output)
+    exporting.export_weights(Path(), profile, name, output)
+    print(output)
 
 
 @app.command(rich_help_panel=OWN)

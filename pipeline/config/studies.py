@@ -320,6 +320,14 @@ class Paper(Strict):
     examples: str = ""
     about: str = ""
     conditions: tuple[Condition, ...] = ()
+    code: str = ""
+    in_paper: tuple[str, ...] = ()
+    from_code: tuple[str, ...] = ()
+    caveats: dict[str, str] = Field(default_factory=dict)
+
+    def source(self, key: str) -> str:
+        """Who states the value of one of its conditions."""
+        return "the paper" if key in self.in_paper else self.code
 
 
 class Study(Strict):

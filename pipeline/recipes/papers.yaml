@@ -2,9 +2,13 @@
 # One with a `setting` differs from ours where a run has another value than `value`; one without
 # always differs. `paper` and `here` put the two sides in words. `when` names a setting that must be
 # on for the condition to matter, and `datasets` those on which it does. A `minor` one does not keep
-# a supported claim from counting as reproduced.
+# a supported claim from counting as reproduced. A value is the paper's if `in_paper` has its key,
+# and otherwise that of its `code`. A setting without a condition is our choice, unless it is `from_code`.
 
-OTAS:  # it has no public code; where the paper is silent, these are of its baselines' code
+OTAS:
+  code: its baselines' code  # it has no public code
+  in_paper: [width, train.epochs, seeds, train.batch_size, train.learning_rate, transport.weight]
+  from_code: [coattention.heads, trunk.heads]
   title: >-
     Alignment before Awareness: Towards Visual Question Localized-Answering in Robotic Surgery via
     Optimal Transport and Answer Semantics
@@ -14,6 +18,8 @@ OTAS:  # it has no public code; where the paper is silent, these are of its base
     otas_answer_size: {sweep: Figure 5}
   examples: Figure 4  # which shows dataset images
   related: [otas_first_epochs, otas_tiny]  # our own studies that the overview shows beside its tables
+  caveats:  # its answer also gives the contradicted claims of these, after these words
+    otas_tiny: With a pretrained DeiT-Tiny as its transformer, in short runs that score below the narrow model
   stand_ins:  # our datasets, as its answer describes them
     m2cai-vqla-cv: our own questions on real surgical frames
     slake-vqla-cv: our own set of radiology images with boxes
@@ -36,7 +42,8 @@ OTAS:  # it has no public code; where the paper is silent, these are of its base
     - {what: Positions of image cells, setting: positions, value: shared}
     - {what: What the schedule may watch, paper: test accuracy, here: never the test set}
 
-CEDO:  # the paper leaves these to its supplement; they are the release's
+CEDO:
+  code: its code  # the paper leaves its settings to a supplement
   title: Cause-Effect Driven Optimization for Robust Medical Visual Question Answering with Language Biases
   authors: Zhu et al. 2025
   shown:

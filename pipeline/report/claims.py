@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.report.words import counted, listed, measure, signed
+from pipeline.report.words import TOO_FEW_SEEDS, counted, is_unbounded, listed, measure, signed
 from pipeline.results.frames import (
     CONTRADICTED,
     INCONCLUSIVE,
     JUDGED,
     NO_VERDICT,
     ORACLE,
+    OUR_CHOICE,
     SMALLER,
     SUPPORTED,
+    TRUNK,
     Difference,
     EffectLine,
 )
@@ -22,7 +24,7 @@ from pipeline.results.papers import JudgedClaim, PaperResults, papers
 
 CLOSE = 2  # points, within which a published number counts as coming back
 MOST_DIGITS = 6
-_NAMED_DIFFERENCES = ("Image features", "Width", "Epochs", "Seeds")
+_NAMED_DIFFERENCES = ("Image features", "Width", "Epochs", "Seeds", TRUNK)
 _ON_OTHER_DATA = {SUPPORTED: "better", CONTRADICTED: "worse", INCONCLUSIVE: "not measurably better"}
 
 
@@ -58,6 +60,8 @@ def effect_text(line: EffectLine) -> str:
     """If an end of the interval would round onto a bound or the published effect, more decimals."""
     if line.effect is None:
         return ""
+    if is_unbounded(line.interval):
+        return f"{_signed(line.effect, line)} ({TOO_FEW_SEEDS})"
     ends, marks = line.interval or (), (0, *line.bounds, line.comparable or 0)
 
     def is_faithful(digits: int) -> bool:
@@ -73,13 +77,14 @@ def published_text(line: EffectLine) -> str:
     if line.published is None:
         return "–"
     where = f" on {line.published_title}" if line.comparable is None else ""
-    return _signed(line.published, line, 1 if line.metric == "step_ms" else 2) + where
+    formula = " by their formula" if line.metric.startswith("iou") else ""
+    return _signed(line.published, line, 1 if line.metric == "step_ms" else 2) + formula + where
 
 
 def basis(line: EffectLine) -> str:
     """What the interval rests on."""
     if line.metric == "step_ms":
-        return "timed in turns"
+        return f"timed in turns, at {line.timed_at}" if line.timed_at else "not timed"
     if line.folds:
         return "all run" if line.folds == line.all_folds else f"only {line.folds} run"
     seeds = counted(line.seeds, "seed")
@@ -89,6 +94,8 @@ def basis(line: EffectLine) -> str:
 def verdict_words(line: EffectLine, with_p_value: bool = True) -> dict[str, Any]:
     """A p-value is shown only where no published effect could be what it tests against."""
     remarks = [line.reason]
+    if line.metric.startswith("iou") and line.effect is not None:
+        remarks.insert(0, "true IoU" if line.metric == "iou" else measure(line.metric))
     if (
         with_p_value
         and line.published is None
@@ -110,6 +117,25 @@ def verdict_words(line: EffectLine, with_p_value: bool = True) -> dict[str, Any]
     }
 
 
+def sentence(claim: JudgedClaim) -> str:
+    """The claim with its held-out effect and verdict, for the text of a paper."""
+    line, quantity = claim[0], measure(claim[0].metric)
+    if line.effect is None:
+        return f"“{line.claim}” was not tested on {line.data_title}: {line.reason}."
+    what = f"{quantity} on corrupted images" if line.corrupted else quantity
+    what = what if line.metric == "step_ms" else f"held-out {what}, in points,"
+    has_interval = line.interval and not is_unbounded(line.interval)
+    rests_on = counted(line.folds, "fold") if line.folds else basis(line)
+    rests_on = f"95% interval; {rests_on}" if has_interval else rests_on
+    verdict = (
+        f"has no verdict ({line.reason})" if line.verdict == NO_VERDICT else f"is {line.verdict}"
+    )
+    return (
+        f"On {line.data_title}, {line.names[0]} minus {line.names[1]} in {what} is "
+        f"{effect_text(line)} ({rests_on}), so “{line.claim}” {verdict}."
+    )
+
+
 def differences(lines: Iterable[EffectLine]) -> list[Difference]:
     """How the claims' runs differ from the paper's: one for each subject, with all its values."""
     groups: dict[str, list[Difference]] = {}
@@ -121,6 +147,7 @@ def differences(lines: Iterable[EffectLine]) -> list[Difference]:
             ", ".join(dict.fromkeys(x.paper for x in group)),
             ", ".join(dict.fromkeys(x.here for x in group)),
             group[0].minor,
+            group[0].source,
         )
         for what, group in groups.items()
     ]
@@ -192,9 +219,24 @@ def _conclusion(metrics: set[str], lines: list[EffectLine]) -> tuple[str, str]:
     )
 
 
+def _major_differences(lines: list[EffectLine]) -> list[Difference]:
+    """Without the data, which the sentences name, and what we chose where the paper is silent."""
+    major = (x for x in differences(lines) if not x.minor and x.source != OUR_CHOICE)
+    return [difference for difference in major if difference.what != "Data"]
+
+
+def _badge(reproduces: str, lines: list[EffectLine]) -> str:
+    """A yes or a no says under which conditions it holds."""
+    differing = {difference.what for difference in _major_differences(lines)}
+    if reproduces == "unknown" or not differing:
+        return reproduces.capitalize()
+    condition = "with our image features" if "Image features" in differing else "with our settings"
+    condition = "at our size" if differing & {"Width", "Epochs"} else condition
+    return f"Yes, {condition}" if reproduces == "yes" else f"Not {condition}"
+
+
 def _differences_sentence(lines: list[EffectLine]) -> str:
-    """The data is not among them, since the sentence before names it."""
-    major = [x for x in differences(lines) if not x.minor and x.what != "Data"]
+    major = _major_differences(lines)
     if not major:
         return "Our settings differ from the paper's in nothing that bears on this."
     named = [x for x in major if x.what in _NAMED_DIFFERENCES]
@@ -203,7 +245,7 @@ def _differences_sentence(lines: list[EffectLine]) -> str:
         alike = all(set(line.differences) == set(lines[0].differences) for line in lines)
         count = counted(others, "other setting" if named else "setting")
         parts.append(count if alike else f"up to {count}")
-    return f"Our runs differ from the paper's in {listed(parts)}."
+    return f"These runs differ from the published setup in {listed(parts)}."
 
 
 def _on_best_stand_in(lines: list[EffectLine]) -> list[EffectLine]:
@@ -213,6 +255,17 @@ def _on_best_stand_in(lines: list[EffectLine]) -> list[EffectLine]:
         if line.comparable is None and line.verdict in JUDGED and not line.user_dataset:
             by_dataset.setdefault(line.dataset, []).append(line)
     return max(by_dataset.values(), key=lambda x: (len(x), min(y.folds for y in x)), default=[])
+
+
+def _contradicted(opening: str, lines: Iterable[EffectLine]) -> list[str]:
+    """One sentence, or none, on the held-out claims that are contradicted after correction."""
+    clauses = [
+        f"{line.names[0]} is worse than {line.names[1]} in {measure(line.metric)} on "
+        f"{'corrupted ' * line.corrupted}{line.data_title}, by {effect_text(line)} points"
+        for line in lines
+        if line.verdict == CONTRADICTED and line.survives_correction and line.bounds == (0, np.inf)
+    ]
+    return [f"{opening}: {'; '.join(clauses)}."] if clauses else []
 
 
 def _why_untested(lines: list[EffectLine], synthetic: bool) -> str:
@@ -226,15 +279,24 @@ def _why_untested(lines: list[EffectLine], synthetic: bool) -> str:
     return "its runs on the paper's data have not been measured"
 
 
-def answer(paper: str, claims: list[JudgedClaim], size: str, synthetic: bool) -> dict[str, Any]:
-    """Whether the main result reproduces. Only claims that the paper has a figure for count."""
+def answer(
+    paper: str,
+    claims: list[JudgedClaim],
+    size: str,
+    synthetic: bool,
+    related: Iterable[JudgedClaim] = (),
+) -> dict[str, Any]:
+    """Whether the main result reproduces. Only claims that the paper has a figure for count.
+
+    `related` are the claims of our further studies about the paper.
+    """
     main = [claim for claim in claims if claim[0].main and claim[0].published is not None]
     if not main:
         sentences = [f"No study here tests {paper}'s main result."]
         return {"reproduces": "unknown", "sentences": sentences, "basis": Basis.NOWHERE}
     held_out, oracle = map(list, zip(*main, strict=True))
-    rivals = {measure(line.metric): line.names[1] for line in reversed(oracle)}
-    in_order = dict.fromkeys(measure(line.metric) for line in oracle)
+    rivals = {measure(line.metric): line.names[1] for line in reversed(held_out)}
+    in_order = dict.fromkeys(measure(line.metric) for line in held_out)
     subject = (
         f"{paper}'s main result, that it beats {listed(f'{rivals[x]} in {x}' for x in in_order)},"
     )
@@ -242,19 +304,35 @@ def answer(paper: str, claims: list[JudgedClaim], size: str, synthetic: bool) ->
         deciding = [line for line in judged if line.as_published] or judged
         reproduces, conclusion = _conclusion({line.metric for line in oracle}, deciding)
         gains = _on_papers_data(deciding, size, with_metric=len(rivals) > 1)
-        sentences = [f"{subject} {conclusion}.", gains, _differences_sentence(deciding)]
-        return {"reproduces": reproduces, "sentences": sentences, "basis": Basis.PAPERS_DATA}
+        sentences = [
+            f"{subject} {conclusion}{' here' * bool(_major_differences(deciding))}.",
+            gains,
+            _differences_sentence(deciding),
+        ]
+        badge = _badge(reproduces, deciding)
+        return {
+            "reproduces": reproduces,
+            "badge": badge,
+            "sentences": sentences,
+            "basis": Basis.PAPERS_DATA,
+        }
     sentences = [f"{subject} is untested here: {_why_untested(oracle, synthetic)}."]
     if stand_in := _on_best_stand_in(held_out):
-        sentences += [_on_other_data(paper, stand_in, size), _differences_sentence(stand_in)]
+        others = [x for x, _ in claims if x.study == stand_in[0].study and x not in stand_in]
+        sentences.append(_on_other_data(paper, stand_in, size))
+        sentences += _contradicted("Against the paper's claims", others)
+        sentences.append(_differences_sentence(stand_in))
+        further = [line for line, _ in related]
+        for study, opening in papers()[paper].caveats.items():
+            sentences += _contradicted(opening, (x for x in further if x.study == study))
     where = Basis.OTHER_DATA if stand_in else Basis.NOWHERE
     return {"reproduces": "unknown", "sentences": sentences, "basis": where}
 
 
 def agreement(paper: PaperResults) -> str:
-    """How many of the published numbers come back. Empty if none was run."""
+    """How many of the published numbers come back, each by its first row. Empty if none was run."""
     if paper.numbers.empty:
         return ""
-    close = (paper.numbers["difference"].abs() <= CLOSE).sum()
-    ran = len(paper.numbers)
+    numbers = paper.numbers.drop_duplicates(["source", "dataset", "metric", "published"])
+    close, ran = (numbers["difference"].abs() <= CLOSE).sum(), len(numbers)
     return f"{close} of the {ran} published numbers that we ran come back within {CLOSE} points."

@@ -13,9 +13,8 @@ import numpy as np
 import pandas as pd
 
 from pipeline.report.rendering import render
-from pipeline.report.words import marked
 from pipeline.results.questions import TestSet, prepared_test_sets
-from pipeline.results.study import StudyResults
+from pipeline.results.study import StudyResults, size_of
 from pipeline.store.digests import digest, sha256
 from pipeline.store.documents import Document, Made
 from pipeline.store.files import atomic, make_way, remove, write_text
@@ -53,15 +52,6 @@ def _answers(test: TestSet, row: str, kept: np.ndarray) -> dict[str, Any]:
     }
 
 
-def _row_order(test: TestSet) -> list[str]:
-    """Those that the study's figures are about come first."""
-    figures, base = test.study.figures, test.study.data[test.table.dataset].base
-    wanted = dict.fromkeys(
-        [*figures.cases, *figures.mapped, *figures.failures[::-1], base, *test.runs]
-    )
-    return [row for row in wanted if row in test.runs]
-
-
 def _questions(test: TestSet, folder: Path) -> dict[str, Any]:
     """Past `MOST_QUESTIONS`, so many evenly spaced ones, and those that have a map."""
     questions = test.questions()
@@ -71,18 +61,19 @@ def _questions(test: TestSet, folder: Path) -> dict[str, Any]:
     files = _thumbnails(folder, test, sorted(set(shown["image"])))
     return {
         "total": len(questions),
+        "numbers": (kept + 1).tolist(),
         "images": [f"{FOLDER}/{files[name]}" for name in shown["image"]],
         "questions": shown["question"].tolist(),
         "answers": shown["answer"].tolist(),
         "boxes": shown["box"].tolist() if "box" in shown else None,
-        "rows": [_answers(test, row, kept) for row in _row_order(test)],
+        "rows": [_answers(test, row, kept) for row in test.shown_rows],
     }
 
 
 def _script(test: TestSet, folder: Path, code: str) -> Path:
     script = folder / f"{test.study.name}.{test.table.dataset}.js"
     note = script.with_suffix(".json")
-    inputs = test.made_from | {"code": code, "order": digest(_row_order(test))}
+    inputs = test.made_from | {"code": code, "order": digest(test.shown_rows)}
     if not (Made.fresh(note, inputs) and script.exists()):
         make_way(note)
         write_text(
@@ -95,7 +86,7 @@ def _script(test: TestSet, folder: Path, code: str) -> Path:
 def _title(test: TestSet) -> str:
     data, fold = test.study.data[test.table.dataset], test.table.fold
     title = data.title + ("" if fold is None else f", fold {fold}")
-    return f"{marked(title, data.synthetic)}: {test.study.title}"
+    return f"{title}: {test.study.title} ({size_of([test.study])})"
 
 
 class _Written(Document):

@@ -1,5 +1,6 @@
 """The sentences around a table: about each dataset, about its rows, and on what has not run."""
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import fmean
@@ -14,12 +15,15 @@ from pipeline.results.study import StudyResults
 WIDE_GAP = 10  # points between the oracle and the held-out score, past which we say why
 LOPSIDED = 2  # one of yes and no is over so many times as common as the other
 MOST_NAMES = 4
+GPU_MINUTES = 2 * 24 * 60  # of one core, past which a CPU is no real choice
 MEANS = (
     "Scores are in percent: the mean over seeds and, with several, ± their standard deviation. A "
     "difference is taken on the seeds that both rows have, and their number follows it if a row "
     "has more. With several, it has a 95% interval."
 )
 _EXTRAS = {
+    "cost": "Training time is a run's wall time on its own machine, with each epoch's scoring. "
+    "FLOPs are those of the matrix products in one forward pass, without the frozen encoders.",
     "collapse": "The transport cost and the cosines are means over the last training epoch, on "
     "OTAM's outputs. A cosine near 1 means that a sample's cells, or its words, are all alike.",
     "timing": "A step is the forward and backward pass and the update, on one batch. The solver "
@@ -160,14 +164,13 @@ def _times(study: StudyResults, data: DatasetLine) -> Iterator[str]:
         machine = "{device}, {precision}, threads: {threads}".format(**timing["hardware"])
         if number:
             steps = (f"{study.row_name(row)} {x:,.1f} ms" for row, x in timing["step_ms"].items())
-            yield f"Timed apart ({machine}), so compare only these: {listed(steps)}."
+            yield f"Timed apart ({timing['size']}; {machine}), so compare only: {listed(steps)}."
             continue
         yield (
             f"Times are medians of {timing['rounds']} rounds, in which the rows took turns in one "
             f"process ({machine})."
         )
-        if timing["full_size"]:
-            yield "The timed models have the published size."
+        yield f"Size of the timed models: {timing['size']}."
 
 
 def about(study: StudyResults, data: DatasetLine) -> list[str]:
@@ -182,6 +185,31 @@ def _first_scored_runs(study: StudyResults) -> list[RunLine]:
     for run in (run for run in study.run_lines if run.scored):
         firsts.setdefault((run.row, run.dataset), run)
     return list(firsts.values())
+
+
+def budget(study: StudyResults) -> str:
+    """How many trials its rows had. Empty if it has no search."""
+    counts = Counter((trial.row, trial.dataset) for trial in study.trials)
+    if not counts:
+        return ""
+    trained = {(run.row, run.dataset) for run in study.run_lines if run.kind == "network"}
+    by_count: dict[int, dict[str, None]] = {}
+    for row, dataset in sorted(trained | set(counts), key=lambda cell: study.rows.index(cell[0])):
+        by_count.setdefault(counts[row, dataset], {})[study.row_name(row)] = None
+    parts = (
+        f"{counted(count, 'trial')} {'each ' * (len(names) > 1)}for {listed(names)}"
+        for count, names in by_count.items()
+    )
+    return f"Settings were chosen on validation data, on each dataset, from {'; '.join(parts)}."
+
+
+def _search_notes(study: StudyResults) -> list[str]:
+    choices = [
+        f"Chosen for {x.name} on {study.data_title(x.dataset)}: {settings_text(x.values)}."
+        for x in study.trials
+        if x.chosen
+    ]
+    return [budget(study), *choices] if study.trials else []
 
 
 def footnotes(study: StudyResults) -> list[str]:
@@ -204,7 +232,7 @@ def footnotes(study: StudyResults) -> list[str]:
         if run.kind == "ensemble"
     ]
     extras = [text for extra, text in _EXTRAS.items() if extra in study.columns]
-    return [MEANS, *extras, *setups, *ensembles, *study.warnings]
+    return [MEANS, *_search_notes(study), *extras, *setups, *ensembles, *study.warnings]
 
 
 def changes(study: StudyResults) -> list[str]:
@@ -255,7 +283,18 @@ def _not_run(study: StudyResults) -> str:
         return ""
     minutes = {x: y for run in runs if not run.record for x, y in run.minutes.items()}
     what = "; ".join(f"{rows} on {listed(datasets)}" for rows, datasets in titles.items())
-    return f"Not run: {what}. That is about {duration(sum(minutes.values()))} of one core."
+    total, waiting = sum(minutes.values()), {run.dataset for run in runs if not run.record}
+    sentences = [f"Not run: {what}."]
+    sentences += [
+        f"{data.title} needs a sign-up at {data.sign_up}; `dvc repro` says where its files go."
+        for data in study.data.values()
+        if data.sign_up and data.dataset in waiting and not data.synthetic
+    ]
+    if total > GPU_MINUTES:
+        sentences.append("Training needs a GPU; `medvqa-repro plan` estimates its time on yours.")
+    else:
+        sentences.append(f"Training takes about {duration(total)} of one core.")
+    return " ".join(sentences)
 
 
 def _left_out(study: StudyResults) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,12 +19,11 @@ from pipeline.report.tables import (
     Table,
     anchor,
     audit_table,
-    breakdown_table,
-    robustness_table,
-    score_table,
+    cell_anchor,
+    study_tables,
 )
 from pipeline.report.words import heading, marked, settings_text
-from pipeline.results.frames import CORRUPTED, ORACLE, in_domain, select
+from pipeline.results.frames import RunLine
 from pipeline.results.papers import JudgedClaim, PaperResults, by_paper, papers
 from pipeline.results.study import StudyResults, size_of
 from pipeline.store.documents import Document
@@ -33,7 +32,6 @@ from pipeline.store.project import Project
 
 _PAGES = {"index.html": "index.html", "README.md": "index.md"}
 """Each one's template."""
-_LISTED_METRICS = ["accuracy", "iou", "iou_published"]
 
 
 class StudyContents(BaseModel):
@@ -80,21 +78,49 @@ class StudyPage:
     files: list[str] = field(default_factory=list)
 
 
-def _score_texts(study: StudyResults) -> dict[tuple[str, bool], str]:
-    """Each run's main scores in words, by its id and by whether they are the oracle's."""
-    parts: dict[tuple[str, bool], dict[str, str]] = {}
-    for line in select(in_domain(study.scores), metric=_LISTED_METRICS).itertuples():
-        if line.held_out or line.selection == ORACLE:
-            texts = parts.setdefault((line.run_id, line.selection == ORACLE), {})
-            texts["epoch"] = f"epoch {line.step}" if line.step else ""
-            texts[line.metric] = f"{heading(line.metric)} {line.value:.1f}"
-    order = [*_LISTED_METRICS, "epoch"]
-    return {key: ", ".join(filter(None, map(x.get, order))) for key, x in parts.items()}
+def _seed_lines(
+    page: StudyPage, runs: list[RunLine], study: StudyResults
+) -> Iterator[tuple[str, list[Any]]]:
+    """For each of a row's cells, its anchor, and a label and each seed's text for it.
+
+    A difference has such a line for each of its two rows.
+    """
+    for section in (section for table in page.tables for section in table.sections):
+        for line in (line for line in section.lines if line.anchor == anchor(runs[0])):
+            for column in (x for x in section.columns if x.kind not in ("published", "gap")):
+                if (line.row, column.key) not in section.at:
+                    continue
+                rows, shown = [line.row], column
+                if column.kind == "difference":
+                    rows.append(section.base)
+                    shown = column._replace(kind="held_out", heading=heading(column.metric))
+                elif column.kind == "oracle":
+                    shown = column._replace(group="Oracle", heading=heading(column.metric))
+                where = "" if section.dataset == runs[0].dataset else f"{section.title}. "
+                texts = []
+                for row in rows:
+                    by_run = section.at[row, shown.key]["by_run"]
+                    by_seed = {
+                        x.seed: by_run[x.run_id] for x in study.run_lines if x.run_id in by_run
+                    }
+                    fixed = (
+                        next(iter(by_seed.values()))
+                        if row != line.row and row not in section.seeds
+                        else None
+                    )
+                    values = (by_seed.get(run.seed, fixed) for run in runs)
+                    whose = f", {study.row_name(row)}" if rows[1:] else ""
+                    texts.append(
+                        (
+                            f"{where}{shown.label}{whose}",
+                            ["–" if x is None else shown.format(x) for x in values],
+                        )
+                    )
+                yield cell_anchor(section, line, column), texts
 
 
 def _runs_page(study: StudyResults, page: StudyPage, folder: Path) -> str:
-    """The runs behind the study's numbers, with the commands that check them."""
-    corrupted = select(study.scores, selection=CORRUPTED, metric="accuracy")
+    """Each seed's scores behind the study's numbers, with the commands that check them."""
     groups: dict[str, dict[str, Any]] = {}
     for run in study.run_lines:
         if run.record:
@@ -105,14 +131,9 @@ def _runs_page(study: StudyResults, page: StudyPage, folder: Path) -> str:
             can_be_tried = run.kind in ("network", "prior", "model")
             line = run, record, shlex.join(command) if can_be_tried else ""
             groups.setdefault(anchor(run), group)["runs"].append(line)
-    return render(
-        "runs.html",
-        page=page,
-        study=study,
-        groups=groups,
-        scores=_score_texts(study),
-        corrupted=dict(zip(corrupted["run_id"], corrupted["value"], strict=True)),
-    )
+    for group in groups.values():
+        group["scores"] = dict(_seed_lines(page, [run for run, *_ in group["runs"]], study))
+    return render("runs.html", page=page, study=study, groups=groups)
 
 
 def _write_study(
@@ -120,8 +141,7 @@ def _write_study(
 ) -> StudyPage:
     if study.scores.empty:
         return StudyPage(study.name, study.title, notes.missing(study))
-    main = score_table(study, paper.effects, options.latex_columns.get(study.name, ()))
-    tables = [main, *filter(None, [breakdown_table(study), robustness_table(study)])]
+    tables = study_tables(study, paper.effects, options.latex_columns.get(study.name, ()))
     claims = paper.claims(ran=True, study=study.name)
     page = StudyPage(
         study.name, study.title, notes.missing(study), tables, claims, figures.of_study(study)
@@ -129,10 +149,12 @@ def _write_study(
     texts = {f"{study.name}.runs.html": _runs_page(study, page, reports / "tables")}
     nothing = {"text": "", "left_out": "", "faults": []}
     for table in tables:  # the main table's page shows all that the study has
-        shown = page if table is main else StudyPage(page.name, page.title, nothing, [table])
+        shown = page if table is tables[0] else StudyPage(page.name, page.title, nothing, [table])
         texts[f"{table.name}.html"] = render("study.html", page=shown)
         texts[f"{table.name}.csv"] = csv_files.table_csv(table)
-        texts[f"{table.name}.md"] = render("table.md", table=table, missing=shown.missing)
+        texts[f"{table.name}.md"] = render(
+            "table.md", table=table, missing=shown.missing, claims=shown.claims
+        )
         texts[f"{table.name}.tex"] = table_latex(table)
     for name, text in texts.items():
         write_text(reports / "tables" / name, text)
@@ -145,12 +167,19 @@ def _findings(
 ) -> dict[str, Any]:
     """What the profile says of a paper, with our further studies that are about it."""
     about = papers()[paper.name]
-    shown = [pages[x] for x in (*(y.name for y in paper.studies), *about.related) if x in pages]
+    related = [pages[name] for name in about.related if name in pages]
+    runs = {run for line, _ in paper.claims(main=True) for run in line.runs}
+    further = [claim for page in related for claim in page.claims]
     return {
-        "answer": answer(paper.name, paper.claims(), size_of(paper.studies), synthetic),
+        "answer": answer(
+            paper.name, paper.claims(), size_of(paper.studies, runs), synthetic, further
+        ),
         "agreement": agreement(paper),
         "pictures": [picture.model_dump() for picture in pictures],
-        "studies": {x.name: study_findings(x, about.shown.get(x.name, {})) for x in shown},
+        "studies": {
+            page.name: study_findings(page, about.shown.get(page.name, {}))
+            for page in (*(pages[study.name] for study in paper.studies), *related)
+        },
     }
 
 
@@ -191,7 +220,7 @@ def write_report(
     values = {
         "project": project,
         "options": options,
-        "size": size_of(studies),
+        "synthetic": any(study.synthetic for study in studies),
         "results": results,
         "pages": pages,
         "pictures": pictures,
@@ -220,8 +249,6 @@ def write_report(
     contents.write(project.contents)
     if not (options.synthetic or project.private):
         reduced = any(study.reduced for study in studies)
-        stored = Findings(
-            description=options.description, reduced=reduced, size=size_of(studies), papers=findings
-        )
+        stored = Findings(description=options.description, reduced=reduced, papers=findings)
         stored.write(project.reports / FINDINGS)
         write_overview(project.reports.parent)

@@ -4,8 +4,8 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from pipeline.report.claims import basis, published_text, tested, verdict_words
-from pipeline.report.tables import grouped, size_text
+from pipeline.report.claims import basis, published_text, sentence, tested, verdict_words
+from pipeline.report.tables import cell_anchor, grouped, size_text
 from pipeline.report.words import capital, markdown
 from pipeline.results.papers import papers
 
@@ -21,7 +21,17 @@ def _environment(suffix: str) -> Environment:
     )
     environment.globals["papers"] = papers()
     environment.filters["md"] = markdown
-    for function in (basis, published_text, tested, verdict_words, grouped, size_text, capital):
+    for function in (
+        basis,
+        published_text,
+        sentence,
+        cell_anchor,
+        tested,
+        verdict_words,
+        grouped,
+        size_text,
+        capital,
+    ):
         environment.filters[function.__name__] = function
     return environment
 

@@ -2,14 +2,23 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from pipeline.report import notes
-from pipeline.report.words import counted, heading, listed, marked, signed
+from pipeline.report.words import (
+    TOO_FEW_SEEDS,
+    counted,
+    heading,
+    is_unbounded,
+    listed,
+    marked,
+    settings_text,
+    signed,
+)
 from pipeline.results.effects import breakdown
 from pipeline.results.frames import (
     BLANK,
@@ -34,8 +43,8 @@ from pipeline.store.digests import digest
 MOST_COLUMNS = 11  # that fit a page
 ROW_FIELDS = ["row", "name", "size", "planned", "runs", "anchor"]
 """`size` counts a row's seeds, folds or questions. `anchor` is that of its list of runs."""
-VALUE_FIELDS = ["row", "key", "mean", "seeds", "deviation", "low", "high", "note"]
-"""A mean over seeds, with their standard deviation or with a 95% interval."""
+VALUE_FIELDS = ["row", "key", "mean", "seeds", "deviation", "low", "high", "note", "by_run"]
+"""A mean over seeds, with their standard deviation or a 95% interval, and each run's value."""
 
 _ANSWER_METRICS = (
     *("accuracy", "accuracy_open", "accuracy_closed"),
@@ -94,6 +103,7 @@ class Section:
         scope: The sentence of `lead` that says what the intervals hold for, if there is one.
         counted: What a row's `size` counts.
         models: How many different rows it has that are not controls.
+        seeds: Those of each row whose score depends on its seed.
     """
 
     dataset: str
@@ -107,6 +117,7 @@ class Section:
     counted: str = "Seeds"
     models: int = 0
     base: str | None = None
+    seeds: dict[str, frozenset[int]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         """Keep only columns that have cells, and give each cell its `text` and its `spread`."""
@@ -119,7 +130,9 @@ class Section:
         """The cells, by row and column key."""
         for cell in self.cells.to_dict("records"):
             column, spread = columns[cell["key"]], ""
-            if cell["low"] is not None:
+            if is_unbounded((cell["low"], cell["high"])):
+                spread = f"({TOO_FEW_SEEDS})"
+            elif cell["low"] is not None:
                 spread = f"[{column.format(cell['low'])}, {column.format(cell['high'])}]"
             elif cell["deviation"] is not None:
                 spread = f"± {cell['deviation']:,.{column.digits}f}"
@@ -161,6 +174,7 @@ class Table(NamedTuple):
     notes: list[str]
     changes: Sequence[str] = ()
     latex_columns: Sequence[str] = ()
+    caption: Sequence[str] = ()  # the notes that must stand beside it in a paper too
 
 
 def grouped(columns: Iterable[Column]) -> list[list[Column]]:
@@ -176,10 +190,20 @@ def anchor(run: RunLine) -> str:
     return f"runs-{digest([run.row, run.dataset])}"
 
 
+def cell_anchor(section: Section, line: Any, column: Column) -> str:
+    """That of the cell's seeds, on the page of runs."""
+    key = column.key.replace("gap.", "oracle.", 1) if column.kind == "gap" else column.key
+    return f"{line.anchor}-{digest([section.dataset, key])}"
+
+
 def _means(values: pd.DataFrame) -> pd.DataFrame:
-    """Cells, from a frame with a `row`, a `key` and a `value` for each seed."""
+    """Cells, from a frame with a `row`, a `key`, a `run_id` and a `value` for each seed."""
     groups = values.groupby(["row", "key"], sort=False)["value"]
-    return groups.agg(mean="mean", deviation="std", seeds="size").reset_index()
+    means = groups.agg(mean="mean", deviation="std", seeds="size").reset_index()
+    by_run: dict[tuple[str, str], dict[str, float]] = {}
+    for row, key, run, value in values[["row", "key", "run_id", "value"]].itertuples(index=False):
+        by_run.setdefault((row, key), {})[run] = value
+    return means.assign(by_run=list(by_run.values()))
 
 
 def _rows(runs: list[RunLine], planned: Sequence[RunLine] = ()) -> pd.DataFrame:
@@ -228,7 +252,7 @@ def _score_columns(
         yield Column("last", "accuracy", "Last epoch", "Accuracy", "more")
     extras = list(dict.fromkeys(name for extra in study.columns for name in EXTRAS[extra]))
     for name in extras:
-        digits = {"count": 0, "cosine": 3}.get(UNITS[name], 1)
+        digits = {"count": 0, "s": 0, "cosine": 3}.get(UNITS[name], 1)
         yield Column("run", name, "Run", heading(name), "model" if extras[1:] else "main", digits)
     if "step_ms" in extras:
         yield Column("published", "step_ms", "Published", "V100's step (ms)", "model", 0)
@@ -298,17 +322,70 @@ def _score_section(study: StudyResults, data: DatasetLine, effects: pd.DataFrame
         counted="Folds" if data.folds else "Seeds",
         models=models,
         base=data.base if "difference.accuracy" in set(cells["key"]) else None,
+        seeds={
+            row: frozenset(run.seed for run in of_row)
+            for row, of_row in groupby(
+                (x for x in runs if x.kind not in ("prior", "model")), lambda run: run.row
+            )
+        },
     )
 
 
-def score_table(
+def _score_table(
     study: StudyResults, effects: pd.DataFrame, latex_columns: Sequence[str] = ()
 ) -> Table:
     """The study's main table. Only rows that have results are in it."""
     datasets = [data for data in study.data.values() if study.scored_runs(data.dataset)]
     sections = [_score_section(study, data, effects) for data in datasets]
     footnotes = notes.footnotes(study), notes.changes(study)
-    return Table(study.name, study.title, size_of([study]), sections, *footnotes, latex_columns)
+    timed = {f"Steps are timed at {x['size']}." for data in datasets for x in data.timings}
+    caption = [*filter(None, [notes.budget(study)]), *sorted(timed)]
+    return Table(
+        study.name, study.title, size_of([study]), sections, *footnotes, latex_columns, caption
+    )
+
+
+def _trials_table(study: StudyResults) -> Table | None:
+    sections = []
+    for data in study.data.values():
+        trials = [x for x in study.trials if x.dataset == data.dataset and x.state != "not run"]
+        lines, cells = [], []
+        for trial in trials:
+            key, values = f"{trial.row} {trial.number}", settings_text(trial.values)
+            remark = " (diverged)" if trial.score is None else " (chosen)" * trial.chosen
+            lines.append(
+                (
+                    key,
+                    f"{trial.name}, trial {trial.number}{remark}: {values}",
+                    1,
+                    0,
+                    [trial.run_id],
+                    "",
+                )
+            )
+            if trial.score is not None:
+                cells.append({"row": key, "key": "trial.score", "mean": trial.score, "seeds": 1})
+        if trials:
+            score = "Mean of accuracy and IoU" if data.boxes else "Accuracy"
+            sections.append(
+                Section(
+                    data.dataset,
+                    marked(f"Trials on {data.title}", data.synthetic),
+                    pd.DataFrame(lines, columns=ROW_FIELDS),
+                    [Column("trial", "score", "Validation", score)],
+                    pd.DataFrame(cells, columns=VALUE_FIELDS),
+                )
+            )
+    note = (
+        "A trial has the first seed, and no test row. It is scored on the validation split at its "
+        "best epoch or, without one, on a fifth of the training set at its last epoch."
+    )
+    title = f"The trials behind: {study.title}"
+    return (
+        Table(f"{study.name}.trials", title, size_of([study]), sections, [note])
+        if sections
+        else None
+    )
 
 
 def _as_read_note(study: StudyResults) -> list[str]:
@@ -316,7 +393,7 @@ def _as_read_note(study: StudyResults) -> list[str]:
     return ["A generative model's accuracy here is as read."] * has_models
 
 
-def breakdown_table(study: StudyResults) -> Table | None:
+def _breakdown_table(study: StudyResults) -> Table | None:
     """A line for each value of each of the study's `by` columns, and a column for each row."""
     sections = []
     for data in study.data.values():
@@ -382,7 +459,7 @@ def _robustness_section(study: StudyResults, runs: list[RunLine]) -> Section:
     )
 
 
-def robustness_table(study: StudyResults) -> Table | None:
+def _robustness_table(study: StudyResults) -> Table | None:
     if (scores := trial_scores(study.scores)).empty:
         return None
     footnotes = [
@@ -406,6 +483,14 @@ def robustness_table(study: StudyResults) -> Table | None:
     return Table(
         f"{study.name}.robustness", study.title, size_of([study]), sections, footnotes, (), in_latex
     )
+
+
+def study_tables(
+    study: StudyResults, effects: pd.DataFrame, latex_columns: Sequence[str] = ()
+) -> list[Table]:
+    """The main table, and then those of its search, its `by` columns and its robustness trial."""
+    further = _trials_table(study), _breakdown_table(study), _robustness_table(study)
+    return [_score_table(study, effects, latex_columns), *filter(None, further)]
 
 
 def _audit_line(data: DatasetLine, audit: dict[str, Any]) -> dict[str, str]:

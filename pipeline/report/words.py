@@ -15,6 +15,8 @@ HEADINGS = {
     "accuracy_counterexample": "Counterexamples",
     "accuracy_easy": "Easy",
     "parameters": "Parameters",
+    "training_seconds": "Training (s)",
+    "megaflops": "MFLOPs a question",
     "transport_cost": "Transport cost",
     "cell_similarity": "Cosine of cells",
     "word_similarity": "Cosine of words",
@@ -34,10 +36,19 @@ MEASURES = {
     "yes_no_balanced": "balanced yes/no accuracy",
     "f1_macro": "macro F1",
     "iou": "IoU",
+    "iou_published": "IoU by their formula",
     "step_ms": "step time",
     "accuracy_read": "accuracy as read",
 }
 """As they stand in a sentence."""
+
+
+TOO_FEW_SEEDS = "too few seeds to tell"
+
+
+def is_unbounded(interval: tuple[float, float] | None) -> bool:
+    """A difference's interval is cut off at ±100, and says nothing once it reaches both."""
+    return interval is not None and tuple(interval) == (-100, 100)
 
 
 def heading(metric: str) -> str:

@@ -19,9 +19,11 @@ from pipeline.results.frames import (
     JUDGED,
     NO_VERDICT,
     ORACLE,
+    OUR_CHOICE,
     SHUFFLED,
     SMALLER,
     SUPPORTED,
+    TRUNK,
     Difference,
     EffectLine,
     frame_of,
@@ -172,6 +174,7 @@ def _judge_step_time(comparison: Comparison, line: EffectLine) -> EffectLine:
     if not (timing := comparison.timing):
         return line._replace(reason="the rows were not timed")
     first, second = (timing.steps[each.run.id] for each in pair)
+    line = line._replace(timed_at=study.timed_size(timing))
     line = with_verdict(line, time_effect(first, second), pair[0].run.synthetic)
     if (
         line.verdict == CONTRADICTED
@@ -282,18 +285,15 @@ def _differences_from_paper(comparison: Comparison, claim: Claim) -> Iterator[Di
     if counts := study.data[dataset].other_counts:
         yield Difference("Questions", *counts)
     features = first.settings.features
-    for what, stated, used in (
-        (
-            "Image features",
-            paper.features,
-            "detector regions" if features.regions else features.name,
-        ),
-        ("Width", paper.width, first.settings.width),
-        ("Epochs", paper.epochs, first.settings.train.epochs),
-        ("Seeds", paper.seeds, min(len(comparison.pairs), paper.seeds or 0)),
+    encoder = "detector regions" if features.regions else features.name
+    for what, key, stated, used in (
+        ("Image features", "features.encoder", paper.features, encoder),
+        ("Width", "width", paper.width, first.settings.width),
+        ("Epochs", "train.epochs", paper.epochs, first.settings.train.epochs),
+        ("Seeds", "seeds", paper.seeds, min(len(comparison.pairs), paper.seeds or 0)),
     ):
         if stated and stated != used:
-            yield Difference(what, str(stated), str(used))
+            yield Difference(what, str(stated), str(used), source=paper.source(key))
     timing = comparison.timing if claim.metric == "step_ms" else None
     if timing and paper.device and paper.device not in timing.hardware["device"]:
         yield Difference("Timed on", paper.device, timing.hardware["device"])
@@ -303,15 +303,20 @@ def _differences_from_paper(comparison: Comparison, claim: Claim) -> Iterator[Di
         for x in paper.conditions:
             if (x.when and not values[x.when]) or (x.datasets and run.dataset not in x.datasets):
                 continue
+            source = paper.source(x.setting)
             if not x.setting:
-                yield Difference(x.what, x.paper, x.here, x.minor)
+                yield Difference(x.what, x.paper, x.here, x.minor, source)
             elif x.setting in read and values[x.setting] != x.value:
-                yield Difference(
-                    x.what, x.paper or _shown(x.value), x.here or _shown(values[x.setting])
-                )
+                theirs, ours = x.paper or _shown(x.value), x.here or _shown(values[x.setting])
+                yield Difference(x.what, theirs, ours, source=source)
         for key, value in study.plan.scaled.get(run.id, {}).items():
-            if key not in named:
-                yield Difference(key, _shown(value), _shown(values[key]))
+            if key == "trunk.weights":
+                yield Difference(
+                    TRUNK, "pretrained", values[key] or "random", source=paper.source(key)
+                )
+            elif key not in named:
+                source = paper.source(key) if key in paper.from_code else OUR_CHOICE
+                yield Difference(key, _shown(value), _shown(values[key]), source=source)
 
 
 def _claim_lines(study: StudyResults, text: str, claim: Claim, dataset: str) -> list[EffectLine]:
@@ -337,7 +342,11 @@ def _claim_lines(study: StudyResults, text: str, claim: Claim, dataset: str) -> 
         differences=differences,
         as_published=comparable is not None and all(x.minor for x in differences),
     )
-    lines = [line, line._replace(rule=ORACLE)]
+    their_formula = claim.metric == "iou" and not claim.corrupted
+    lines = [
+        line,
+        line._replace(rule=ORACLE, metric="iou_published" if their_formula else claim.metric),
+    ]
     if not reason:
         lines = [_judge(comparison, each) for each in lines]
     reproduced = line.as_published and lines[1].verdict == SUPPORTED

@@ -21,6 +21,7 @@ CORRUPTED = "corrupted"
 """The condition whose score is the mean over all corruptions and severities."""
 EXTRAS = {
     "parameters": {"parameters": "count"},
+    "cost": {"training_seconds": "s", "megaflops": "millions", "parameters": "count"},
     "collapse": dict.fromkeys(("transport_cost", "cell_similarity", "word_similarity"), "cosine"),
     "timing": {"step_ms": "ms", "solver_ms": "ms"},
     "flips": {"flips": "times"},
@@ -31,6 +32,7 @@ UNITS = {name: unit for quantities in EXTRAS.values() for name, unit in quantiti
 
 SUPPORTED, CONTRADICTED, INCONCLUSIVE = "supported", "contradicted", "inconclusive"
 SMALLER, NOT_RUN, NO_VERDICT = "smaller than published", "not run", "no verdict"
+OUR_CHOICE, TRUNK = "our choice", "Transformer weights"
 JUDGED = (SUPPORTED, SMALLER, CONTRADICTED, INCONCLUSIVE)
 
 
@@ -96,12 +98,27 @@ class ScoreLine(NamedTuple):
     unit: str
 
 
+class TrialLine(NamedTuple):
+    """One trial of a study's search."""
+
+    row: str
+    name: str
+    dataset: str
+    number: int
+    run_id: str
+    values: dict[str, Any]
+    state: str  # finished, diverged or not run
+    score: float | None  # on validation rows
+    chosen: bool
+
+
 class DatasetLine(NamedTuple):
     """A line of `datasets`: one dataset that a study's runs are scored on."""
 
     dataset: str
     title: str
     about: str
+    sign_up: str  # the page at which one registers for its images, if one must
     synthetic: bool
     split: str  # what its scored rows really are: test or validation
     boxes: bool
@@ -114,7 +131,7 @@ class DatasetLine(NamedTuple):
     other_counts: tuple[str, str] | None  # the published numbers of questions and ours, if unequal
     tables: dict[str, dict[str, Any]]  # by hash, the `sizes` of its splits and its test `questions`
     audits: dict[str, dict[str, Any]]  # by table, with the table's `fold` and its `cp_split`
-    timings: list[dict[str, Any]]  # `rounds`, `hardware`, `full_size` and `step_ms` by row
+    timings: list[dict[str, Any]]  # `rounds`, `hardware`, `size` and `step_ms` by row
 
 
 class Difference(NamedTuple):
@@ -124,6 +141,7 @@ class Difference(NamedTuple):
     paper: str
     here: str
     minor: bool = False
+    source: str = "the paper"  # of the value under `paper`
 
 
 class EffectLine(NamedTuple):
@@ -146,6 +164,7 @@ class EffectLine(NamedTuple):
     folds: int = 0
     all_folds: int = 0
     few_patients: str = ""
+    timed_at: str = ""  # the size of the models, for a step time
     runs: tuple[str, ...] = ()
     effect: float | None = None
     interval: tuple[float, float] | None = None

@@ -85,6 +85,13 @@ class TestSet:
         ]
         return self.table.inputs | {"runs": digest(runs), "images": self.images_digest}
 
+    @property
+    def shown_rows(self) -> list[str]:
+        """Those that the study's figures are about come first."""
+        figures, base = self.study.figures, self.study.data[self.table.dataset].base
+        wanted = [*figures.cases, *figures.mapped, *figures.failures[::-1], base, *self.runs]
+        return [row for row in dict.fromkeys(wanted) if row in self.runs]
+
     def open_image(self, name: str) -> Image.Image:
         return open_image(self.images / name, *self._grey_scale)
 

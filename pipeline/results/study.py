@@ -1,6 +1,6 @@
 """One study's records as the frames `runs`, `scores` and `datasets`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from typing import Any, Self
 
@@ -8,7 +8,7 @@ import pandas as pd
 
 from pipeline.config.common import PIXELS
 from pipeline.config.layers import sweep_rows
-from pipeline.config.loading import papers, recipes
+from pipeline.config.loading import recipes
 from pipeline.config.plan_files import Run, Status, StudyPlan, with_members
 from pipeline.config.registry import network_of, users_classes
 from pipeline.config.settings import Settings
@@ -27,11 +27,14 @@ from pipeline.results.frames import (
     DatasetLine,
     RunLine,
     ScoreLine,
+    TrialLine,
     frame_of,
     lines_of,
     select,
 )
+from pipeline.results.sizes import size_label
 from pipeline.results.stored import StoredRun, retraining_note
+from pipeline.runs.files import RunFiles
 from pipeline.runs.measurements import Details, Timing, audited_from
 from pipeline.runs.privacy import has_private_runs, public_view
 from pipeline.runs.record import Record
@@ -41,7 +44,6 @@ from pipeline.scoring.metrics import CALIBRATION
 from pipeline.scoring.selection import flips, held_out
 from pipeline.store.project import Project
 
-SYNTHETIC = "synthetic data"
 Value = tuple[str, str, str, bool, int, str, float, str]
 """A `ScoreLine` from its `dataset` on."""
 
@@ -181,6 +183,16 @@ class StudyResults:
         """The lines of `runs` that have scores on the dataset."""
         return [run for run in self.run_lines if dataset in run.scored]
 
+    @cached_property
+    def trials(self) -> list[TrialLine]:
+        lines = []
+        for trial in self.plan.trials:
+            run, record = trial.run, RunFiles.of(self.project, trial.run).current_record()
+            state, score = (record.state, record.trial_score) if record else ("not run", None)
+            place = run.row, self.row_name(run.row), run.dataset, run.trial, run.id
+            lines.append(TrialLine(*place, trial.values, state, score, trial.chosen))
+        return lines
+
     # scores
 
     @cached_property
@@ -215,7 +227,7 @@ class StudyResults:
                 for metric, value in (record.metrics(rule, dataset) | added).items():
                     yield dataset, SCORE, rule, is_held_out, epoch, metric, value, "percent"
             if dataset == record.dataset:
-                yield from self._extras(record)
+                yield from self._extras(record, stored.evidence.flops)
         if trial := stored.robustness:
             values: list[tuple[str, int, str, float]] = [
                 (condition, severity, metric, scores[metric])
@@ -237,9 +249,13 @@ class StudyResults:
                     "percent",
                 )
 
-    def _extras(self, record: Record) -> Iterator[Value]:
+    def _extras(self, record: Record, flops: int | None) -> Iterator[Value]:
         """The quantities of the study's `columns`. Only first seeds are timed."""
         known = record.facts | {x.removeprefix("train/"): y[-1] for x, y in record.history.items()}
+        if record.history:
+            known["training_seconds"] = record.seconds
+        if flops is not None:
+            known["megaflops"] = flops / 1e6
         if timing := self.timing_of(record.dataset, record.id):
             known |= timing.milliseconds[record.id]
         if (count := flips(record.history)) is not None:
@@ -260,6 +276,10 @@ class StudyResults:
     def timings(self) -> dict[str, list[Timing]]:
         datasets = {run.dataset for run in self.plan.timed_runs}
         return {x: [*Timing.stored(self.project, self.plan, x).values()] for x in datasets}
+
+    def timed_size(self, timing: Timing) -> str:
+        runs = [run for run in self.plan.timed_runs if run.id in timing.steps]
+        return size_label(runs, ()) if timing.full_size else size_of([self], timing.steps)
 
     def timing_of(self, dataset: str, *runs: str) -> Timing | None:
         """The first in which all these runs took turns."""
@@ -299,13 +319,14 @@ class StudyResults:
         few = next((count for count in counts if 0 < count < LEAST_PATIENTS), 0)
         noun = ("patient" if dataset.user_dataset else "video") + "s" * (few != 1)
         timings = [
-            timing.model_dump(include={"rounds", "hardware", "full_size"})
+            timing.model_dump(include={"rounds", "hardware"})
             | {
+                "size": self.timed_size(timing),
                 "step_ms": {
                     x.run.row: timing.milliseconds[x.run.id]["step_ms"]
                     for x in planned
                     if x.run.id in timing.milliseconds
-                }
+                },
             }
             for timing in self.timings.get(name, ())
         ]
@@ -313,6 +334,7 @@ class StudyResults:
             dataset=name,
             title=dataset.title,
             about=dataset.about,
+            sign_up=SOURCES[dataset.sources[0]].sign_up if dataset.sources[0] in SOURCES else "",
             synthetic=any(each.run.synthetic for each in planned),
             split="validation" if dataset.for_choosing else "test",
             boxes=dataset.boxes,
@@ -415,14 +437,11 @@ def by_visibility(
     return {project: public_studies(project, studies), private_project: private}
 
 
-def size_of(studies: list[StudyResults]) -> str:
-    """What their runs are: synthetic data, or a reduced, the published or the full size."""
-    if any(study.synthetic for study in studies):
-        return SYNTHETIC
-    if any(study.reduced for study in studies):
-        return "reduced size"
-    related = {name for paper in papers().values() for name in paper.related}
-    return "published size" if any(x.paper or x.name in related for x in studies) else "full size"
+def size_of(studies: list[StudyResults], only: Collection[str] = ()) -> str:
+    """What to call the size of their runs, or of `only` those with these names."""
+    runs = [x.run for study in studies for x in study.stored if not only or x.run.id in only]
+    scaled = {name for study in studies for name, keys in study.plan.scaled.items() if keys}
+    return size_label(runs, scaled)
 
 
 def all_scores(studies: list[StudyResults]) -> pd.DataFrame:

@@ -116,12 +116,14 @@ class Evidence(Made):
         scores: By `<scored dataset>/<rule>/<metric>`. An added metric is known by its function.
         by: The held-out accuracy, by scored dataset, column and value.
         patients: How many each scored dataset's test rows show, where that is known.
+        flops: Of the network's forward pass on one question, for a study with the column `cost`.
     """
 
     format: int = 2
     scores: dict[str, StoredScore] = Field(default_factory=dict)
     by: dict[str, dict[str, dict[str, StoredScore]]] = Field(default_factory=dict)
     patients: dict[str, int] = Field(default_factory=dict)
+    flops: int | None = None
 
     @classmethod
     def of(cls, project: Project, run: Run, record: Record) -> "Evidence":

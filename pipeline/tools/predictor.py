@@ -105,6 +105,23 @@ def _train_for_weights(named: NamedRun) -> NamedRun:
     return named
 
 
+def weights_files(named: NamedRun, train: bool) -> list[Path]:
+    """Those of the run, or of an ensemble's members. With `train`, missing ones are trained for."""
+    if not all(run.settings.trained for run in named.run.networks):
+        raise UserError(f"{named.selector} is not trained here, so it has no weights.")
+    if train and not all(_kept_weights(named, run) for run in named.run.networks):
+        named = _train_for_weights(named)
+    paths = []
+    for run in named.run.networks:
+        if (path := _kept_weights(named, run)) is None:
+            raise UserError(
+                f"The weights of {run.label} are not here. `dvc pull` may fetch them, and "
+                "`Predictor.load(..., train=True)` trains the run for them."
+            )
+        paths.append(path)
+    return paths
+
+
 def _require_same_encoders(weights: Path, settings: Settings, trained_with: dict[str, str]) -> None:
     names = {f"model/image {n}": name for n, name in enumerate(settings.features.models, 1)}
     if settings.text.encoder:
@@ -187,16 +204,8 @@ class Predictor:
             raise
         if named.run.kind != "ensemble":
             _check_usable(named.run.settings)
-        if train and not all(_kept_weights(named, x) for x in named.run.networks):
-            named = _train_for_weights(named)
-        predictors = []
-        for each in named.run.networks:
-            if (path := _kept_weights(named, each)) is None:
-                raise UserError(
-                    f"The weights of {each.label} are not here. `dvc pull` may fetch them, and "
-                    "`Predictor.load(..., train=True)` trains the run for them."
-                )
-            predictors.append(cls(path, named.study.execution.device, trust))
+        device = named.study.execution.device
+        predictors = [cls(path, device, trust) for path in weights_files(named, train)]
         return Ensemble(predictors) if named.run.kind == "ensemble" else predictors[0]
 
     def open_image(self, path: Path) -> Image.Image:

@@ -94,6 +94,8 @@ def try_cell(
     if epochs and not named.run.settings.trained:
         raise UserError(f"{named.selector} is not trained, so --epochs has no effect on it.")
     named = with_inputs(named)
+    if named.run.awaited:
+        say("Its search has not ended, so it has the settings that params.yaml states.")
     run = named.run.model_copy(update={"keep_weights": False})
     if epochs in (None, run.settings.train.epochs):
         seeds = _recorded(named)

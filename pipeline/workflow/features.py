@@ -56,7 +56,8 @@ def _table(project: Project, ref: TableRef) -> pd.DataFrame:
 def _images(project: Project, plan: DataPlan, source: str) -> list[str]:
     if source not in plan.user_datasets:
         return image_names(SOURCES[source], _source_folder(project, source))
-    ref = next(ref for ref in plan.tables if dataset_of(ref).sources[0] == source)
+    whole_tables = (ref for ref in plan.tables if not ref.for_search)
+    ref = next(ref for ref in whole_tables if dataset_of(ref).sources[0] == source)
     return sorted(set(_table(project, ref)["image"]))
 
 

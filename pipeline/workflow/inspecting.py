@@ -1,4 +1,4 @@
-"""Measurements that run a network: its attention and transport maps, and its step time."""
+"""Measurements that run a network: its attention and transport maps, FLOPs and step time."""
 
 import statistics
 import time
@@ -6,6 +6,9 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
+from torch.backends import mkldnn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
 
 from pipeline.config.params import Execution
 from pipeline.config.plan_files import Run
@@ -53,6 +56,22 @@ def sample_maps(run: Run, model: Model, data: RunData) -> list[Map]:
             ]
         maps.append(sample)
     return maps
+
+
+def count_flops(project: Project, run: Run) -> int:
+    """Return the mean for one test question, on its own. A multiply-add counts as two."""
+    data = load_data(run, run_tables(project, run), project, torch.device("cpu"))
+    model, test = Model(run.settings, data.shapes).eval(), data.tests[run.dataset]
+    rows = np.unique(np.linspace(0, len(test) - 1, 16).astype(int))
+    # The counter does not see into the fused kernels.
+    with (
+        FlopCounterMode(display=False) as counter,
+        sdpa_kernel(SDPBackend.MATH),
+        mkldnn.flags(False),
+    ):
+        for batch in test.batches(rows, 1):
+            model(model.cells(batch.image, batch.pictures), batch.questions)
+    return round(counter.get_total_flops() / len(rows))
 
 
 def _work(

@@ -43,6 +43,7 @@ from pipeline.scoring.intervals import accuracy_by, clustered_score, group_count
 from pipeline.scoring.scores import added_score
 from pipeline.store.digests import digest, require_planned
 from pipeline.store.project import Project
+from pipeline.user_code import add_folder
 from pipeline.workflow.executors import local_gpus, offload_one
 
 RARITY = {"1 to 5": (1, 5), "6 to 20": (6, 20), "over 20": (21, np.inf)}
@@ -191,6 +192,21 @@ def add_details(
         offload_one(project, plan.execution, work, run.memory)
 
 
+def _add_flops(project: Project, run: Run, record: Record) -> None:
+    from pipeline.workflow.inspecting import count_flops
+
+    add_folder(project.root)
+    evidence = Evidence.of(project, run, record)
+    evidence.flops = count_flops(project, with_data(project, run))
+    evidence.write(project.with_visibility(run.private).evidence(run.id))
+
+
+def add_flops(project: Project, plan: StudyPlan, run: Run, record: Record) -> None:
+    if run.settings.trained and Evidence.of(project, run, record).flops is None:
+        with_data(project, run)
+        offload_one(project, plan.execution, partial(_add_flops, project, run, record), run.memory)
+
+
 def _write_times(project: Project, plan: StudyPlan, runs: list[Run], path: Path) -> None:
     from pipeline.workflow.inspecting import time_runs
 
@@ -247,6 +263,7 @@ def _noting(status: Status, key: str) -> Iterator[None]:
 def _measure(project: Project, plan: StudyPlan, chosen: set[str], status: Status) -> None:
     """Any record gets what its table allows. Only the `chosen` runs load weights or are timed."""
     drawn = plan.figure_runs(plan.figures.mapped + plan.figures.counted)
+    costed = plan.first_runs(plan.rows) if "cost" in plan.columns else []
     for run in plan.runs:
         if record := RunFiles.of(project, run).finished_record():
             with _noting(status, run.id):
@@ -255,6 +272,8 @@ def _measure(project: Project, plan: StudyPlan, chosen: set[str], status: Status
                 add_evidence(project, plan, run, record)
                 if run in drawn:
                     add_details(project, plan, run, record, with_maps=run.id in chosen)
+                if run in costed and run.id in chosen:
+                    add_flops(project, plan, run, record)
     for dataset in dict.fromkeys(run.dataset for run in plan.timed_runs if run.id in chosen):
         with _noting(status, f"{plan.name}/{dataset}"):
             time_rows(project, plan, dataset)

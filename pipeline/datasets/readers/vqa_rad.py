@@ -58,10 +58,12 @@ def read_dev_framed(folder: Path) -> pd.DataFrame:
 
 def question_groups(table: pd.DataFrame, folder: Path) -> pd.Series:
     """Name each row's group: a question with its paraphrases and framed versions."""
-    groups = {
-        (f"{IMAGES}/{row['image_name']}", fold(row[key])): str(row.get("qid_linked_id", row["qid"]))
-        for row in read_rows(folder / LABELS, (*_KEYS, "qid"))
-        for key in ("question_frame", "question")
-    }
-    asked = zip(table["image"], table["question"].map(fold), strict=True)
-    return pd.Series([groups.get(pair, " ".join(pair)) for pair in asked], table.index)
+    groups: dict[str, set[str]] = {}
+    for row in read_rows(folder / LABELS, (*_KEYS, "qid")):
+        texts = {row["question"], row["question_frame"]} - {"NULL"}
+        keys = {f"{IMAGES}/{row['image_name']} {fold(text)}" for text in texts}
+        keys.add(f"link {row.get('qid_linked_id', row['qid'])}")
+        group = keys.union(*(groups.get(key, ()) for key in keys))  # two links may share a text
+        groups |= dict.fromkeys(group, group)
+    asked = table["image"] + " " + table["question"].map(fold)
+    return asked.map(lambda key: min(groups.get(key, [key])))

@@ -1,5 +1,7 @@
 """Figures of what runs log for each epoch: one line of panels for each dataset."""
 
+from typing import Any
+
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
@@ -61,9 +63,8 @@ def _with_controls(study: StudyResults, rows: list[str]) -> pd.DataFrame:
 
 
 def _panel(
-    axes: Axes, study: StudyResults, styles: Styles, lines: pd.DataFrame, picks: pd.DataFrame | None
+    axes: Axes, style: dict[str, Any], lines: pd.DataFrame, picks: pd.DataFrame | None
 ) -> None:
-    style = line_styles(study, styles, lines["row"].unique())
     marker = "o" if lines["step"].max() == 1 else None
     has_seeds = lines.groupby("name")["run_id"].transform("nunique") > 1
     for _, part in lines.groupby(has_seeds):
@@ -114,8 +115,7 @@ def _curves(
                 continue
             _panel(
                 axes,
-                study,
-                styles,
+                line_styles(study, styles, frame["row"].unique()),
                 lines,
                 select(picked, dataset=dataset, metric=series) if picks else None,
             )
@@ -124,7 +124,9 @@ def _curves(
 
 
 def training_curves(study: StudyResults, styles: Styles) -> Drawing | None:
-    caption = "Level lines are controls that need no training. Methods differ in their losses."
+    caption = "Methods differ in their losses."
+    if any(run.kind != "network" and run.scored for run in study.run_lines):
+        caption += " Level lines are rows that have no epochs."
     return _curves(study, styles, study.rows, _TRAINING, study.title, caption)
 
 

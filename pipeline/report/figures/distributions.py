@@ -84,9 +84,14 @@ def _stacks(axes: Axes, labels: dict[str, Counts]) -> None:
         ):
             if (room := int(share / 1.6)) > min(len(answer), 6):
                 axes.text(
-                    end - share / 2, height, short(answer, room), ha="center", va="center", size=8
+                    end - share / 2,
+                    height,
+                    short(answer, room),
+                    ha="center",
+                    va="center",
+                    size="small",
                 )
-    axes.tick_params("y", labelsize=8)
+    axes.tick_params("y", labelsize="small")
     axes.set(xlim=(0, 100), xlabel="Share of the type's questions (%)", ylabel="")
     axes.margins(y=0.01)
     axes.grid(False)
@@ -157,7 +162,7 @@ def rare_answers(study: StudyResults, styles: Styles) -> Drawing | None:
             palette(study, styles, rows),
         )
         for series in axes.containers:
-            axes.bar_label(series, fmt="%.0f", padding=2, size=8)
+            axes.bar_label(series, fmt="%.0f", padding=2, size="small")
         axes.set(title=study.data_title(dataset), xlabel="Test accuracy (%)", xlim=(0, 105))
     grid[0, 0].set_ylabel("Training rows with the answer")
     caption = (

@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -19,7 +19,8 @@ from noto_cjk_sans_otc import FONT_PATH
 from PIL import Image
 
 from pipeline.report.figures.files import Styles
-from pipeline.results.study import SYNTHETIC, StudyResults
+from pipeline.results.sizes import SYNTHETIC
+from pipeline.results.study import StudyResults
 from pipeline.store.files import atomic
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, in the order of the methods
@@ -29,6 +30,14 @@ _OTHERS = ("#332288", "#882255", "#999933", "#44aa99", "#663300")
 _DASHES = ((5, 1.5), (1, 1), (5, 1.5, 1, 1.5), (2.5, 2.5))
 _STYLES = [*((x, "") for x in _RESERVED), *((x, y) for y in _DASHES for x in _OTHERS)]
 DPI = 100
+COLUMN_INCHES = 3.3
+_FOR_PRINT = {
+    "figure.figsize": (COLUMN_INCHES, COLUMN_INCHES),
+    "font.size": 7,
+    "lines.linewidth": 1.1,
+    "lines.markersize": 3.5,
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+}
 SEED_RANGE = ("pi", 100)
 """As seaborn's `errorbar`: from the lowest seed to the highest."""
 
@@ -58,23 +67,36 @@ def _style() -> dict[Any, Any]:
 
 
 def panels(lines: int, columns: int, size: tuple[float, float] = (3.6, 2.7)) -> tuple[Figure, Any]:
-    """A figure and its (lines, columns) axes; `size` is each panel's, in inches."""
-    figure = Figure((max(8, size[0] * columns), size[1] * lines + 0.9), layout="constrained")
-    return figure, figure.subplots(lines, columns, squeeze=False)
+    """A figure and its (lines, columns) axes; `size` is each panel's, in inches.
+
+    For print, the panels are stacked in one column's width, or in two stacks if they are many.
+    """
+    if mpl.rcParams["figure.figsize"][0] != COLUMN_INCHES:
+        figure = Figure((max(8, size[0] * columns), size[1] * lines + 0.9), layout="constrained")
+        return figure, figure.subplots(lines, columns, squeeze=False)
+    count = lines * columns
+    across = 2 if count > 4 and count % 2 == 0 and size[0] < 5 else 1
+    height = 0.55 * size[1] * count / across + 0.4
+    figure = Figure((COLUMN_INCHES, height), layout="constrained")
+    return figure, figure.subplots(count // across, across, squeeze=False).reshape(lines, columns)
 
 
 def palette(study: StudyResults, styles: Styles, rows: Iterable[str]) -> dict[str, str]:
-    """Each row's colour, by its name in the report. Without dashes, no two may share one."""
-    colours = {study.row_name(row): _STYLES[styles.get(row, 0) % len(_STYLES)][0] for row in rows}
-    if len(set(colours.values())) == len(colours):
-        return colours
-    return dict(zip(colours, sns.color_palette("husl", len(colours)).as_hex(), strict=True))
+    """Each row's colour, by its name in the report. No two share one."""
+    wanted = {study.row_name(row): _STYLES[styles.get(row, 0) % len(_STYLES)][0] for row in rows}
+    spare = [x for x in (*_OTHERS, *_RESERVED[:6]) if x not in wanted.values()]
+    if len(wanted) - len(set(wanted.values())) > len(spare):
+        return dict(zip(wanted, sns.color_palette("husl", len(wanted)).as_hex(), strict=True))
+    colours: dict[str, str] = {}
+    for name, colour in wanted.items():
+        colours[name] = spare.pop(0) if colour in colours.values() else colour
+    return colours
 
 
-def line_styles(study: StudyResults, styles: Styles, rows: Iterable[str]) -> dict[str, Any]:
-    """For `lineplot`. A row looks the same in every study."""
+def line_styles(study: StudyResults, styles: Styles, rows: Collection[str]) -> dict[str, Any]:
+    """For `lineplot`. A row looks the same in every study, unless another has its colour."""
     by_name = {study.row_name(row): _STYLES[styles.get(row, 0) % len(_STYLES)] for row in rows}
-    colours, dashes = ({name: look[part] for name, look in by_name.items()} for part in (0, 1))
+    colours, dashes = palette(study, styles, rows), {name: x[1] for name, x in by_name.items()}
     return {"hue": "name", "style": "name", "palette": colours, "dashes": dashes}
 
 
@@ -99,10 +121,11 @@ def shared_legend(figure: Figure) -> None:
         handles.pop(column, None)
     if not handles:
         return
-    inches = sorted((0.7 + 0.08 * len(name) for name in handles), reverse=True)
+    scale = mpl.rcParams["font.size"] / 10
+    inches = sorted((scale * (0.7 + 0.08 * len(name)) for name in handles), reverse=True)
     fitting = max(1, (np.cumsum(inches) < figure.get_figwidth()).sum())
     lines = math.ceil(len(handles) / fitting)
-    figure.set_figheight(figure.get_figheight() + 0.2 * (lines - 1))
+    figure.set_figheight(figure.get_figheight() + 0.2 * scale * (lines - 1))
     columns = math.ceil(len(handles) / lines)
     figure.legend(
         handles.values(), list(handles), loc="outside lower center", ncols=columns, frameon=False
@@ -145,4 +168,17 @@ def save_figure(draw: Callable[[], Drawing | None], path: Path, size: str = "") 
         drawing.figure.savefig(buffer := io.BytesIO(), format="tiff", dpi=DPI)
     with atomic(path) as scratch:
         _with_palette(Image.open(buffer)).save(scratch, "png")
+    return drawing
+
+
+def save_for_print(draw: Callable[[], Drawing | None], path: Path, size: str) -> Drawing | None:
+    """As a vector PDF of one column's width. Its title is left to the caption."""
+    with mpl.rc_context(_style() | _FOR_PRINT):
+        if (drawing := draw()) is None:
+            return None
+        if size == SYNTHETIC:
+            drawing.figure.supylabel(size, color="#b3261e", fontsize="medium")
+        shared_legend(drawing.figure)
+        with atomic(path) as scratch:
+            drawing.figure.savefig(scratch, format="pdf", metadata={"CreationDate": None})
     return drawing

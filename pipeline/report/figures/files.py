@@ -114,6 +114,7 @@ def _rows_by_kind(study: StudyResults) -> dict[str, list[str]]:
     corrupted = list(dict.fromkeys(run.row for run in study.run_lines if run.trial_size))
     kinds = {"robustness": corrupted, "corruptions": corrupted}
     kinds |= {kind: getattr(study.figures, kind) for kind in _ASKED_FOR}
+    kinds["search"] = list(dict.fromkeys(trial.row for trial in study.trials))
     kinds["sweep" if study.sweep_points else "curves"] = study.rows
     return {kind: rows for kind, rows in kinds.items() if rows}
 
@@ -136,7 +137,7 @@ def _study_inputs(study: StudyResults, styles: Styles, rows: list[str]) -> MadeF
     return {
         "plan": digest([study.title, titles, named, points, study.trial.model_dump()]),
         "scores": _frame_digest(select(study.scores, row=rows)),
-        "runs": digest([records, details]),
+        "runs": digest([records, details, *study.trials]),
     }
 
 
@@ -169,11 +170,18 @@ def _draw(kind: str, *arguments: Any) -> "Drawing | None":
         "gms": curves.gms,
         "dlr": distributions.dlr,
         "sweep": sweeps.sweep,
+        "search": sweeps.search,
         "curves": curves.training_curves,
         "numbers": papers.agreement,
         "effects": papers.forest,
+        "main": partial(papers.forest, main=True),
     }
     return functions[kind](*arguments)
+
+
+def study_drawings(study: StudyResults, styles: Styles) -> dict[str, Draw]:
+    """By kind."""
+    return {kind: partial(_draw, kind, study, styles) for kind in _rows_by_kind(study)}
 
 
 class FigureFiles:
@@ -197,12 +205,13 @@ class FigureFiles:
         studies = [study for study in paper.studies if study.has_results]
         if not studies:
             return []
-        inputs = _paper_inputs(paper, self.styles) | {"size": size_of(studies)}
+        runs = {run for line, _ in paper.claims() for run in line.runs}
+        inputs = _paper_inputs(paper, self.styles) | {"size": size_of(studies, runs)}
         pictures = [
             self._picture(
                 f"figures/{paper.key}.{kind}.png", inputs, partial(_draw, kind, paper, self.styles)
             )
-            for kind in ("numbers", "effects")
+            for kind in ("main", "numbers", "effects")
         ]
         return [picture for picture in pictures if picture]
 

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from pipeline.report.claims import CLOSE
 from pipeline.report.figures.drawing import Drawing, palette, short
 from pipeline.report.figures.files import Styles
-from pipeline.results.papers import PaperResults
+from pipeline.results.papers import JudgedClaim, PaperResults
 
 WIDTH = 6.4  # inches
 REACH = 12  # points on either side of 0, past which an interval runs off the plot
@@ -72,9 +72,9 @@ def agreement(paper: PaperResults, styles: dict[str, Styles]) -> Drawing | None:
     return Drawing(figure, f"Do {paper.name}'s numbers come back?", caption)
 
 
-def _effects(paper: PaperResults) -> pd.DataFrame:
+def _effects(claims: list[JudgedClaim]) -> pd.DataFrame:
     marks = []
-    measured = [x for x in paper.claims() if any(line.effect is not None for line in x)]
+    measured = [x for x in claims if any(line.effect is not None for line in x)]
     for place, (line, oracle) in enumerate(x for x in measured if x[0].metric != "step_ms"):
         label = f"{short(line.claim, 56)} · {short(line.data_title)}"
         for rule, each, offset in ((_ORACLE, oracle, 0.56), (_HELD_OUT, line, 0.82)):
@@ -87,8 +87,9 @@ def _effects(paper: PaperResults) -> pd.DataFrame:
     return pd.DataFrame(marks, columns=["place", "label", "height", "rule", "mean", "low", "high"])
 
 
-def forest(paper: PaperResults, styles: dict[str, Styles]) -> Drawing | None:
-    if (marks := _effects(paper)).empty:
+def forest(paper: PaperResults, styles: dict[str, Styles], main: bool = False) -> Drawing | None:
+    claims = [claim for claim in paper.claims() if claim[0].main or not main]
+    if (marks := _effects(claims)).empty:
         return None
     count = marks["place"].max() + 1
     figure = Figure((WIDTH, 1.7 + 0.44 * count), layout="constrained")
@@ -133,5 +134,7 @@ def forest(paper: PaperResults, styles: dict[str, Styles]) -> Drawing | None:
     axes.set(xlim=(low, high), ylim=(count, 0), yticks=[], xlabel="Effect, in points", ylabel="")
     axes.spines["left"].set_visible(False)
     caption = "Bars are 95% intervals, and an arrow marks one that runs on. One seed gives no bar."
-    whose = f"{paper.name}'s" if paper.name else "the other"
+    if any(line.metric == "iou" for line, _ in claims):
+        caption += " A held-out effect is in true IoU, and the others in IoU by their formula."
+    whose = f"{paper.name}'s{' main' * main}" if paper.name else "the other"
     return Drawing(figure, f"Do {whose} effects hold?", caption)

@@ -1,13 +1,14 @@
-"""A sweep's scores against the swept setting. Its marks are the table's means."""
+"""A sweep's scores against the swept setting, and a search's best score against its budget."""
 
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from pipeline.report.figures.drawing import Drawing, leave_empty, palette, panels
 from pipeline.report.figures.files import Styles
 from pipeline.report.words import counted, heading
-from pipeline.results.frames import ORACLE, SCORE, select
+from pipeline.results.frames import ORACLE, SCORE, TrialLine, select
 from pipeline.results.study import StudyResults
 
 _HELD_OUT = "held out"
@@ -86,3 +87,27 @@ def sweep(study: StudyResults, styles: Styles) -> Drawing | None:
         "Values are evenly spaced. Large marks are the table's means, and small ones single seeds."
     )
     return Drawing(figure, study.title, caption)
+
+
+def search(study: StudyResults, styles: Styles) -> Drawing | None:
+    trials = pd.DataFrame(study.trials, columns=TrialLine._fields).astype({"score": float})
+    trials = trials[trials["state"] != "not run"]
+    if trials["score"].isna().all():
+        return None
+    cells = [trials["dataset"], trials["row"]]
+    trials["best"] = trials["score"].groupby(cells).cummax().groupby(cells).ffill()
+    colours, datasets = (
+        palette(study, styles, trials["row"].unique()),
+        trials.groupby("dataset", sort=False),
+    )
+    figure, grid = panels(1, len(datasets))
+    for axes, (dataset, part) in zip(grid[0], datasets, strict=True):
+        data = study.data[str(dataset)]
+        shared = {"x": "number", "hue": "name", "palette": colours, "ax": axes}
+        sns.lineplot(part, y="best", drawstyle="steps-post", errorbar=None, **shared)
+        sns.scatterplot(part, y="score", s=14, alpha=0.6, legend=False, **shared)
+        score = "mean of accuracy and IoU" if data.boxes else "accuracy"
+        axes.set(title=data.title, xlabel="Trials", ylabel=f"Validation {score} (%)")
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    caption = "Lines are the best score so far, and dots the single trials."
+    return Drawing(figure, "The best validation score against the tuning budget", caption)

@@ -17,7 +17,8 @@ from pipeline.report.pages import Contents
 from pipeline.report.words import heading, markdown, marked
 from pipeline.results.frames import HELD_OUT, ORACLE, SCORE, RunLine, ScoreLine, lines_of
 from pipeline.results.papers import papers
-from pipeline.results.study import SYNTHETIC, StudyResults
+from pipeline.results.sizes import SYNTHETIC
+from pipeline.results.study import StudyResults
 from pipeline.store.digests import digest, sha256
 from pipeline.store.project import Project
 

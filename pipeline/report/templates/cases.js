@@ -77,7 +77,7 @@ function addCase(place, first, second) {
     if (first.boxes) drawBox(svg, first.boxes[place], "first");
     for (const style of ["under", "truth"]) drawBox(svg, data.boxes[place], style);
   }
-  add(add(card, "p"), "b", {}, data.questions[place]);
+  add(add(card, "p"), "b", {}, `${data.numbers[place]}. ${data.questions[place]}`);
   add(card, "p", {}, `True answer: ${data.answers[place]}`);
   addAnswer(card, first, place, "first");
   if (second !== first) addAnswer(card, second, place, "second");
