@@ -1,26 +1,46 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
-NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
+NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11, 5))'
 export PATH := $(BIN):$(PATH)
 
-.PHONY: install repro ui check test probes lint lock
+# PyTorch's build, such as cpu or cu126. By default it is PyPI's.
+TORCH ?=
+UV := .venv/bin/uv pip install --python .venv/bin/python --constraints requirements.lock
+UV += $(if $(TORCH),--torch-backend $(TORCH) --reinstall-package torch --reinstall-package torchvision)
+# Where Python may not cache bytecode, every stage would compile PyTorch anew.
+UV += $(if $(PYTHONDONTWRITEBYTECODE),--compile-bytecode)
+
+# uv ignores pip's settings, such as a mirror, so pip takes over if it fails. pip also installs
+# OpenCV's desktop build, which needs libGL, and which the headless one then overwrites.
+define install_project
+$(UV) --editable '$(1)' || { test -z "$(TORCH)" && \
+	echo "uv could not install requirements.lock, so pyproject.toml's ranges are used. Results may round differently." && \
+	.venv/bin/pip install --editable '$(1)' && \
+	.venv/bin/pip install --force-reinstall --no-deps opencv-python-headless; }
+endef
+
+.PHONY: install dev repro ui check test probes lint lock
 
 install: .venv/installed
 
+# With the tools for tests and linting.
+dev: .venv/dev
+
 # A virtual environment holds its own path, so one that was moved is made anew.
-ifneq ($(shell cat .venv/installed 2>/dev/null),$(CURDIR))
+ifneq ($(shell cat .venv/installed 2>/dev/null),$(CURDIR)$(TORCH))
 .PHONY: .venv/installed
 endif
 
 .venv/installed: pyproject.toml requirements.lock
-	@$(PYTHON) $(NEW_ENOUGH) || { echo "This needs Python 3.11 or newer: make PYTHON=python3.11"; exit 1; }
+	@$(PYTHON) $(NEW_ENOUGH) || { echo "This needs Python 3.11.5 or newer: make PYTHON=python3.11"; exit 1; }
 	grep -qsF "$(CURDIR)/.venv" .venv/bin/activate && .venv/bin/python $(NEW_ENOUGH) || $(PYTHON) -m venv --clear .venv
-	.venv/bin/pip install --constraint requirements.lock --editable '.[dev]' || { \
-		echo "requirements.lock does not fit this system, so pyproject.toml's ranges are used. Results may round differently."; \
-		.venv/bin/pip install --editable '.[dev]'; }
-	@# imagecorruptions pulls in OpenCV's desktop build, which needs libGL. Both write one folder.
-	.venv/bin/pip install --force-reinstall --no-deps "$$(.venv/bin/pip freeze | grep ^opencv-python-headless==)"
+	.venv/bin/pip install --quiet 'uv>=0.9'
+	$(call install_project,.)
 	echo "$(CURDIR)" > $@
+
+.venv/dev: .venv/installed
+	$(call install_project,.[dev])
+	touch $@
 
 repro: install
 	@# A ZIP download is no git repository, and DVC must be told so.
@@ -38,14 +58,14 @@ ui: install
 check: lint
 	.venv/bin/pytest --numprocesses 2 --dist loadfile -m 'not slow'
 
-test: install
+test: dev
 	.venv/bin/pytest --numprocesses 2 --dist loadfile
 
 # Stores the probes of raised revisions, and accepts a refactor; see docs/architecture.md.
-probes: install
+probes: dev
 	OMP_NUM_THREADS=1 PYTHONPATH=tests .venv/bin/python -m probes
 
-lint: install
+lint: dev
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/lint-imports

@@ -134,12 +134,17 @@ def test_make_refuses_an_old_python_and_falls_back_from_a_lock_that_does_not_fit
     assert b"needs Python 3.11" in refused.stdout and not (source / ".venv").exists()
     script(source / ".venv/bin/activate", f"{source}/.venv")
     script(source / ".venv/bin/python", "exit 1")
-    script(source / ".venv/bin/pip", 'case "$*" in *constraint*) exit 1;; esac')
+    script(source / ".venv/bin/uv", "exit 1")
+    script(source / ".venv/bin/pip", "exit 0")
     script(tmp_path / "new", f'echo "$*" >> {tmp_path}/calls')
     assert "ranges are used. Results" in call(
         "make", "--silent", f"PYTHON={tmp_path}/new", cwd=source
     )
     assert "-m venv --clear" in (tmp_path / "calls").read_text()
+    chosen = subprocess.run(
+        ["make", "TORCH=cpu", f"PYTHON={tmp_path}/new"], cwd=source, capture_output=True, text=True
+    )
+    assert chosen.returncode and "--torch-backend cpu" in chosen.stdout  # pip would take another
 
 
 def test_init_works_after_pip_install_with_a_target(source, tmp_path):
