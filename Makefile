@@ -7,8 +7,10 @@ export PATH := $(BIN):$(PATH)
 TORCH ?=
 UV := .venv/bin/uv pip install --python .venv/bin/python --constraints requirements.lock
 UV += $(if $(TORCH),--torch-backend $(TORCH) --reinstall-package torch --reinstall-package torchvision)
-# Where Python may not cache bytecode, every stage would compile PyTorch anew.
-UV += $(if $(PYTHONDONTWRITEBYTECODE),--compile-bytecode)
+# If Python may not cache bytecode, every stage compiles PyTorch anew. So make's commands may, and
+# an environment that is installed for use outside make is compiled at once.
+unexport PYTHONDONTWRITEBYTECODE
+UV += $(if $(and $(PYTHONDONTWRITEBYTECODE),$(filter install,$(or $(MAKECMDGOALS),install))),--compile-bytecode)
 
 # uv ignores pip's settings, such as a mirror, so pip takes over if it fails. pip also installs
 # OpenCV's desktop build, which needs libGL, and which the headless one then overwrites.

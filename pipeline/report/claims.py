@@ -261,7 +261,7 @@ def _contradicted(opening: str, lines: Iterable[EffectLine]) -> list[str]:
     """One sentence, or none, on the held-out claims that are contradicted after correction."""
     clauses = [
         f"{line.names[0]} is worse than {line.names[1]} in {measure(line.metric)} on "
-        f"{'corrupted ' * line.corrupted}{line.data_title}, by {effect_text(line)} points"
+        f"{'corrupted ' * line.corrupted}{line.data_title} ({effect_text(line)} points)"
         for line in lines
         if line.verdict == CONTRADICTED and line.survives_correction and line.bounds == (0, np.inf)
     ]
@@ -333,6 +333,6 @@ def agreement(paper: PaperResults) -> str:
     """How many of the published numbers come back, each by its first row. Empty if none was run."""
     if paper.numbers.empty:
         return ""
-    numbers = paper.numbers.drop_duplicates(["source", "dataset", "metric", "published"])
+    numbers = paper.numbers.drop_duplicates(["source", "dataset", "metric", "published_row"])
     close, ran = (numbers["difference"].abs() <= CLOSE).sum(), len(numbers)
     return f"{close} of the {ran} published numbers that we ran come back within {CLOSE} points."

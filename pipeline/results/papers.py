@@ -73,13 +73,16 @@ def _study_numbers(study: StudyResults) -> Iterator[tuple[object, ...]]:
                         *(figure, ours[key], ours[key] - figure, held_out[key]),
                         *(len(runs[key]), " ".join(runs[key]), runs[key][0]),
                         *(study.row_name(row), study.data_title(dataset)),
+                        tuple(table.figures(dataset, row).values()),
                     )
 
 
 def _numbers(studies: list[StudyResults]) -> pd.DataFrame:
     """`ours` is the oracle's mean. Of a number that several tables repeat, the first stands."""
     lines = [number for study in studies for number in _study_numbers(study)]
-    numbers = pd.DataFrame(lines, columns=[*NUMBER_COLUMNS, "first_run", "name", "data_title"])
+    numbers = pd.DataFrame(
+        lines, columns=[*NUMBER_COLUMNS, "first_run", "name", "data_title", "published_row"]
+    )
     return numbers.drop_duplicates(["first_run", "dataset", "metric", "published"]).round(4)
 
 
