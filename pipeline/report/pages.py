@@ -27,7 +27,7 @@ from pipeline.results.frames import RunLine
 from pipeline.results.papers import JudgedClaim, PaperResults, by_paper, papers
 from pipeline.results.study import StudyResults, size_of
 from pipeline.store.documents import Document
-from pipeline.store.files import remove, write_text
+from pipeline.store.files import is_ours, remove, write_text
 from pipeline.store.project import Project
 
 _PAGES = {"index.html": "index.html", "README.md": "index.md"}
@@ -233,9 +233,10 @@ def write_report(
     texts = csv_files.profile_files(studies, results, options.in_focus)
     texts |= {name: render(template, **values) for name, template in _PAGES.items()}
     for name, text in texts.items():
-        if project.is_ignored and name in csv_files.FOR_DVC:  # it may be a DVC experiment's
-            (project.reports / name).unlink(missing_ok=True)
-        write_text(project.reports / name, text)
+        path = project.reports / name
+        if project.is_ignored and name in csv_files.FOR_DVC and not is_ours(path):
+            path.unlink(missing_ok=True)  # `dvc exp apply` brings it without its digest
+        write_text(path, text)
     answers = [" ".join(paper["answer"]["sentences"]) for paper in findings.values()]
     contents = Contents(
         synthetic=options.synthetic,

@@ -331,7 +331,7 @@ def _score_section(study: StudyResults, data: DatasetLine, effects: pd.DataFrame
     )
 
 
-def _score_table(
+def score_table(
     study: StudyResults, effects: pd.DataFrame, latex_columns: Sequence[str] = ()
 ) -> Table:
     """The study's main table. Only rows that have results are in it."""
@@ -459,7 +459,7 @@ def _robustness_section(study: StudyResults, runs: list[RunLine]) -> Section:
     )
 
 
-def _robustness_table(study: StudyResults) -> Table | None:
+def robustness_table(study: StudyResults) -> Table | None:
     if (scores := trial_scores(study.scores)).empty:
         return None
     footnotes = [
@@ -489,8 +489,8 @@ def study_tables(
     study: StudyResults, effects: pd.DataFrame, latex_columns: Sequence[str] = ()
 ) -> list[Table]:
     """The main table, and then those of its search, its `by` columns and its robustness trial."""
-    further = _trials_table(study), _breakdown_table(study), _robustness_table(study)
-    return [_score_table(study, effects, latex_columns), *filter(None, further)]
+    further = _trials_table(study), _breakdown_table(study), robustness_table(study)
+    return [score_table(study, effects, latex_columns), *filter(None, further)]
 
 
 def _audit_line(data: DatasetLine, audit: dict[str, Any]) -> dict[str, str]:

@@ -10,19 +10,21 @@ from pipeline.report.tables import ROW_FIELDS, Column, Section, Table
 KEYS = ["oracle.accuracy", "held_out.accuracy", "difference.accuracy"]
 
 
-def table(rows=2, datasets=1, keys=KEYS, name="Row", **more):
+def table(rows=2, datasets=1, keys=KEYS, name="Row", fewer=(), low=-10, high=20, **more):
     columns = [Column(*key.split("."), group="", heading="") for key in keys]
     lines = [(str(row), f"{name} {row}", 3, 5, [], "") for row in range(rows)]
     cells = [
-        {"row": str(row), "key": key, "mean": row, "low": -10, "high": 20}
+        {"row": str(row), "key": key, "mean": row, "low": low, "high": high}
         if key == "difference.accuracy"
         else {"row": str(row), "key": key, "mean": 50 + row, "deviation": 12}
         for row in range(rows)
         for key in keys
     ]
     lines, cells = pd.DataFrame(lines, columns=ROW_FIELDS), pd.DataFrame(cells)
+    seeds = {str(row): frozenset(range(2 if row in fewer else 3)) for row in range(rows)}
     sections = [
-        Section(str(n), f"Set {n}", lines, columns, cells, base="0") for n in range(datasets)
+        Section(str(n), f"Set {n}", lines, columns, cells, base="0", seeds=seeds)
+        for n in range(datasets)
     ]
     return Table("my_study", ODD, "reduced size", sections, [], **more)
 
@@ -36,6 +38,18 @@ def test_a_table_is_one_float_with_a_label_intervals_and_a_caption_for_its_marks
     caption = text.splitlines()[2]
     for mark in (r"marked $\dagger$", r"$\pm$ is", "Brackets are", "Bold is", "reduced size"):
         assert mark in caption
+
+
+def test_bold_is_among_rows_with_all_seeds_and_marks_are_explained_only_where_they_stand():
+    text = table_latex(table(rows=3, fewer=[2], low=1))
+    assert r"\textbf{51.0" in text and r"\textbf{52.0" not in text
+    assert r"Row 2 $\ddagger$" in text and "+20.0]$^*$" in text and "excludes 0" in text
+    plain = table_latex(table(rows=3))
+    assert "ddagger" not in plain and "$^*$" not in plain
+
+
+def test_an_interval_that_reaches_both_limits_is_put_in_words():
+    assert "+1.0 (too few seeds to tell)" in table_latex(table(low=-100, high=100))
 
 
 def test_a_study_chooses_its_columns():

@@ -11,6 +11,7 @@ import pytest
 from projects import REPOSITORY, git
 from report.made_up import browser_tab, latex_faults
 
+from pipeline.results.papers import papers
 from pipeline.store.project import Project
 from pipeline.workflow import plan, stages
 
@@ -118,34 +119,53 @@ def test_both_papers_answers_are_on_the_first_screen(reports, tab):
     assert max(tab.locator(".answer b").evaluate_all(ends)) < 844
 
 
-def test_each_table_of_a_paper_is_shown_at_the_largest_size_that_compares_rows(reports):
-    sections = re.split(r"\n### ", (reports / "README.md").read_text(encoding="utf-8"))
-
-    def section(number):
-        return next(text for text in sections if text.partition("\n")[0].endswith(f"({number})"))
-
-    first = section("CEDO Table 1")
-    assert "**SLAKE-CP**, ours, published size." in first and "973 “no” to 26 “yes”" in first
-    assert "**SLAKE-CP**, ours, reduced" not in first
-    assert "[ours, reduced size](cpu/tables/cedo_cp.md)" in first
-    assert "figures/cedo_learning_rates_sweep.png" in section("CEDO Figure 4")
-    assert "|" not in section("CEDO Table 3") and "`only: [cedo_vqa_ce]`" in section("CEDO Table 3")
-    assert section("OTAS Table 1").count("SLAKE-VQLA is our own set") == 1
+def test_the_first_page_is_short_and_lists_every_table_and_figure(reports, tab):
+    show(tab, reports / "index.html")
+    assert tab.evaluate("document.body.scrollHeight") < 2500
+    linked = {file.name for file, _ in links_of(reports / "index.html")}
+    for paper in papers().values():
+        assert {f"{x}_{kind}.png" for x, kinds in paper.shown.items() for kind in kinds} <= linked
+    assert {"cedo_modules.html", "otas_main.robustness.html"} <= linked
+    assert "(CEDO Table 3): not run" in tab.inner_text("body")
 
 
-def test_a_clicked_score_is_the_bold_one_among_its_runs(reports, tab):
-    weight = "x => getComputedStyle(x).fontWeight"
-    for column, bold, plain in (
-        ("oracle", "oracle", "held-out"),
-        ("held_out", "held-out", "oracle"),
-    ):
-        show(tab, reports / "index.html")
-        link = tab.locator(f"td.{column} a").first
-        assert link.evaluate("x => getComputedStyle(x).textDecorationLine") == "underline"
-        link.click()
-        group = tab.locator(".group:has(:target)")
-        assert group.locator(f".of-{bold}").first.evaluate(weight) == "700"
-        assert group.locator(f".of-{plain}").first.evaluate(weight) == "400"
+def test_the_answers_state_their_conditions_and_count_each_published_number_once(reports):
+    text = (reports / "index.html").read_text("utf-8")
+    assert ">Not with our image features<" in text and "random in place of pretrained" in text
+    assert text.count("is worse than CAT-ViL") == 2
+    numbers = pd.read_csv(reports / "paper/numbers.csv").query("study != 'cedo_released'")
+    assert f" of the {len(numbers)} published numbers" in text
+
+
+def test_sizes_sources_metrics_and_obstacles_are_named_as_they_are(reports):
+    def text(name):
+        return (reports / name).read_text("utf-8")
+
+    assert "| trunk.entry_scale | 10.0 | our choice |" in text("cpu/README.md")
+    assert "| test accuracy | its baselines' code |" in text("cpu/README.md")
+    assert "Ours, width 768, 20 epochs." in text("paper/tables/otas_first_epochs.md")
+    assert "Ours, published size." in text("paper/tables/cedo_cp.md")
+    assert "EndoVis-18 needs a sign-up" in text("paper/README.md")
+    assert "open}" in text("paper/tables/cedo_cp.tex").replace("\\\\accuracy", "")
+    claims = pd.read_csv(reports / "cpu/claims.csv").groupby("rule")["metric"].agg(set)
+    assert (
+        "iou" in claims["held_out"] - claims["test_best"] and "iou_published" in claims["test_best"]
+    )
+
+
+@pytest.mark.parametrize(
+    "label", ["Held out: Macro F1", "Accuracy: Corrupted", "Held out: minus OTAS"]
+)
+def test_a_clicked_score_leads_to_its_seeds(reports, tab, label):
+    show(tab, reports / "cpu/tables/otas_main.html")
+    tab.evaluate("document.querySelectorAll('details').forEach(x => x.open = true)")
+    link = tab.locator(f'tr:has(th:text-is("CAT-ViL")) td[data-label="{label}"] a').first
+    shown = float(link.inner_text().replace("−", "-"))
+    link.click()
+    lines = [x.locator("td").all_inner_texts() for x in tab.locator(":target tr").all()]
+    means = [pd.Series(texts).astype(float).mean() for texts in lines]
+    assert len(means) == 1 + ("minus" in label)
+    assert means[0] - sum(means[1:]) == pytest.approx(shown, abs=0.15)
 
 
 def test_every_latex_table_compiles_and_fits_its_page(reports, tmp_path):

@@ -129,7 +129,7 @@ def test_a_claim_knows_how_its_runs_differ_from_the_papers(cpu):
     assert differing["Width"] == ("1024", "256, 8") and differing["Epochs"] == ("40", "20")
     assert differing["Image features"] == ("detector regions", "timm/resnet18.a1_in1k")
     assert "Padding" in differing and "Word vectors" not in differing
-    assert "| Width | 1024 | 256, 8 |" in text_of(cpu, "README.md")
+    assert "| Width | 1024 | its code | 256, 8 |" in text_of(cpu, "README.md")
 
 
 def test_the_summary_counts_the_numbers_that_come_back(cpu):
@@ -137,7 +137,7 @@ def test_the_summary_counts_the_numbers_that_come_back(cpu):
     found = numbers.set_index("row")[["published", "ours", "difference", "held_out"]]
     assert found.loc["with_mho"].tolist() == [78.01, 90, 11.99, 40]
     assert agreement(first_paper(cpu)).startswith("1 of the 6 ")
-    assert "| RMLVQA + MHO | 5 | 78.01 | 90.0 ± 0.0 | 40.0 ± 0.0 |" in text_of(cpu, "../README.md")
+    assert "1 of the 6 published numbers" in text_of(cpu, "../README.md")
 
 
 def test_a_table_says_how_each_row_differs_from_the_base(cpu):
@@ -146,7 +146,7 @@ def test_a_table_says_how_each_row_differs_from_the_base(cpu):
 
 
 def test_odd_names_stay_text_everywhere(cpu):
-    for page in cpu.reports.parent.rglob("*.html"):
+    for page in cpu.reports.rglob("*.html"):
         text = page.read_text(encoding="utf-8")
         assert "<i>" not in text and "=a&amp;b_%&lt;i&gt;" in text, page
     assert r"[=a\&b\_%\<i\>\|\$x\$](" in text_of(cpu, "README.md")

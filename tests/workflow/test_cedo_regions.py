@@ -103,7 +103,8 @@ def test_on_their_features_only_seeds_and_a_guard_differ_and_a_gain_is_reproduce
     assert [x.what for x in differences(lines)] == ["Seeds", "A batch with one answer"]
     assert {x.dataset: x.reproduced for x in lines} == {x: y > 0 for x, y in gains.items()}
     report_without_figures(project)
-    assert text_of(project, "../README.md").count("(reproduced") == 3
+    assert text_of(project, "README.md").count("(reproduced") == 3
+    assert '"verdict yes">Yes<' in text_of(project, "../index.html")
 
 
 @pytest.mark.parametrize(

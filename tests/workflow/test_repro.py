@@ -69,7 +69,7 @@ def test_it_adds_only_the_lock_file_to_git_and_its_metrics_fit_a_screen(first, f
     assert status.split() in ([], ["??", "dvc.lock"])
     shown = json.loads(forks.succeed(first.root, "dvc metrics show --json").splitlines()[-1])
     cells = shown[""]["data"]["reports/demo/metrics.json"]["data"]["tiny"]
-    assert [*cells] == ["prior@slake", "cedo@slake"]
+    assert [*cells] == ["cedo@slake", "prior@slake"]
     assert [*cells["cedo@slake"]] == ["validation", "test", "seeds"]
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from projects import prepare_project, records, tiny_params, write_params
 
+from pipeline.config.params import Execution
 from pipeline.config.plan_files import SourceStatus, Status, StudyPlan
 from pipeline.config.revisions import SHARED
 from pipeline.config.studies import CORRUPTIONS
@@ -173,7 +174,9 @@ def test_one_pass_serves_all_grids_whatever_the_order_and_the_company(
     }
     calls = []
     monkeypatch.setattr(corrupted_images, "corrupted", lambda *x: calls.append(x) or corrupted(*x))
-    corrupted_images._job(list(wanted.values()), folder, "impulse_noise", trial, tmp_path, "cpu")
+    corrupted_images._job(
+        list(wanted.values()), folder, "impulse_noise", trial, tmp_path, Execution(device="cpu")
+    )
     assert len(calls) == 2 * len(names)
     for row, x in wanted.items():
         array, rows = stored(project, row, "impulse_noise")

@@ -85,8 +85,8 @@ def palette(study: StudyResults, styles: Styles, rows: Iterable[str]) -> dict[st
     """Each row's colour, by its name in the report. No two share one."""
     wanted = {study.row_name(row): _STYLES[styles.get(row, 0) % len(_STYLES)][0] for row in rows}
     spare = [x for x in (*_OTHERS, *_RESERVED[:6]) if x not in wanted.values()]
-    if len(wanted) - len(set(wanted.values())) > len(spare):
-        return dict(zip(wanted, sns.color_palette("husl", len(wanted)).as_hex(), strict=True))
+    lacking = len(wanted) - len(set(wanted.values())) - len(spare)
+    spare += sns.color_palette("husl", lacking).as_hex() if lacking > 0 else []
     colours: dict[str, str] = {}
     for name, colour in wanted.items():
         colours[name] = spare.pop(0) if colour in colours.values() else colour

@@ -113,7 +113,7 @@ def test_the_examples_show_each_rows_answers_and_filter_by_who_is_right(project)
         tab.goto((project.reports / "index.html").as_uri())
         tab.get_by_text("The page of examples").click()
         card = tab.locator("#cases figure").first
-        assert card.inner_text().startswith(test["question"].iloc[0])
+        assert card.inner_text().startswith("1. " + test["question"].iloc[0])
         assert f"True answer: {test['answer'].iloc[0]}" in card.inner_text()
         assert f"{ODD}: {first.predicted().answers[0]}" in card.inner_text()
         assert card.locator("rect.truth, rect.first, rect.second").count() == 3
