@@ -157,7 +157,7 @@ def _dotted_space(space: Any, prefix: str = "") -> Any:
     """`train: {epochs: ...}`, as `dvc exp run -S` writes it, is `train.epochs`."""
     if not isinstance(space, dict):
         return space
-    keys = {}
+    keys: dict[str, Any] = {}
     for key, choices in space.items():
         is_group = isinstance(choices, dict) and choices and not {"range", "log"} & choices.keys()
         keys |= (

@@ -125,7 +125,11 @@ def _runs_page(study: StudyResults, page: StudyPage, folder: Path) -> str:
     for run in study.run_lines:
         if run.record:
             title = marked(f"{run.name} on {study.data_title(run.dataset)}", run.synthetic)
-            group = {"title": title, "settings": settings_text(run.settings), "runs": []}
+            group: dict[str, Any] = {
+                "title": title,
+                "settings": settings_text(run.settings),
+                "runs": [],
+            }
             command = ["medvqa-repro", "try", run.selector, "--profile", study.project.profile]
             record = Path(os.path.relpath(run.record, folder)).as_posix()
             can_be_tried = run.kind in ("network", "prior", "model")

@@ -31,7 +31,7 @@ _DASHES = ((5, 1.5), (1, 1), (5, 1.5, 1, 1.5), (2.5, 2.5))
 _STYLES = [*((x, "") for x in _RESERVED), *((x, y) for y in _DASHES for x in _OTHERS)]
 DPI = 100
 COLUMN_INCHES = 3.3
-_FOR_PRINT = {
+_FOR_PRINT: dict[Any, Any] = {
     "figure.figsize": (COLUMN_INCHES, COLUMN_INCHES),
     "font.size": 7,
     "lines.linewidth": 1.1,
