@@ -9,6 +9,7 @@ settings.load_profile("quick")
 os.environ.pop("MEDVQA_STORE", None)
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # pytest-xdist already runs one process a core
+os.environ["OPENAI_API_KEY"] = "a-secret-key"  # now, since workers fork from a long-lived process
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 DATA = Path(given).resolve() if (given := os.environ.get("MEDVQA_DATA")) else None
 

@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import os
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -23,7 +24,7 @@ from pipeline.runs.model_clients import LocalModel, Reply, Request, is_loopback
 from pipeline.workflow import plan, stages
 
 pytestmark = pytest.mark.slow
-KEY = "a-secret-key"
+KEY = os.environ["OPENAI_API_KEY"]
 
 
 def seen(picture, prompt):
@@ -68,7 +69,6 @@ class Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
     mock = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     mock.answered, mock.keys, mock.lock = [], set(), threading.Lock()
     mock.status, mock.finish = lambda _: 200, lambda _: "stop"
