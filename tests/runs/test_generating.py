@@ -68,7 +68,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def server(monkeypatch):
+def server():
     mock = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     mock.answered, mock.keys, mock.lock = [], set(), threading.Lock()
     mock.status, mock.finish = lambda _: 200, lambda _: "stop"

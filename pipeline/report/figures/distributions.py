@@ -139,8 +139,8 @@ def failures(study: StudyResults, styles: Styles) -> Drawing | None:
         left.set(title=study.data_title(dataset), xlabel="Accuracy (%)", xlim=(0, 100))
         right.set(title="True answer → given answer", xlabel="Questions")
     caption = (
-        "Held-out epoch of the first seed. Left: the commonest question types, with their counts. "
-        f"Right: the commonest confusions; one outside a row's own top {CONFUSIONS} has no bar."
+        "The commonest question types, with their counts, and the commonest confusions, at the "
+        f"held-out epoch of the first seed. Bars show each row's top {CONFUSIONS} confusions."
     )
     return Drawing(figure, "Where the models fail", caption)
 
