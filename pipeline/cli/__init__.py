@@ -1,5 +1,6 @@
 """The `medvqa-repro` command."""
 
+import atexit
 import gc
 import os
 import sys
@@ -24,6 +25,7 @@ for group in (housekeeping, runs, scoring, stage_commands):
 def main() -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     gc.set_threshold(100_000)  # by default, collecting takes a sixth of a short stage
+    atexit.register(gc.freeze)  # the last collection takes a second once PyTorch is loaded
     add_folder(Path())
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:

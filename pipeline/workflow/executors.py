@@ -44,7 +44,7 @@ def process_context() -> Any:
     if "forkserver" not in multiprocessing.get_all_start_methods():
         return multiprocessing.get_context("spawn")
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["pipeline.runs.worker", "torch._dynamo"])
+    context.set_forkserver_preload(["pipeline.workflow.preloaded"])
     return context
 
 
