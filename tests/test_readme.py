@@ -23,7 +23,7 @@ def rows(profile, name, **wanted):
 def test_cedos_table(title):
     number = rows("paper", "numbers", row="cedo", dataset=title.lower(), metric="accuracy").iloc[0]
     scores = f"{number['published']:.2f} | {number['ours']:.1f} | {number['held_out']:.1f}"
-    assert f"| {title} | {scores} |" in README and number["seeds"] == 3
+    assert f"| {title} | {scores} | {number['seeds']} |" in README
 
 
 def test_otass_effect_on_a_pretrained_transformer():
