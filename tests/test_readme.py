@@ -26,12 +26,18 @@ def test_cedos_table(title):
     assert f"| {title} | {scores} | {number['seeds']} |" in README
 
 
+def effect(profile, **wanted):
+    claim = rows(profile, "claims", **wanted).iloc[0]
+    return "{} [{}, {}]".format(*map(signed, claim[["effect", "low", "high"]]))
+
+
+def test_cedos_gain_on_resnet50_features():
+    assert f"{effect('paper', study='cedo_resnet50', rule='test_best')} points" in README
+
+
 def test_otass_effect_on_a_pretrained_transformer():
     wanted = {"study": "otas_tiny", "against": "cat_vil_tiny", "metric": "iou", "rule": "held_out"}
-    effect, low, high = map(
-        signed, rows("cpu", "claims", **wanted).iloc[0][["effect", "low", "high"]]
-    )
-    assert f"{effect} [{low}, {high}] points of IoU" in README
+    assert f"{effect('cpu', **wanted)} points of IoU" in README
 
 
 @pytest.mark.parametrize(("paper", "profile"), [("CEDO", "paper"), ("OTAS", "cpu")])

@@ -18,7 +18,7 @@ OTAS:
     otas_answer_size: {sweep: Figure 5}
   examples: Figure 4  # which shows dataset images
   related: [otas_first_epochs, otas_tiny]  # our own studies that the overview shows beside its tables
-  caveats:  # its answer also gives the contradicted claims of these, after these words
+  caveats:  # after these words, its answer gives their gains on its data, or their contradicted claims on other data
     otas_tiny: With a pretrained DeiT-Tiny as its transformer, in short runs that score below the narrow model
   stand_ins:  # our datasets, as its answer describes them
     m2cai-vqla-cv: our own questions on real surgical frames
@@ -50,6 +50,8 @@ CEDO:
     cedo_cp: {answer_shares: Figure 3, rare_answers: Figure 5b, predicted_answers: Figure 6}
     cedo_learning_rates: {sweep: Figure 4}
   examples: Figure 5a
+  related: [cedo_resnet50]
+  caveats: {cedo_resnet50: With ResNet50 features}
   about: >-
     CEDO fights language bias in radiology questions. To RMLVQA, the model that it builds on, it adds a
     learning rate for each modality (MHO), a projection of conflicting gradients (GMS) and a

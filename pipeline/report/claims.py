@@ -268,6 +268,19 @@ def _contradicted(opening: str, lines: Iterable[EffectLine]) -> list[str]:
     return [f"{opening}: {'; '.join(clauses)}."] if clauses else []
 
 
+def _further_gains(paper: str, lines: list[EffectLine]) -> list[str]:
+    """A sentence for each of the paper's `caveats` that has a verdict among `lines`."""
+    sentences = []
+    for study, opening in papers()[paper].caveats.items():
+        if clauses := [
+            f"{x.names[0]} gains {effect_text(x)} points on {x.data_title} ({basis(x)})"
+            for x in lines
+            if x.study == study and x.verdict in JUDGED
+        ]:
+            sentences.append(f"{opening}, by the same rule, {'; '.join(clauses)}.")
+    return sentences
+
+
 def _why_untested(lines: list[EffectLine], synthetic: bool) -> str:
     ran = [line for line in lines if line.seeds and line.comparable is not None]
     if synthetic:
@@ -304,10 +317,12 @@ def answer(
         deciding = [line for line in judged if line.as_published] or judged
         reproduces, conclusion = _conclusion({line.metric for line in oracle}, deciding)
         gains = _on_papers_data(deciding, size, with_metric=len(rivals) > 1)
+        datasets = {line.dataset for line in deciding}
         sentences = [
             f"{subject} {conclusion}{' here' * bool(_major_differences(deciding))}.",
             gains,
             _differences_sentence(deciding),
+            *_further_gains(paper, [x for _, x in related if x.dataset in datasets]),
         ]
         badge = _badge(reproduces, deciding)
         return {

@@ -69,6 +69,23 @@ def test_other_data_never_settles_it_and_the_fullest_stands_in(surgical_folds, e
     assert effect in result["sentences"][1]
 
 
+@pytest.mark.parametrize(
+    ("dataset", "interval", "gain"),
+    [
+        ("endovis18", GAIN, "+2.0 [+1.0, +3.0]"),
+        ("endovis18", LOSS, "−2.0 [−3.0, −1.0]"),
+        ("endovis18", None, None),
+        ("m2cai-vqla-cv", GAIN, None),
+    ],
+)
+def test_a_further_study_on_the_papers_data_is_quoted_but_decides_nothing(dataset, interval, gain):
+    further = tuple(x._replace(study="cedo_resnet50") for x in claim(dataset, interval))
+    result = answer("CEDO", [claim("endovis18", NO_GAIN)], "published size", False, [further])
+    assert result["reproduces"] == "no"
+    quoted = [x for x in result["sentences"] if x.startswith("With ResNet50 features")]
+    assert [gain in x for x in quoted] == ([True] if gain else [])
+
+
 def test_one_seed_or_no_main_claim_gives_no_answer():
     for result in (answered(claim("endovis18", None, runs=1)), answered()):
         assert (result["reproduces"], result["basis"]) == ("unknown", Basis.NOWHERE)
