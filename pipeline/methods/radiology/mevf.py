@@ -16,6 +16,7 @@ from pipeline.methods.radiology.attention_baselines import Ban, San
 from pipeline.methods.radiology.spec import MevfOptions, MevfPretraining, MevfSettings
 
 MAML_SCALE = 84 / 128  # its input's size, relative to the auto-encoder's
+CPU_ACTIVATIONS = 2**21  # numbers in a layer's output for each thread, so that they stay in cache
 
 
 class MamlBranch(nn.Module):
@@ -35,7 +36,9 @@ class MamlBranch(nn.Module):
 class AutoEncoder(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
+        self.channels = channels
         half, quarter = channels // 2, channels // 4
+        relu = nn.ReLU(inplace=True)
 
         def same(inputs: int, outputs: int) -> nn.Module:
             return nn.Conv2d(inputs, outputs, 3, padding=1)
@@ -44,21 +47,28 @@ class AutoEncoder(nn.Module):
             return nn.ConvTranspose2d(inputs, outputs, 3, stride=2, padding=1, output_padding=1)
 
         self.encoder = nn.Sequential(
-            *(same(1, channels), nn.MaxPool2d(2), nn.ReLU()),
-            *(same(channels, half), nn.MaxPool2d(2), nn.ReLU()),
-            *(same(half, quarter), nn.ReLU()),
+            *(same(1, channels), nn.MaxPool2d(2), relu),
+            *(same(channels, half), nn.MaxPool2d(2), relu),
+            *(same(half, quarter), relu),
         )
         self.decoder = nn.Sequential(
-            *(double(quarter, half), nn.ReLU(), same(half, half), nn.ReLU()),
-            *(double(half, channels), nn.ReLU(), same(channels, 1), nn.Sigmoid()),
+            *(double(quarter, half), relu, same(half, half), relu),
+            *(double(half, channels), relu, same(channels, 1), nn.Sigmoid()),
         )
+
+    def _in_parts(self, layers: nn.Module, x: Tensor, pixels: int) -> Tensor:
+        """Apply `layers` to a few images at a time on a CPU. `pixels` counts one image's."""
+        images = max(1, CPU_ACTIVATIONS * torch.get_num_threads() // (self.channels * pixels))
+        if not x.is_cpu or images >= len(x):
+            return layers(x)
+        return torch.cat([layers(part) for part in x.split(images)])
 
     def encode(self, pixels: Tensor) -> Tensor:
         """Encode (batch, height, width) at a quarter of the channels, height and width."""
-        return self.encoder(pixels[:, None])
+        return self._in_parts(self.encoder, pixels[:, None], pixels.shape[1:].numel())
 
     def decode(self, code: Tensor) -> Tensor:
-        return self.decoder(code).squeeze(1)
+        return self._in_parts(self.decoder, code, 16 * code.shape[2:].numel()).squeeze(1)
 
 
 class ImageBranches(nn.Module):

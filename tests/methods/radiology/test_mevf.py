@@ -35,6 +35,21 @@ def test_mevf_gives_one_token_and_keeps_its_two_losses_apart(name):
     assert_close(loss, 0.001 * F.mse_loss(restored, batch.image) / len(ROWS))
 
 
+def test_the_auto_encoder_learns_the_same_from_a_few_images_at_a_time(monkeypatch):
+    monkeypatch.setattr(mevf, "CPU_ACTIVATIONS", 2 * 8 * 16 * 16)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
+    torch.manual_seed(0)
+    net, pixels, sizes = mevf.AutoEncoder(8).double(), torch.rand(5, 16, 16).double(), []
+    whole = net.decoder(net.encoder(pixels[:, None])).squeeze(1)
+    for layers in (net.encoder, net.decoder):
+        layers.register_forward_hook(lambda _, given, __: sizes.append(len(given[0])))
+    in_parts = net.decode(net.encode(pixels))
+    assert sizes == [2, 2, 1] * 2
+    assert_close(in_parts, whole)
+    weights = list(net.parameters())
+    assert_close(*(torch.autograd.grad(F.mse_loss(x, pixels), weights) for x in (in_parts, whole)))
+
+
 def test_the_maml_gradient_goes_through_the_inner_step():
     torch.manual_seed(0)
     learner = torch.nn.Linear(4, 3).double()
