@@ -26,6 +26,14 @@ def test_cedos_table(title):
     assert f"| {title} | {scores} | {number['seeds']} |" in README
 
 
+def test_where_cedos_published_gain_is_ruled_out():
+    claims = rows("paper", "claims", row="cedo", against="rmlvqa", metric="accuracy")
+    claims = claims[(claims["rule"] == "test_best") & (claims["seeds"] == 5)].set_index("dataset")
+    ruled_out = (claims["high"] < claims["published"]).to_dict()
+    assert ruled_out == {"slake-cp": True, "vqa-rad-cp": True, "slake": True, "vqa-rad": False}
+    assert "Five seeds rule out the published gain on every dataset but VQA-RAD" in README
+
+
 def effect(profile, **wanted):
     claim = rows(profile, "claims", **wanted).iloc[0]
     return "{} [{}, {}]".format(*map(signed, claim[["effect", "low", "high"]]))
