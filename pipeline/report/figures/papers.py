@@ -10,7 +10,7 @@ from pipeline.report.figures.files import Styles
 from pipeline.results.papers import JudgedClaim, PaperResults
 
 WIDTH = 6.4  # inches
-REACH = 12  # points on either side of 0, past which an interval runs off the plot
+REACH = 12  # points on either side of 0, past which an interval or one seed runs off the plot
 _GREY = "#8a8a8a"
 _OTHERS = "other rows"
 _ORACLE = "ours, oracle"
@@ -87,6 +87,16 @@ def _effects(claims: list[JudgedClaim]) -> pd.DataFrame:
     return pd.DataFrame(marks, columns=["place", "label", "height", "rule", "mean", "low", "high"])
 
 
+def _limits(marks: pd.DataFrame) -> tuple[float, float]:
+    """One seed can flip by 40 points, so its effect may not squeeze those that have intervals."""
+    means, has_bar = marks["mean"], marks["low"] < marks["high"]
+    if has_bar.any():
+        means = means[has_bar | marks["rule"].isin([_PUBLISHED, _ELSEWHERE])]
+    low = max(min(marks["low"].min(), 0) - 1, min(-REACH, means.min() - 1))
+    high = min(max(marks["high"].max(), 0) + 1, max(REACH, means.max() + 1))
+    return low, high
+
+
 def forest(paper: PaperResults, styles: dict[str, Styles], main: bool = False) -> Drawing | None:
     claims = [claim for claim in paper.claims() if claim[0].main or not main]
     if (marks := _effects(claims)).empty:
@@ -94,8 +104,7 @@ def forest(paper: PaperResults, styles: dict[str, Styles], main: bool = False) -
     count = marks["place"].max() + 1
     figure = Figure((WIDTH, 1.7 + 0.44 * count), layout="constrained")
     axes = figure.subplots()
-    low = max(min(marks["low"].min(), 0) - 1, min(-REACH, marks["mean"].min() - 1))
-    high = min(max(marks["high"].max(), 0) + 1, max(REACH, marks["mean"].max() + 1))
+    low, high = _limits(marks)
     axes.axvline(0, color="black", linewidth=0.8, zorder=1)
     axes.hlines(marks["height"], marks["low"], marks["high"], marks["rule"].map(_COLOURS))
     sns.scatterplot(
@@ -133,7 +142,7 @@ def forest(paper: PaperResults, styles: dict[str, Styles], main: bool = False) -
         )
     axes.set(xlim=(low, high), ylim=(count, 0), yticks=[], xlabel="Effect, in points", ylabel="")
     axes.spines["left"].set_visible(False)
-    caption = "Bars are 95% intervals, and an arrow marks one that runs on. One seed gives no bar."
+    caption = "Bars are 95% intervals; one seed gives none. An arrow marks what lies off the plot."
     if any(line.metric == "iou" for line, _ in claims):
         caption += " A held-out effect is in true IoU, and the others in IoU by their formula."
     whose = f"{paper.name}'s{' main' * main}" if paper.name else "the other"

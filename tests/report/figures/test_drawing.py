@@ -8,12 +8,13 @@ import pytest
 import seaborn as sns
 from PIL import Image
 from projects import shipped_params, short_params, write_params
-from report.made_up import loaded, planned, runs_of, shipped_study, table_of, write_run
+from report.made_up import first_paper, loaded, planned, runs_of, shipped_study, table_of, write_run
 
 from pipeline.config.plan_files import whole_plans
 from pipeline.report.figures import drawing
 from pipeline.report.figures.drawing import Drawing, line_styles, panels, save_figure
 from pipeline.report.figures.files import assign_styles
+from pipeline.report.figures.papers import forest
 from pipeline.report.figures.sweeps import sweep
 from pipeline.results.papers import rank_correlation
 from pipeline.results.study import load_studies
@@ -87,6 +88,21 @@ def test_a_sweep_shows_its_tables_means_and_none_is_drawn_through_one_point(tmp_
         "16\n3 seeds",
         "24\n1 seed",
     ]
+
+
+@pytest.mark.parametrize(("seeds", "left"), [([0], -41), ([0, 1, 2], -12)])
+def test_one_seeds_effect_widens_the_plot_only_where_none_has_an_interval(tmp_path, seeds, left):
+    study = {
+        "method": "updn",
+        "datasets": ["slake"],
+        "seeds": seeds,
+        "rows": {"base": {}, "steady": {"width": 8}, "flipped": {"width": 16, "seeds": [0]}},
+        "claims": {row: {"row": row, "against": "base"} for row in ("steady", "flipped")},
+    }
+    project = planned(tmp_path, "cpu", {"mine": study})
+    for run in runs_of(project, "mine"):
+        write_run(project, run, 30 if run.row == "flipped" else 70, 80)
+    assert forest(first_paper(project), {}).figure.axes[0].get_xlim()[0] == pytest.approx(left)
 
 
 def test_scores_within_their_noise_get_no_rank_correlation(tmp_path):
