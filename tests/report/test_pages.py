@@ -162,6 +162,7 @@ def test_a_clicked_score_leads_to_its_seeds(reports, tab, label):
     link = tab.locator(f'tr:has(th:text-is("CAT-ViL")) td[data-label="{label}"] a').first
     shown = float(link.inner_text().replace("−", "-"))
     link.click()
+    tab.locator(":target tr").first.wait_for()  # `all` does not wait for the page
     lines = [x.locator("td").all_inner_texts() for x in tab.locator(":target tr").all()]
     means = [pd.Series(texts).astype(float).mean() for texts in lines]
     assert len(means) == 1 + ("minus" in label)
