@@ -286,12 +286,12 @@ def _not_run(study: StudyResults) -> str:
     total, waiting = sum(minutes.values()), {run.dataset for run in runs if not run.record}
     sentences = [f"Not run: {what}."]
     sentences += [
-        f"{data.title} needs a sign-up at {data.sign_up}; `dvc repro` says where its files go."
+        f"{data.title} needs a sign-up at {data.sign_up}; “dvc repro” says where its files go."
         for data in study.data.values()
         if data.sign_up and data.dataset in waiting and not data.synthetic
     ]
     if total > GPU_MINUTES:
-        sentences.append("Training needs a GPU; `medvqa-repro plan` estimates its time on yours.")
+        sentences.append("Training needs a GPU; “medvqa-repro plan” estimates its time on yours.")
     else:
         sentences.append(f"Training takes about {duration(total)} of one core.")
     return " ".join(sentences)
@@ -315,7 +315,7 @@ def _faults(study: StudyResults) -> Iterator[str]:
         if run.state == "diverged":
             yield f"{where} diverged: its loss stopped being finite."
         elif run.state == "failed":
-            yield f"{where} failed; `dvc repro` says why."
+            yield f"{where} failed; “dvc repro” says why."
         elif run.record and unscored:
             yield f"{where} is not scored on {listed(unscored)}."
 

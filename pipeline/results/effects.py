@@ -129,9 +129,11 @@ def _differences_from_base(study: StudyResults) -> Iterator[EffectLine]:
     values = held_out.set_index(["dataset", "run_id", "metric"])["value"].to_dict()
     for dataset, data in study.data.items():
         for row in study.seeds[dataset]:
-            if data.base is None or row == data.base:
+            if data.base is None:
                 continue
             comparison = Comparison(study, dataset, row, data.base)
+            if all(x.run.id == y.run.id for x, y in comparison.pairs):
+                continue  # the base row, under any name
             for metric in ("accuracy", "iou"):
                 scores = [
                     [values.get((dataset, x.run.id, metric)) for x in pair]
@@ -218,7 +220,7 @@ def _judge(comparison: Comparison, line: EffectLine) -> EffectLine:
         effect = comparison.effect(partial(comparison.evidence, metric, line.rule))
     if effect is None:
         stage = "robustness" if line.corrupted else "measure"
-        return line._replace(reason=f"`{stage}` has no {metric} for both rows")
+        return line._replace(reason=f"the {stage} stage has no {metric} for both rows")
     line = with_verdict(line, effect, first_pair[0].run.synthetic)
     if line.corrupted and not line.reason:
         return line._replace(reason=_reliance_on_images(comparison, metric))

@@ -83,6 +83,10 @@ def test_nothing_is_cut_off_on_a_desktop_a_tablet_a_phone_or_paper(reports, tab,
         assert tab.evaluate(BROKEN_WORDS) == [], (width, media)
 
 
+def test_no_page_shows_markdowns_backticks(reports):
+    assert not [path for path in reports.rglob("*.html") if "`" in path.read_text("utf-8")]
+
+
 def test_no_page_is_over_a_megabyte(reports):
     sizes = [path.stat().st_size for path in reports.rglob("*.html")]
     assert len(sizes) > 30 and max(sizes) < 1e6
@@ -191,6 +195,11 @@ def test_every_difference_in_a_table_is_that_of_its_claim(reports):
             )
             compared += 1
     assert compared == 6
+
+
+def test_the_base_row_under_another_name_is_not_compared_with_itself(reports):
+    table = (reports / "paper/tables/cedo_learning_rates.md").read_text("utf-8")
+    assert "mho.image = 0.003" in table and "[+0.0, +0.0]" not in table
 
 
 def test_dvc_gets_the_main_claims_cells_with_their_seeds_and_few_panels(reports):

@@ -118,7 +118,7 @@ def test_a_failures_cause_is_in_the_summary_and_in_no_page(project, tmp_path):
     summary = Summary.read(copy.status("report"))
     assert summary.has_faults and f"could not read {SECRET}.png" in summary.lines[-1]
     texts = tracked_texts(copy)
-    assert "seed 0, failed; `dvc repro` says why" in texts["reports/cpu/index.html"]
+    assert "seed 0, failed; “dvc repro” says why" in texts["reports/cpu/index.html"]
     assert [name for name, text in texts.items() if SECRET in text] == []
 
 
