@@ -34,6 +34,14 @@ def test_where_cedos_published_gain_is_ruled_out():
     assert "Five seeds rule out the published gain on every dataset but VQA-RAD" in README
 
 
+@pytest.mark.parametrize(("row", "dataset"), [("BAN", "SLAKE"), ("MFB", "VQA-RAD")])
+def test_the_baselines_that_match_cedo(row, dataset):
+    numbers = rows("paper", "numbers", dataset=dataset.lower(), metric="accuracy").set_index("row")
+    ours, published = numbers.loc[row.lower(), ["ours", "published"]]
+    assert abs(ours - numbers.loc["cedo", "ours"]) < 1
+    assert f"{row} on {dataset} ({ours:.1f}, published {published:.2f})" in README
+
+
 def effect(profile, **wanted):
     claim = rows(profile, "claims", **wanted).iloc[0]
     return "{} [{}, {}]".format(*map(signed, claim[["effect", "low", "high"]]))
