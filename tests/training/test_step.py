@@ -62,7 +62,7 @@ def test_a_step_reads_nothing_back_from_the_device(name):
 
 @cuda
 @pytest.mark.parametrize("name", METHODS)
-def test_a_bfloat16_step_is_close_to_float32_and_never_waits_for_the_host(name):
+def test_a_bfloat16_cuda_step_is_close_to_float32_and_never_waits_for_the_host(name):
     settings, data, model = build(VARIANTS[name], "cuda")
     exact = Stepper(model, settings, data.vocabulary.counts).backward(data.train.batch(ROWS))
     stepper = Stepper(model, settings, data.vocabulary.counts, bfloat16=True)
